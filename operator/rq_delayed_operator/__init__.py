@@ -1,0 +1,1 @@
+"""The Kubernetes operator: turns a DelayedQueue into a timer and autoscaled workers."""

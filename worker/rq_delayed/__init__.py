@@ -1,0 +1,1 @@
+"""Delayed, recurring and ordinary RQ jobs."""

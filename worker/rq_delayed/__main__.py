@@ -1,0 +1,3 @@
+from rq_delayed.cli import main
+
+main()
