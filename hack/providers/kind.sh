@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# The kind provider. It never touches ~/.kube/config.
+
+REDIS_IMAGE=redis:8 # the node pulls it
+KIND_KUBECONFIG=$CLUSTER_HOME/$CLUSTER_NAME.kubeconfig
+
+is_up() { kind get clusters 2>/dev/null | grep -Fx "$CLUSTER_NAME" >/dev/null; }
+
+provider_setup() { :; }
+provider_build_image() { docker build --quiet --tag "$1" ${3:+--build-arg "BASE_IMAGE=$3"} "$2"; }
+provider_load() { kind load docker-image --name "$CLUSTER_NAME" "$@"; }
+provider_run() { KUBECONFIG=$KIND_KUBECONFIG "$@"; }
+provider_down() { kind delete cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG"; }
+
+provider_up() {
+  kind create cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG" --wait 3m
+  if (($#)); then provider_load "$@"; fi
+}
