@@ -1,0 +1,67 @@
+# docs/development.md explains these targets. Each one installs what it needs.
+
+PYTHON ?= python3
+# More arguments for pytest, such as ARGS='-k drain -x'.
+ARGS ?=
+# The tests mostly wait, so more of them run at once than there are cores.
+JOBS ?= 4
+
+SHELL := bash
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+export OPERATOR_IMAGE := localhost/rq-delayed:dev
+export APP_IMAGE := localhost/rq-delayed-test:dev
+EXAMPLE_IMAGE := localhost/shop:dev
+
+BIN := .venv/bin
+VENV := .venv/installed
+SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
+
+.NOTPARALLEL:
+.PHONY: test lint test-local test-fast test-cluster demo cluster-setup image constraints
+
+# cluster-setup is first, so that a machine with no provider hears of it at once.
+test: cluster-setup lint test-local test-cluster
+
+lint: $(VENV)
+	hack/tools actionlint shellcheck
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	actionlint
+	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
+
+test-local: $(VENV)
+	hack/tools redis-server helm
+	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
+
+test-fast: $(VENV)
+	hack/tools redis-server
+	$(BIN)/pytest -n $(JOBS) -m "not cluster and not slow" $(ARGS)
+
+test-cluster: $(VENV) image
+	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
+	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
+
+demo: image
+	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
+	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
+
+cluster-setup:
+	hack/cluster setup
+
+image: cluster-setup
+	hack/cluster build-image $(OPERATOR_IMAGE) .
+
+$(VENV): pyproject.toml constraints.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,dev]'
+	touch $@
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/pip install --quiet --editable '.[operator,dev]'
+	{ echo '# The versions that the tests and the image use. `make constraints` writes this file.'; \
+	  .venv-newest/bin/pip freeze --exclude-editable; } >constraints.txt
+	rm -r .venv-newest

@@ -1,0 +1,63 @@
+"""The jobs of the cluster tests, and what those tests call in a pod to schedule and count them."""
+
+import asyncio
+import json
+import os
+import socket
+import time
+from datetime import timedelta
+from functools import cache
+
+from redis import Redis
+from rq import get_current_job
+
+from rq_delayed import DelayedQueue
+
+EVENTS = "test:events"
+
+
+@cache
+def connection():
+    return Redis.from_url(os.environ["RQ_REDIS_URL"])
+
+
+def record(event):
+    entry = {"event": event, "job": get_current_job().id, "pod": socket.gethostname(), "time": time.time()}
+    connection().rpush(EVENTS, json.dumps(entry))
+
+
+def sleep(seconds):
+    record("start")
+    time.sleep(seconds)
+    record("end")
+
+
+async def sleep_async(seconds):
+    record("start")
+    await asyncio.sleep(seconds)
+    record("end")
+
+
+def schedule(count=1, *, seconds=0, delay=0, spread=0, queue="default", job="sleep"):
+    """Schedule jobs that last `seconds`, due evenly from `delay` to `delay + spread`. Returns their ids."""
+    target = DelayedQueue(queue, connection=connection())
+    delays = (timedelta(seconds=delay + spread * n / count) for n in range(count))
+    return [target.enqueue_in(due_in, f"jobs.{job}", seconds, result_ttl=3600).id for due_in in delays]
+
+
+def events():
+    """Every start and end so far, oldest first."""
+    return [json.loads(entry) for entry in connection().lrange(EVENTS, 0, -1)]
+
+
+def counts(queue="default"):
+    """How many of a queue's jobs are in each state, by RQ's own registries."""
+    target = DelayedQueue(queue, connection=connection())
+    registries = {
+        "scheduled": target.scheduled_job_registry,
+        "running": target.started_job_registry,
+        "finished": target.finished_job_registry,
+        "failed": target.failed_job_registry,
+    }
+    # Not the registries' own counts, which clean up as they read.
+    return {"waiting": target.count} | {state: connection().zcard(r.key) for state, r in registries.items()}

@@ -1,0 +1,147 @@
+"""kubectl and helm for the cluster tests, which know a cluster only by KUBECONFIG and three image names."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.waiting import wait_for
+
+CHART = Path(__file__).parents[2] / "charts" / "rq-delayed"
+OPERATOR_NAMESPACE = "rq-delayed-system"
+
+
+class CommandError(Exception):
+    """A command exited with an error. The message holds what it printed."""
+
+
+def setting(name):
+    """KUBECONFIG, OPERATOR_IMAGE, APP_IMAGE or REDIS_IMAGE."""
+    if not os.environ.get(name):
+        raise LookupError(f"{name} is not set: run the cluster tests with `make test-cluster`")
+    return os.environ[name]
+
+
+def run(*command, stdin=None):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise CommandError(f"{' '.join(command)}\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def delayed_queue(name="app", **spec):
+    """A DelayedQueue that runs the image of tests/cluster/app."""
+    return {
+        "apiVersion": "rq-delayed.io/v1alpha1",
+        "kind": "DelayedQueue",
+        "metadata": {"name": name},
+        "spec": {"image": setting("APP_IMAGE"), **spec},
+    }
+
+
+def condition(resource, kind):
+    conditions = resource.get("status", {}).get("conditions", [])
+    return next((entry for entry in conditions if entry["type"] == kind), {})
+
+
+def is_ready(resource):
+    return condition(resource, "Ready").get("status") == "True"
+
+
+@dataclass(frozen=True)
+class Namespace:
+    name: str
+
+    def create(self):
+        """Create it, refusing every pod that breaks the `restricted` Pod Security level."""
+        metadata = {"name": self.name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+        self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        return self
+
+    def delete(self):
+        self.kubectl("delete", "namespace", self.name, "--wait=false")
+        # Pods that drain a long job would hold CPU and memory that the next test needs.
+        self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+
+    def kubectl(self, *args, stdin=None):
+        return run("kubectl", "--kubeconfig", setting("KUBECONFIG"), "-n", self.name, *args, stdin=stdin)
+
+    def helm(self, *args):
+        return run("helm", "--kubeconfig", setting("KUBECONFIG"), "-n", self.name, *args)
+
+    def install_chart(self, *args, release="rq-delayed"):
+        repository, tag = setting("OPERATOR_IMAGE").rsplit(":", 1)
+        values = f"image.repository={repository},image.tag={tag},redis.image={setting('REDIS_IMAGE')}"
+        self.helm(
+            "upgrade",
+            "--install",
+            release,
+            str(CHART),
+            "--set-string",
+            values,
+            "--wait",
+            "--timeout=2m",
+            *args,
+        )
+
+    def apply(self, resource):
+        self.kubectl("apply", "-f", "-", stdin=json.dumps(resource))
+
+    def get(self, kind, name):
+        """The object, or None if there is none."""
+        return json.loads(self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json") or "null")
+
+    def list(self, kind, selector=""):
+        return json.loads(self.kubectl("get", kind, "--selector", selector, "-o", "json"))["items"]
+
+    def pods(self, component, name="app"):
+        """A DelayedQueue's timer, worker or redis pods, without those that are terminating."""
+        pods = self.list("pods", f"rq-delayed.io/name={name},app.kubernetes.io/component={component}")
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def wait_ready(self, name="app", timeout=120):
+        """Wait until a DelayedQueue is Ready with its latest spec, and return it."""
+
+        def ready():
+            resource = self.get("delayedqueue", name)
+            current = (
+                resource.get("status", {}).get("observedGeneration") == resource["metadata"]["generation"]
+            )
+            return current and is_ready(resource) and resource
+
+        return wait_for(ready, timeout=timeout)
+
+    def deploy(self, name="app", **spec):
+        self.apply(delayed_queue(name, **spec))
+        return self.wait_ready(name)
+
+    def python(self, code, name="app"):
+        """Run code in a DelayedQueue's timer pod, where RQ_REDIS_URL is set. Returns what it printed."""
+        timer = f"deployment/{name}-timer"
+        return self.kubectl("exec", "-i", timer, "-c", "timer", "--", "python", "-", stdin=code)
+
+    def call(self, function, *args, name="app", **kwargs):
+        """Call a function of tests/cluster/app/jobs.py in the timer pod, and return its result."""
+        code = f"import json, jobs; print(json.dumps(jobs.{function}(*{args!r}, **{kwargs!r})))"
+        return json.loads(self.python(code, name))
+
+    def describe(self):
+        """What one wants to see after a failure: resources, pods, events and the end of each log."""
+        commands = [
+            ("get", "delayedqueues", "-o", "yaml"),
+            ("get", "deployments,statefulsets,pods", "-o", "wide"),
+            ("get", "events", "--sort-by=.lastTimestamp"),
+        ]
+        for pod in self.list("pods"):
+            logs = ("logs", pod["metadata"]["name"], "--all-containers", "--tail=40")
+            commands.append(logs)
+            if any(status["restartCount"] for status in pod["status"].get("containerStatuses", [])):
+                commands.append((*logs, "--previous"))
+        return "\n".join(f"$ kubectl {' '.join(args)}\n{self._output_or_error(args)}" for args in commands)
+
+    def _output_or_error(self, args):
+        try:
+            return self.kubectl(*args)
+        except CommandError as error:
+            return str(error)
