@@ -27,7 +27,7 @@ lint: $(VENV)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	actionlint
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
