@@ -7,6 +7,7 @@ import socket
 import time
 from datetime import timedelta
 from functools import cache
+from urllib.request import urlopen
 
 from redis import Redis
 from rq import get_current_job
@@ -14,6 +15,7 @@ from rq import get_current_job
 from rq_delayed import DelayedQueue
 
 EVENTS = "test:events"
+RELEASED = "test:released"
 
 
 @cache
@@ -38,6 +40,18 @@ async def sleep_async(seconds):
     record("end")
 
 
+def hold(seconds):
+    """Outlasts any grace period: runs until `release` is called, looking every so many seconds."""
+    record("start")
+    while not connection().exists(RELEASED):
+        time.sleep(seconds)
+    record("end")
+
+
+def release():
+    connection().set(RELEASED, 1)
+
+
 def schedule(count=1, *, seconds=0, delay=0, spread=0, queue="default", job="sleep"):
     """Schedule jobs that last `seconds`, due evenly from `delay` to `delay + spread`. Returns their ids."""
     target = DelayedQueue(queue, connection=connection())
@@ -45,9 +59,16 @@ def schedule(count=1, *, seconds=0, delay=0, spread=0, queue="default", job="sle
     return [target.enqueue_in(due_in, f"jobs.{job}", seconds, result_ttl=3600).id for due_in in delays]
 
 
-def events():
-    """Every start and end so far, oldest first."""
-    return [json.loads(entry) for entry in connection().lrange(EVENTS, 0, -1)]
+def events(job=None):
+    """Every start and end so far, of one job or of all, oldest first."""
+    entries = map(json.loads, connection().lrange(EVENTS, 0, -1))
+    return [entry for entry in entries if job in (None, entry["job"])]
+
+
+def load():
+    """What this timer answers at /load."""
+    with urlopen(f"http://127.0.0.1:{os.environ['RQ_DELAYED_PORT']}/load") as response:
+        return json.load(response)
 
 
 def counts(queue="default"):
