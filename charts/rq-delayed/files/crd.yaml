@@ -1,0 +1,653 @@
+# Generated: python -m rq_delayed_operator.spec.crd > charts/rq-delayed/files/crd.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: delayedqueues.rq-delayed.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: rq-delayed.io
+  scope: Namespaced
+  names:
+    kind: DelayedQueue
+    plural: delayedqueues
+    shortNames:
+    - dq
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Scheduled
+      type: integer
+      jsonPath: .status.scheduled
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waiting
+    - name: Running
+      type: integer
+      jsonPath: .status.running
+    - name: Pods
+      type: integer
+      jsonPath: .status.pods
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A timer and autoscaled workers for delayed and ordinary RQ jobs.
+        required:
+        - spec
+        properties:
+          spec:
+            description: The jobs' image, their Redis, and the workers that run them.
+            properties:
+              image:
+                description: An image with your jobs' code and rq-delayed installed. Workers and timers run it.
+                maxLength: 512
+                pattern: ^\S+$
+                type: string
+              imagePullSecrets:
+                description: Secrets for pulling the images.
+                items:
+                  properties:
+                    name:
+                      description: The name of a Secret in the resource's namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              env:
+                description: Environment variables for workers and timers.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'the operator sets this variable: use the matching field of the spec'
+                        rule: '!(self in [''RQ_REDIS_URL'', ''RQ_KEY_PREFIX'', ''RQ_DELAYED_REDIS_PASSWORD'', ''RQ_DELAYED_REDIS_CA_FILE'',
+                          ''RQ_DELAYED_SENTINELS'', ''RQ_DELAYED_SENTINEL_MASTER'', ''RQ_DELAYED_SENTINEL_PASSWORD'',
+                          ''RQ_DELAYED_SERIALIZER'', ''RQ_DELAYED_PORT'', ''RQ_DELAYED_RESOURCE'', ''RQ_DELAYED_PROCESSES'',
+                          ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'', ''RQ_DELAYED_ON_INTERRUPT'',
+                          ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE''])'
+                    value:
+                      type: string
+                      description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
+                    valueFrom:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Where its value comes from, as in a pod.
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              envFrom:
+                description: ConfigMaps and Secrets that become the environment of workers and timers, as in a pod.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 32
+                type: array
+              serializer:
+                description: 'How jobs are serialized: pickle, json or a dotted path. Producers must use the same.'
+                maxLength: 256
+                pattern: ^(pickle|json|[^\s.]+(\.[^\s.]+)+)$
+                type: string
+                default: pickle
+              podTemplate:
+                description: Merged over every pool's pod, lists by name. The container is named worker.
+                properties:
+                  metadata:
+                    description: Labels and annotations for the pods.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    description: Any part of a pod's spec.
+                    properties:
+                      terminationGracePeriodSeconds:
+                        description: Refused here, where the worker would not learn of it.
+                        type: integer
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: set terminationGracePeriodSeconds on the pool, so that its workers know it
+                      rule: '!has(self.terminationGracePeriodSeconds)'
+                type: object
+              redis:
+                properties:
+                  managed:
+                    properties:
+                      storage:
+                        description: The size of the volume when it is first claimed. To grow it later, edit the
+                          claim.
+                        maxLength: 16
+                        pattern: ^[0-9]+(\.[0-9]+)?[MGT]i?$
+                        type: string
+                        default: 1Gi
+                      storageClassName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: The volume's storage class. The cluster's default if omitted.
+                      resources:
+                        properties:
+                          requests:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                          limits:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            description: The most that the container may use.
+                        type: object
+                        description: Redis's CPU and memory. With a memory limit, Redis refuses new jobs once half
+                          of it is used.
+                        default:
+                          requests:
+                            cpu: 50m
+                            memory: 64Mi
+                    type: object
+                    description: Let the operator run one Redis, with a password and a volume. This is the default.
+                  url:
+                    maxLength: 1024
+                    type: string
+                    description: The URL of your own Redis, without a password.
+                  urlSecretRef:
+                    properties:
+                      name:
+                        description: The name of a Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: The key in that Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: A Secret that holds the URL of your own Redis, which may include a password.
+                  sentinel:
+                    properties:
+                      addresses:
+                        description: The sentinels, each as host:port.
+                        items:
+                          maxLength: 260
+                          pattern: ^[^\s/@]+:[0-9]{1,5}$
+                          type: string
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                      masterName:
+                        description: The name under which the sentinels know the master.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                      passwordSecretRef:
+                        properties:
+                          name:
+                            description: The name of a Secret in the resource's namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: The key in that Secret.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: The sentinels' own password. The master's is redis.passwordSecretRef.
+                      username:
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                        description: The ACL user on the master.
+                      database:
+                        description: The database number on the master.
+                        minimum: 0
+                        type: integer
+                        default: 0
+                      tls:
+                        description: Use TLS towards the sentinels and the master. redis.caSecretRef turns it on
+                          too.
+                        type: boolean
+                        default: false
+                    required:
+                    - addresses
+                    - masterName
+                    type: object
+                    description: Find your own Redis through Sentinel.
+                  passwordSecretRef:
+                    properties:
+                      name:
+                        description: The name of a Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: The key in that Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: The password of your own Redis, used when the URL has none.
+                  caSecretRef:
+                    properties:
+                      name:
+                        description: The name of a Secret in the resource's namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: The key in that Secret.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: The PEM certificate of the private CA that signed your Redis's certificate.
+                  keyPrefix:
+                    description: RQ's key prefix. For Redis Cluster, give one with a hash tag, such as "{rq}". It
+                      can't be changed.
+                    maxLength: 128
+                    pattern: ^[-A-Za-z0-9_.:/{}]+$
+                    type: string
+                    default: rq
+                type: object
+                x-kubernetes-validations:
+                - message: give only one of managed, url, urlSecretRef and sentinel
+                  rule: '[has(self.managed), has(self.url), has(self.urlSecretRef), has(self.sentinel)].filter(given,
+                    given).size() <= 1'
+                - message: url must start with redis:// or rediss:// and hold no spaces
+                  rule: '!has(self.url) || self.url.matches(''^rediss?://[^[:space:]]+$'')'
+                - message: 'url must not hold a password: put the URL in a Secret and use urlSecretRef, or use passwordSecretRef'
+                  rule: '!has(self.url) || !self.url.matches(''://.*:.*@|[?&](ssl_)?password='')'
+                - message: caSecretRef needs a url that starts with rediss://
+                  rule: '!has(self.url) || !has(self.caSecretRef) || self.url.startsWith(''rediss://'')'
+                - message: passwordSecretRef and caSecretRef need one of url, urlSecretRef and sentinel
+                  rule: (has(self.url) || has(self.urlSecretRef) || has(self.sentinel)) || !(has(self.passwordSecretRef)
+                    || has(self.caSecretRef))
+                - message: 'switching to or from the managed Redis would strand its jobs: create another DelayedQueue'
+                  rule: (has(self.url) || has(self.urlSecretRef) || has(self.sentinel)) == (has(oldSelf.url) ||
+                    has(oldSelf.urlSecretRef) || has(oldSelf.sentinel))
+                - message: 'changing keyPrefix would strand the jobs under the old one: create another DelayedQueue'
+                  rule: self.keyPrefix == oldSelf.keyPrefix
+                - message: 'managed.storage is fixed: to grow the volume, edit its PersistentVolumeClaim'
+                  rule: '(has(self.managed) && has(self.managed.storage) ? self.managed.storage : ''1Gi'') == (has(oldSelf.managed)
+                    && has(oldSelf.managed.storage) ? oldSelf.managed.storage : ''1Gi'')'
+                - message: managed.storageClassName is fixed
+                  rule: '(has(self.managed) && has(self.managed.storageClassName) ? self.managed.storageClassName
+                    : '''') == (has(oldSelf.managed) && has(oldSelf.managed.storageClassName) ? oldSelf.managed.storageClassName
+                    : '''')'
+                description: 'Where the jobs are kept: one of managed (the default), url, urlSecretRef and sentinel.'
+                default:
+                  keyPrefix: rq
+              timer:
+                properties:
+                  replicas:
+                    description: Timer pods. All are active, so with two a restart delays no job.
+                    maximum: 10
+                    minimum: 1
+                    type: integer
+                    default: 2
+                  resources:
+                    properties:
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                        description: The most that the container may use.
+                    type: object
+                    description: The timer container's CPU and memory.
+                    default:
+                      requests:
+                        cpu: 20m
+                        memory: 64Mi
+                  podTemplate:
+                    description: Merged over the timer's pod, lists by name. The container is named timer.
+                    properties:
+                      metadata:
+                        description: Labels and annotations for the pods.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      spec:
+                        description: Any part of a pod's spec.
+                        properties:
+                          terminationGracePeriodSeconds:
+                            description: Refused here, where the worker would not learn of it.
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: set terminationGracePeriodSeconds on the pool, so that its workers know it
+                          rule: '!has(self.terminationGracePeriodSeconds)'
+                    type: object
+                type: object
+                description: The timer, which moves due jobs to their queues and recovers the jobs of dead workers.
+                default:
+                  replicas: 2
+                  resources:
+                    requests:
+                      cpu: 20m
+                      memory: 64Mi
+              workers:
+                description: Pools of workers. If omitted, one pool serves the queue named default.
+                items:
+                  properties:
+                    name:
+                      description: The pool's name. Its Deployment is <resource>-worker-<name>.
+                      maxLength: 15
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                      default: default
+                    queues:
+                      description: The queues that the pool serves, in order of priority.
+                      items:
+                        maxLength: 128
+                        pattern: ^[^\x00-\x1f]+$
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                      default:
+                      - default
+                    processes:
+                      description: Job processes in each pod.
+                      maximum: 256
+                      minimum: 1
+                      type: integer
+                      default: 1
+                    concurrency:
+                      description: Jobs that each process runs at once.
+                      maximum: 10000
+                      minimum: 1
+                      type: integer
+                      default: 1
+                    terminationGracePeriodSeconds:
+                      description: How long running jobs get to finish in a rollout or an eviction. A scale-down
+                        waits without limit.
+                      maximum: 604800
+                      minimum: 1
+                      type: integer
+                      default: 300
+                    onInterrupt:
+                      description: What becomes of a job cut short by a crash or by the grace period. Fail never
+                        runs it again.
+                      enum:
+                      - Requeue
+                      - Fail
+                      type: string
+                      default: Requeue
+                    suspend:
+                      description: True drains the pool to zero pods. Its jobs wait.
+                      type: boolean
+                      default: false
+                    args:
+                      description: More flags for `rq-delayed worker`.
+                      items:
+                        maxLength: 4096
+                        type: string
+                      maxItems: 64
+                      type: array
+                    resources:
+                      properties:
+                        requests:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                        limits:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          description: The most that the container may use.
+                      type: object
+                      description: The worker container's CPU and memory.
+                    podTemplate:
+                      description: Merged over this pool's pod, after spec.podTemplate.
+                      properties:
+                        metadata:
+                          description: Labels and annotations for the pods.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        spec:
+                          description: Any part of a pod's spec.
+                          properties:
+                            terminationGracePeriodSeconds:
+                              description: Refused here, where the worker would not learn of it.
+                              type: integer
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: set terminationGracePeriodSeconds on the pool, so that its workers know it
+                            rule: '!has(self.terminationGracePeriodSeconds)'
+                      type: object
+                    autoscaling:
+                      properties:
+                        enabled:
+                          description: False leaves the Deployment's replicas to you, an HPA or KEDA. It then starts
+                            with minReplicas.
+                          type: boolean
+                          default: true
+                        minReplicas:
+                          description: The fewest pods. With 0 an idle pool has none.
+                          maximum: 1000
+                          minimum: 0
+                          type: integer
+                          default: 1
+                        maxReplicas:
+                          description: The most pods.
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                          default: 10
+                        targetWaitSeconds:
+                          description: How long a due job may wait for a free slot. A lower value starts more pods
+                            for the same jobs.
+                          maximum: 86400
+                          minimum: 0
+                          type: number
+                          default: 5
+                        leadSeconds:
+                          description: How long before jobs fall due their pods are started. Make it longer than
+                            a pod takes to start.
+                          maximum: 3600
+                          minimum: 0
+                          type: integer
+                          default: 60
+                        scaleDownDelaySeconds:
+                          description: How long demand must stay lower before pods are retired.
+                          maximum: 86400
+                          minimum: 0
+                          type: integer
+                          default: 60
+                      type: object
+                      x-kubernetes-validations:
+                      - message: minReplicas must not be greater than maxReplicas
+                        rule: self.minReplicas <= self.maxReplicas
+                      description: How the number of pods follows the load.
+                      default:
+                        enabled: true
+                        minReplicas: 1
+                        maxReplicas: 10
+                        targetWaitSeconds: 5.0
+                        leadSeconds: 60
+                        scaleDownDelaySeconds: 60
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'suspend needs autoscaling.enabled: otherwise the operator does not set the replicas'
+                    rule: '!self.suspend || self.autoscaling.enabled'
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                default:
+                - name: default
+                  queues:
+                  - default
+                  processes: 1
+                  concurrency: 1
+                  terminationGracePeriodSeconds: 300
+                  onInterrupt: Requeue
+                  suspend: false
+                  autoscaling:
+                    enabled: true
+                    leadSeconds: 60
+                    maxReplicas: 10
+                    minReplicas: 1
+                    scaleDownDelaySeconds: 60
+                    targetWaitSeconds: 5.0
+            required:
+            - image
+            type: object
+          status:
+            description: What the operator last saw.
+            properties:
+              scheduled:
+                type: integer
+                description: Jobs that are not due yet. The counts of jobs are absent while the load can't be read.
+              waiting:
+                type: integer
+                description: Jobs that are due and wait for a worker.
+              running:
+                type: integer
+                description: Jobs that are running.
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                type: integer
+                default: -1
+              conditions:
+                description: The resource's state, in the form that kubectl wait, Helm and Flux read.
+                items:
+                  properties:
+                    type:
+                      description: Ready, Reconciling, Stalled, LoadAvailable or RedisWarning.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              pods:
+                type: integer
+                description: Worker pods that are ready, in all pools.
+              pools:
+                description: Each pool's pods, and the jobs in its queues.
+                items:
+                  properties:
+                    scheduled:
+                      type: integer
+                      description: Jobs that are not due yet. The counts of jobs are absent while the load can't
+                        be read.
+                    waiting:
+                      type: integer
+                      description: Jobs that are due and wait for a worker.
+                    running:
+                      type: integer
+                      description: Jobs that are running.
+                    name:
+                      description: The pool's name.
+                      type: string
+                    replicas:
+                      description: The replicas of the pool's Deployment.
+                      type: integer
+                    readyReplicas:
+                      description: Pods that are ready.
+                      type: integer
+                    retiringReplicas:
+                      description: Pods that claim no more jobs, and are removed once they hold none.
+                      type: integer
+                    desiredReplicas:
+                      description: The replicas that the pool is heading for.
+                      type: integer
+                    reason:
+                      description: Why it is that many.
+                      type: string
+                  required:
+                  - name
+                  - replicas
+                  - readyReplicas
+                  - retiringReplicas
+                  - desiredReplicas
+                  - reason
+                  type: object
+                type: array
+            type: object
+            default:
+              observedGeneration: -1
+        x-kubernetes-validations:
+        - rule: self.metadata.name.size() <= 40
+          message: the name must be at most 40 characters, to fit in its children's
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+          message: the name must start with a letter and hold only lower-case letters, digits and '-'

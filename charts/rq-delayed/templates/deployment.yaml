@@ -1,0 +1,63 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "rq-delayed.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "rq-delayed.labels" . | nindent 4 }}
+spec:
+  # Never two at once: they would scale against each other. Jobs keep running while there is none.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {{- include "rq-delayed.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "rq-delayed.labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "rq-delayed.name" . }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      containers:
+      - name: operator
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        command: [rq-delayed, operator]
+        args:
+        - --host=$(POD_IP)
+        - --port=8080
+        - {{ printf "--redis-image=%s" .Values.redis.image | quote }}
+        {{- range .Values.watchNamespaces }}
+        - {{ printf "--namespace=%v" . | quote }}
+        {{- end }}
+        env:
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
+        # Without it kopf asks for the user's name, which a bare uid does not have.
+        - name: POD_ID
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        ports:
+        - {name: http, containerPort: 8080}
+        startupProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 90
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources: {{ toJson .Values.resources }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError

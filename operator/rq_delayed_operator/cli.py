@@ -1,0 +1,43 @@
+"""`rq-delayed operator`. This module imports without the [operator] extra, so that --help always works."""
+
+import asyncio
+import logging
+from importlib.util import find_spec
+
+import click
+
+
+@click.command()
+@click.option(
+    "--namespace",
+    "namespaces",
+    multiple=True,
+    metavar="NAME",
+    help="A namespace to watch. Repeat it for several. Without it, all are watched.",
+)
+@click.option("--redis-image", required=True, metavar="IMAGE", help="The image of each managed Redis.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz on this port.")
+@click.option("--verbose", is_flag=True, help="Log at debug level.")
+def operator(
+    namespaces: tuple[str, ...], redis_image: str, host: str, port: int | None, verbose: bool
+) -> None:
+    """Run the Kubernetes operator. The Helm chart does this for you."""
+    if not (find_spec("kopf") and find_spec("kubernetes")):
+        raise click.ClickException("the operator needs its extra: pip install 'rq-delayed[operator]'")
+
+    from aiohttp import ClientError
+    from kubernetes.aio.config import ConfigException
+    from yarl import URL
+
+    from rq_delayed_operator.control import api, watches
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("rq_delayed_operator").setLevel(logging.DEBUG if verbose else logging.INFO)
+    health_url = str(URL.build(scheme="http", host=host, port=port, path="/healthz")) if port else None
+    try:
+        asyncio.run(watches.run(namespaces=namespaces, redis_image=redis_image, health_url=health_url))
+    except ConfigException as error:
+        raise click.ClickException(f"found no kubeconfig and no service account: {error}") from None
+    except (api.ApiError, ClientError, TimeoutError) as error:
+        raise click.ClickException(f"can't list DelayedQueues (is the chart installed?): {error}") from None

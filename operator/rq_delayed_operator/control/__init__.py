@@ -1,0 +1,1 @@
+"""All of the operator's I/O: the watches, and one level-triggered loop for each resource."""

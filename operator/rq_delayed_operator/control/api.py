@@ -1,0 +1,92 @@
+"""The few calls that the operator makes to the Kubernetes API, on plain JSON."""
+
+import json
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from kubernetes.aio.client import ApiClient
+
+from rq_delayed_operator.names import MANAGER, Kind, Object
+
+TIMEOUT_SECONDS = 15
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_stale(self) -> bool:
+        """The object has changed or gone since it was read."""
+        return self.status in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND)
+
+    @property
+    def is_refusal(self) -> bool:
+        """Sending the same again won't help."""
+        refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+        # An apply with an unknown or mistyped field is answered with 500.
+        return self.status in refusals or "failed to create typed patch object" in str(self)
+
+
+@dataclass(frozen=True)
+class Api:
+    client: ApiClient
+    namespace: str | None
+
+    async def get(self, kind: Kind, name: str) -> Object | None:
+        try:
+            return await self._call("GET", kind, name)
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
+
+    async def find(self, kind: Kind, **query: str) -> list[Object]:
+        items: list[Object] = (await self._call("GET", kind, **query))["items"]
+        return items
+
+    async def create(self, kind: Kind, body: Object) -> Object:
+        return await self._call("POST", kind, "", body, fieldManager=MANAGER)
+
+    async def apply(self, kind: Kind, body: Object, *, force: bool, subresource: str = "") -> Object:
+        path = "/".join(filter(None, [body["metadata"]["name"], subresource]))
+        options = {"fieldManager": MANAGER, "force": json.dumps(force)}
+        return await self._call("PATCH", kind, path, body, "application/apply-patch+yaml", **options)
+
+    async def patch(self, kind: Kind, name: str, body: Object) -> Object:
+        return await self._call(
+            "PATCH", kind, name, body, "application/merge-patch+json", fieldManager=MANAGER
+        )
+
+    async def delete(self, kind: Kind, obj: Object) -> None:
+        options = {"preconditions": {"uid": obj["metadata"]["uid"]}, "propagationPolicy": "Background"}
+        await self._call("DELETE", kind, obj["metadata"]["name"], options)
+
+    async def _call(
+        self,
+        method: str,
+        kind: Kind,
+        name: str = "",
+        body: Object | None = None,
+        content_type: str = "application/json",
+        /,
+        **query: str,
+    ) -> Object:
+        root = "apis" if "/" in kind.api_version else "api"
+        scope = f"namespaces/{self.namespace}" if self.namespace else ""
+        request = await self.client.param_serialize(
+            method,
+            "/" + "/".join(filter(None, [root, kind.api_version, scope, kind.plural, name])),
+            query_params=list(query.items()),
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        response = await self.client.call_api(*request, _request_timeout=TIMEOUT_SECONDS)
+        text = await response.read()  # type: ignore[no-untyped-call]
+        if response.status >= HTTPStatus.BAD_REQUEST:
+            is_status = response.headers.get("Content-Type") == "application/json"
+            raise ApiError(response.status, json.loads(text)["message"] if is_status else response.reason)
+        answer: Object = json.loads(text)
+        return answer

@@ -1,0 +1,93 @@
+"""The loop of one resource: a pass after each change that is watched, and after each reading of the load."""
+
+import asyncio
+import contextlib
+import logging
+import time
+
+import aiohttp
+
+from rq_delayed_operator import names
+from rq_delayed_operator.control.api import ApiError
+from rq_delayed_operator.control.reader import load_url, read_load
+from rq_delayed_operator.control.reconciler import Gone, Reconciler
+from rq_delayed_operator.load import FailedReading, Reading, horizons
+from rq_delayed_operator.names import Kind, Object
+
+log = logging.getLogger(__name__)
+
+READ_EVERY_SECONDS = 1
+READ_PATIENCE_SECONDS = 5
+"""Readings must fail for this long to count: one lost in the timer's rollout should wake no pool."""
+PAUSE_SECONDS = 0.1
+"""Between passes, so that a flurry of changes makes few."""
+MAX_BACKOFF_SECONDS = 15
+
+
+class Loop:
+    def __init__(self, label: str, reconciler: Reconciler, session: aiohttp.ClientSession) -> None:
+        self.label = label
+        self.turned_at = time.monotonic()
+        self._reconciler = reconciler
+        self._session = session
+        self._reading: Reading | FailedReading | None = None
+        self._woken = asyncio.Event()
+
+    def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
+        held = self._reconciler.observed.objects[kind].get(obj["metadata"]["name"])
+        if deleted or not held or held["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
+            self._reconciler.stale.add(kind)
+            self._woken.set()
+
+    async def run(self) -> None:
+        """Until the resource is gone. The load is read on the side, so a timer that hangs delays no edit."""
+        async with asyncio.TaskGroup() as tasks:
+            reader = tasks.create_task(self._keep_reading(), name=f"load of {self.label}")
+            with contextlib.suppress(Gone):
+                await self._keep_reconciling()
+            reader.cancel()
+
+    async def _keep_reconciling(self) -> None:
+        pause = PAUSE_SECONDS
+        while True:
+            self._woken.clear()
+            self.turned_at = time.monotonic()
+            try:
+                await self._reconciler.run_once(self._reading)
+                pause = PAUSE_SECONDS
+            except Gone:
+                raise
+            except Exception as error:
+                self._log(error)
+                self._reconciler.stale.update(names.WATCHED_KINDS)
+                self._woken.set()
+                pause = min(pause * 1.5, MAX_BACKOFF_SECONDS)
+            await asyncio.sleep(pause)
+            await self._woken.wait()
+
+    def _log(self, error: Exception) -> None:
+        expected = isinstance(error, ApiError | aiohttp.ClientError | TimeoutError)
+        level = logging.DEBUG if isinstance(error, ApiError) and error.is_stale else logging.WARNING
+        log.log(
+            level, "%s: the pass failed and will be repeated: %r", self.label, error, exc_info=not expected
+        )
+
+    async def _keep_reading(self) -> None:
+        good_at = time.monotonic()
+        while True:
+            started = time.monotonic()
+            reading = await self._read()
+            if isinstance(reading, Reading):
+                good_at = time.monotonic()
+            if isinstance(reading, Reading) or time.monotonic() - good_at >= READ_PATIENCE_SECONDS:
+                self._reading = reading
+            self._woken.set()
+            await asyncio.sleep(started + READ_EVERY_SECONDS - time.monotonic())
+
+    async def _read(self) -> Reading | FailedReading:
+        resource, observed = self._reconciler.resource, self._reconciler.observed
+        service = observed.objects[names.SERVICE].get(names.timer_name(observed.name))
+        if resource is None or service is None:
+            return FailedReading("TimerUnreachable", "The timer has no Service")
+        # By address: name lookups share a few threads, where one resource's could hold up another's.
+        return await read_load(self._session, load_url(service["spec"]["clusterIP"]), horizons(resource.spec))

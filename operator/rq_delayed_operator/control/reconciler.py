@@ -1,0 +1,109 @@
+"""One pass over one resource: observe, apply the children, scale, report."""
+
+import asyncio
+import math
+import time
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+
+from rq_delayed_operator import names, status
+from rq_delayed_operator.control.api import Api
+from rq_delayed_operator.control.children import Children
+from rq_delayed_operator.control.scaler import Scaler
+from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.names import Kind
+from rq_delayed_operator.observed import Observed, Problem, is_owned
+from rq_delayed_operator.spec.resource import DelayedQueue
+from rq_delayed_operator.spec.status import Status
+
+RESYNC_SECONDS = 60
+"""Everything is read again this often, because a watch can miss a deletion."""
+RETRY_REFUSED_SECONDS = 10
+"""What stands in a child's way is not watched."""
+LOAD_REPORT_SECONDS = 5
+"""The counts of jobs move all the time, so a change in them alone is written this seldom."""
+
+
+class Gone(Exception):
+    """The resource has been deleted, or replaced by another of the same name."""
+
+
+class Reconciler:
+    def __init__(self, api: Api, *, name: str, uid: str, redis_image: str) -> None:
+        self.observed = Observed(name)
+        self.resource: DelayedQueue | None = None
+        self.stale: set[Kind] = set()
+        """The kinds to read again in the next pass."""
+        self._api, self._name, self._uid = api, name, uid
+        self._children = Children(api, self.observed, redis_image)
+        self._scaler = Scaler(api, self.observed)
+        self._refusals: list[Problem] = []
+        self._resynced_at = self._reported_at = -math.inf
+
+    async def run_once(self, reading: Reading | FailedReading | None) -> None:
+        resync_after = RETRY_REFUSED_SECONDS if self._refusals else RESYNC_SECONDS
+        if time.monotonic() - self._resynced_at >= resync_after:
+            self.stale.update(names.WATCHED_KINDS)
+            self._resynced_at = time.monotonic()
+        if any(fleet.retiring for fleet, _ in self._scaler.pools.values()):
+            self.stale.add(names.POD)  # Too much rests on them to trust a watch that may lag.
+        if self.stale:
+            await self._observe()
+            self._refusals = await self._sync_children()
+        refusals = self._refusals + (
+            await self._scaler.scale(self.resource, reading) if self.resource else []
+        )
+        await self._report(
+            status.compute(
+                self.resource.spec if self.resource else None,
+                self.observed,
+                refusals=refusals,
+                reading=reading,
+                pools=self._scaler.pools if self.resource else {},
+                now=datetime.now(UTC),
+            )
+        )
+
+    async def _observe(self) -> None:
+        # The resource is always read, and last: no child is made again for one that has just been deleted.
+        kinds, self.stale = list(self.stale - {names.DELAYED_QUEUE}), set()
+        selector = f"{names.NAME_LABEL}={self._name}"
+        lists = await asyncio.gather(*(self._api.find(kind, labelSelector=selector) for kind in kinds))
+        for kind, found in zip(kinds, lists, strict=True):
+            self.observed.objects[kind] = {
+                obj["metadata"]["name"]: obj
+                for obj in found
+                if kind is names.POD or is_owned(obj, name=self._name, uid=self._uid)
+            }
+        resource = await self._api.get(names.DELAYED_QUEUE, self._name)
+        if resource is None or resource["metadata"]["uid"] != self._uid or names.is_terminating(resource):
+            raise Gone
+        self.observed.objects[names.DELAYED_QUEUE][self._name] = resource
+
+    async def _sync_children(self) -> list[Problem]:
+        try:
+            self.resource = DelayedQueue.model_validate(self.observed.resource)
+        except ValidationError as error:
+            self.resource = None
+            return [
+                Problem("InvalidSpec", f"{'.'.join(map(str, each['loc']))}: {each['msg']}")
+                for each in error.errors()
+            ]
+        return await self._children.sync(self.resource)
+
+    async def _report(self, new: Status) -> None:
+        old = Status.model_validate(self.observed.resource["status"])
+        recent = time.monotonic() - self._reported_at < LOAD_REPORT_SECONDS
+        if new == old or (recent and status.differs_only_in_load(new, old)):
+            return
+        body = {
+            **names.DELAYED_QUEUE.header,
+            "metadata": {"name": self._name, "uid": self._uid},
+            "status": new.to_object(),
+        }
+        written = await self._api.apply(names.DELAYED_QUEUE, body, force=True, subresource="status")
+        if written["metadata"]["generation"] != new.observed_generation:
+            self.stale.add(names.DELAYED_QUEUE)
+        self.observed.objects[names.DELAYED_QUEUE][self._name] = written
+        self._reported_at = time.monotonic()

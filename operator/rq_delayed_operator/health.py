@@ -1,0 +1,69 @@
+"""Reads from pods and workloads what is wrong, or what is not there yet."""
+
+import re
+from collections.abc import Iterator
+
+from rq_delayed_operator import names
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.observed import Observed, Problem, condition, has_old_pods, is_seen
+from rq_delayed_operator.spec.resource import Spec
+
+COMPONENTS = ("redis", "timer", "worker")
+_STARTING = {None, "ContainerCreating", "PodInitializing"}
+_PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+
+
+def faults(observed: Observed) -> Iterator[Problem]:
+    """What keeps pods from running, the deepest cause first."""
+    for component in COMPONENTS:
+        for pod in observed.live_pods(component):
+            status = pod["status"]
+            for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
+                if fault := _container_fault(container):
+                    yield Problem(fault.reason, f"Pod {pod['metadata']['name']}: {fault.message}")
+    for name, deployment in observed.objects[names.DEPLOYMENT].items():
+        if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
+            # Each attempt names another pod, which would make each a change of status.
+            cause = re.sub(r'^pods "[^"]*" is ', "", failure.get("message", ""))
+            yield Problem("PodsRefused", f"Deployment {name} can't create pods: {cause}")
+
+
+def _container_fault(container: Object) -> Problem | None:
+    waiting = container.get("state", {}).get("waiting", {})
+    ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
+    if waiting.get("reason") in _PULL_FAILURES:
+        return Problem("ImagePullFailed", f"the image {container['image']} can't be pulled")
+    if ended and not container["ready"] and container["restartCount"] >= 2:
+        last_line = ended.get("message", "").strip().rpartition("\n")[2]
+        how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
+        return Problem("Crashing", f"{container['name']} keeps ending ({how}). {last_line}".strip())
+    if not ended and waiting.get("reason") not in _STARTING:
+        return Problem(waiting["reason"], waiting.get("message", waiting["reason"]))
+    return None
+
+
+def unfinished(spec: Spec, observed: Observed) -> Iterator[Problem]:
+    """The workloads that have yet to run the current spec."""
+    name, deployments = observed.name, observed.objects[names.DEPLOYMENT]
+    if spec.redis.to_manage:
+        redis = observed.objects[names.STATEFUL_SET].get(names.redis_name(name))
+        yield from _rollout("Redis", redis, observed.live_pods("redis"), enough=1)
+    timer = deployments.get(names.timer_name(name))
+    yield from _rollout("the timer", timer, observed.live_pods("timer"), enough=spec.timer.replicas)
+    for pool in spec.workers:
+        pods, enough = observed.live_pods("worker", pool.name), max(1, pool.autoscaling.min_replicas)
+        yield from _rollout(f"the pool {pool.name}", observed.deployment(pool.name), pods, enough=enough)
+
+
+def _rollout(what: str, workload: Object | None, pods: list[Object], *, enough: int) -> Iterator[Problem]:
+    if (
+        workload
+        and is_seen(workload)
+        and not has_old_pods(workload)
+        and workload["status"].get("readyReplicas", 0) >= min(enough, workload["spec"]["replicas"])
+    ):
+        return
+    for pod in pods:
+        if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
+            yield Problem("Unschedulable", f"No node takes a pod of {what}: {scheduled.get('message', '')}")
+    yield Problem("Progressing", f"Waiting for the pods of {what}")

@@ -1,0 +1,69 @@
+"""What a timer's /load reports. A timer may be newer than the operator, so unknown fields are ignored."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from rq_delayed_operator.spec.base import Model
+from rq_delayed_operator.spec.resource import Spec
+
+MAX_HORIZONS = 64
+STEPS_PER_LEAD = 30
+
+
+class QueueLoad(Model):
+    waiting: int
+    scheduled: int
+    running: int
+    due_within: list[int]
+    finished: int
+    failed: int
+    run_seconds: float = Field(allow_inf_nan=False)
+
+    @property
+    def attempts(self) -> int:
+        return self.finished + self.failed
+
+
+class ProcessLoad(Model):
+    name: str
+    pod: str | None = None
+    slots: int
+    running: int
+    busy_seconds: float = Field(allow_inf_nan=False)
+    retired: str = ""
+
+
+class RedisWarning(Model):
+    reason: str
+    message: str
+
+
+class Load(Model):
+    time: float = Field(allow_inf_nan=False)
+    suspended: bool = False
+    warnings: list[RedisWarning] = Field(default=[])
+    queues: dict[str, QueueLoad]
+    workers: list[ProcessLoad]
+
+
+@dataclass(frozen=True)
+class Reading:
+    at: float
+    """The operator's clock."""
+    horizons: tuple[float, ...]
+    """The seconds ahead that each of a queue's `due_within` stands for."""
+    load: Load
+
+
+@dataclass(frozen=True)
+class FailedReading:
+    reason: str
+    message: str
+
+
+def horizons(spec: Spec) -> tuple[float, ...]:
+    """Even steps through each pool's lead, which tell a burst from the same jobs spread out."""
+    leads = {pool.autoscaling.lead_seconds for pool in spec.workers}
+    steps = min(STEPS_PER_LEAD, MAX_HORIZONS // len(leads))
+    return tuple(sorted({round(lead * step / steps, 2) for lead in leads for step in range(1, steps + 1)}))

@@ -1,0 +1,120 @@
+"""The Deployments of the timer and of each pool."""
+
+from collections.abc import Mapping, Sequence
+
+from rq_delayed_operator import names
+from rq_delayed_operator.manifests.common import child, literal, pod_template, service
+from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.pool import Pool
+from rq_delayed_operator.spec.resource import DelayedQueue, Variable
+
+RETIRE_DIRECTORY = "/etc/rq-delayed/pod"
+RETIRE_FILE = "retire"
+
+
+def timer(resource: DelayedQueue) -> list[Object]:
+    name = names.timer_name(resource.metadata.name)
+    selector = names.selector(resource.metadata.name, "timer")
+    container = _container(resource, "timer", ["--", *resource.spec.queues], {}, ready_path="/healthz") | {
+        "resources": resource.spec.timer.resources.to_object(),
+        "securityContext": {"readOnlyRootFilesystem": True},
+    }
+    spread = {
+        "topologyKey": "kubernetes.io/hostname",
+        "maxSkew": 1,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": selector},
+    }
+    template = pod_template(
+        resource,
+        selector,
+        container=container,
+        spec={"automountServiceAccountToken": False, "topologySpreadConstraints": [spread]},
+        overrides=[ca_volume(resource, "timer"), resource.spec.timer.pod_template],
+    )
+    return [
+        service(resource, name, selector, "http", names.HTTP_PORT),
+        _deployment(resource, name, selector, template, resource.spec.timer.replicas),
+    ]
+
+
+def workers(resource: DelayedQueue, pool: Pool) -> Object:
+    """The replicas are those of a new pool; a running pool keeps its own."""
+    selector = names.selector(resource.metadata.name, "worker", pool.name)
+    settings: dict[Variable, Setting] = {
+        Variable.PROCESSES: pool.processes,
+        Variable.CONCURRENCY: pool.concurrency,
+        Variable.GRACE_PERIOD: pool.termination_grace_period_seconds,
+        Variable.ON_INTERRUPT: pool.on_interrupt,
+        Variable.POOL: pool.name,
+        Variable.POD: {"fieldRef": {"fieldPath": "metadata.name"}},
+        Variable.RETIRE_FILE: f"{RETIRE_DIRECTORY}/{RETIRE_FILE}",
+    }
+    args = [*pool.args, "--", *pool.queues]
+    container = _container(resource, "worker", args, settings, ready_path="/readyz") | {
+        "resources": pool.resources.to_object() if pool.resources else {},
+        "volumeMounts": [{"name": "rq-delayed", "mountPath": RETIRE_DIRECTORY, "readOnly": True}],
+    }
+    mark = {
+        "path": RETIRE_FILE,
+        "fieldRef": {"fieldPath": f"metadata.annotations['{names.RETIRE_ANNOTATION}']"},
+    }
+    template = pod_template(
+        resource,
+        selector,
+        container=container,
+        spec={
+            "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
+            "volumes": [{"name": "rq-delayed", "downwardAPI": {"items": [mark]}}],
+        },
+        overrides=[ca_volume(resource, "worker"), resource.spec.pod_template, pool.pod_template],
+    )
+    replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
+    name = names.worker_name(resource.metadata.name, pool.name)
+    return _deployment(resource, name, selector, template, replicas)
+
+
+def _container(
+    resource: DelayedQueue,
+    command: str,
+    args: Sequence[str],
+    settings: Mapping[Variable, Setting],
+    *,
+    ready_path: str,
+) -> Object:
+    return {
+        "name": command,
+        "image": resource.spec.image,
+        # In place of the image's entrypoint, so that no shell stands between SIGTERM and the drain.
+        "command": ["rq-delayed"],
+        "args": [command, *map(literal, args)],
+        "env": variables(resource, settings),
+        "envFrom": resource.spec.env_from,
+        "ports": [{"name": "http", "containerPort": names.HTTP_PORT}],
+        "readinessProbe": _probe(ready_path, period=2),
+        "livenessProbe": _probe("/healthz", period=10),
+    }
+
+
+def _probe(path: str, *, period: int) -> Object:
+    # Patient, because jobs may be using all of the pod's CPU.
+    return {
+        "httpGet": {"path": path, "port": "http"},
+        "periodSeconds": period,
+        "timeoutSeconds": 5,
+        "failureThreshold": 6,
+    }
+
+
+def _deployment(
+    resource: DelayedQueue, name: str, selector: dict[str, str], template: Object, replicas: int
+) -> Object:
+    spec = {
+        "replicas": replicas,
+        "selector": {"matchLabels": selector},
+        # No old pod stops before a new one is ready, so a broken image costs no capacity.
+        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": "50%"}},
+        "template": template,
+    }
+    return child(resource, names.DEPLOYMENT, name, selector, spec)

@@ -1,0 +1,95 @@
+"""The managed Redis."""
+
+from collections.abc import Sequence
+
+from kubernetes.utils.quantity import parse_quantity
+
+from rq_delayed_operator import names
+from rq_delayed_operator.manifests.common import USER_ID, child, labels, pod_template, service
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.redis import ManagedRedis
+from rq_delayed_operator.spec.resource import DelayedQueue
+
+PORT = 6379
+
+
+def secret(resource: DelayedQueue, password: str) -> Object:
+    """It has no owner: like the volume, it outlives the resource."""
+    name, namespace = names.redis_name(resource.metadata.name), resource.metadata.namespace
+    return {
+        **names.SECRET.header,
+        "metadata": {
+            "name": name,
+            "namespace": namespace,
+            "labels": labels(names.selector(resource.metadata.name, "redis")),
+        },
+        "stringData": {"password": password, "url": f"redis://:{password}@{name}.{namespace}.svc:{PORT}/0"},
+    }
+
+
+def managed_redis(
+    resource: DelayedQueue, managed: ManagedRedis, *, image: str, worker_pods: Sequence[Object]
+) -> list[Object]:
+    name = names.redis_name(resource.metadata.name)
+    selector = names.selector(resource.metadata.name, "redis")
+    claim: Object = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": managed.storage}},
+    }
+    if managed.storage_class_name:
+        claim["storageClassName"] = managed.storage_class_name
+    pod = {
+        "automountServiceAccountToken": False,
+        "securityContext": {"fsGroup": USER_ID, "fsGroupChangePolicy": "OnRootMismatch"},
+    }
+    spec = {
+        "replicas": 1,
+        "serviceName": name,
+        # With the default policy, a pod that never becomes ready blocks the edit that would mend it.
+        "podManagementPolicy": "Parallel",
+        "selector": {"matchLabels": selector},
+        "template": pod_template(resource, selector, container=_container(name, managed, image), spec=pod),
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
+    }
+    children = [
+        service(resource, name, selector, "redis", PORT),
+        child(resource, names.STATEFUL_SET, name, selector, spec),
+    ]
+    # The garbage collector keeps an object until its last owner is gone. So when the resource is deleted,
+    # Redis stays until the last worker has drained, with no finalizer and no need for the operator.
+    for obj in children:
+        obj["metadata"]["ownerReferences"] += [
+            {**names.POD.header, "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]}
+            for pod in worker_pods
+        ]
+    return children
+
+
+def _container(secret_name: str, managed: ManagedRedis, image: str) -> Object:
+    settings = {
+        "requirepass": "$(REDIS_PASSWORD)",
+        "dir": "/data",
+        "appendonly": "yes",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    if limit := (managed.resources.limits or {}).get("memory"):
+        # Rewriting the append-only file forks, which can double the memory in use.
+        settings["maxmemory"] = str(int(parse_quantity(limit) / 2))  # type: ignore[no-untyped-call]
+    return {
+        "name": "redis",
+        "image": image,
+        "command": ["redis-server"],
+        "args": [word for setting, value in settings.items() for word in (f"--{setting}", value)],
+        "env": [
+            {
+                "name": "REDIS_PASSWORD",
+                "valueFrom": {"secretKeyRef": {"name": secret_name, "key": "password"}},
+            }
+        ],
+        "ports": [{"name": "redis", "containerPort": PORT}],
+        "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 2, "timeoutSeconds": 5},
+        "resources": managed.resources.to_object(),
+        "securityContext": {"readOnlyRootFilesystem": True},
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+    }

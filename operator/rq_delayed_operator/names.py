@@ -1,0 +1,67 @@
+"""The kinds, names and labels by which a DelayedQueue's objects are found."""
+
+from typing import Any, NamedTuple
+
+Object = dict[str, Any]
+"""A Kubernetes object, or a part of one, as JSON."""
+
+GROUP = "rq-delayed.io"
+VERSION = "v1alpha1"
+MANAGER = "rq-delayed"
+
+NAME_LABEL = f"{GROUP}/name"
+POOL_LABEL = f"{GROUP}/pool"
+COMPONENT_LABEL = "app.kubernetes.io/component"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+
+RETIRE_ANNOTATION = f"{GROUP}/retire"
+RELEASED_ANNOTATION = f"{GROUP}/released"
+DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
+
+HTTP_PORT = 9470
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+
+    @property
+    def header(self) -> Object:
+        return {"apiVersion": self.api_version, "kind": self.name}
+
+
+DELAYED_QUEUE = Kind(f"{GROUP}/{VERSION}", "DelayedQueue", "delayedqueues")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
+SERVICE = Kind("v1", "Service", "services")
+POD = Kind("v1", "Pod", "pods")
+SECRET = Kind("v1", "Secret", "secrets")
+EVENT = Kind("v1", "Event", "events")
+
+CHILD_KINDS = (SERVICE, STATEFUL_SET, DEPLOYMENT)
+WATCHED_KINDS = (DELAYED_QUEUE, *CHILD_KINDS, POD)
+
+
+def timer_name(resource: str) -> str:
+    return f"{resource}-timer"
+
+
+def worker_name(resource: str, pool: str) -> str:
+    return f"{resource}-worker-{pool}"
+
+
+def redis_name(resource: str) -> str:
+    return f"{resource}-dq-redis"
+
+
+def selector(resource: str, component: str, pool: str | None = None) -> dict[str, str]:
+    return {NAME_LABEL: resource, COMPONENT_LABEL: component} | ({POOL_LABEL: pool} if pool else {})
+
+
+def has_labels(obj: Object, labels: dict[str, str]) -> bool:
+    return bool(labels.items() <= obj["metadata"].get("labels", {}).items())
+
+
+def is_terminating(obj: Object) -> bool:
+    return "deletionTimestamp" in obj["metadata"]

@@ -1,0 +1,65 @@
+"""What the cluster holds for one resource."""
+
+from dataclasses import dataclass, field
+
+from rq_delayed_operator import names
+from rq_delayed_operator.names import Kind, Object
+
+
+@dataclass(frozen=True)
+class Problem:
+    reason: str
+    message: str
+
+
+@dataclass
+class Observed:
+    """The resource, the children that it owns and their pods, by kind and name."""
+
+    name: str
+    objects: dict[Kind, dict[str, Object]] = field(
+        default_factory=lambda: {kind: {} for kind in names.WATCHED_KINDS}
+    )
+
+    @property
+    def resource(self) -> Object:
+        return self.objects[names.DELAYED_QUEUE][self.name]
+
+    def deployment(self, pool: str) -> Object | None:
+        return self.objects[names.DEPLOYMENT].get(names.worker_name(self.name, pool))
+
+    def pods(self, component: str, pool: str | None = None) -> list[Object]:
+        """Those that are terminating too."""
+        selector = names.selector(self.name, component, pool)
+        return [pod for pod in self.objects[names.POD].values() if names.has_labels(pod, selector)]
+
+    def live_pods(self, component: str, pool: str | None = None) -> list[Object]:
+        """Those that count as replicas."""
+        return [
+            pod
+            for pod in self.pods(component, pool)
+            if not names.is_terminating(pod) and pod["status"].get("phase") not in ("Failed", "Succeeded")
+        ]
+
+
+def condition(obj: Object, type_: str) -> Object:
+    """Empty if the object has no such condition."""
+    return next((each for each in obj.get("status", {}).get("conditions", []) if each["type"] == type_), {})
+
+
+def is_seen(workload: Object) -> bool:
+    """Whether Kubernetes' controller has seen the latest spec of a Deployment or a StatefulSet."""
+    return bool(workload.get("status", {}).get("observedGeneration", 0) >= workload["metadata"]["generation"])
+
+
+def has_old_pods(workload: Object) -> bool:
+    status = workload.get("status", {})
+    return bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))
+
+
+def is_owned(obj: Object, *, name: str, uid: str) -> bool:
+    """Ours, or left without a controller by an earlier resource of the same name."""
+    controllers = [ref["uid"] for ref in obj["metadata"].get("ownerReferences", []) if ref.get("controller")]
+    if controllers:
+        return uid in controllers
+    return names.has_labels(obj, {names.NAME_LABEL: name, names.MANAGED_BY_LABEL: names.MANAGER})

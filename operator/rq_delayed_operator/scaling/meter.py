@@ -1,0 +1,125 @@
+"""Turns the counters of successive readings into how busy a pool is and how long its jobs take."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from rq_delayed_operator.load import Load, QueueLoad
+from rq_delayed_operator.scaling.fleet import Fleet
+from rq_delayed_operator.spec.pool import Pool
+
+GUESSED_JOB_SECONDS = 1.0
+"""Until a queue's first job ends. At the defaults, this gives a slot to every six waiting jobs."""
+WINDOW_SECONDS = 10
+"""Busy time is averaged over this long, so that one crowded second starts no pod."""
+DURATION_HALF_LIFE_SECONDS = 120
+MIN_DURATION_WEIGHT = 5
+"""However old the mean duration is, it counts as this many jobs: one odd job does not replace it."""
+
+
+@dataclass(frozen=True)
+class Duration:
+    """A queue's mean job duration, in which recent jobs count most."""
+
+    seconds: float = GUESSED_JOB_SECONDS
+    weight: float = 0
+    attempts: int = 0
+    run_seconds: float = 0
+    unfinished_seconds: float = 0
+    """How long jobs have been running while none has ever ended."""
+
+    def updated(self, queue: QueueLoad, elapsed: float) -> "Duration":
+        ended, spent = queue.attempts - self.attempts, queue.run_seconds - self.run_seconds
+        counted = replace(self, attempts=queue.attempts, run_seconds=queue.run_seconds)
+        if ended < 0:  # Redis has lost its counters.
+            return counted
+        if not ended and not self.weight:
+            unfinished = self.unfinished_seconds + elapsed if queue.running else 0
+            return replace(
+                counted, unfinished_seconds=unfinished, seconds=max(GUESSED_JOB_SECONDS, unfinished)
+            )
+        if not elapsed and not self.weight:  # The counters since ever: a first estimate, soon outweighed.
+            return replace(counted, seconds=spent / ended, weight=min(ended, MIN_DURATION_WEIGHT))
+        faded = self.weight * 0.5 ** (elapsed / DURATION_HALF_LIFE_SECONDS)
+        weight = max(faded, min(self.weight, MIN_DURATION_WEIGHT))
+        mean = (self.seconds * weight + max(0, spent)) / (weight + ended)
+        return replace(counted, seconds=mean, weight=weight + ended)
+
+
+class Sample(NamedTuple):
+    """The time between two readings."""
+
+    seconds: float
+    busy_seconds: float
+    waiting_before: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Meter:
+    time: float | None = None
+    durations: Mapping[str, Duration] = field(default_factory=dict)
+    waiting: Mapping[str, int] = field(default_factory=dict)
+    busy_by_process: Mapping[str, float] = field(default_factory=dict)
+    samples: tuple[Sample, ...] = ()
+    running: int = 0
+    blocked_seconds: float = 0
+    """How long jobs have waited while every slot was taken, no pod was starting and no job ended."""
+
+    @property
+    def window_seconds(self) -> float:
+        return sum(sample.seconds for sample in self.samples)
+
+    @property
+    def busy_slots(self) -> float:
+        """From busy time where there is any: a count of running jobs would miss the fast ones."""
+        if not self.samples:
+            return self.running
+        return sum(sample.busy_seconds for sample in self.samples) / self.window_seconds
+
+    @property
+    def worked(self) -> bool:
+        """Whether a job has run since the reading before."""
+        return bool(self.running or (self.samples and self.samples[-1].busy_seconds))
+
+    def drained(self, queue: str) -> int:
+        """By how many jobs the queue's backlog has lately shrunk."""
+        peak = max((sample.waiting_before.get(queue, 0) for sample in self.samples), default=0)
+        return max(0, peak - self.waiting[queue])
+
+
+def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
+    if load.time == before.time and before.waiting.keys() == set(pool.queues):
+        return before
+    # After a failover, Redis's clock may have gone back.
+    elapsed = 0 if before.time is None else max(0, load.time - before.time)
+    # A pod that drains in a rollout already has a successor, so its work is no demand.
+    pods = {pod.name for pod in fleet.pods}
+    processes = [process for process in load.workers if process.pod in pods]
+    busy_seconds = sum(
+        min(
+            max(0, process.busy_seconds - before.busy_by_process.get(process.name, 0)),
+            process.slots * elapsed,
+        )
+        for process in processes
+    )
+    samples = [*before.samples, Sample(elapsed, busy_seconds, before.waiting)] if elapsed else []
+    while sum(sample.seconds for sample in samples[1:]) >= WINDOW_SECONDS:
+        del samples[0]
+
+    queues = {name: load.queues[name] for name in pool.queues}
+    known = {name: before.durations.get(name, Duration()) for name in queues}
+    running = sum(process.running for process in processes)
+    blocked = (
+        running >= max(1, fleet.capacity * pool.slots)
+        and any(queue.waiting for queue in queues.values())
+        and all(queue.attempts == known[name].attempts for name, queue in queues.items())
+    )
+    return Meter(
+        time=load.time,
+        durations={name: known[name].updated(queue, elapsed) for name, queue in queues.items()},
+        waiting={name: queue.waiting for name, queue in queues.items()},
+        busy_by_process={process.name: process.busy_seconds for process in processes},
+        samples=tuple(samples),
+        running=running,
+        blocked_seconds=before.blocked_seconds + elapsed if blocked else 0,
+    )

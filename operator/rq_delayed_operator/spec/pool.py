@@ -1,0 +1,72 @@
+"""`spec.workers`: a pool of workers and how it scales."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from rq_delayed_operator.spec.base import Model, PodTemplate, Resources, rules
+
+DAY = 86_400
+
+
+class Autoscaling(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            {"self.minReplicas <= self.maxReplicas": "minReplicas must not be greater than maxReplicas"}
+        )
+    )
+
+    enabled: bool = True
+    """False leaves the Deployment's replicas to you, an HPA or KEDA. It then starts with minReplicas."""
+    min_replicas: int = Field(default=1, ge=0, le=1000)
+    """The fewest pods. With 0 an idle pool has none."""
+    max_replicas: int = Field(default=10, ge=1, le=1000)
+    """The most pods."""
+    target_wait_seconds: float = Field(default=5, ge=0, le=DAY)
+    """How long a due job may wait for a free slot. A lower value starts more pods for the same jobs."""
+    lead_seconds: int = Field(default=60, ge=0, le=3600)
+    """How long before jobs fall due their pods are started. Make it longer than a pod takes to start."""
+    scale_down_delay_seconds: int = Field(default=60, ge=0, le=DAY)
+    """How long demand must stay lower before pods are retired."""
+
+
+class Pool(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            {
+                "!self.suspend || self.autoscaling.enabled": (
+                    "suspend needs autoscaling.enabled: otherwise the operator does not set the replicas"
+                )
+            }
+        )
+    )
+
+    name: str = Field(default="default", max_length=15, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
+    """The pool's name. Its Deployment is <resource>-worker-<name>."""
+    queues: list[Annotated[str, Field(max_length=128, pattern=r"^[^\x00-\x1f]+$")]] = Field(
+        default=["default"], min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
+    )
+    """The queues that the pool serves, in order of priority."""
+    processes: int = Field(default=1, ge=1, le=256)
+    """Job processes in each pod."""
+    concurrency: int = Field(default=1, ge=1, le=10_000)
+    """Jobs that each process runs at once."""
+    termination_grace_period_seconds: int = Field(default=300, ge=1, le=7 * DAY)
+    """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
+    on_interrupt: Literal["Requeue", "Fail"] = "Requeue"
+    """What becomes of a job cut short by a crash or by the grace period. Fail never runs it again."""
+    suspend: bool = False
+    """True drains the pool to zero pods. Its jobs wait."""
+    args: list[Annotated[str, Field(max_length=4096)]] = Field(default=[], max_length=64)
+    """More flags for `rq-delayed worker`."""
+    resources: Resources | None = None
+    """The worker container's CPU and memory."""
+    pod_template: PodTemplate = Field(default={})
+    """Merged over this pool's pod, after spec.podTemplate."""
+    autoscaling: Autoscaling = Autoscaling()
+    """How the number of pods follows the load."""
+
+    @property
+    def slots(self) -> int:
+        """The jobs that one pod runs at once."""
+        return self.processes * self.concurrency

@@ -1,0 +1,116 @@
+"""The DelayedQueue itself."""
+
+from enum import StrEnum, auto
+
+from pydantic import Field
+
+from rq_delayed_operator.spec.base import (
+    BY_NAME,
+    Model,
+    ObjectName,
+    OpenObject,
+    PodTemplate,
+    Resources,
+    rules,
+)
+from rq_delayed_operator.spec.pool import Pool
+from rq_delayed_operator.spec.redis import Redis
+
+
+class Variable(StrEnum):
+    """The environment through which the operator configures workers and timers."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return f"RQ_DELAYED_{name}"
+
+    REDIS_URL = "RQ_REDIS_URL"
+    KEY_PREFIX = "RQ_KEY_PREFIX"
+    REDIS_PASSWORD = auto()
+    REDIS_CA_FILE = auto()
+    SENTINELS = auto()
+    SENTINEL_MASTER = auto()
+    SENTINEL_PASSWORD = auto()
+    SERIALIZER = auto()
+    PORT = auto()
+    RESOURCE = auto()
+    PROCESSES = auto()
+    CONCURRENCY = auto()
+    GRACE_PERIOD = auto()
+    ON_INTERRUPT = auto()
+    POOL = auto()
+    POD = auto()
+    RETIRE_FILE = auto()
+
+
+class EnvVar(Model):
+    name: str = Field(
+        min_length=1,
+        max_length=256,
+        json_schema_extra=rules(
+            {
+                f"!(self in {[variable.value for variable in Variable]})": (
+                    "the operator sets this variable: use the matching field of the spec"
+                )
+            }
+        ),
+    )
+    """The variable's name."""
+    value: str | None = None
+    """Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL)."""
+    value_from: OpenObject | None = None
+    """Where its value comes from, as in a pod."""
+
+
+class PullSecret(Model):
+    name: ObjectName
+    """The name of a Secret in the resource's namespace."""
+
+
+class Timer(Model):
+    replicas: int = Field(default=2, ge=1, le=10)
+    """Timer pods. All are active, so with two a restart delays no job."""
+    resources: Resources = Resources(requests={"cpu": "20m", "memory": "64Mi"})
+    """The timer container's CPU and memory."""
+    pod_template: PodTemplate = Field(default={})
+    """Merged over the timer's pod, lists by name. The container is named timer."""
+
+
+class Spec(Model):
+    """The jobs' image, their Redis, and the workers that run them."""
+
+    image: str = Field(max_length=512, pattern=r"^\S+$")
+    """An image with your jobs' code and rq-delayed installed. Workers and timers run it."""
+    image_pull_secrets: list[PullSecret] = Field(default=[], max_length=16, json_schema_extra=BY_NAME)
+    """Secrets for pulling the images."""
+    env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
+    """Environment variables for workers and timers."""
+    env_from: list[OpenObject] = Field(default=[], max_length=32)
+    """ConfigMaps and Secrets that become the environment of workers and timers, as in a pod."""
+    serializer: str = Field(default="pickle", max_length=256, pattern=r"^(pickle|json|[^\s.]+(\.[^\s.]+)+)$")
+    """How jobs are serialized: pickle, json or a dotted path. Producers must use the same."""
+    pod_template: PodTemplate = Field(default={})
+    """Merged over every pool's pod, lists by name. The container is named worker."""
+    redis: Redis = Redis()
+    """Where the jobs are kept: one of managed (the default), url, urlSecretRef and sentinel."""
+    timer: Timer = Timer()
+    """The timer, which moves due jobs to their queues and recovers the jobs of dead workers."""
+    workers: list[Pool] = Field(default=[Pool()], min_length=1, max_length=16, json_schema_extra=BY_NAME)
+    """Pools of workers. If omitted, one pool serves the queue named default."""
+
+    @property
+    def queues(self) -> list[str]:
+        """Sorted, so that a change of priorities does not restart the timer."""
+        return sorted({queue for pool in self.workers for queue in pool.queues})
+
+
+class Metadata(Model):
+    name: str
+    namespace: str
+    uid: str
+    generation: int
+
+
+class DelayedQueue(Model):
+    metadata: Metadata
+    spec: Spec

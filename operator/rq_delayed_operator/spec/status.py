@@ -1,0 +1,63 @@
+"""`status`: what the operator reports."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from rq_delayed_operator.spec.base import Model
+
+
+class Condition(Model):
+    type: str
+    """Ready, Reconciling, Stalled, LoadAvailable or RedisWarning."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, in one word."""
+    message: str
+    """The cause, for a person."""
+    observed_generation: int
+    """The generation of the spec that this is about."""
+    last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
+    """When the status last changed."""
+
+
+class JobCounts(Model):
+    scheduled: int | None = None
+    """Jobs that are not due yet. The counts of jobs are absent while the load can't be read."""
+    waiting: int | None = None
+    """Jobs that are due and wait for a worker."""
+    running: int | None = None
+    """Jobs that are running."""
+
+
+class PoolStatus(JobCounts):
+    name: str
+    """The pool's name."""
+    replicas: int
+    """The replicas of the pool's Deployment."""
+    ready_replicas: int
+    """Pods that are ready."""
+    retiring_replicas: int
+    """Pods that claim no more jobs, and are removed once they hold none."""
+    desired_replicas: int
+    """The replicas that the pool is heading for."""
+    reason: str
+    """Why it is that many."""
+
+
+class Status(JobCounts):
+    """What the operator last saw."""
+
+    # Without a default, Flux and Helm would take a resource that the operator has not seen for healthy.
+    observed_generation: int = -1
+    """The generation of the spec that this status is about."""
+    conditions: list[Condition] = Field(
+        default=[],
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    """The resource's state, in the form that kubectl wait, Helm and Flux read."""
+    pods: int | None = None
+    """Worker pods that are ready, in all pools."""
+    pools: list[PoolStatus] = Field(default=[])
+    """Each pool's pods, and the jobs in its queues."""
