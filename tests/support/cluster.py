@@ -2,7 +2,9 @@
 
 import json
 import os
+import secrets
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -145,3 +147,24 @@ class Namespace:
             return self.kubectl(*args)
         except CommandError as error:
             return str(error)
+
+
+@contextmanager
+def temporary_namespace():
+    namespace = Namespace(f"test-{secrets.token_hex(4)}").create()
+    try:
+        yield namespace
+    except Exception as error:
+        error.add_note(namespace.describe())
+        raise
+    finally:
+        namespace.delete()
+
+
+def worker_names(namespace):
+    return {pod["metadata"]["name"] for pod in namespace.pods("worker")}
+
+
+def eventually(check, timeout=60, interval=0.3):
+    """`wait_for`, paced for checks that start a kubectl."""
+    return wait_for(check, timeout=timeout, interval=interval)

@@ -43,13 +43,27 @@ async def sleep_async(seconds):
 def hold(seconds):
     """Outlasts any grace period: runs until `release` is called, looking every so many seconds."""
     record("start")
-    while not connection().exists(RELEASED):
+    while not connection().exists(RELEASED, f"{RELEASED}:{get_current_job().id}"):
         time.sleep(seconds)
     record("end")
 
 
-def release():
-    connection().set(RELEASED, 1)
+def release(*jobs):
+    """Let these `hold` jobs end, or all of them."""
+    connection().mset({f"{RELEASED}:{job}": 1 for job in jobs} or {RELEASED: 1})
+
+
+def exhaust_memory_once(_seconds):
+    record("start")
+    if connection().set("test:exhausted", 1, nx=True):
+        bytes([1]) * 2**30
+    record("end")
+
+
+def make_due(jobs):
+    """Bring scheduled jobs of the default queue forward to now."""
+    key = DelayedQueue(connection=connection()).scheduled_job_registry.key
+    connection().zadd(key, dict.fromkeys(jobs, time.time()))
 
 
 def schedule(count=1, *, seconds=0, delay=0, spread=0, queue="default", job="sleep"):
