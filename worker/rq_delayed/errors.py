@@ -1,0 +1,20 @@
+"""The exceptions that users meet."""
+
+
+class SetupError(Exception):
+    """A setting, the app or the Redis server is such that a command can't run. Shown as one line."""
+
+
+class JobCrashedError(Exception):
+    """What a failure callback gets for a job whose process died under it."""
+
+
+class JobInterruptedError(Exception):
+    """What a failure callback gets for a job that was interrupted and must not run twice."""
+
+
+class Interrupted(BaseException):
+    """Raised inside a running job at the end of the grace period, or by a stop command.
+
+    It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it.
+    """

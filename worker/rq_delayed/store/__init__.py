@@ -1,0 +1,1 @@
+"""Every Redis key and script, and every use of RQ's internals."""

@@ -1,0 +1,67 @@
+"""Listens for RQ's commands to a worker: shutdown, stop-job, stop-execution and kill-horse."""
+
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from redis import RedisError
+from redis.exceptions import NoPermissionError, TimeoutError
+
+from rq_delayed.store import keys
+from rq_delayed.store.connection import TIMEOUT_SECONDS
+from rq_delayed.store.session import Session
+from rq_delayed.threads import start_vital_thread
+
+log = logging.getLogger(__name__)
+
+Command = dict[str, Any]
+
+# A subscriber only reads, so it would never learn by itself that its connection is dead.
+PING_SECONDS = 5
+
+
+def listen_for_commands(session: Session, worker: str, obey: Callable[[Command], None]) -> None:
+    """Returns once the subscription stands, or has failed for now."""
+    tried = threading.Event()
+
+    def keep_listening() -> None:
+        while True:
+            try:
+                _listen(session, worker, obey, tried)
+            except NoPermissionError:
+                log.warning("Stop and shutdown commands won't arrive: this Redis user may not subscribe")
+                return
+            except RedisError as error:
+                session.back_off(error)
+            finally:
+                tried.set()
+
+    start_vital_thread("commands", keep_listening)
+    tried.wait(TIMEOUT_SECONDS)
+
+
+def _listen(
+    session: Session, worker: str, obey: Callable[[Command], None], subscribed: threading.Event
+) -> None:
+    with session.redis.pubsub() as subscription:
+        subscription.subscribe(keys.commands(worker))
+        heard = time.monotonic()
+        while True:
+            message = subscription.get_message(timeout=PING_SECONDS)
+            if message is None:
+                if time.monotonic() - heard > 1.5 * PING_SECONDS:
+                    raise TimeoutError("no answer on the connection for commands")
+                subscription.ping()
+                continue
+            heard = time.monotonic()
+            subscribed.set()
+            if message["type"] == "message":
+                try:
+                    command = dict(json.loads(message["data"]))
+                except (TypeError, ValueError):
+                    log.warning("Ignored a command that is no JSON object")
+                else:
+                    obey(command)

@@ -1,0 +1,49 @@
+"""What differs between the supported versions of RQ."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import rq.callbacks
+import rq.job
+from rq import Queue
+from rq.executions import Execution
+from rq.job import Job
+from rq.version import VERSION
+from rq.worker import BaseWorker
+
+from rq_delayed.errors import SetupError
+
+RQ_VERSION = tuple(int(part) for part in VERSION.split(".")[:2])
+IS_RQ_3 = RQ_VERSION >= (3, 0)
+KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
+
+
+def check_key_prefix() -> None:
+    if f"{os.environ.get('RQ_KEY_PREFIX', 'rq')}:" != KEY_PREFIX:
+        raise SetupError(f"RQ_KEY_PREFIX is set, but rq {VERSION} ignores it: upgrade rq, or unset it")
+
+
+def perform_job(
+    perform: Callable[..., object], worker: BaseWorker, job: Job, queue: Queue, execution: Execution
+) -> None:
+    if IS_RQ_3:
+        perform(worker, job, queue, execution)
+    else:
+        perform(worker, job, queue)
+
+
+def handle_job_failure(
+    worker: BaseWorker, job: Job, queue: Queue, execution: Execution, exc_string: str
+) -> None:
+    extra: dict[str, Any] = {"execution": execution} if IS_RQ_3 else {}
+    worker.handle_job_failure(job, queue=queue, exc_string=exc_string, **extra)
+
+
+def execute_stopped_callback(job: Job, death_penalty_class: type) -> None:
+    owner = rq.callbacks if hasattr(rq.callbacks, "execute_stopped_callback") else type(job)
+    getattr(owner, "execute_stopped_callback")(job, death_penalty_class)  # noqa: B009
+
+
+def replace_current_job_holder(holder: object) -> None:
+    setattr(rq.job, "_current_job" if hasattr(rq.job, "_current_job") else "_job_stack", holder)

@@ -1,0 +1,33 @@
+"""The keys that Python touches. The scripts build the rest from the same two prefixes."""
+
+from rq_delayed.store.compat import KEY_PREFIX
+
+# The version covers the layout of all our own records.
+OURS = f"{KEY_PREFIX}dq:v1:"
+
+QUEUES = f"{KEY_PREFIX}queues"
+
+CRASHES_FIELD = b"dq:v1:crashes"
+VERDICT_FIELD = b"dq:v1:verdict"
+DETAIL_FIELD = b"dq:v1:detail"
+TRIES_FIELD = b"dq:v1:tries"
+
+
+def queue(name: str) -> str:
+    return f"{KEY_PREFIX}queue:{name}"
+
+
+def scheduled(name: str) -> str:
+    return f"{KEY_PREFIX}scheduled:{name}"
+
+
+def commands(worker: str) -> str:
+    return f"{KEY_PREFIX}pubsub:{worker}"
+
+
+def bell(line: str) -> str:
+    return f"{OURS}bell:{line}"
+
+
+def timer_bell(name: str) -> str:
+    return f"{OURS}timer-bell:{name}"

@@ -1,0 +1,54 @@
+"""The reading behind `/load`. The operator may be older or newer, so it only ever gains fields."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from rq_delayed.store.scripts import pairs, text
+from rq_delayed.store.session import Session
+
+COUNTERS = ("finished", "failed", "handedBack", "recovered")
+
+
+def read_load(
+    session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
+) -> dict[str, Any]:
+    now, suspended, by_queue, workers = session.run(
+        "load", queues=queues, horizons=horizons, resource=resource
+    )
+    return {
+        "time": float(now),
+        "suspended": bool(suspended),
+        "queues": {name: _queue_load(float(now), *row) for name, row in zip(queues, by_queue, strict=True)},
+        "workers": [
+            {
+                "name": text(name),
+                "pool": text(pool),
+                "pod": text(pod),
+                "slots": slots,
+                "running": running,
+                "busySeconds": float(busy),
+                "retired": text(retired),
+            }
+            for name, pool, pod, slots, running, busy, retired in workers
+        ],
+    }
+
+
+def _queue_load(
+    now: float, waiting: int, oldest: bytes, scheduled: int, running: int, due: list[int], stats: list[bytes]
+) -> dict[str, Any]:
+    totals = {name.decode(): float(value) for name, value in pairs(stats)}
+    try:
+        oldest_wait = max(0.0, now - datetime.fromisoformat(text(oldest)).timestamp())
+    except ValueError:  # an empty queue, or a damaged job at its head
+        oldest_wait = 0.0
+    return {
+        "waiting": waiting,
+        "oldestWaitSeconds": oldest_wait,
+        "scheduled": scheduled,
+        "running": running,
+        "dueWithin": due,
+        **{name: int(totals.get(name, 0)) for name in COUNTERS},
+        "runSeconds": totals.get("runSeconds", 0.0),
+    }

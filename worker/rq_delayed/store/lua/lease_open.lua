@@ -1,0 +1,15 @@
+#!lua
+-- Opens a job process's lease, before its first claim. A repeat only renews it.
+-- args: id, terms.
+-- Returns the epoch: a mark that changes only if Redis loses its data.
+--#use timestamp lease registration
+
+local key = dq .. 'lease:' .. args.id
+if call('EXISTS', key) == 0 then
+  call('HSET', key, 'terms', args.terms, 'turn', 0, 'held', 0, 'busy', 0, 'changed', exact(now), 'retired', '')
+  register(load_lease(args.id))
+  flush()
+end
+call('ZADD', dq .. 'leases', exact(now + LEASE_SECONDS), args.id)
+call('HSETNX', dq .. 'state', 'epoch', exact(now))
+return call('HGET', dq .. 'state', 'epoch')

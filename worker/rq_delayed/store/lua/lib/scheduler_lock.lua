@@ -1,0 +1,24 @@
+-- All timers hold RQ's scheduler lock under one token, so that a leftover stock scheduler stands down.
+local TOKEN, TAKING_OVER = 'rq-delayed', 'rq-delayed:taking-over'
+local LOCK_MS, RENEW_MS = 5000, 1000
+-- A stock scheduler reads and then writes, and looks at its lock once a second. Promoting before it
+-- has noticed could queue a job twice.
+local STAND_DOWN_MS = 2000
+
+local function scheduler_lock(queue)
+  return rq .. 'scheduler-lock:' .. queue
+end
+
+local function hold_scheduler_lock(queue)
+  local lock = scheduler_lock(queue)
+  local holder = call('GET', lock)
+  local age = LOCK_MS - call('PTTL', lock)
+  -- The scheduler of rq 2.10 never stands down: it prolongs the lock whoever holds it. Then we do.
+  if holder and (age < 0 or (holder ~= TOKEN and holder ~= TAKING_OVER)) then
+    call('SET', lock, TAKING_OVER, 'PX', LOCK_MS)
+    return false
+  end
+  if holder == TAKING_OVER and age < STAND_DOWN_MS then return false end
+  if age >= RENEW_MS then call('SET', lock, TOKEN, 'PX', LOCK_MS) end
+  return true
+end
