@@ -1,3 +1,16 @@
-from rq_delayed.cli import main
+import signal
+import sys
 
-main()
+
+def main() -> None:
+    if sys.argv[1:2] in (["worker"], ["timer"]):
+        # Held until the command has its handlers. As PID 1, an unhandled SIGTERM would be dropped.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
+
+    from rq_delayed.cli import cli
+
+    cli(prog_name="rq-delayed")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,23 +1,53 @@
 """The command line. Each command is imported only when it is asked for."""
 
+from importlib.metadata import version
 from pkgutil import resolve_name
+from typing import Any
 
 import click
 
+from rq_delayed.errors import SetupError
+
 COMMANDS = {
+    "worker": "rq_delayed.cli.worker:worker",
+    "timer": "rq_delayed.cli.timer:timer",
     "operator": "rq_delayed_operator.cli:operator",
 }
+OLDEST_RQ, FIRST_UNKNOWN_RQ = (2, 10), (4, 0)
 
 
-class LazyGroup(click.Group):
+def _check_rq() -> None:
+    """Before RQ is imported: with another version, our imports of it would fail in a traceback."""
+    installed = version("rq")
+    if not OLDEST_RQ <= tuple(int(part) for part in installed.split(".")[:2]) < FIRST_UNKNOWN_RQ:
+        raise click.ClickException(f"rq {installed} is installed, but rq-delayed needs rq 2.10 up to 3.x")
+
+
+class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        _check_rq()
+        try:
+            command: click.Command = resolve_name(COMMANDS[cmd_name])
+        except ValueError as error:  # RQ checks RQ_KEY_PREFIX as it is imported
+            raise click.ClickException(str(error)) from error
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SetupError as error:
+            raise click.ClickException(str(error)) from error
+        except click.UsageError as error:
+            error.ctx = None  # one line, without the usage above it
+            raise
 
 
-@click.group(cls=LazyGroup, name="rq-delayed")
+@click.group(cls=Commands)
 @click.version_option(package_name="rq-delayed")
-def main() -> None:
+def cli() -> None:
     """Delayed, recurring and ordinary RQ jobs."""

@@ -1,0 +1,23 @@
+from contextlib import closing
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.rig import Rig  # noqa: E402
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with closing(Rig(tmp_path)) as rig:
+        yield rig
+
+
+@pytest.fixture
+def journal(rig):
+    return rig.journal
+
+
+@pytest.fixture
+def queue(rig):
+    return rig.queue

@@ -1,0 +1,177 @@
+"""Options that several commands share."""
+
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+from rq.cli.helpers import read_config_file
+from rq.utils import import_attribute
+
+from rq_delayed.errors import SetupError
+from rq_delayed.loading import blame
+from rq_delayed.logs import LogSettings
+from rq_delayed.store.compat import check_key_prefix
+from rq_delayed.store.connection import Address, RedisSettings
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def option(*names: str, **attributes: Any) -> Decorator:
+    """An option that the variable RQ_DELAYED_<NAME> sets too, unless RQ has its own variable for it."""
+    attributes.setdefault("envvar", "RQ_DELAYED_" + names[0].removeprefix("--").replace("-", "_").upper())
+    return click.option(*names, show_default=True, **attributes)
+
+
+def options(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda result, add: add(result), reversed(decorators), command)
+
+
+class Seconds(click.FloatRange):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds = float(super().convert(value, param, ctx))
+        if not math.isfinite(seconds):
+            self.fail(f"{value} is not a number of seconds.", param, ctx)
+        return seconds
+
+
+def _address(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise ValueError(f"{text!r} is not HOST:PORT.")
+    return host.strip("[]"), int(port)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the shared options come to."""
+
+    redis: RedisSettings
+    config: Mapping[str, Any]
+    serializer: str | None
+
+    def queues(self, named: Sequence[str]) -> list[str]:
+        configured = self.config.get("QUEUES", ())
+        queues = list(dict.fromkeys(named or ([configured] if isinstance(configured, str) else configured)))
+        if not all(queues):
+            raise SetupError("a queue's name is empty")
+        return queues
+
+
+_redis_options = options(
+    option("--url", "-u", envvar="RQ_REDIS_URL", help="Redis URL. Without one: --config, or localhost."),
+    option("--config", "-c", envvar="RQ_CONFIG", help="Module with RQ settings."),
+    option("--redis-password", help="Used if the URL has none. Prefer the variable: flags show in ps."),
+    option("--redis-ca-file", type=click.Path(exists=True, dir_okay=False), help="A private CA, for TLS."),
+    option(
+        "--sentinel",
+        envvar="RQ_DELAYED_SENTINELS",
+        type=_address,
+        metavar="HOST:PORT",
+        multiple=True,
+        help="Find Redis through this Sentinel; repeat for each. --url then gives user, database and TLS.",
+    ),
+    option("--sentinel-master", default="mymaster", help="The name that the Sentinels know Redis by."),
+    option("--sentinel-password", help="The Sentinels' own password."),
+    option(
+        "--connection-class", envvar="RQ_CONNECTION_CLASS", default="redis.Redis", help="Redis client class."
+    ),
+    option("--path", "-P", multiple=True, default=["."], help="Add to the import path; repeatable."),
+    option("--serializer", "-S", help="pickle (the default), json, or a dotted path."),
+)
+
+
+def with_setup(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options that say where Redis and the app are, and passes them on as `setup`."""
+
+    @functools.wraps(command)
+    def run(
+        *,
+        url: str | None,
+        config: str | None,
+        redis_password: str | None,
+        redis_ca_file: str | None,
+        sentinel: Sequence[Address],
+        sentinel_master: str,
+        sentinel_password: str | None,
+        connection_class: str,
+        path: Sequence[str],
+        serializer: str | None,
+        **others: Any,
+    ) -> Any:
+        check_key_prefix()
+        sys.path.extend(map(os.path.abspath, path))  # a job may change the directory
+        rq_config = _load("--config", config, read_config_file) if config else None
+        redis = RedisSettings(
+            url=url,
+            rq_config=rq_config,
+            password=redis_password,
+            ca_file=redis_ca_file,
+            sentinels=sentinel,
+            sentinel_master=sentinel_master,
+            sentinel_password=sentinel_password,
+            client_class=_load("--connection-class", connection_class, import_attribute),
+        )
+        return command(setup=Setup(redis, rq_config or {}, serializer), **others)
+
+    return _redis_options(run)
+
+
+def _load(flag: str, path: str, load: Callable[[str], Any]) -> Any:
+    with blame(flag, path):
+        return load(path)
+
+
+_log_options = options(
+    option(
+        "--logging_level",
+        "--log-level",
+        envvar="RQ_DELAYED_LOG_LEVEL",
+        type=click.Choice(["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], case_sensitive=False),
+        default="INFO",
+        help="INFO has two lines for each job.",
+    ),
+    click.option("--verbose", "-v", is_flag=True, help="Log at DEBUG."),
+    click.option("--quiet", "-q", is_flag=True, help="Log at WARNING."),
+    option("--log-format", default="%(asctime)s %(levelname)s %(message)s", help="As for Python's logging."),
+    option("--date-format", help="As for strftime."),
+)
+
+
+def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the log's options, and sets it up. Goes below `with_setup`."""
+
+    @functools.wraps(command)
+    def run(
+        *,
+        setup: Setup,
+        logging_level: str,
+        verbose: bool,
+        quiet: bool,
+        log_format: str,
+        date_format: str | None,
+        **others: Any,
+    ) -> Any:
+        if verbose and quiet:
+            raise click.UsageError("--verbose and --quiet can't go together.")
+        LogSettings(
+            level="DEBUG" if verbose else "WARNING" if quiet else logging_level,
+            line_format=log_format,
+            date_format=date_format,
+            dict_config=setup.config.get("DICT_CONFIG"),
+        ).apply()
+        return command(setup=setup, **others)
+
+    return _log_options(run)
+
+
+service_options = options(
+    option("--port", type=click.IntRange(1, 65535), help="Answer probes over HTTP on this port."),
+    option("--resource", default="", hidden=True),  # the DelayedQueue that this belongs to
+)

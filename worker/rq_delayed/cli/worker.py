@@ -1,0 +1,128 @@
+"""`rq-delayed worker`."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+from rq import defaults
+
+from rq_delayed.cli.options import Seconds, Setup, option, service_options, with_logging, with_setup
+from rq_delayed.errors import SetupError
+from rq_delayed.timer.loop import Timer
+from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.supervisor import Supervisor
+
+POSITIVE = click.IntRange(1)
+MAX_QUEUES = 1000
+
+
+@click.command()
+@click.argument("queues", nargs=-1)
+@option("--processes", type=click.IntRange(1, 256), default=1, help="Job processes.")
+@option("--concurrency", type=click.IntRange(1, 10_000), default=1, help="Jobs at once in each process.")
+@option("--with-timer", "--with-scheduler", "-s", is_flag=True, help="Run a timer for these queues too.")
+@option("--burst", "-b", is_flag=True, help="Exit once the queues are empty.")
+@option("--grace-period", type=Seconds(0), default=300, help="The whole time from SIGTERM to SIGKILL.")
+@option(
+    "--on-interrupt",
+    type=click.Choice(["requeue", "fail"], case_sensitive=False),
+    default="requeue",
+    help="What becomes of a job that runs out of grace or whose process dies.",
+)
+@option("--max-crashes", type=POSITIVE, default=3, help="Fail a job that has killed its process this often.")
+@option(
+    "--stop-timeout",
+    type=Seconds(0),
+    default=5,
+    help="How long a timed-out or stopped job may clean up before its process is replaced.",
+)
+@option("--max-jobs-per-process", type=POSITIVE, help="Replace a process after this many jobs.")
+@option("--preload", multiple=True, metavar="MODULE[:CALLABLE]", help="Import, and call, before forking.")
+@option("--job-context", multiple=True, metavar="PATH", help="Returns a context manager to wrap each job in.")
+@option("--worker-class", "-w", envvar="RQ_WORKER_CLASS", default="rq.Worker", help="RQ worker class.")
+@option("--job-class", "-j", envvar="RQ_JOB_CLASS", help="RQ job class.")
+@option("--queue-class", envvar="RQ_QUEUE_CLASS", help="RQ queue class.")
+@option("--exception-handler", multiple=True, metavar="PATH", help="RQ exception handler; repeatable.")
+@option(
+    "--disable-default-exception-handler", "-d", is_flag=True, help="Keep failed jobs out of the registry."
+)
+@option("--disable-job-desc-logging", is_flag=True, help="Keep jobs' arguments out of the log.")
+@option("--name", "-n", help="The worker's name in RQ. Further processes get a suffix.")
+@option(
+    "--dequeue-strategy",
+    "-ds",
+    type=click.Choice(["default", "round_robin", "random"]),
+    default="default",
+    help="The order in which queues are tried. The default is the order given.",
+)
+@option(
+    "--results-ttl",
+    type=click.IntRange(-1),
+    default=defaults.DEFAULT_RESULT_TTL,
+    help="Seconds to keep a result, for jobs that don't say; -1 is for ever.",
+)
+@option("--max-jobs", type=POSITIVE, help="Exit after this many jobs. Needs --processes 1.")
+@option("--max-idle-time", type=Seconds(0, min_open=True), help="Exit after this long without a job.")
+@option(
+    "--worker-ttl",
+    type=click.IntRange(5),
+    default=defaults.DEFAULT_WORKER_TTL,
+    help="Seconds for which RQ lists a dead worker if no timer removes it.",
+)
+@option(
+    "--maintenance-interval",
+    type=POSITIVE,
+    default=defaults.DEFAULT_MAINTENANCE_TASK_INTERVAL,
+    help="Seconds between cleanings of RQ's registries.",
+)
+@option(
+    "--job-monitoring-interval",
+    type=POSITIVE,
+    default=defaults.DEFAULT_JOB_MONITORING_INTERVAL,
+    help="Seconds between the heartbeats of a running job.",
+)
+@option(
+    "--pid", type=click.Path(dir_okay=False, path_type=Path), help="Write the supervisor's id to this file."
+)
+@option("--pool", default="", hidden=True)  # the operator sets these three
+@option("--pod", default="", hidden=True)
+@option("--retire-file", type=click.Path(path_type=Path), hidden=True)
+@service_options
+@with_setup
+@with_logging
+def worker(
+    *,
+    setup: Setup,
+    queues: Sequence[str],
+    name: str | None,
+    with_timer: bool,
+    pid: Path | None,
+    **others: Any,
+) -> None:
+    """Run jobs from QUEUES, in order of priority (the queue "default" if none is named).
+
+    On SIGTERM or Ctrl-C it claims nothing more, finishes its jobs, and exits 0. Jobs that outlast
+    --grace-period, or a second Ctrl-C, go back to the front of their queues.
+    """
+    settings = WorkerSettings(
+        redis=setup.redis,
+        serializer=setup.serializer,
+        queues=setup.queues(queues) or ["default"],
+        name=name or setup.config.get("NAME"),
+        **others,
+    )
+    if len(settings.queues) > MAX_QUEUES:
+        raise click.UsageError(f"A worker serves at most {MAX_QUEUES} queues.")
+    if settings.max_jobs and settings.processes > 1:
+        raise click.UsageError(
+            "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
+        )
+    if pid:
+        try:
+            pid.expanduser().write_text(str(os.getpid()))
+        except OSError as error:
+            raise SetupError(f"can't write --pid {pid}: {error.strerror}") from error
+    Supervisor(settings, partial(Timer, queues=settings.queues) if with_timer else None).run()

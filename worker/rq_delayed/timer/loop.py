@@ -1,0 +1,105 @@
+"""The timer's loop. Every replica runs all of it: the scripts are atomic, so there is no leader."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from redis import RedisError
+
+from rq_delayed.store import promotion
+from rq_delayed.store.bells import timer_listener
+from rq_delayed.store.server import ServerWarning, check_server
+from rq_delayed.store.session import RETRY_SECONDS, Session
+
+log = logging.getLogger(__name__)
+
+# How soon a job that stock RQ scheduled is seen. DelayedQueue rings a bell for those due sooner.
+POLL_SECONDS = 0.25
+TICK_SECONDS = 0.5
+SERVER_CHECK_SECONDS = 10
+# Far above the longest that a turn can take on a Redis that doesn't answer.
+WEDGED_SECONDS = 30
+
+
+class Timer:
+    def __init__(self, session: Session, queues: Sequence[str]) -> None:
+        """With no `queues`, serves every queue that RQ knows of."""
+        self.session = session
+        self.queues = list(queues)
+        self.warnings: list[ServerWarning] = []
+        self._serves_all = not queues
+        self._name = f"{socket.gethostname()}-{os.getpid()}"
+        self._wakes: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
+        self._bell = timer_listener(session, lambda: self.queues, self._wake)
+        self._stopping = False
+        self._pulse = time.monotonic()
+        self._next_tick = self._next_server_check = 0.0
+        self._contested: set[str] = set()
+        self._turns = 0
+
+    def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
+        log.info("Timer started on %s", "every queue" if self._serves_all else self.queues)
+        while not self._stopping:
+            self._pulse = time.monotonic()
+            try:
+                pause = self.run_once()
+            except RedisError as error:
+                self.session.note(error)
+                pause = RETRY_SECONDS
+            else:
+                self._bell.arm()
+            each_turn()
+            with suppress(Empty):
+                self._wakes.get(timeout=pause)
+        with suppress(RedisError):  # the locks expire in seconds anyway
+            promotion.sign_off(self.session, self._name, self.queues)
+
+    def run_once(self) -> float:
+        """Returns how long to sleep."""
+        now = time.monotonic()
+        if now >= self._next_server_check:
+            self._check_server()
+            self._next_server_check = now + SERVER_CHECK_SECONDS
+        if now >= self._next_tick:
+            self._tick()
+            self._next_tick = now + TICK_SECONDS
+
+        # A batch is bounded, so the queues take turns at being first.
+        self._turns += 1
+        first = self._turns % max(1, len(self.queues))
+        result = promotion.promote(self.session, self.queues[first:] + self.queues[:first])
+        for queue in set(result.contested) - self._contested:
+            log.warning(
+                "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
+            )
+        self._contested = set(result.contested)
+        return min(result.next_in, POLL_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake()
+
+    def problem(self) -> str | None:
+        silent = time.monotonic() - self._pulse
+        return f"the timer's loop has not turned for {silent:.0f} s" if silent > WEDGED_SECONDS else None
+
+    def _wake(self) -> None:
+        if self._wakes.empty():
+            self._wakes.put(None)
+
+    def _tick(self) -> None:
+        if self._serves_all:
+            self.queues = promotion.known_queues(self.session)
+        for worker, jobs in promotion.recover(self.session, self._name, self.queues).items():
+            log.warning("The lease of worker %r has lapsed: recovered %d jobs", worker, jobs)
+
+    def _check_server(self) -> None:
+        warnings = check_server(self.session.redis)
+        for warning in warnings:
+            if warning not in self.warnings:
+                log.warning("%s", warning.message)
+        self.warnings = warnings

@@ -1,0 +1,1 @@
+"""The worker: a supervisor, and the job processes that it keeps."""

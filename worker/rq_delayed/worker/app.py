@@ -1,0 +1,123 @@
+"""Loads the user's app, once, before any job process is forked."""
+
+import logging
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+import rq
+from rq.utils import import_attribute
+
+from rq_delayed.loading import blame
+from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.store.host import Host
+from rq_delayed.store.session import Session
+from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.watchdog import WatchdogPenalty
+
+log = logging.getLogger(__name__)
+
+JobContext = Callable[[], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class App:
+    host: Host
+    through_rq: bool  # every job goes through RQ's `perform_job`
+    contexts: Sequence[JobContext]
+    around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
+
+    @contextmanager
+    def job_contexts(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for context in self.contexts:
+                stack.enter_context(context())
+            yield
+
+
+def load_app(settings: WorkerSettings, session: Session) -> App:
+    contexts: list[JobContext] = []
+    around_coroutine = None
+    if uses_django := bool(os.environ.get("DJANGO_SETTINGS_MODULE")):
+        with blame("DJANGO_SETTINGS_MODULE", os.environ["DJANGO_SETTINGS_MODULE"]):
+            from rq_delayed.worker import django_app
+
+            django_app.set_up()
+        contexts.append(django_app.fresh_connections)
+        around_coroutine = django_app.with_fresh_connections
+
+    for path in settings.preload:
+        with blame("--preload", path):
+            loaded = resolve_name(path)
+            if ":" in path:
+                loaded()
+    for path in settings.job_context:
+        with blame("--job-context", path):
+            contexts.append(_require_callable(resolve_name(path)))
+    host = _build_host(settings, session)
+
+    if uses_django:
+        django_app.close_connections()  # job processes must not share them
+    reenable_our_loggers()
+    reason = host.why_every_job_goes_through_rq()
+    if reason:
+        log.info("Every job goes through RQ's own code, because %s", reason)
+    else:
+        log.info("Plain jobs are recorded in batches, and the others by RQ's own code")
+    if host.ignored_overrides:
+        names = ", ".join(host.ignored_overrides)
+        log.warning("%s overrides methods that rq-delayed never calls: %s", settings.worker_class, names)
+    return App(host=host, through_rq=bool(reason), contexts=contexts, around_coroutine=around_coroutine)
+
+
+def flush_error_trackers() -> None:
+    """A job process skips the exit handlers that it inherited from the app, and so Sentry's too."""
+    if sentry := sys.modules.get("sentry_sdk"):
+        sentry.flush()
+
+
+def _build_host(settings: WorkerSettings, session: Session) -> Host:
+    handlers = []
+    for path in settings.exception_handler:
+        with blame("--exception-handler", path):
+            handlers.append(_require_callable(import_attribute(path)))
+    with blame("--serializer", settings.serializer):
+        rq.serializers.resolve_serializer(settings.serializer)
+    worker_class = _import_class("--worker-class", settings.worker_class, rq.worker.BaseWorker)
+    job_class = _import_class("--job-class", settings.job_class, rq.job.Job)
+    queue_class = _import_class("--queue-class", settings.queue_class, rq.Queue)
+    with blame("--worker-class", settings.worker_class):
+        return Host(
+            queues=settings.queues,
+            redis=session.redis,
+            worker_class=worker_class,
+            job_class=job_class,
+            queue_class=queue_class,
+            death_penalty_class=WatchdogPenalty,
+            serializer=settings.serializer,
+            exception_handlers=handlers or None,
+            disable_default_exception_handler=settings.disable_default_exception_handler,
+            log_job_description=not settings.disable_job_desc_logging,
+            default_result_ttl=settings.results_ttl,
+            maintenance_interval=settings.maintenance_interval,
+        )
+
+
+def _import_class(flag: str, path: str | None, base: type) -> Any:
+    if path is None:
+        return None
+    with blame(flag, path):
+        found = import_attribute(path)
+        if not (isinstance(found, type) and issubclass(found, base)):
+            raise TypeError(f"it is not a subclass of RQ's {base.__name__}")
+    return found
+
+
+def _require_callable(found: Any) -> Any:
+    if not callable(found):
+        raise TypeError("it is not callable")
+    return found

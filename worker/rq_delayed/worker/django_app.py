@@ -1,0 +1,45 @@
+"""Sets Django up, and looks after its database connections as it does around a request."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+
+import django
+from asgiref.sync import sync_to_async
+from django.db import close_old_connections, connections
+
+
+def set_up() -> None:
+    django.setup()
+
+
+def close_connections() -> None:
+    connections.close_all()
+
+
+def _drop_stale_connections() -> None:
+    close_old_connections()
+    # Under `rq worker` each job connects anew, so none ever meets a database that has restarted.
+    for connection in connections.all(initialized_only=True):
+        if connection.connection is not None and not connection.is_usable():
+            connection.close()
+
+
+@contextmanager
+def fresh_connections() -> Iterator[None]:
+    if asyncio._get_running_loop():  # a coroutine's queries run in another thread
+        yield
+        return
+    _drop_stale_connections()
+    try:
+        yield
+    finally:
+        close_old_connections()
+
+
+async def with_fresh_connections(coroutine: Awaitable[object]) -> object:
+    await sync_to_async(_drop_stale_connections)()
+    try:
+        return await coroutine
+    finally:
+        await sync_to_async(close_old_connections)()

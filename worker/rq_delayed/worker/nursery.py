@@ -1,0 +1,142 @@
+"""The process that loads the app and forks the job processes.
+
+It keeps the app's code out of the supervisor, and the supervisor's threads out of every fork.
+"""
+
+import ctypes
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import NoReturn
+
+from rq_delayed.errors import SetupError
+from rq_delayed.store.session import Session
+from rq_delayed.threads import vital
+from rq_delayed.worker.app import App, load_app
+from rq_delayed.worker.board import Board
+from rq_delayed.worker.process import JobProcess, Order
+from rq_delayed.worker.settings import WorkerSettings
+
+PR_SET_PDEATHSIG = 1
+# Jobs get the long timeout that `rq worker` gives them, for their own blocking commands.
+APP_REDIS_TIMEOUT_SECONDS = 415
+
+
+@dataclass(frozen=True)
+class Loaded:
+    pass
+
+
+@dataclass(frozen=True)
+class Exited:
+    cell: int
+    code: int  # negative for a signal
+
+
+class Nursery:
+    """The supervisor's end. Make it before any thread."""
+
+    def __init__(self, settings: WorkerSettings, board: Board) -> None:
+        self.pipe, far_end = Pipe()
+
+        def run() -> None:
+            self.pipe.close()
+            _serve(far_end, settings, board)
+
+        self._pid = _fork("nursery", run)
+        far_end.close()
+
+    def order(self, order: Order) -> None:
+        with suppress(OSError):  # `news` will tell that it has died
+            self.pipe.send(order)
+
+    def news(self) -> Iterator[Loaded | Exited]:
+        try:
+            while self.pipe.poll():
+                message = self.pipe.recv()
+                if isinstance(message, SetupError):
+                    raise message
+                yield message
+        except (EOFError, OSError):
+            raise SetupError("the process that holds the loaded app has died") from None
+
+    def kill(self) -> None:
+        kill_group(self._pid)
+
+
+def kill_group(pid: int) -> None:
+    """Kills a process and what it started, so that nothing of an attempt outlives it."""
+    for kill in (os.kill, os.killpg):  # the group exists only once the process has run
+        with suppress(ProcessLookupError, PermissionError):
+            kill(pid, signal.SIGKILL)
+
+
+def _fork(name: str, run: Callable[[], None]) -> int:
+    sys.stdout.flush()  # or the child would write it again
+    if pid := os.fork():
+        return pid
+    os.setsid()  # a signal to the supervisor's process group, such as Ctrl-C, must not reach jobs
+    vital(name, run)()
+    os._exit(0)
+
+
+def _serve(pipe: Connection, settings: WorkerSettings, board: Board) -> None:
+    for signum in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signum, lambda *_: None)  # not SIG_IGN, which the app's subprocesses would inherit
+    signal.pthread_sigmask(signal.SIG_SETMASK, set())
+    app_redis = settings.redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS)
+    session = Session(settings.redis.connect(), board.notices.trouble, app_redis=app_redis)
+    try:
+        app = load_app(settings, session)
+    except SetupError as error:
+        pipe.send(error)
+        return
+    gc.freeze()  # the collector would otherwise copy the app's pages into every job process
+    _fork_on_order(pipe, app, session, settings, board)
+
+
+def _fork_on_order(
+    pipe: Connection, app: App, session: Session, settings: WorkerSettings, board: Board
+) -> None:
+    alarm, ring = os.pipe()
+    os.set_blocking(ring, False)
+    signal.set_wakeup_fd(ring)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    cells: dict[int, int] = {}
+
+    def become_job_process() -> NoReturn:
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        pipe.close()
+        JobProcess(order, app, session, settings, board).run()
+
+    try:
+        pipe.send(Loaded())
+        while True:
+            if alarm in wait([pipe, alarm]):
+                os.read(alarm, 4096)
+            for pid in list(cells):
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    cell = cells.pop(pid)
+                    if (
+                        not board.cells[cell].clean_exit
+                        or board.cells[cell].spoiled
+                        or board.notices.interrupting
+                    ):
+                        kill_group(pid)
+                    pipe.send(Exited(cell, os.waitstatus_to_exitcode(status)))
+            while pipe.poll():
+                order: Order = pipe.recv()
+                pid = board.cells[order.cell].pid = _fork("job process", become_job_process)
+                cells[pid] = order.cell
+    except (EOFError, ConnectionError):  # the supervisor is dead, and nobody renews the leases
+        for pid in cells:
+            kill_group(pid)

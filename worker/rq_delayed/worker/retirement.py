@@ -1,0 +1,29 @@
+"""Obeys the operator's mark on this pod: stop claiming, and say so once nothing is held."""
+
+import logging
+from pathlib import Path
+
+from rq_delayed.worker.board import Notices
+from rq_delayed.worker.crew import Crew
+
+log = logging.getLogger(__name__)
+
+
+class Retirement:
+    def __init__(self, file: Path, notices: Notices, crew: Crew) -> None:
+        self._file, self._notices, self._crew = file, notices, crew
+        self._token = ""
+        self._requests = 0
+
+    def run_once(self) -> str:
+        """Returns the mark to echo, or nothing."""
+        try:
+            token = self._file.read_text(errors="replace").strip()
+        except FileNotFoundError:
+            token = ""
+        if token != self._token:
+            log.info("Retiring: claiming no more jobs" if token else "No longer retiring")
+            self._token = token
+            self._requests += 1
+            self._notices.quiet = self._requests if token else 0
+        return token if self._crew.is_quiet(self._requests) else ""
