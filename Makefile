@@ -32,7 +32,7 @@ lint: $(VENV)
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
 test-local: $(VENV)
-	hack/tools redis-server helm
+	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
 test-fast: $(VENV)

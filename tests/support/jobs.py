@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import os
-import re
 import subprocess
 import threading
 import time
@@ -122,19 +121,9 @@ def hold_the_gil(name):
             )
 
 
-def backtrack(name):
-    with recorded(name):
-        re.match(r"(a+)+$", "a" * 100 + "b")
-
-
 def segfault(name):
     with recorded(name):
         ctypes.string_at(0)
-
-
-def segfault_at_gate(name):
-    gated(name)
-    ctypes.string_at(0)
 
 
 def hard_exit(name):

@@ -1,6 +1,8 @@
 """One test's Redis, journal and processes."""
 
 import sys
+import time
+from functools import partial
 
 from rq import Queue
 
@@ -56,6 +58,21 @@ class Rig:
     def wait_status(self, status, *jobs, timeout=30):
         for job in jobs:
             wait_for(lambda job=job: job.get_status() == status, timeout, message=f"{job} is not {status}")
+
+    def wait_for_renewal(self):
+        """The supervisors' loops have then turned, and seen what happened before."""
+        leases = partial(self.redis.zrange, "rq:dq:v1:leases", 0, -1, withscores=True)
+        before = leases()
+        wait_for(lambda: leases() != before)
+
+    def outlast_a_lease(self):
+        """Returns once a timer would have recovered any of today's leases that was not renewed."""
+
+        def timer_state(field):
+            return float(self.redis.hget("rq:dq:v1:state", field) or 0)
+
+        began = time.time()
+        wait_for(lambda: timer_state("tick") > max(began, timer_state("steady_since")) + 10.5, 60)
 
     def leftovers(self):
         """Keys that must be gone once no job is running and no worker is left."""

@@ -64,8 +64,7 @@ def test_a_retiring_worker_echoes_its_mark_only_once_it_holds_nothing(rig, queue
     journal.wait("start")
     mark.write_text("token-1")
     worker.wait_for_log("Retiring")
-    heartbeats = rig.redis.zrange("rq:dq:v1:leases", 0, -1, withscores=True)
-    wait_for(lambda: rig.redis.zrange("rq:dq:v1:leases", 0, -1, withscores=True) != heartbeats)
+    rig.wait_for_renewal()
     assert set(echoes()) == {""}
 
     waiting = queue.enqueue(jobs.note, "waiting")

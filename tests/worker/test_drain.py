@@ -48,8 +48,7 @@ def test_a_running_job_finishes_however_the_signal_comes(rig, queue, journal, ho
     if how == "repeated":
         worker.signal(signal.SIGTERM)
         worker.signal(signal.SIGTERM)
-    renewals = rig.redis.zrange("rq:dq:v1:leases", 0, -1, withscores=True)
-    wait_for(lambda: rig.redis.zrange("rq:dq:v1:leases", 0, -1, withscores=True) != renewals)
+    rig.wait_for_renewal()
     journal.open()
 
     assert worker.exit_code() == 0
