@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The kind provider. It never touches ~/.kube/config.
 
-REDIS_IMAGE=redis:8 # the node pulls it
+REDIS_IMAGE=redis:8.2 # the node pulls it
 KIND_KUBECONFIG=$CLUSTER_HOME/$CLUSTER_NAME.kubeconfig
 
 is_up() { kind get clusters 2>/dev/null | grep -Fx "$CLUSTER_NAME" >/dev/null; }
