@@ -47,6 +47,16 @@ demo: image
 	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
 
+.PHONY: simulate-scaling bench-scaling
+simulate-scaling: $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
+	PYTHONPATH=benchmarks $(BIN)/python -m scaling.simulate $(ARGS)
+
+bench-scaling: $(VENV) image
+	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
+	PYTHONPATH=benchmarks:tests hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) -- \
+	  $(BIN)/python -m scaling.measure $(or $(ARGS),lateness reaction shrink replay)
+
 cluster-setup:
 	hack/cluster setup
 
