@@ -1,9 +1,8 @@
-import secrets
 from pathlib import Path
 
 import pytest
 
-from support.cluster import OPERATOR_NAMESPACE, CommandError, Namespace, setting
+from support.cluster import OPERATOR_NAMESPACE, CommandError, Namespace, setting, temporary_namespace
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -40,6 +39,5 @@ def operator():
 
 @pytest.fixture
 def namespace():
-    namespace = Namespace(f"test-{secrets.token_hex(4)}").create()
-    yield namespace
-    namespace.delete()
+    with temporary_namespace() as namespace:
+        yield namespace

@@ -112,7 +112,7 @@ class Namespace:
             )
             return current and is_ready(resource) and resource
 
-        return wait_for(ready, timeout=timeout)
+        return eventually(ready, timeout)
 
     def deploy(self, name="app", **spec):
         self.apply(delayed_queue(name, **spec))

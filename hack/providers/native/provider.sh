@@ -36,7 +36,7 @@ provider_up() {
   setsid -f "$NATIVE/node" </dev/null >"$STATE/log/node.log" 2>&1
   wait_for 30 containerd test -S "$STATE/containerd.sock"
   provider_load "$PAUSE_IMAGE" "$REDIS_IMAGE" "$@" # while the control plane starts
-  wait_for 120 "the node" node_takes_pods
+  wait_for 180 "the node" node_takes_pods
   volume_manifests | provider_run kubectl create -f - >/dev/null
 }
 
