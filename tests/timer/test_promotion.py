@@ -4,7 +4,6 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from rq.exceptions import DuplicateJobError
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outages import Trouble
@@ -67,22 +66,6 @@ def test_a_whole_second_score_waits_out_its_second_and_holds_up_nothing_behind_i
     assert queue.job_ids == ["ours"]
     wait_for(lambda: promote(session, ["default"]).promoted)
     assert queue.job_ids == ["ours", "stock"]
-
-
-@pytest.mark.parametrize("options", [{}, {"unique": True}])
-def test_the_due_time_keeps_its_fraction(queue, options):
-    due = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
-    job = queue.schedule_job(queue.create_job(jobs.note, job_id="a"), due, **options)
-    assert queue.scheduled_job_registry.get_scheduled_time(job) == due
-    assert job.get_status() == "scheduled"
-
-
-def test_a_unique_job_is_scheduled_once(queue):
-    due = datetime(2031, 1, 1, tzinfo=UTC)
-    queue.schedule_job(queue.create_job(jobs.note, ["first"], job_id="a"), due, unique=True)
-    with pytest.raises(DuplicateJobError):
-        queue.schedule_job(queue.create_job(jobs.note, ["second"], job_id="a"), due, unique=True)
-    assert list(queue.fetch_job("a").args) == ["first"]
 
 
 def test_ttl_starts_when_the_job_is_due(rig, queue, session):

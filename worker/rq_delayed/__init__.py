@@ -1,12 +1,12 @@
 """Delayed, recurring and ordinary RQ jobs."""
 
-from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError
+from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError, TooLateError
 
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
     from rq_delayed.client import DelayedQueue
 
-__all__ = ["DelayedQueue", "Interrupted", "JobCrashedError", "JobInterruptedError"]
+__all__ = ["DelayedQueue", "Interrupted", "JobCrashedError", "JobInterruptedError", "TooLateError"]
 
 
 def __getattr__(name: str) -> object:

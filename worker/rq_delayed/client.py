@@ -1,6 +1,21 @@
 """The Python API for producers."""
 
-from rq_delayed.store.scheduling import PreciseQueue
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from redis.client import Pipeline
+from rq.job import Job
+from rq.queue import EnqueueData
+
+from rq_delayed.store.scheduling import PreciseQueue, reschedule
+
+
+def _due(when: datetime | timedelta, now: datetime) -> datetime:
+    if isinstance(when, timedelta):
+        return now + when
+    if not isinstance(when, datetime):
+        raise TypeError(f"a due time is a datetime or a timedelta, not {type(when).__name__}")
+    return when
 
 
 class DelayedQueue(PreciseQueue):
@@ -8,3 +23,35 @@ class DelayedQueue(PreciseQueue):
 
     A job's `ttl` starts when it is due, not when it is scheduled.
     """
+
+    def enqueue_many_at(
+        self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]], pipeline: Pipeline | None = None
+    ) -> list[Job]:
+        """Schedules many jobs, each given as its due time (or delay) and `DelayedQueue.prepare_data(...)`.
+
+        If an entry is bad, nothing is stored. The jobs are stored in several transactions, so that Redis
+        is not held up. Pass a `pipeline` to store all in one.
+        """
+        now = datetime.now(UTC)
+        dues: dict[Job, datetime] = {}
+        for when, data in entries:
+            options = data._asdict()
+            at_front = options.pop("at_front")
+            if data.depends_on:
+                raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
+            job = self.create_job(**options)
+            job.enqueue_at_front = at_front or None
+            if job in dues:
+                raise ValueError(f"the job id {job.id!r} is given twice")
+            dues[job] = _due(when, now)
+        self.schedule_jobs(dues, pipeline)
+        return list(dues)
+
+    def reschedule(self, job: Job | str, when: datetime | timedelta) -> datetime:
+        """Gives a scheduled or queued job a new due time (or delay from now), and returns that time.
+
+        Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
+        """
+        due = _due(when, datetime.now(UTC))
+        reschedule(self.connection, job if isinstance(job, str) else job.id, due)
+        return due

@@ -5,6 +5,10 @@ class SetupError(Exception):
     """A setting, the app or the Redis server is such that a command can't run. Shown as one line."""
 
 
+class TooLateError(Exception):
+    """A job can't be rescheduled, because it has started or ended."""
+
+
 class JobCrashedError(Exception):
     """What a failure callback gets for a job whose process died under it."""
 

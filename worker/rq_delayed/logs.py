@@ -47,3 +47,8 @@ def reenable_our_loggers() -> None:
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in OUR_LOGGERS:
             logging.getLogger(name).disabled = False
+
+
+def printable(text: str) -> str:
+    """A producer's text can't start a new line or steer the terminal."""
+    return text if text.isprintable() else repr(text)

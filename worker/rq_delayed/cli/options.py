@@ -9,14 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
+from redis import RedisError
 from rq.cli.helpers import read_config_file
 from rq.utils import import_attribute
 
 from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame
 from rq_delayed.logs import LogSettings
+from rq_delayed.outages import Trouble
 from rq_delayed.store.compat import check_key_prefix
 from rq_delayed.store.connection import Address, RedisSettings
+from rq_delayed.store.session import Session, describe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -121,6 +124,19 @@ def with_setup(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(setup=Setup(redis, rq_config or {}, serializer), **others)
 
     return _redis_options(run)
+
+
+def with_session(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For a command that a person waits for: it gets a `session`, and ends at once if Redis fails."""
+
+    @functools.wraps(command)
+    def run(*, setup: Setup, **others: Any) -> Any:
+        try:
+            return command(setup=setup, session=Session(setup.redis.connect(), Trouble()), **others)
+        except RedisError as error:
+            raise SetupError(f"can't use Redis: {describe(error)}") from error
+
+    return with_setup(run)
 
 
 def _load(flag: str, path: str, load: Callable[[str], Any]) -> Any:

@@ -1,33 +1,83 @@
 """`rq-delayed timer`."""
 
+import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import click
 
-from rq_delayed.cli.options import Setup, service_options, with_logging, with_setup
-from rq_delayed.http import serve
+from rq_delayed.cli.options import Setup, option, options, service_options, with_logging, with_setup
 from rq_delayed.outages import OutageLog, Trouble
 from rq_delayed.store.session import Session
 from rq_delayed.timer.loop import Timer
-from rq_delayed.timer.routes import timer_routes
+
+# The operator's way to pass `spec.schedules`, and the generation of the spec in which they last changed.
+SCHEDULES_VARIABLE = "RQ_DELAYED_SCHEDULES_JSON"
+GENERATION_VARIABLE = "RQ_DELAYED_SCHEDULES_GENERATION"
+
+schedule_options = options(
+    option(
+        "--schedules",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Fire these recurring schedules: a DelayedQueue manifest, or just its list.",
+    ),
+    option("--schedule-group", help="Keeps the schedules of apps that share a Redis apart."),
+)
+
+
+def timer_maker(
+    setup: Setup, queues: Sequence[str], *, schedules: Path | None, group: str | None
+) -> Callable[[Session], Timer]:
+    from_operator = os.environ.get(SCHEDULES_VARIABLE)
+    if not (schedules or from_operator):
+        return lambda session: Timer(session, queues)
+
+    # Imported here: most of a worker's memory is its imports.
+    from rq_delayed.timer.schedules import sources
+    from rq_delayed.timer.schedules.firing import Firing
+
+    source = sources.from_file(schedules) if schedules else sources.from_operator(from_operator or "")
+    settings: dict[str, Any] = {
+        "group": group or "default",
+        "generation": None if schedules else int(os.environ[GENERATION_VARIABLE]),
+        "serializer": setup.serializer or source.serializer,
+    }
+    return lambda session: Timer(session, queues, Firing(session, source, **settings))
 
 
 @click.command()
 @click.argument("queues", nargs=-1)
+@schedule_options
 @service_options
 @with_setup
 @with_logging
-def timer(*, setup: Setup, queues: Sequence[str], port: int | None, resource: str) -> None:
-    """Move due jobs to their queues, and recover the jobs of dead workers.
+def timer(
+    *,
+    setup: Setup,
+    queues: Sequence[str],
+    schedules: Path | None,
+    schedule_group: str | None,
+    port: int | None,
+    resource: str,
+) -> None:
+    """Move due jobs to their queues, fire schedules, and recover the jobs of dead workers.
 
     Serves QUEUES, or every queue if none is named. Any number of timers can run side by side.
     """
     trouble = Trouble()
-    service = Timer(Session(setup.redis.connect(), trouble), setup.queues(queues))
+    make_timer = timer_maker(
+        setup, setup.queues(queues), schedules=schedules, group=schedule_group or resource
+    )
+    service = make_timer(Session(setup.redis.connect(), trouble))
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: service.stop())
     if port:
+        from rq_delayed.http import serve
+        from rq_delayed.timer.routes import timer_routes
+
         serve(port, timer_routes(service, resource))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
     service.run(each_turn=OutageLog(trouble).update)

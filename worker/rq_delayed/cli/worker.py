@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ import click
 from rq import defaults
 
 from rq_delayed.cli.options import Seconds, Setup, option, service_options, with_logging, with_setup
+from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
-from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.supervisor import Supervisor
 
@@ -90,6 +89,7 @@ MAX_QUEUES = 1000
 @option("--pool", default="", hidden=True)  # the operator sets these three
 @option("--pod", default="", hidden=True)
 @option("--retire-file", type=click.Path(path_type=Path), hidden=True)
+@schedule_options
 @service_options
 @with_setup
 @with_logging
@@ -99,6 +99,8 @@ def worker(
     queues: Sequence[str],
     name: str | None,
     with_timer: bool,
+    schedules: Path | None,
+    schedule_group: str | None,
     pid: Path | None,
     **others: Any,
 ) -> None:
@@ -120,9 +122,12 @@ def worker(
         raise click.UsageError(
             "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
         )
+    if schedules and not with_timer:
+        raise click.UsageError("--schedules needs --with-timer.")
     if pid:
         try:
             pid.expanduser().write_text(str(os.getpid()))
         except OSError as error:
             raise SetupError(f"can't write --pid {pid}: {error.strerror}") from error
-    Supervisor(settings, partial(Timer, queues=settings.queues) if with_timer else None).run()
+    make_timer = timer_maker(setup, settings.queues, schedules=schedules, group=schedule_group)
+    Supervisor(settings, make_timer if with_timer else None).run()

@@ -6,11 +6,17 @@ from rq_delayed.store.compat import KEY_PREFIX
 OURS = f"{KEY_PREFIX}dq:v1:"
 
 QUEUES = f"{KEY_PREFIX}queues"
+RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
+LEASE_FIELD = b"dq:v1:lease"
 CRASHES_FIELD = b"dq:v1:crashes"
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"
+
+
+def job(job_id: str) -> str:
+    return f"{KEY_PREFIX}job:{job_id}"
 
 
 def queue(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The timer's writes."""
+"""Moves jobs onto their queues: when they are due, when their worker has died, and after a failure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ PROMOTE_BATCH = 400
 
 @dataclass(frozen=True)
 class Promotion:
+    now: float  # by Redis's clock
     promoted: int
     next_in: float  # seconds until the next due time, or the next whole second
     contested: list[str]  # queues left, for now, to a stock scheduler
@@ -21,7 +22,7 @@ class Promotion:
 
 def promote(session: Session, queues: Sequence[str], *, limit: int = PROMOTE_BATCH) -> Promotion:
     now, next_due, promoted, contested = session.run("promote", queues=queues, limit=limit)
-    return Promotion(promoted, float(next_due) - float(now), [text(queue) for queue in contested])
+    return Promotion(float(now), promoted, float(next_due) - float(now), [text(queue) for queue in contested])
 
 
 def recover(session: Session, timer: str, queues: Sequence[str]) -> dict[str, int]:
@@ -31,6 +32,12 @@ def recover(session: Session, timer: str, queues: Sequence[str]) -> dict[str, in
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:
     session.run("timer_leave", name=timer, queues=queues)
+
+
+def requeue(session: Session, queue: str, failed: Sequence[str]) -> int:
+    """Returns how many of those jobs were still there and failed."""
+    batches = (failed[first : first + PROMOTE_BATCH] for first in range(0, len(failed), PROMOTE_BATCH))
+    return sum(session.run("requeue", queue=queue, ids=batch) for batch in batches)
 
 
 def known_queues(session: Session) -> list[str]:

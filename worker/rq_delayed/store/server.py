@@ -7,6 +7,8 @@ from redis import Redis
 from redis.exceptions import NoPermissionError
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store import keys
+from rq_delayed.store.compat import KEY_PREFIX
 from rq_delayed.store.connection import HAS_HASH_TAG
 
 
@@ -32,8 +34,15 @@ def check_server(redis: Redis) -> list[ServerWarning]:
             "Redis is in cluster mode, which needs a hash tag in the key prefix: set RQ_KEY_PREFIX "
             "(spec.redis.keyPrefix) to something like {rq}, for producers too"
         )
+    warnings = []
     policy = info.get("maxmemory_policy", "noeviction")
     if info.get("maxmemory") and policy != "noeviction":
         message = f"Redis may drop jobs when it is full: its maxmemory-policy is {policy}, not noeviction"
-        return [ServerWarning("EvictionPolicy", message)]
-    return []
+        warnings.append(ServerWarning("EvictionPolicy", message))
+    # Under another prefix the key isn't this app's, and could be in another cluster slot.
+    if KEY_PREFIX == "rq:" and redis.exists(keys.RQ_SCHEDULER_JOBS):
+        message = (
+            "the package rq-scheduler holds jobs that no timer serves: keep rqscheduler running for them"
+        )
+        warnings.append(ServerWarning("RqSchedulerJobs", message))
+    return warnings

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 from redis import RedisError
 
@@ -14,6 +15,9 @@ from rq_delayed.store import promotion
 from rq_delayed.store.bells import timer_listener
 from rq_delayed.store.server import ServerWarning, check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
+
+if TYPE_CHECKING:
+    from rq_delayed.timer.schedules.firing import Firing
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +30,11 @@ WEDGED_SECONDS = 30
 
 
 class Timer:
-    def __init__(self, session: Session, queues: Sequence[str]) -> None:
+    def __init__(self, session: Session, queues: Sequence[str], schedules: "Firing | None" = None) -> None:
         """With no `queues`, serves every queue that RQ knows of."""
         self.session = session
         self.queues = list(queues)
+        self.schedules = schedules
         self.warnings: list[ServerWarning] = []
         self._serves_all = not queues
         self._name = f"{socket.gethostname()}-{os.getpid()}"
@@ -77,7 +82,8 @@ class Timer:
                 "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
             )
         self._contested = set(result.contested)
-        return min(result.next_in, POLL_SECONDS)
+        next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
+        return min(result.next_in, next_firing, POLL_SECONDS)
 
     def stop(self) -> None:
         self._stopping = True

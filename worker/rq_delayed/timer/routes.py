@@ -1,8 +1,8 @@
 """What the timer answers over HTTP."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 from redis import RedisError
 
@@ -11,7 +11,11 @@ from rq_delayed.store.load import read_load
 from rq_delayed.store.session import describe
 from rq_delayed.timer.loop import Timer
 
+if TYPE_CHECKING:
+    from rq_delayed.timer.schedules.firing import Firing
+
 MAX_HORIZONS = 64
+MAX_HORIZON_SECONDS = 1e9
 
 
 def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
@@ -25,13 +29,22 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
         except RedisError as error:
             timer.session.note(error)
             return Response.of(503, {"error": describe(error)})
+        if timer.schedules:
+            _add_schedules(reading, timer.schedules, horizons)
         return Response.of(200, reading | {"warnings": [asdict(warning) for warning in timer.warnings]})
 
     return {"/healthz": probe(timer.problem), "/load": load}
 
 
+def _add_schedules(reading: dict[str, Any], schedules: "Firing", horizons: list[float]) -> None:
+    reading["schedules"] = schedules.report(reading["time"])
+    for name, firings in schedules.due_within(reading["time"], horizons).items():
+        if queue := reading["queues"].get(name):
+            queue["dueWithin"] = list(map(sum, zip(queue["dueWithin"], firings, strict=True)))
+
+
 def _horizons(within: str) -> list[float]:
     horizons = [float(seconds) for seconds in within.split(",") if seconds]
-    if len(horizons) > MAX_HORIZONS or not all(map(math.isfinite, horizons)):
+    if len(horizons) > MAX_HORIZONS or not all(0 <= horizon <= MAX_HORIZON_SECONDS for horizon in horizons):
         raise ValueError(within)
     return horizons

@@ -11,12 +11,13 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, NoReturn
 
+from rq_delayed.logs import printable
 from rq_delayed.store.claims import Call
 from rq_delayed.store.current_job import set_current_job
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App
 from rq_delayed.worker.attempt import Attempt, current_attempt
-from rq_delayed.worker.job_log import log, log_job, printable
+from rq_delayed.worker.job_log import log, log_job
 from rq_delayed.worker.recorder import Recorder
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.watchdog import Watchdog

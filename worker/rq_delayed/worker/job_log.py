@@ -2,6 +2,7 @@
 
 import logging
 
+from rq_delayed.logs import printable
 from rq_delayed.store.claims import Claim
 
 log = logging.getLogger("rq_delayed.job")
@@ -12,8 +13,3 @@ def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None
     log.log(
         level, "Job %s on %s %s", printable(claim.job_id), claim.queue, event, exc_info=error, extra=fields
     )
-
-
-def printable(text: str) -> str:
-    """A producer's text can't start a new line or steer the terminal."""
-    return text if text.isprintable() else repr(text)

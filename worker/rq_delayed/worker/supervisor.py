@@ -126,7 +126,7 @@ class Supervisor:
     def _advance(self, drain: Drain) -> bool:
         now, members = time.monotonic(), self._crew.members
         running = sum(member.cell.running for member in members)
-        if self._drain_reason:
+        if self._drain_reason and not self._fatal:
             left = max(0, drain.interrupt_at - now)
             log.info("Draining after %s: %d jobs have %.0f s to finish", self._drain_reason, running, left)
             self._drain_reason = ""

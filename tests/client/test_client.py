@@ -1,0 +1,129 @@
+import re
+import threading
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from rq import Repeat, Retry
+from rq.exceptions import DuplicateJobError, NoSuchJobError
+
+from rq_delayed import TooLateError
+from support import jobs
+
+DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
+HOUR = timedelta(hours=1)
+
+
+def due_of(queue, job):
+    return queue.scheduled_job_registry.get_scheduled_time(job)
+
+
+def test_a_unique_job_keeps_its_milliseconds_and_is_scheduled_once(rig, queue):
+    job = queue.enqueue_at(DUE, jobs.note, "first", job_id="a", unique=True, ttl=5)
+    with pytest.raises(DuplicateJobError):
+        queue.enqueue_in(HOUR, jobs.note, "second", job_id="a", unique=True)
+    job.refresh()
+    assert (due_of(queue, job), job.get_status(), list(job.args)) == (DUE, "scheduled", ["first"])
+    assert rig.redis.ttl(job.key) == -1
+
+
+def test_a_pipeline_stores_nothing_until_it_is_sent(rig, queue):
+    pipeline = rig.redis.pipeline()
+    one = queue.enqueue_at(DUE, jobs.note, pipeline=pipeline)
+    (other,) = queue.enqueue_many_at([(DUE, queue.prepare_data(jobs.note))], pipeline)
+    assert rig.redis.keys() == []
+    pipeline.execute()
+    assert due_of(queue, one) == due_of(queue, other) == DUE
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(jobs.fail, {"retry": Retry(1, [3600.25])}), (jobs.note, {"repeat": Repeat(1, [3600.25])})],
+)
+def test_retries_and_repeats_keep_their_milliseconds(rig, function, options):
+    queue = rig.stock_queue()
+    job = queue.enqueue(function, "a", **options)
+    rig.burst()
+    job.refresh()
+    assert due_of(queue, job) >= job.started_at + timedelta(seconds=3600.25)
+    assert due_of(queue, job).microsecond
+
+
+def test_enqueue_many_at_schedules_jobs_with_their_options(rig, queue):
+    step = timedelta(milliseconds=1)
+    entries = [
+        (DUE + n * step, queue.prepare_data(jobs.note, [n], timeout=9, retry=Retry(2))) for n in range(1200)
+    ]
+    now = (-HOUR, queue.prepare_data(jobs.note, ["now"], at_front=True))
+
+    *later, first = queue.enqueue_many_at(iter([*entries, now]))
+
+    assert queue.scheduled_job_registry.get_job_ids() == [job.id for job in [first, *later]]
+    stored = queue.fetch_job(later[-1].id)
+    assert (due_of(queue, stored), stored.args, stored.timeout) == (DUE + 1199 * step, [1199], 9)
+    assert (stored.retries_left, stored.get_status()) == (2, "scheduled")
+    rig.burst("--with-timer")
+    assert first.return_value() == "now"
+
+
+@pytest.mark.parametrize(
+    ("when", "options", "cause"),
+    [
+        (60, {}, "a datetime or a timedelta, not int"),
+        (DUE, {"job_id": "job-0"}, "given twice"),
+        (DUE, {"depends_on": "job-0"}, "depends_on"),
+        (DUE, {"args": [threading.Lock()]}, "pickle"),
+    ],
+)
+def test_one_bad_entry_stores_nothing(rig, queue, when, options, cause):
+    good = [(DUE, queue.prepare_data(jobs.note, job_id=f"job-{number}")) for number in range(600)]
+    with pytest.raises((TypeError, ValueError), match=cause):
+        queue.enqueue_many_at([*good, (when, queue.prepare_data(jobs.note, **options))])
+    assert rig.redis.keys() == []
+
+
+def test_reschedule_moves_scheduled_and_queued_jobs(rig, queue):
+    scheduled, queued = queue.enqueue_in(HOUR, jobs.note, "sooner"), queue.enqueue(jobs.note, "later", ttl=60)
+    assert queue.reschedule(queued.id, DUE) == due_of(queue, queued) == DUE
+    queue.reschedule(scheduled, timedelta(0))
+    rig.burst("--with-timer")
+    assert (scheduled.get_status(), queued.get_status()) == ("finished", "scheduled")
+    assert rig.redis.ttl(queued.key) == -1
+
+
+def test_reschedule_says_when_it_is_too_late(rig, queue, journal):
+    finished, running = queue.enqueue(jobs.note, "a"), queue.enqueue(jobs.gated, "b")
+    rig.worker()
+    journal.wait("start", "b")
+    for job, status in ((finished, "finished"), (running, "started")):
+        with pytest.raises(TooLateError, match=f"its status is {status}"):
+            queue.reschedule(job, HOUR)
+    with pytest.raises(NoSuchJobError):
+        queue.reschedule("nobody", HOUR)
+    assert queue.scheduled_job_registry.count == 0
+
+
+def test_a_job_that_is_rescheduled_as_it_falls_due_either_moves_or_runs(rig, queue, journal):
+    worker = rig.worker("--with-timer", "--concurrency", 10)
+    moved, too_late = [], []
+    for number in range(200):
+        job = queue.enqueue_in(timedelta(0), jobs.note_async, str(number))
+        for _ in range(number % 20):
+            job.get_status()
+        try:
+            queue.reschedule(job, HOUR)
+            moved.append(job)
+        except TooLateError:
+            too_late.append(job)
+    worker.stop()
+
+    assert set(queue.scheduled_job_registry.get_job_ids()) == {job.id for job in moved}
+    assert set(journal.names("start")) | {job.args[0] for job in queue.jobs} == {j.args[0] for j in too_late}
+
+
+def test_the_examples_in_the_manual_run(rig):
+    page = (Path(__file__).parents[2] / "docs" / "client.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert len(examples) >= 3
+    assert rig.python("-c", "\n".join(examples)).exit_code() == 0
+    assert rig.stock_queue("mail").scheduled_job_registry.count > 1000

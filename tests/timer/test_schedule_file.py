@@ -1,0 +1,96 @@
+import pytest
+
+from rq_delayed.errors import SetupError
+from rq_delayed.timer.schedules.sources import from_file
+
+LIST = """\
+- name: nightly
+  cron: "30 2 * * *"
+  timeZone: Europe/Berlin
+  func: shop.jobs.report
+  args: ["naïve", 1, {day: "2027-01-05"}]
+- name: poll
+  every: 90s
+  func: shop.jobs.poll
+"""
+INDENTED = "".join(f"  {line}\n" for line in LIST.splitlines())
+MANIFEST = f"kind: DelayedQueue\nmetadata: {{name: shop}}\nspec:\n  image: shop:1\n  schedules:\n{INDENTED}"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        file = tmp_path / "schedules.yaml"
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return [schedule.definition for schedule in from_file(file).schedules]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        pytest.param(LIST.encode("utf-8-sig"), id="byte-order mark"),
+        pytest.param(LIST.encode("utf-16"), id="UTF-16"),
+        pytest.param(LIST.replace("\n", "\r\n"), id="CRLF"),
+        pytest.param("# ours\n\n" + LIST.replace("\n", "  # why\n").rstrip(), id="comments"),
+        pytest.param(LIST.replace('"', ""), id="unquoted"),
+        pytest.param("---\n" + LIST.replace("- name: poll", "---\n- name: poll") + "---\n", id="two lists"),
+        pytest.param(f"schedules:\n{LIST}", id="under its key"),
+        pytest.param(f"kind: Namespace\nx: [no, 010]\n---\n{MANIFEST}---\n", id="manifest among others"),
+        pytest.param(LIST + "  queue: default\n  kwargs:\n  suspend: False\n", id="defaults spelt out"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(read, saved):
+    assert read(saved) == read(LIST)
+    assert len(read(LIST)) == 2
+
+
+def changed(old, new):
+    assert old in LIST
+    return LIST.replace(old, new)
+
+
+BOMB = "[&a0 [x, x, x, x], " + ", ".join(f"&a{n + 1} [{f'*a{n},' * 9}]" for n in range(20)) + "]"
+MISTAKES = [
+    (changed("timeZone", "timezone"), "schedule 'nightly': unknown key 'timezone': did you mean timeZone?"),
+    (MANIFEST.replace("schedules", "schedule"), "unknown key 'schedule' in spec"),
+    (changed('"30 2 * * *"', "*/5 * * * *"), "line 2: put the cron text in quotes"),
+    (changed('"30 2 * * *"', "* * * * *"), "line 2: put the cron text in quotes"),
+    (changed('"30 2 * * *"', "@daily"), "line 2: put the cron text in quotes"),
+    (changed("30 2 * * *", "30 25 * * *"), "has a bad hour"),
+    (changed("30 2 * * *", "30 2 * *"), "must have five fields"),
+    (changed("30 2 * * *", "0 0 30 2 *"), "a date that never comes"),
+    (changed("Berlin", "Berln"), "timeZone 'Europe/Berln' is unknown"),
+    (changed("Europe/Berlin", "../../etc/passwd"), "is unknown"),
+    (changed("90s", "90 ms"), "every: it must be at least 1 second"),
+    (changed("90s", "1:30"), "every: '1:30' is not a duration"),
+    (changed("every: 90s", "every: 90s\n  cron: '@daily'"), "give either cron or every"),
+    (changed("every: 90s", "every: 90s\n  every: 9s"), "line 8: 'every' is given twice"),
+    (changed("  func: shop.jobs.poll\n", ""), "schedule 'poll': func is missing"),
+    (changed("name: poll", "name: nightly"), "two schedules are named 'nightly'"),
+    (changed('"naïve"', "NO"), "args: NO is ambiguous"),
+    (changed('"naïve"', "01234"), "args: 01234 is ambiguous"),
+    (changed('"naïve"', "!!python/name:os.system ''"), "could not determine a constructor"),
+    (changed('"naïve"', BOMB), "args: the limits are 100,000 bytes"),
+    (changed('"naïve"', "&loop [*loop]"), "32 levels"),
+    (changed('"naïve"', "[" * 2000), "nested too deeply"),
+    (changed("  every", "\tevery"), "line 7"),
+    (LIST.encode("cp1252"), "it is not UTF-8 text"),
+    ("", "it must hold a DelayedQueue, or a list"),
+    (f"{MANIFEST}---\n{MANIFEST}", "it has 2 DelayedQueues"),
+    ("- {}\n" * 101, "it has 101 schedules, and the limit is 100"),
+    (
+        "".join(f"- {{name: s{n}, every: 1, func: a.b, args: [{'x' * 40_000}]}}\n" for n in range(3)),
+        "100,000 bytes",
+    ),
+    ("#" * 300_000, "it is larger than 256 KiB"),
+]
+
+
+@pytest.mark.parametrize(("content", "cause"), MISTAKES, ids=[cause for _, cause in MISTAKES])
+def test_a_mistake_is_named_in_one_line(read, content, cause):
+    with pytest.raises(SetupError) as raised:
+        read(content)
+    assert cause in str(raised.value)
+    assert "\n" not in str(raised.value)

@@ -1,0 +1,170 @@
+import json
+import time
+from datetime import datetime
+from itertools import pairwise
+
+import pytest
+import yaml
+from rq.serializers import JSONSerializer
+
+from rq_delayed.outages import Trouble
+from rq_delayed.store.session import Session
+from rq_delayed.timer.schedules.firing import Firing
+from rq_delayed.timer.schedules.sources import from_operator
+from support.waiting import wait_for
+
+TICK = {"name": "tick", "every": "1s", "func": "support.jobs.note", "args": ["tick"]}
+STATES = "rq:dq:v1:schedules:default"
+
+
+def flags(rig, *schedules):
+    file = rig.folder / f"schedules-{len(rig.processes)}.yaml"
+    file.write_text(yaml.safe_dump(list(schedules), allow_unicode=True))
+    return "--schedules", file
+
+
+def due_of(job):
+    return datetime.fromisoformat(job.meta["due"]).timestamp()
+
+
+def wait_for_runs(queue, more):
+    wanted = queue.count + more
+    wait_for(lambda: queue.count >= wanted)
+
+
+def gaps(queue):
+    return {later - earlier for earlier, later in pairwise(map(due_of, queue.jobs))}
+
+
+def firing(rig, *schedules, generation=1):
+    source = from_operator(json.dumps(schedules))
+    return Firing(
+        Session(rig.redis, Trouble()), source, group="default", generation=generation, serializer=None
+    )
+
+
+def go_back(rig, name, seconds):
+    """As if the timers had been away for that long."""
+    state = json.loads(rig.redis.hget(STATES, name))
+    rig.redis.hset(STATES, name, json.dumps(state | {"cursor": state["cursor"] - 1000 * seconds}))
+    rig.redis.delete("rq:dq:v1:schedules-lead:default")
+
+
+def test_two_timers_fire_each_tick_once_though_one_is_killed(rig, queue):
+    timers = [rig.timer(*flags(rig, TICK | {"every": "2s"})) for _ in range(2)]
+    wait_for_runs(queue, 2)
+    timers[0].kill()
+    wait_for_runs(queue, 2)
+
+    assert gaps(queue) == {2}
+    for job in queue.jobs:
+        assert due_of(job) % 2 == 0
+        assert job.enqueued_at.timestamp() >= due_of(job)
+
+
+def test_an_edit_rolls_out_with_no_double_or_missed_run_and_a_removal_leaves_nothing(rig, queue):
+    every_two = TICK | {"every": "2s"}
+    old = rig.timer(*flags(rig, every_two, TICK | {"name": "gone", "queue": "other"}))
+    wait_for_runs(queue, 1)
+    new = rig.timer(*flags(rig, every_two | {"args": ["edited"]}))
+    old.wait_for_log("Another timer has newer schedules")
+    wait_for_runs(queue, 1)
+    old.stop()
+    wait_for_runs(queue, 1)
+
+    assert gaps(queue) == {2}
+    arguments = [job.args[0] for job in queue.jobs]
+    assert (arguments[0], arguments[-2:]) == ("tick", ["edited"] * 2)
+    assert rig.redis.hkeys(STATES) == [b"tick"]
+
+    new.stop()
+    rig.timer(*flags(rig)).stop()
+    wait_for(lambda: rig.redis.keys("*schedules*") == [])
+
+
+@pytest.mark.parametrize("serializer", ["pickle", "json"])
+def test_a_run_is_an_ordinary_job_whose_arguments_arrive_as_written(rig, serializer):
+    value = {
+        "text": "\"q\" 'q' $(X) $$ {b} %s \\n\n日本語 🙂",
+        "nested": [None, 1.5, {"no": True}, [], 2**70],
+    }
+    schedule = TICK | {"func": "support.jobs.identity", "args": [], "kwargs": {"value": value}}
+    rig.worker("--with-timer", "--serializer", serializer, *flags(rig, schedule | {"timeoutSeconds": 7}))
+    queue = rig.stock_queue(serializer=JSONSerializer if serializer == "json" else None)
+
+    job = queue.fetch_job(wait_for(queue.finished_job_registry.get_job_ids)[0])
+
+    assert (job.return_value(), job.timeout, job.meta["schedule"]) == (value, 7, "tick")
+
+
+def test_a_new_schedule_fires_nothing_for_the_past(rig, queue):
+    started = time.time()
+    firing(rig, TICK | {"every": "1w", "startingDeadlineSeconds": 10**7}).run_once(started)
+    assert [job for job in queue.jobs if due_of(job) < started] == []
+
+
+@pytest.mark.parametrize(
+    ("change", "fires"),
+    [({}, True), ({"args": ["edited"]}, False), ({"every": "2d"}, False)],
+    ids=["unchanged", "new arguments", "new interval"],
+)
+def test_after_an_outage_only_the_latest_run_of_an_unchanged_schedule_fires(rig, queue, change, fires):
+    daily, now = TICK | {"every": "1d", "startingDeadlineSeconds": 10**6}, time.time()
+    firing(rig, daily).run_once(now)
+    go_back(rig, "tick", 10 * 86400)
+
+    for _ in range(2):
+        firing(rig, daily | change).run_once(now)
+
+    assert [due_of(job) for job in queue.jobs] == ([now - now % 86400] if fires else [])
+
+
+def test_a_missed_run_that_is_past_its_deadline_does_not_fire(rig, queue):
+    rare = TICK | {"every": "1000w", "startingDeadlineSeconds": 60}  # last due in 2008
+    firing(rig, rare).run_once(time.time())
+    go_back(rig, "tick", 10**9)
+    firing(rig, rare).run_once(time.time())
+    assert queue.count == 0
+
+
+def test_an_older_generation_fires_again_only_once_the_newer_is_gone(rig, queue):
+    old, new = firing(rig, TICK, generation=1), firing(rig, TICK | {"args": ["new"]}, generation=2)
+
+    def turn(*timers):
+        for timer in timers:
+            timer.run_once(time.time())
+        return [job.args[0] for job in queue.jobs]
+
+    assert set(wait_for(lambda: len(runs := turn(new, old)) > 1 and runs)) == {"new"}
+    wait_for(lambda: "tick" in turn(old))
+
+
+def test_forbid_skips_and_counts_while_the_last_run_is_unfinished(rig, journal):
+    schedule = TICK | {"func": "support.jobs.gated", "concurrencyPolicy": "Forbid"}
+    worker = rig.worker("--with-timer", "--concurrency", 3, *flags(rig, schedule), http=True)
+
+    wait_for(lambda: journal.entries("start") and worker.get("/load")[1]["schedules"][0]["skipped"] >= 2)
+    assert len(journal.entries("start")) == 1
+    journal.open()
+    journal.wait("end", count=2)
+
+
+def test_load_reports_each_schedule_and_counts_its_firings_and_a_bad_one_stops_no_other(rig, queue):
+    schedules = [
+        TICK,
+        {"name": "minutely", "cron": "* * * * *", "func": "a.b", "queue": "other"},
+        TICK | {"name": "paused", "queue": "other", "suspend": True},
+        {"name": "bad", "cron": "0 0 31 2 *", "func": "a.b"},
+    ]
+    env = {"RQ_DELAYED_SCHEDULES_JSON": json.dumps(schedules), "RQ_DELAYED_SCHEDULES_GENERATION": "4"}
+    timer = rig.timer("default", "other", env=env, http=True)
+    wait_for(lambda: timer.get("/load")[1]["schedules"][0]["lastRun"])
+
+    reading = timer.get("/load?within=60,600")[1]
+
+    tick, _, paused, bad = reading["schedules"]
+    assert tick["lastJobId"] in queue.job_ids
+    assert tick["lastRun"] < tick["nextRun"]
+    assert (paused["lastRun"], paused["nextRun"]) == (None, None)
+    assert bad == {"name": "bad", "problem": "cron: '0 0 31 2 *' names a date that never comes"}
+    assert [reading["queues"][name]["dueWithin"] for name in ("default", "other")] == [[60, 600], [1, 10]]

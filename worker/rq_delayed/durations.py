@@ -1,0 +1,37 @@
+"""Reads durations as people type them."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+
+LONGEST = timedelta(days=36500)
+
+_UNITS: dict[str, Decimal | int] = {
+    "ms millisecond milliseconds": Decimal("0.001"),
+    "s sec secs second seconds": 1,
+    "m min mins minute minutes": 60,
+    "h hr hrs hour hours": 3600,
+    "d day days": 86400,
+    "w week weeks": 7 * 86400,
+}
+_SECONDS_IN = {name: seconds for names, seconds in _UNITS.items() for name in names.split()}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
+_PART = re.compile(rf"\s*({_NUMBER})\s*([a-z]+)\s*")
+
+
+def parse_duration(text: str) -> timedelta:
+    """A bare number is seconds. Raises ValueError with a message for the user."""
+    written = text.strip()
+    advice = "write it like 90, 90s, 1.5h or 1h30m (units: ms, s, m, h, d, w)"
+    if len(written) > 100:
+        raise ValueError(f"the duration is too long to read: {advice}")
+    if re.fullmatch(rf"(?:{_NUMBER})\s*M", written):
+        raise ValueError(f"{written!r} could be minutes or months: write m for minutes, or use days")
+    lowered = f"{written}s" if re.fullmatch(_NUMBER, written) else written.lower()
+    parts = _PART.findall(lowered)
+    if not parts or _PART.sub("", lowered) or any(unit not in _SECONDS_IN for _, unit in parts):
+        raise ValueError(f"{written!r} is not a duration: {advice}")
+    seconds = sum(Decimal(number) * _SECONDS_IN[unit] for number, unit in parts)
+    if seconds > LONGEST.total_seconds():
+        raise ValueError(f"{written!r} is longer than 100 years")
+    return timedelta(microseconds=int(seconds * 1_000_000))

@@ -1,0 +1,135 @@
+"""Reads queues, jobs and workers for a person. It changes nothing and unpickles nothing."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from redis import Redis
+
+from rq_delayed.store import keys
+from rq_delayed.store.compat import KEY_PREFIX
+from rq_delayed.store.scripts import text
+
+# Each state, and the key that lists a queue's jobs in it.
+STATES = {
+    "scheduled": "scheduled",
+    "waiting": "queue",
+    "running": "wip",
+    "deferred": "deferred",
+    "finished": "finished",
+    "failed": "failed",
+    "canceled": "canceled",
+}
+# RQ leaves an expired job's id in these until its next cleaning.
+EXPIRING = ("finished", "failed")
+TIME_FIELDS = {
+    "waiting": "enqueued_at",
+    "running": "started_at",
+    "finished": "ended_at",
+    "failed": "ended_at",
+}
+TIMER_SILENCE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class JobRow:
+    id: str
+    state: str
+    queue: str
+    time: datetime | None  # when it is due, or entered this state
+    description: str
+
+
+@dataclass(frozen=True)
+class WorkerRow:
+    name: str
+    state: str
+    queues: list[str]
+    running: int
+
+
+class Inspector:
+    def __init__(self, redis: Redis) -> None:
+        self._redis: Any = redis
+        seconds, microseconds = self._redis.time()
+        self.now: float = seconds + microseconds / 1e6
+
+    def count(self, state: str, queue: str) -> int:
+        key = _key(state, queue)
+        if state == "waiting":
+            return int(self._redis.llen(key))
+        return int(self._redis.zcard(key)) - self._expired(state, queue)
+
+    def ids(self, state: str, queue: str, start: int, stop: int) -> list[str]:
+        """In the order in which they will run, or expire."""
+        key = _key(state, queue)
+        if state == "waiting":
+            return list(map(text, self._redis.lrange(key, start, stop - 1)))
+        # A job that is kept for ever may have a negative score, and so rank before the expired ones.
+        kept, expired = self._redis.zcount(key, "-inf", "(0"), self._expired(state, queue)
+        spans = ((start, min(stop, kept)), (max(start, kept) + expired, stop + expired))
+        members = [text(each) for a, b in spans if a < b for each in self._redis.zrange(key, a, b - 1)]
+        return [member.rpartition(":")[0] if state == "running" else member for member in members]
+
+    def jobs(self, state: str, queue: str, start: int, stop: int) -> list[JobRow]:
+        ids = self.ids(state, queue, start, stop)
+        reads = self._redis.pipeline(transaction=False)
+        for job_id in ids:
+            reads.hmget(keys.job(job_id), "description", TIME_FIELDS.get(state, "created_at"))
+            reads.zscore(keys.scheduled(queue), job_id)
+        replies = iter(reads.execute())
+        rows = []
+        for job_id, (description, entered), score in zip(ids, replies, replies, strict=True):
+            time = _time(score if state == "scheduled" else entered)
+            rows.append(JobRow(job_id, state, queue, time, text(description or b"")))
+        return rows
+
+    def queue_and_status(self, job_id: str) -> tuple[str, str] | None:
+        queue, status = self._redis.hmget(keys.job(job_id), "origin", "status")
+        return (text(queue), text(status)) if queue and status else None
+
+    def overdue(self, queue: str) -> int:
+        return int(self._redis.zcount(keys.scheduled(queue), "-inf", self.now - 1))
+
+    def has_scheduler(self, queue: str) -> bool:
+        """Ours or RQ's."""
+        return bool(self._redis.exists(f"{KEY_PREFIX}scheduler-lock:{queue}"))
+
+    def timers(self) -> list[str]:
+        since = self.now - TIMER_SILENCE_SECONDS
+        return sorted(map(text, self._redis.zrangebyscore(f"{keys.OURS}timers", since, "+inf")))
+
+    def workers(self) -> list[WorkerRow]:
+        worker_keys = sorted(map(text, self._redis.smembers(f"{KEY_PREFIX}workers")))
+        live_leases = self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf")
+        reads = self._redis.pipeline(transaction=False)
+        for key in worker_keys:
+            reads.hmget(key, "state", "queues", keys.LEASE_FIELD)
+            reads.scard(f"{key}:executions")
+        replies = iter(reads.execute())
+        return [
+            WorkerRow(
+                key.removeprefix(f"{KEY_PREFIX}worker:"),
+                text(state or b"starting"),
+                text(queues).split(","),
+                running or int(state == b"busy"),
+            )
+            for key, (state, queues, lease), running in zip(worker_keys, replies, replies, strict=True)
+            if queues and (not lease or lease in live_leases)
+        ]
+
+    def _expired(self, state: str, queue: str) -> int:
+        return int(self._redis.zcount(_key(state, queue), 0, self.now)) if state in EXPIRING else 0
+
+
+def _key(state: str, queue: str) -> str:
+    return f"{KEY_PREFIX}{STATES[state]}:{queue}"
+
+
+def _time(stored: bytes | float | None) -> datetime | None:
+    try:
+        if isinstance(stored, float):
+            return datetime.fromtimestamp(stored, UTC)
+        return datetime.fromisoformat(text(stored or b""))
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,1 @@
+"""Recurring schedules: reading them, working out their due times, and firing them."""

@@ -1,0 +1,135 @@
+"""Fires a set of schedules. Every timer tries each due time, and Redis lets one succeed."""
+
+import logging
+import math
+import secrets
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rq import Queue
+from rq.job import Job
+from rq.serializers import resolve_serializer
+
+from rq_delayed.loading import blame
+from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
+from rq_delayed.store.session import Session
+from rq_delayed.timer.schedules.schedule import Schedule
+from rq_delayed.timer.schedules.sources import ScheduleSet
+
+log = logging.getLogger(__name__)
+
+SYNC_SECONDS = 0.5
+
+
+def _moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC)
+
+
+def _text(milliseconds: int) -> str:
+    precision = "milliseconds" if milliseconds % 1000 else "seconds"
+    return _moment(milliseconds).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+class Firing:
+    def __init__(
+        self,
+        session: Session,
+        source: ScheduleSet,
+        *,
+        group: str,
+        generation: float | None,
+        serializer: str | None,
+    ) -> None:
+        """Without a `generation`, the timer that started last has the newest schedules."""
+        self._session, self._source, self._generation = session, source, generation
+        with blame("--serializer", serializer):
+            self._serializer = resolve_serializer(serializer)
+        self._group = ScheduleGroup(session, group, {each.name: each.digest for each in source.schedules})
+        self._active = [schedule for schedule in source.schedules if not schedule.suspended]
+        self._in_force: bool | None = None
+        self._states: dict[str, ScheduleState] = {}
+        self._next: dict[str, int] = {}
+        self._synced = -math.inf
+        for name, problem in source.problems.items():
+            log.error("Schedule %r is left out: %s", name, problem)
+
+    def run_once(self, now: float) -> float:
+        """`now` is by Redis's clock. Returns the seconds until the next due time."""
+        if abs(now - self._synced) >= SYNC_SECONDS:
+            self._sync(now)
+        now_ms = int(now * 1000)
+        for schedule in self._active:
+            if self._next.get(schedule.name, math.inf) <= now_ms:
+                self._fire_latest(schedule, now_ms)
+        return min(self._next.values(), default=math.inf) / 1000 - now
+
+    def due_within(self, now: float, horizons: Sequence[float]) -> dict[str, list[int]]:
+        """The firings on each queue that fall due within each horizon."""
+        untils = [int((now + horizon) * 1000) for horizon in horizons]
+        totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(horizons))
+        for schedule in self._active:
+            for index, count in enumerate(schedule.recurrence.counts(int(now * 1000), untils)):
+                totals[schedule.queue][index] += count
+        return totals
+
+    def report(self, now: float) -> list[dict[str, Any]]:
+        entries: list[dict[str, Any]] = []
+        for schedule in self._source.schedules:
+            state = self._states.get(schedule.name, ScheduleState(0, 0, None, None))
+            entries.append(
+                {
+                    "name": schedule.name,
+                    "lastRun": state.last_due and _text(state.last_due),
+                    "lastJobId": state.last_job,
+                    "nextRun": None
+                    if schedule.suspended
+                    else _text(schedule.recurrence.after(int(now * 1000))),
+                    "skipped": state.skipped,
+                }
+            )
+        return entries + [
+            {"name": name, "problem": problem} for name, problem in self._source.problems.items()
+        ]
+
+    def _sync(self, now: float) -> None:
+        self._generation = self._generation or now
+        in_force, self._states = self._group.sync(self._generation)
+        self._synced = now
+        if not in_force and self._in_force is not False:
+            log.warning(
+                "Another timer has newer schedules, so this one fires none. "
+                "If they belong to different apps, give each its own --schedule-group"
+            )
+        self._in_force = in_force
+        if not in_force:
+            self._next = {}
+            return
+        for schedule in self._active:
+            if schedule.name not in self._next and (state := self._states.get(schedule.name)):
+                self._next[schedule.name] = schedule.recurrence.after(state.cursor)
+
+    def _fire_latest(self, schedule: Schedule, now_ms: int) -> None:
+        # Even a run that is on time is a moment late.
+        oldest = now_ms - 1000 * max(1, schedule.starting_deadline)
+        due = schedule.recurrence.latest(max(self._next[schedule.name], oldest) - 1, now_ms)
+        if due is not None:
+            job = self._job(schedule, due)
+            outcome = self._group.fire(schedule.name, due, job, forbid_overlap=schedule.forbid_overlap)
+            if outcome == "fired":
+                log.info("Schedule %s fired job %s", schedule.name, job.id, extra={"job_id": job.id})
+            elif outcome == "skipped":
+                log.warning("Schedule %s skipped %s: its last run is unfinished", schedule.name, _text(due))
+        self._next[schedule.name] = schedule.recurrence.after(now_ms)
+
+    def _job(self, schedule: Schedule, due: int) -> Job:
+        queue = Queue(schedule.queue, connection=self._session.redis, serializer=self._serializer)
+        return queue.create_job(
+            schedule.func,
+            schedule.args,
+            schedule.kwargs,
+            timeout=schedule.timeout,
+            job_id=f"{schedule.name}-{_moment(due):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}",
+            meta={"schedule": schedule.name, "due": _text(due)},
+        )

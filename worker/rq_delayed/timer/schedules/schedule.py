@@ -1,0 +1,157 @@
+"""One entry of `spec.schedules`, checked."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from rq_delayed.durations import parse_duration
+from rq_delayed.timer.schedules.recurrence import Cron, Every, Recurrence
+
+MAX_SCHEDULES = 100
+MAX_JSON_BYTES = 100_000  # for all together: they reach a pod in one variable, which holds 128 KiB
+MAX_DEPTH = 32
+
+DEFAULTS: Mapping[str, object] = {
+    "name": None,
+    "cron": None,
+    "every": None,
+    "timeZone": "UTC",
+    "func": None,
+    "args": [],
+    "kwargs": {},
+    "queue": "default",
+    "timeoutSeconds": None,
+    "concurrencyPolicy": "Allow",
+    "startingDeadlineSeconds": 3600,
+    "suspend": False,
+}
+
+
+class Ambiguous(str):
+    """Unquoted text, such as `no` or `010`, that one YAML reader takes for text and another for a value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    name: str
+    recurrence: Recurrence
+    func: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    queue: str
+    timeout: int | None
+    forbid_overlap: bool
+    starting_deadline: int
+    suspended: bool
+    definition: str  # as JSON, with every default filled in
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.definition.encode()).hexdigest()[:16]
+
+
+def parse_schedule(entry: object) -> Schedule:
+    """Raises ValueError with a message for the user."""
+    if not isinstance(entry, dict):
+        raise ValueError("it must be a mapping with name, func, and cron or every")
+    for key in entry:
+        if key not in DEFAULTS:
+            guesses = get_close_matches(str(key), DEFAULTS, 1)
+            hint = f"did you mean {guesses[0]}?" if guesses else f"the keys are {', '.join(DEFAULTS)}"
+            raise ValueError(f"unknown key {key!r}: {hint}")
+    fields: dict[str, Any] = {**DEFAULTS, **{key: value for key, value in entry.items() if value is not None}}
+
+    def matching(key: str, pattern: str, expected: str) -> str:
+        value = fields[key]
+        if not (isinstance(value, str) and re.fullmatch(pattern, value)):
+            raise ValueError(f"{key} is missing" if value is None else f"{key} must be {expected}")
+        return str(value)
+
+    def seconds(key: str, least: int) -> Any:
+        value = fields[key]
+        if value is not None and (type(value) is not int or not least <= value < 2**31):
+            raise ValueError(f"{key} must be a whole number of seconds, at least {least}")
+        return value
+
+    name = matching("name", r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "up to 63 letters, digits, - and _")
+    for key, kind, expected in (("args", list, "a list"), ("kwargs", dict, "a mapping")):
+        if not isinstance(fields[key], kind):
+            raise ValueError(f"{key} must be {expected}")
+        with _about(key):
+            _check_data(fields[key])
+    if not isinstance(fields["suspend"], bool):
+        raise ValueError("suspend must be true or false")
+    if fields["timeoutSeconds"] == 0:
+        raise ValueError("timeoutSeconds must not be 0: write -1 for no timeout")
+    return Schedule(
+        name=name,
+        recurrence=_recurrence(
+            fields["cron"], fields["every"], matching("timeZone", r"\S+", "a zone's name")
+        ),
+        func=matching("func", r"[^\W\d]\w*(\.[^\W\d]\w*)+", "a dotted path, such as shop.jobs.report"),
+        args=fields["args"],
+        kwargs=fields["kwargs"],
+        queue=matching("queue", r"[^\x00-\x1f]{1,128}", "a queue's name, in quotes if it is a number"),
+        timeout=seconds("timeoutSeconds", -1),
+        forbid_overlap=matching("concurrencyPolicy", "Allow|Forbid", "Allow or Forbid") == "Forbid",
+        starting_deadline=seconds("startingDeadlineSeconds", 0),
+        suspended=fields["suspend"],
+        definition=json.dumps(fields, sort_keys=True, ensure_ascii=False, separators=(",", ":")),
+    )
+
+
+def _recurrence(cron: object, every: object, zone_name: str) -> Recurrence:
+    if (cron is None) == (every is None):
+        raise ValueError("give either cron or every")
+    if not isinstance(every if cron is None else cron, str | int | float):
+        raise ValueError("cron and every must be text")
+    try:
+        zone = ZoneInfo(zone_name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise ValueError(f"timeZone {zone_name!r} is unknown: use a name like Europe/Berlin") from error
+    if cron is not None:
+        with _about("cron"):
+            return Cron(str(cron), zone)
+    if zone_name != "UTC":
+        raise ValueError("timeZone has no effect on every, which counts from the Unix epoch: use cron")
+    with _about("every"):
+        return Every(parse_duration(str(every)))
+
+
+def _check_data(data: object) -> None:
+    """Walks with a budget, because a few YAML aliases can stand for billions of values."""
+    pending, budget = [(data, 0)], MAX_JSON_BYTES
+    while pending:
+        value, depth = pending.pop()
+        budget -= 1 + (len(value) if isinstance(value, str) else 0)
+        if budget < 0 or depth > MAX_DEPTH:
+            raise ValueError(f"the limits are {MAX_JSON_BYTES:,} bytes and {MAX_DEPTH} levels")
+        if isinstance(value, dict):
+            if not all(isinstance(key, str) for key in value):
+                raise ValueError("each key must be text: put it in quotes")
+            pending += ((item, depth + 1) for pair in value.items() for item in pair)
+        elif isinstance(value, list):
+            pending += ((item, depth + 1) for item in value)
+        elif isinstance(value, Ambiguous):
+            raise ValueError(
+                f"{value} is ambiguous: put it in quotes, or write true, false or a plain number"
+            )
+        elif not isinstance(value, str | int | None) and not (
+            isinstance(value, float) and math.isfinite(value)
+        ):
+            raise ValueError(f"{value!r} is not text, a number, true, false, null, a list or a mapping")
+
+
+@contextmanager
+def _about(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from error

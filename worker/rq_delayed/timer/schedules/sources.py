@@ -1,0 +1,148 @@
+"""Reads schedules from a user's file, or from the operator's variable."""
+
+import json
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rq_delayed.errors import SetupError
+from rq_delayed.timer.schedules.schedule import (
+    MAX_JSON_BYTES,
+    MAX_SCHEDULES,
+    Ambiguous,
+    Schedule,
+    parse_schedule,
+)
+
+MAX_FILE_BYTES = 256 * 1024
+SPEC_KEYS = "image imagePullSecrets env envFrom serializer podTemplate redis timer workers schedules".split()  # noqa: SIM905
+
+
+@dataclass
+class ScheduleSet:
+    schedules: list[Schedule] = field(default_factory=list)
+    problems: dict[str, str] = field(default_factory=dict)  # by the name of a schedule that is left out
+    serializer: str | None = None  # a manifest's
+
+
+def from_operator(document: str) -> ScheduleSet:
+    """A bad schedule stops no other: the operator shows its problem in a condition."""
+    result = ScheduleSet()
+    for entry in json.loads(document):
+        try:
+            result.schedules.append(parse_schedule(entry))
+        except ValueError as error:
+            result.problems[entry["name"]] = str(error)
+    return result
+
+
+def from_file(path: Path) -> ScheduleSet:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {MAX_FILE_BYTES // 1024} KiB")
+        entries, serializer = _find_entries(list(yaml.load_all(content, _Loader)))
+        return ScheduleSet(_parse_all(entries), serializer=serializer)
+    except OSError as error:
+        raise SetupError(f"can't read {path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise SetupError(f"{path}: {_explain(error)}") from error
+    except RecursionError as error:
+        raise SetupError(f"{path}: it is nested too deeply") from error
+    except ValueError as error:
+        raise SetupError(f"{path}: {error}") from error
+
+
+def _find_entries(documents: list[Any]) -> tuple[list[object], str | None]:
+    lists: list[object] = []
+    specs = []
+    for document in documents:
+        if isinstance(document, dict) and "kind" in document:
+            if document["kind"] == "DelayedQueue":
+                specs.append(_spec_of(document))
+                lists.append(specs[-1].get("schedules") or [])
+        elif isinstance(document, dict) and list(document) == ["schedules"]:
+            lists.append(document["schedules"] or [])
+        elif document is not None:
+            lists.append(document)
+    if len(specs) > 1:
+        raise ValueError(f"it has {len(specs)} DelayedQueues, and a timer serves one")
+    if not lists or not all(isinstance(entries, list) for entries in lists):
+        raise ValueError("it must hold a DelayedQueue, or a list of schedules that each start with '- '")
+    entries = [entry for entries in lists if isinstance(entries, list) for entry in entries]
+    return entries, specs[0].get("serializer") if specs else None
+
+
+def _spec_of(manifest: dict[Any, Any]) -> dict[Any, Any]:
+    """Checks only the keys where a slip would hide the schedules."""
+    spec = manifest.get("spec")
+    if not isinstance(spec, dict) or "schedules" in manifest:
+        raise ValueError("the DelayedQueue must have a spec, with its schedules inside that")
+    for key in spec:
+        if key not in SPEC_KEYS:
+            raise ValueError(f"unknown key {key!r} in spec: the keys are {', '.join(SPEC_KEYS)}")
+    return spec
+
+
+def _parse_all(entries: list[object]) -> list[Schedule]:
+    if len(entries) > MAX_SCHEDULES:
+        raise ValueError(f"it has {len(entries)} schedules, and the limit is {MAX_SCHEDULES}")
+    schedules: dict[str, Schedule] = {}
+    size = 0
+    for number, entry in enumerate(entries, 1):
+        name = entry.get("name") if isinstance(entry, dict) else None
+        try:
+            schedule = parse_schedule(entry)
+        except ValueError as error:
+            raise ValueError(
+                f"schedule {repr(name) if isinstance(name, str) else number}: {error}"
+            ) from error
+        if schedules.setdefault(schedule.name, schedule) is not schedule:
+            raise ValueError(f"two schedules are named {name!r}")
+        if (size := size + len(schedule.definition.encode())) > MAX_JSON_BYTES:
+            raise ValueError(f"its schedules take more than {MAX_JSON_BYTES:,} bytes as JSON")
+    return list(schedules.values())
+
+
+def _explain(error: yaml.YAMLError) -> str:
+    if not (isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark)):
+        return f"it is not UTF-8 text: {str(error).splitlines()[0]}"
+    before = (mark.buffer or "")[: mark.pointer + 1].rpartition("\n")[2]
+    if re.search(r"cron:\s*[*@][^,]*$", before):
+        return f"line {mark.line + 1}: put the cron text in quotes, because YAML reserves a leading * or @"
+    return f"line {mark.line + 1}: {error.problem}"
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps what people write: a date stays text, and nothing is guessed or silently overwritten."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+    def construct_as_text(self, node: yaml.ScalarNode) -> str:
+        return str(node.value)
+
+    def construct_as_in_json(self, node: yaml.ScalarNode) -> object:
+        try:
+            return json.loads(node.value.lower())
+        except ValueError:
+            return Ambiguous(node.value)
+
+
+for _tag in ("bool", "int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_as_in_json)
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_as_text)
