@@ -11,6 +11,12 @@ from rq_delayed.errors import SetupError
 COMMANDS = {
     "worker": "rq_delayed.cli.worker:worker",
     "timer": "rq_delayed.cli.timer:timer",
+    "enqueue": "rq_delayed.cli.enqueue:enqueue",
+    "info": "rq_delayed.cli.info:info",
+    "jobs": "rq_delayed.cli.jobs:jobs",
+    "cancel": "rq_delayed.cli.change:cancel",
+    "reschedule": "rq_delayed.cli.change:reschedule",
+    "requeue": "rq_delayed.cli.change:requeue",
     "operator": "rq_delayed_operator.cli:operator",
 }
 OLDEST_RQ, FIRST_UNKNOWN_RQ = (2, 10), (4, 0)

@@ -1,0 +1,92 @@
+"""`rq-delayed enqueue`."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+from rq import Retry
+from rq.cli.helpers import parse_function_args
+from rq.exceptions import DuplicateJobError
+
+from rq_delayed.cli.options import Setup, with_session
+from rq_delayed.cli.times import show_due, with_due
+from rq_delayed.client import DelayedQueue
+from rq_delayed.durations import parse_duration
+from rq_delayed.loading import blame
+from rq_delayed.logs import printable
+from rq_delayed.store.session import Session
+
+
+def _seconds(text: str) -> int:
+    return -1 if text.strip() == "-1" else math.ceil(parse_duration(text).total_seconds())
+
+
+@click.command()
+@click.argument("func")
+@click.argument("arguments", nargs=-1)
+@click.option("--queue", "-q", default="default", show_default=True, help="The job's queue.")
+@with_due
+@click.option("--timeout", type=_seconds, metavar="DURATION", help="How long it may run; -1 is for ever.")
+@click.option("--result-ttl", type=_seconds, metavar="DURATION", help="How long its result is kept.")
+@click.option("--failure-ttl", type=_seconds, metavar="DURATION", help="How long it is kept if it fails.")
+@click.option("--ttl", type=_seconds, metavar="DURATION", help="How long it may wait once it is due.")
+@click.option("--description", help="Shown in lists and logs, in place of the call.")
+@click.option("--depends-on", multiple=True, metavar="ID", help="Run after this job; repeatable.")
+@click.option("--job-id", help="Letters, digits, - and _. An id that is in use is refused.")
+@click.option("--at-front", is_flag=True, help="Go ahead of the jobs that wait.")
+@click.option("--retry-max", type=click.IntRange(0), default=0, help="Retries after a failure.")
+@click.option("--retry-interval", type=_seconds, multiple=True, metavar="DURATION", help="Before each retry.")
+@click.option("--quiet", is_flag=True, help="Print only the id.")
+@with_session
+def enqueue(
+    *,
+    setup: Setup,
+    session: Session,
+    func: str,
+    arguments: Sequence[str],
+    queue: str,
+    due: datetime | None,
+    at_front: bool,
+    retry_max: int,
+    retry_interval: Sequence[int],
+    depends_on: Sequence[str],
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """Enqueue a call of FUNC, a dotted path: now, --in a while, or --at a time.
+
+    ARGUMENTS are as for `rq enqueue`: text, key=text, :JSON, key:=JSON, %literal, and @file for a value.
+    """
+    if not re.fullmatch(r"\w+(\.\w+)*", func):
+        raise click.UsageError(f"{func!r} is not a dotted path, such as shop.jobs.report.")
+    if not queue:
+        raise click.UsageError("--queue is empty.")
+    if due and depends_on:
+        raise click.UsageError("--depends-on can't go with --in or --at: RQ would run the job regardless.")
+    with blame("--serializer", setup.serializer):
+        target = DelayedQueue(queue, connection=session.redis, serializer=setup.serializer)
+    try:
+        args, kwargs = parse_function_args(arguments)
+        retry = Retry(retry_max, list(retry_interval) or 0) if retry_max else None
+        job = target.create_job(
+            func, args, kwargs, retry=retry, depends_on=list(depends_on) or None, **options
+        )
+        if job.exists(job.id, session.redis):
+            raise DuplicateJobError(f"there is a job {job.id!r} already")
+        if due:
+            job.enqueue_at_front = at_front or None
+            target.schedule_job(job, due, unique=True)
+        else:
+            target.enqueue_job(job, at_front=at_front)
+    except (DuplicateJobError, OSError, TypeError, ValueError) as error:
+        raise click.ClickException(str(error)) from error
+
+    if quiet:
+        click.echo(job.id)
+    elif due:
+        click.echo(f"{job.id} is due on {printable(queue)} at {show_due(due)}")
+    else:
+        click.echo(f"{job.id} is {job.get_status(refresh=False).value} on {printable(queue)}")

@@ -1,0 +1,11 @@
+"""Plain tables for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rq_delayed.logs import printable
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [[name.upper() for name in heading], *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

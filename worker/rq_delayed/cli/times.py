@@ -1,0 +1,60 @@
+"""`--in` and `--at`, and how a time is shown."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import click
+
+from rq_delayed.durations import LONGEST, parse_duration
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(" ".join(text.upper().split()).removesuffix(" UTC").strip())
+        if text.strip().upper().endswith(" UTC") and not moment.tzinfo:
+            moment = moment.replace(tzinfo=UTC)
+        # Without an offset it is local time, as in RQ.
+        first, second = (moment.replace(fold=fold).astimezone() for fold in (0, 1))
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time: write it like 2027-01-05T09:00+01:00") from None
+    if first != second:
+        raise ValueError(
+            f"{text!r} is skipped or repeated when the clocks change: add an offset, like +01:00"
+        )
+    if abs(first - datetime.now(UTC)) > LONGEST:
+        raise ValueError(f"{text!r} is more than 100 years away")
+    return moment if moment.tzinfo else first
+
+
+def show_time(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+
+
+def show_due(due: datetime) -> str:
+    seconds = (due - datetime.now(UTC)).total_seconds()
+    distance = f"in {timedelta(seconds=round(seconds))}" if seconds > -0.5 else "in the past, so at once"
+    return f"{show_time(due)} ({distance})"
+
+
+def with_due(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--in` and `--at`, and passes on `due`, which is None if neither is given."""
+
+    @click.option(
+        "--in", "--schedule-in", "delay", type=parse_duration, metavar="DURATION", help="Like 90s or 1h30m."
+    )
+    @click.option(
+        "--at",
+        "--schedule-at",
+        type=parse_time,
+        metavar="TIME",
+        help="Like 2027-01-05T09:00+01:00. Without Z or an offset it is local time.",
+    )
+    @functools.wraps(command)
+    def run(*, delay: timedelta | None, at: datetime | None, **others: Any) -> Any:
+        if delay is not None and at:
+            raise click.UsageError("Give --in or --at, not both.")
+        return command(due=at if delay is None else (datetime.now(UTC) + delay).astimezone(), **others)
+
+    return run
