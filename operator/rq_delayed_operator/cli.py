@@ -15,7 +15,9 @@ import click
     metavar="NAME",
     help="A namespace to watch. Repeat it for several. Without it, all are watched.",
 )
-@click.option("--redis-image", required=True, metavar="IMAGE", help="The image of each managed Redis.")
+@click.option(
+    "--redis-image", default="redis:8.2", show_default=True, help="The image of each managed Redis."
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz on this port.")
 @click.option("--verbose", is_flag=True, help="Log at debug level.")

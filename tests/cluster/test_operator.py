@@ -1,0 +1,231 @@
+"""What the operator does with a resource. The tests share one, and the last of them deletes it."""
+
+import json
+import time
+
+import pytest
+
+from support.cluster import (
+    CommandError,
+    condition,
+    delayed_queue,
+    eventually,
+    temporary_namespace,
+    worker_names,
+)
+
+CHILDREN = "deployments,statefulsets,services"
+POOL = {"terminationGracePeriodSeconds": 120, "autoscaling": {"maxReplicas": 1}}
+SPEC = {"timer": {"replicas": 1}, "workers": [POOL]}
+
+
+@pytest.fixture(scope="module")
+def app():
+    with temporary_namespace() as namespace:
+        namespace.deploy(**SPEC)
+        yield namespace
+
+
+def operator_writes(namespace):
+    """The API server's own count of applies and of new Secrets, which includes those that change nothing."""
+    lines = namespace.kubectl("get", "--raw", "/metrics").splitlines()
+    return [
+        line
+        for line in lines
+        if line.startswith("apiserver_request_total")
+        and ('verb="APPLY"' in line or ('verb="POST"' in line and 'resource="secrets"' in line))
+        and any(f'resource="{kind}"' in line for kind in [*CHILDREN.split(","), "delayedqueues", "secrets"])
+    ]
+
+
+def versions(namespace):
+    objects = namespace.list(f"delayedqueues,{CHILDREN},pods")
+    return {(obj["kind"], obj["metadata"]["name"]): obj["metadata"]["resourceVersion"] for obj in objects}
+
+
+def test_everything_runs_under_restricted_pod_security(app, operator):
+    for namespace in (app, operator):
+        with pytest.raises(CommandError, match="violates PodSecurity"):
+            namespace.kubectl("run", "root", "--image=none", "--dry-run=server")
+    pods = app.list("pods") + operator.list("pods")
+    components = {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in pods}
+    assert components == {"operator", "redis", "timer", "worker"}
+    assert all(condition(pod, "Ready")["status"] == "True" for pod in pods)
+
+
+def test_a_second_pass_writes_nothing(app):
+    eventually(lambda: app.get("dq", "app")["status"]["pods"] == 1)
+    # The count is the whole cluster's, so earlier tests' resources must be gone.
+    eventually(lambda: len(app.kubectl("get", "dq", "--all-namespaces", "-o", "name").split()) == 1)
+    writes = operator_writes(app)
+    assert writes
+    app.kubectl("annotate", f"delayedqueues,{CHILDREN},pods", "--all", "example.com/wake=up")
+    before = versions(app)
+    time.sleep(6)  # Nothing to wait for: several readings, and longer than a status is held back.
+    assert versions(app) == before
+    assert operator_writes(app) == writes
+
+
+def test_kubectl_get_shows_the_jobs_and_the_pods(app):
+    app.call("schedule", 3, delay=7 * 86400)
+    eventually(lambda: app.get("dq", "app")["status"]["scheduled"] == 3)
+    header, row = (line.split()[:-1] for line in app.kubectl("get", "dq").splitlines())
+    assert header == ["NAME", "READY", "SCHEDULED", "WAITING", "RUNNING", "PODS"]
+    assert row == ["app", "True", "3", "0", "0", "1"]
+
+
+def test_the_managed_redis_wants_its_password(app):
+    with pytest.raises(CommandError, match="AuthenticationError"):
+        app.python("import redis; redis.Redis('app-dq-redis').ping()")
+
+
+def test_a_deleted_or_edited_child_is_mended(app):
+    uid = app.get("service", "app-timer")["metadata"]["uid"]
+    app.kubectl("delete", "service", "app-timer")
+    app.kubectl(
+        "patch",
+        "deployment",
+        "app-worker-default",
+        "-p",
+        '{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 9}}}}',
+    )
+    app.kubectl("label", "statefulset", "app-dq-redis", "rq-delayed.io/name-")
+
+    eventually(lambda: (service := app.get("service", "app-timer")) and service["metadata"]["uid"] != uid)
+    eventually(
+        lambda: (
+            app.get("deployment", "app-worker-default")["spec"]["strategy"]["rollingUpdate"]["maxSurge"] != 9
+        )
+    )
+    eventually(lambda: app.list("statefulsets", "rq-delayed.io/name=app"))
+
+
+def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
+    workers, timers = worker_names(app), app.pods("timer")
+    edited = app.deploy(
+        **SPEC | {"workers": [POOL | {"concurrency": 3, "resources": {"requests": {"cpu": 0.05}}}]}
+    )
+    assert edited["status"]["observedGeneration"] == 2
+    assert not worker_names(app) & workers
+    eventually(lambda: [process["slots"] for process in app.call("load")["workers"]] == [3])
+    assert app.pods("timer") == timers
+
+
+def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(app):
+    app.kubectl("create", "deployment", "app-worker-extra", "--image=theirs", "--replicas=0")
+    [pool] = app.get("dq", "app")["spec"]["workers"]
+    app.apply(delayed_queue(**SPEC | {"workers": [pool, {"name": "extra", "suspend": True}]}))
+    stalled = eventually(lambda: condition(app.get("dq", "app"), "Stalled"))
+    assert stalled["reason"] == "NameClash"
+    assert "Deployment app-worker-extra" in stalled["message"]
+    assert app.get("deployment", "app-worker-extra")["metadata"]["generation"] == 1
+
+    app.kubectl("delete", "deployment", "app-worker-extra")
+    assert [pool["replicas"] for pool in app.wait_ready()["status"]["pools"]] == [1, 0]
+
+    assert len(app.deploy(**SPEC | {"workers": [pool]})["status"]["pools"]) == 1
+    assert app.get("deployment", "app-worker-extra") is None
+
+
+@pytest.mark.parametrize(
+    ("template", "reason", "cause"),
+    [
+        ({"nodeSelecter": {"a": "b"}}, "Rejected", "nodeSelecter"),
+        ({"restartPolicy": "Never"}, "Rejected", "restartPolicy"),
+        ({"hostNetwork": True}, "PodsRefused", "PodSecurity"),
+        (
+            {"containers": [{"name": "worker", "image": "absent:1", "imagePullPolicy": "Never"}]},
+            "ImagePullFailed",
+            "absent:1",
+        ),
+        (
+            {"containers": [{"name": "worker", "envFrom": [{"secretRef": {"name": "absent"}}]}]},
+            "CreateContainerConfigError",
+            'secret "absent" not found',
+        ),
+    ],
+)
+def test_a_broken_edit_is_named_and_stops_no_worker(app, template, reason, cause):
+    workers = worker_names(app)
+    app.kubectl(
+        "patch", "dq", "app", "--type=merge", "-p", json.dumps({"spec": {"podTemplate": {"spec": template}}})
+    )
+
+    def named():
+        ready = condition(app.get("dq", "app"), "Ready")
+        return ready["reason"] == reason and cause in ready["message"]
+
+    eventually(named)
+    app.kubectl("patch", "dq", "app", "--type=merge", "-p", '{"spec": {"podTemplate": null}}')
+    app.wait_ready()
+    assert worker_names(app) == workers
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"redis": {"url": "redis://cache"}}, "would strand its jobs"),
+        ({"redis": {"keyPrefix": "other"}}, "changing keyPrefix"),
+        ({"redis": {"managed": {"storage": "2Gi"}}}, "edit its PersistentVolumeClaim"),
+    ],
+)
+def test_a_change_that_cannot_be_made_is_refused(app, change, message):
+    with pytest.raises(CommandError, match=message):
+        app.kubectl("patch", "dq", "app", "--type=merge", "-p", json.dumps({"spec": change}))
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "message"),
+    [
+        ("a" * 41, {}, "at most 40 characters"),
+        ("1st", {}, "must start with a letter"),
+        ("new", {"workers": [{"autoscaling": {"minReplicas": 11}}]}, "minReplicas must not be greater"),
+        ("new", {"workers": [{}, {}]}, "Duplicate value"),
+        ("new", {"workers": [{"name": f"p{n}"} for n in range(17)]}, "at most 16 items"),
+        ("new", {"workers": [{"suspend": True, "autoscaling": {"enabled": False}}]}, "suspend needs"),
+        ("new", {"redis": {"managed": {}, "url": "redis://cache"}}, "only one of"),
+        ("new", {"redis": {"url": "cache:6379"}}, "must start with redis://"),
+        ("new", {"redis": {"url": "redis://:hunter2@cache"}}, "use urlSecretRef"),
+        ("new", {"redis": {"url": "redis://cache?password=hunter2"}}, "use urlSecretRef"),
+        ("new", {"redis": {"passwordSecretRef": {"name": "a", "key": "b"}}}, "need one of url"),
+        ("new", {"env": [{"name": "RQ_REDIS_URL", "value": "x"}]}, "the operator sets this variable"),
+        ("new", {"podTemplate": {"spec": {"terminationGracePeriodSeconds": 1}}}, "on the pool"),
+    ],
+)
+def test_a_mistake_is_refused_at_apply_in_plain_words(app, name, spec, message):
+    with pytest.raises(CommandError, match=message) as refusal:
+        app.apply(delayed_queue(name, **spec))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_deleted_redis_secret_is_made_again_and_everything_restarts_with_it(app):
+    password = app.get("secret", "app-dq-redis")["data"]["password"]
+    pods = {pod["metadata"]["uid"] for pod in app.list("pods")}
+    app.kubectl("delete", "secret", "app-dq-redis")
+    app.kubectl("rollout", "restart", "deployment/app-timer")
+    eventually(lambda: not pods & {pod["metadata"]["uid"] for pod in app.list("pods")}, timeout=120)
+    app.wait_ready()
+    assert app.get("secret", "app-dq-redis")["data"]["password"] != password
+    assert app.call("counts")["scheduled"] == 3
+
+
+def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_its_jobs(app):
+    [held] = app.call("schedule", job="hold", seconds=0.2)
+    eventually(lambda: app.call("events", held))
+    [worker] = worker_names(app)
+
+    app.kubectl("delete", "dq", "app")
+    # Garbage collection can lag a minute behind a new CRD.
+    eventually(lambda: not app.list("pods", "app.kubernetes.io/component=timer"), timeout=100)
+    assert "deletionTimestamp" in app.get("pod", worker)["metadata"]
+    assert app.pods("redis")
+    # On a new connection, so the Service is there too.
+    app.kubectl("exec", worker, "--", "python", "-c", "import jobs; jobs.connection().ping()")
+    # Not from the worker's pod, which would end under the command.
+    release = "REDISCLI_AUTH=$REDIS_PASSWORD redis-cli set test:released 1"
+    app.kubectl("exec", "app-dq-redis-0", "--", "sh", "-c", release)
+    eventually(lambda: not app.list(f"{CHILDREN},pods"))
+
+    app.deploy(**SPEC)
+    assert [event["event"] for event in app.call("events", held)] == ["start", "end"]
+    assert app.call("counts") == {"scheduled": 3, "waiting": 0, "running": 0, "finished": 1, "failed": 0}

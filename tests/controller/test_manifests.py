@@ -1,0 +1,150 @@
+import pytest
+
+from rq_delayed_operator import manifests
+from rq_delayed_operator.manifests.merge import merge
+from rq_delayed_operator.observed import is_owned
+from support.controller import resource
+
+
+def children(worker_pods=(), **spec):
+    made = manifests.children(resource(**spec), redis_image="redis:8", worker_pods=worker_pods)
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in made}
+
+
+def pod(name="shop-worker-default", kind="Deployment", **spec):
+    return children(**spec)[kind, name]["spec"]["template"]
+
+
+def container(*args, **spec):
+    return pod(*args, **spec)["spec"]["containers"][0]
+
+
+def environment(*args, **spec):
+    return {
+        each["name"]: each.get("value", each.get("valueFrom")) for each in container(*args, **spec)["env"]
+    }
+
+
+def test_an_image_alone_gives_a_redis_a_timer_and_one_pool():
+    assert list(children()) == [
+        ("Service", "shop-dq-redis"),
+        ("StatefulSet", "shop-dq-redis"),
+        ("Service", "shop-timer"),
+        ("Deployment", "shop-timer"),
+        ("Deployment", "shop-worker-default"),
+    ]
+    assert environment()["RQ_REDIS_URL"] == {"secretKeyRef": {"name": "shop-dq-redis", "key": "url"}}
+
+
+def test_the_grace_period_reaches_both_the_pod_and_the_worker():
+    workers = [{"terminationGracePeriodSeconds": 42}]
+    assert pod(workers=workers)["spec"]["terminationGracePeriodSeconds"] == 42
+    assert environment(workers=workers)["RQ_DELAYED_GRACE_PERIOD"] == "42"
+
+
+def test_the_timer_serves_every_pools_queues_and_a_worker_its_own_in_order():
+    workers = [{"queues": ["high", "default"]}, {"name": "bulk", "queues": ["low", "default"]}]
+    assert container(workers=workers)["args"] == ["worker", "--", "high", "default"]
+    assert container("shop-timer", workers=workers)["args"] == ["timer", "--", "default", "high", "low"]
+
+
+def test_a_queues_name_is_neither_a_flag_nor_a_variable():
+    workers = [{"queues": ["--burst", "$(RQ_REDIS_URL)"], "args": ["--preload", "$(X)"]}]
+    assert container(workers=workers)["args"] == [
+        "worker",
+        "--preload",
+        "$$(X)",
+        "--",
+        "--burst",
+        "$$(RQ_REDIS_URL)",
+    ]
+
+
+def test_a_change_of_autoscaling_restarts_no_pod():
+    assert pod(workers=[{"autoscaling": {"maxReplicas": 3, "leadSeconds": 5}}]) == pod()
+
+
+def test_a_pools_template_is_merged_over_the_resources_and_both_over_ours():
+    template = pod(
+        podTemplate={"spec": {"nodeSelector": {"a": "1", "b": "1"}, "containers": [{"name": "proxy"}]}},
+        workers=[
+            {
+                "podTemplate": {
+                    "metadata": {"labels": {"team": "x", "rq-delayed.io/pool": "other"}},
+                    "spec": {
+                        "nodeSelector": {"b": "2"},
+                        "containers": [{"name": "worker", "workingDir": "/x"}],
+                    },
+                }
+            }
+        ],
+    )
+    assert template["spec"]["nodeSelector"] == {"a": "1", "b": "2"}
+    assert template["spec"]["containers"] == [container() | {"workingDir": "/x"}, {"name": "proxy"}]
+    assert template["metadata"]["labels"] == pod()["metadata"]["labels"] | {"team": "x"}
+
+
+def test_a_variable_in_a_template_replaces_ours_whole():
+    theirs = {"env": [{"name": "A", "value": "1"}]}
+    assert merge({"env": [{"name": "A", "valueFrom": {}}]}, theirs) == theirs
+
+
+def test_one_volume_can_be_mounted_twice():
+    ours, theirs = ({"name": "data", "mountPath": path} for path in ("/a", "/b"))
+    assert merge({"volumeMounts": [ours]}, {"volumeMounts": [theirs]}) == {"volumeMounts": [ours, theirs]}
+
+
+def test_null_in_a_template_removes_our_setting():
+    template = pod(podTemplate={"spec": {"securityContext": {"runAsUser": None}}})
+    assert "runAsUser" not in template["spec"]["securityContext"]
+
+
+@pytest.mark.parametrize("containers", ["worker", [1], [{"name": ["worker"]}], {"name": "worker"}])
+def test_a_malformed_template_is_left_for_the_api_server_to_name(containers):
+    assert pod(podTemplate={"spec": {"containers": containers}})["spec"]["containers"] == containers
+
+
+def test_worker_pods_own_the_managed_redis_and_nothing_else():
+    made = children(worker_pods=[{"metadata": {"name": "pod-1", "uid": "uid-2"}}])
+    shared = {name for (_, name), obj in made.items() if len(obj["metadata"]["ownerReferences"]) == 2}
+    assert shared == {"shop-dq-redis"}
+
+
+def test_redis_refuses_writes_well_before_its_memory_limit():
+    redis = {"managed": {"resources": {"limits": {"memory": "1Gi"}}}}
+    assert container("shop-dq-redis", "StatefulSet", redis=redis)["args"][-2:] == ["--maxmemory", str(2**29)]
+
+
+def test_an_external_redis_is_reached_through_its_secrets():
+    url, password, ca = ({"name": "cache", "key": key} for key in ("url", "password", "tls.crt"))
+    redis = {"urlSecretRef": url, "passwordSecretRef": password, "caSecretRef": ca, "keyPrefix": "{shop}"}
+    assert not any(name == "shop-dq-redis" for _, name in children(redis=redis))
+    for name in ("shop-timer", "shop-worker-default"):
+        variables = environment(name, redis=redis)
+        assert variables["RQ_REDIS_URL"] == {"secretKeyRef": url}
+        assert variables["RQ_DELAYED_REDIS_PASSWORD"] == {"secretKeyRef": password}
+        assert variables["RQ_KEY_PREFIX"] == "{shop}"
+        assert variables["RQ_DELAYED_REDIS_CA_FILE"] == (
+            container(name, redis=redis)["volumeMounts"][-1]["mountPath"] + "/ca.crt"
+        )
+
+
+def test_with_sentinel_the_url_carries_the_user_the_database_and_tls():
+    sentinel = {
+        "addresses": ["a:1", "b:2"],
+        "masterName": "main",
+        "username": "a@b",
+        "database": 3,
+        "tls": True,
+    }
+    variables = environment(redis={"sentinel": sentinel})
+    assert variables["RQ_REDIS_URL"] == "rediss://a%40b@sentinel/3"
+    assert (variables["RQ_DELAYED_SENTINELS"], variables["RQ_DELAYED_SENTINEL_MASTER"]) == ("a:1 b:2", "main")
+
+
+def test_an_object_is_ours_by_its_controller_or_else_by_our_labels():
+    metadata = children()["Service", "shop-timer"]["metadata"]
+    assert is_owned({"metadata": metadata | {"labels": {}}}, name="shop", uid="uid-1")
+    assert not is_owned({"metadata": metadata}, name="shop", uid="uid-2")
+    assert is_owned({"metadata": metadata | {"ownerReferences": []}}, name="shop", uid="uid-2")
+    assert not is_owned({"metadata": {"name": "shop-timer"}}, name="shop", uid="uid-1")
