@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.scaling.demand import Need, need
+from rq_delayed_operator.scaling.demand import need
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.scaling.meter import Meter, measure
 from rq_delayed_operator.spec.pool import Pool
@@ -52,20 +52,22 @@ def decide(
     meter = measure(memory.meter, pool, fleet, reading.load)
     now = need(pool, pools, meter, reading)
     if reading.load.suspended:
-        now = Need(min(now.pods, fleet.capacity), "RQ is suspended")
+        now = now._replace(pods=min(now.pods, fleet.capacity), reason="RQ is suspended")
     earlier = memory.peaks or (Peak(reading.at, fleet.capacity),)
     peaks = (
         *(
             peak
             for peak in earlier
-            if peak.pods > now.pods and reading.at - peak.at < limits.scale_down_delay_seconds
+            if peak.pods > now.worth_keeping and reading.at - peak.at < limits.scale_down_delay_seconds
         ),
-        Peak(reading.at, now.pods),
+        Peak(reading.at, now.worth_keeping),
     )
-    replicas, reason = now
+    replicas, reason = now.pods, now.reason
     # An earlier peak keeps pods, but starts none.
     if (kept := min(peaks[0].pods, fleet.capacity)) > replicas:
-        replicas, reason = kept, f"{reason}; keeping pods for the scale-down delay"
+        replicas = kept
+        if kept > now.worth_keeping:
+            reason += f", more in the last {limits.scale_down_delay_seconds} s"
     if replicas > limits.max_replicas:
         replicas, reason = limits.max_replicas, f"{reason} (maxReplicas)"
     if replicas < limits.min_replicas:

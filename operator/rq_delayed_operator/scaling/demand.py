@@ -16,6 +16,8 @@ TOLERANCE = 0.05
 class Need(NamedTuple):
     pods: int
     reason: str
+    worth_keeping: int
+    """Pods up to this many are not surplus. The gap to `pods` is what stops a pool from flapping."""
 
 
 class _QueueDemand(NamedTuple):
@@ -36,7 +38,7 @@ def need(pool: Pool, pools: Sequence[Pool], meter: Meter, reading: Reading) -> N
     served = [] if reading.load.suspended else pool.queues
     queues = [_queue_demand(name, pool, _share(name, pool, pools), meter, reading) for name in served]
     if not meter.worked and not any(queue.waiting or queue.due for queue in queues):
-        return Need(0, "RQ is suspended" if reading.load.suspended else "no jobs")
+        return Need(0, "RQ is suspended" if reading.load.suspended else "no jobs", 0)
 
     # Time spent on the backlog, or on a stream of due jobs, is counted with those: not twice.
     steady = max(
@@ -47,14 +49,20 @@ def need(pool: Pool, pools: Sequence[Pool], meter: Meter, reading: Reading) -> N
     for_due = sum(queue.for_due for queue in queues)
     unannounced = max(0, steady - sum(queue.busy_with_due for queue in queues))
     slots = for_waiting + max(steady, unannounced + for_due)
-    pods = max(1, math.ceil(slots / pool.slots - TOLERANCE))
+    # Jobs that arrive at random crowd together by about the square root of the slots that they fill.
+    spare = math.sqrt(meter.turnover_slots)
+    pods, worth_keeping = (
+        max(1, math.ceil(each / pool.slots - TOLERANCE)) for each in (slots, slots + spare)
+    )
 
     if for_due > max(steady, for_waiting):
         state = f"due within {pool.autoscaling.lead_seconds} s"
-        return Need(pods, _describe([queue.due for queue in queues], state, queues))
-    if for_waiting > steady:
-        return Need(pods, _describe([queue.waiting for queue in queues], "waiting", queues))
-    return Need(pods, f"{meter.busy_slots:,.1f} slots busy, {pool.slots:,} to a pod")
+        reason = _describe([queue.due for queue in queues], state, queues)
+    elif for_waiting > steady:
+        reason = _describe([queue.waiting for queue in queues], "waiting", queues)
+    else:
+        reason = f"{meter.busy_slots:,.1f} slots busy, {pool.slots:,} to a pod"
+    return Need(pods, reason, worth_keeping)
 
 
 def _share(queue: str, pool: Pool, pools: Sequence[Pool]) -> float:

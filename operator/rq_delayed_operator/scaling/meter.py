@@ -51,6 +51,8 @@ class Sample(NamedTuple):
 
     seconds: float
     busy_seconds: float
+    ended_seconds: float
+    """The durations of the jobs that ended."""
     waiting_before: Mapping[str, int]
 
 
@@ -75,6 +77,12 @@ class Meter:
         if not self.samples:
             return self.running
         return sum(sample.busy_seconds for sample in self.samples) / self.window_seconds
+
+    @property
+    def turnover_slots(self) -> float:
+        """Those of the busy slots whose jobs come and go."""
+        ended = sum(sample.ended_seconds for sample in self.samples)
+        return min(self.busy_slots, ended / self.window_seconds) if ended else 0
 
     @property
     def worked(self) -> bool:
@@ -102,12 +110,15 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
         )
         for process in processes
     )
-    samples = [*before.samples, Sample(elapsed, busy_seconds, before.waiting)] if elapsed else []
+    queues = {name: load.queues[name] for name in pool.queues}
+    known = {name: before.durations.get(name, Duration()) for name in queues}
+    ended_seconds = sum(max(0, queue.run_seconds - known[name].run_seconds) for name, queue in queues.items())
+    samples = (
+        [*before.samples, Sample(elapsed, busy_seconds, ended_seconds, before.waiting)] if elapsed else []
+    )
     while sum(sample.seconds for sample in samples[1:]) >= WINDOW_SECONDS:
         del samples[0]
 
-    queues = {name: load.queues[name] for name in pool.queues}
-    known = {name: before.durations.get(name, Duration()) for name in queues}
     running = sum(process.running for process in processes)
     blocked = (
         running >= max(1, fleet.capacity * pool.slots)
