@@ -1,0 +1,1 @@
+"""The autoscaler's benchmarks. docs/scaling.md gives their commands and results."""
