@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rq_delayed_operator.spec.base import Model
 from rq_delayed_operator.spec.resource import Spec
+from rq_delayed_operator.spec.status import ScheduleStatus
 
 MAX_HORIZONS = 64
 STEPS_PER_LEAD = 30
@@ -45,6 +46,7 @@ class Load(Model):
     warnings: list[RedisWarning] = Field(default=[])
     queues: dict[str, QueueLoad]
     workers: list[ProcessLoad]
+    schedules: list[ScheduleStatus] = Field(default=[])
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from rq_delayed_operator import health
 from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.manifests.schedules import select
 from rq_delayed_operator.observed import Observed, Problem, condition
 from rq_delayed_operator.scaling.decision import Decision
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.spec.resource import Spec
-from rq_delayed_operator.spec.status import Condition, JobCounts, PoolStatus, Status
+from rq_delayed_operator.spec.status import Condition, JobCounts, PoolStatus, ScheduleStatus, Status
 
 MAX_MESSAGE_LENGTH = 1000
 
@@ -56,10 +57,15 @@ def compute(
             cause = Problem(warnings[0].reason, "; ".join(warning.message for warning in warnings))
             conditions.append(make("RedisWarning", True, cause))
 
+    schedules = _schedules(spec, reading) if spec else []
+    if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
+        conditions.append(make("BadSchedule", True, Problem("NotFiring", "; ".join(problems))))
+
     queues = {pool.name: pool.queues for pool in spec.workers} if spec else {}
     return Status(
         observed_generation=generation,
         conditions=conditions,
+        schedules=schedules,
         pods=sum(fleet.ready for fleet, _ in pools.values()),
         pools=[
             PoolStatus(
@@ -80,7 +86,8 @@ def compute(
 def differs_only_in_load(one: Status, other: Status) -> bool:
     """Whether two differ in nothing but the figures that move with every job."""
     moving = dict.fromkeys(JobCounts.model_fields, True)
-    exclude = {**moving, "pools": {"__all__": {*moving, "reason"}}}
+    runs = {"last_run", "last_job_id", "next_run", "skipped"}
+    exclude = {**moving, "pools": {"__all__": {*moving, "reason"}}, "schedules": {"__all__": runs}}
     return one.model_dump(exclude=exclude) == other.model_dump(exclude=exclude)  # type: ignore[arg-type]
 
 
@@ -104,6 +111,12 @@ def _obstacle(spec: Spec, observed: Observed, reading: Reading | FailedReading |
     if reading is None and not rolled_out:
         return waiting_for or Problem("Progressing", "Waiting for the timer's first report")
     return waiting_for
+
+
+def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
+    known = {each.name: each for each in reading.load.schedules} if isinstance(reading, Reading) else {}
+    known |= {name: ScheduleStatus(name=name, problem=why) for name, why in select(spec).problems.items()}
+    return [known.get(each.name, ScheduleStatus(name=each.name)) for each in spec.schedules]
 
 
 def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]) -> dict[str, int]:

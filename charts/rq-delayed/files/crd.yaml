@@ -89,7 +89,8 @@ spec:
                           ''RQ_DELAYED_SENTINELS'', ''RQ_DELAYED_SENTINEL_MASTER'', ''RQ_DELAYED_SENTINEL_PASSWORD'',
                           ''RQ_DELAYED_SERIALIZER'', ''RQ_DELAYED_PORT'', ''RQ_DELAYED_RESOURCE'', ''RQ_DELAYED_PROCESSES'',
                           ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'', ''RQ_DELAYED_ON_INTERRUPT'',
-                          ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE''])'
+                          ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'',
+                          ''RQ_DELAYED_SCHEDULES_GENERATION''])'
                     value:
                       type: string
                       description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
@@ -541,6 +542,85 @@ spec:
                     minReplicas: 1
                     scaleDownDelaySeconds: 60
                     targetWaitSeconds: 5.0
+              schedules:
+                description: Recurring jobs.
+                items:
+                  properties:
+                    name:
+                      description: The schedule's name, with which the id of each run starts.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$
+                      type: string
+                    cron:
+                      maxLength: 512
+                      type: string
+                      description: 'When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily".'
+                    every:
+                      x-kubernetes-int-or-string: true
+                      description: 'In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch.'
+                    timeZone:
+                      maxLength: 64
+                      type: string
+                      description: The zone of cron, such as Europe/Berlin. UTC if omitted.
+                    func:
+                      description: The dotted path of the job's function.
+                      maxLength: 512
+                      pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
+                      type: string
+                    args:
+                      description: The function's positional arguments.
+                      items:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    kwargs:
+                      description: The function's keyword arguments.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    queue:
+                      description: The queue of each run. A pool must serve it.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                      default: default
+                    timeoutSeconds:
+                      maximum: 2147483647
+                      minimum: -1
+                      type: integer
+                      description: How long a run may take; -1 is for ever. 180 if omitted, as in RQ.
+                    concurrencyPolicy:
+                      description: Forbid skips a run while the last one is unfinished.
+                      enum:
+                      - Allow
+                      - Forbid
+                      type: string
+                      default: Allow
+                    startingDeadlineSeconds:
+                      description: After an outage, the latest missed run fires if it is no older than this.
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                      default: 3600
+                    suspend:
+                      description: True fires nothing. Runs missed meanwhile are not made up.
+                      type: boolean
+                      default: false
+                  required:
+                  - name
+                  - func
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either cron or every
+                    rule: has(self.cron) != has(self.every)
+                  - message: 'timeZone has no effect on every: use cron'
+                    rule: has(self.cron) || !has(self.timeZone)
+                  - message: 'timeoutSeconds must not be 0: -1 is no timeout'
+                    rule: '!has(self.timeoutSeconds) || self.timeoutSeconds != 0'
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - image
             type: object
@@ -565,7 +645,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, LoadAvailable or RedisWarning.
+                      description: Ready, Reconciling, Stalled, LoadAvailable, RedisWarning or BadSchedule.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -641,6 +721,32 @@ spec:
                   - retiringReplicas
                   - desiredReplicas
                   - reason
+                  type: object
+                type: array
+              schedules:
+                description: Each schedule's last and next run.
+                items:
+                  properties:
+                    name:
+                      description: The schedule's name.
+                      type: string
+                    lastRun:
+                      type: string
+                      description: The due time of the last run that it fired.
+                    lastJobId:
+                      type: string
+                      description: The id of that run's job.
+                    nextRun:
+                      type: string
+                      description: When it is next due. Absent while it is suspended, or the load can't be read.
+                    skipped:
+                      type: integer
+                      description: Runs that concurrencyPolicy Forbid has skipped.
+                    problem:
+                      type: string
+                      description: Why it doesn't fire.
+                  required:
+                  - name
                   type: object
                 type: array
             type: object

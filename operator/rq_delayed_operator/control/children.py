@@ -31,7 +31,10 @@ class Children:
         """Returns what the API server or another owner stands in the way of. The rest is done."""
         try:
             wanted = manifests.children(
-                resource, redis_image=self.redis_image, worker_pods=self.observed.pods("worker")
+                resource,
+                redis_image=self.redis_image,
+                worker_pods=self.observed.pods("worker"),
+                live_timer=self.observed.objects[names.DEPLOYMENT].get(names.timer_name(self.observed.name)),
             )
         except ValueError as error:
             return [Problem("InvalidSpec", str(error))]

@@ -7,7 +7,13 @@ from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 
-def children(resource: DelayedQueue, *, redis_image: str, worker_pods: Sequence[Object] = ()) -> list[Object]:
+def children(
+    resource: DelayedQueue,
+    *,
+    redis_image: str,
+    worker_pods: Sequence[Object] = (),
+    live_timer: Object | None = None,
+) -> list[Object]:
     """In the order in which to create them: Redis's name must resolve before a pod asks for it."""
     managed = resource.spec.redis.to_manage
     return [
@@ -16,6 +22,6 @@ def children(resource: DelayedQueue, *, redis_image: str, worker_pods: Sequence[
             if managed
             else []
         ),
-        *deployments.timer(resource),
+        *deployments.timer(resource, live_timer),
         *(deployments.workers(resource, pool) for pool in resource.spec.workers),
     ]

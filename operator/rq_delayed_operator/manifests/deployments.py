@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
+from rq_delayed_operator.manifests import schedules
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.names import Object
@@ -13,10 +14,13 @@ RETIRE_DIRECTORY = "/etc/rq-delayed/pod"
 RETIRE_FILE = "retire"
 
 
-def timer(resource: DelayedQueue) -> list[Object]:
+def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
-    container = _container(resource, "timer", ["--", *resource.spec.queues], {}, ready_path="/healthz") | {
+    settings = schedules.settings(resource, live)
+    container = _container(
+        resource, "timer", ["--", *resource.spec.queues], settings, ready_path="/healthz"
+    ) | {
         "resources": resource.spec.timer.resources.to_object(),
         "securityContext": {"readOnlyRootFilesystem": True},
     }

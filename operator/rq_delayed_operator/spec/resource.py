@@ -15,6 +15,7 @@ from rq_delayed_operator.spec.base import (
 )
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.redis import Redis
+from rq_delayed_operator.spec.schedule import Schedule
 
 
 class Variable(StrEnum):
@@ -41,6 +42,8 @@ class Variable(StrEnum):
     POOL = auto()
     POD = auto()
     RETIRE_FILE = auto()
+    SCHEDULES_JSON = auto()
+    SCHEDULES_GENERATION = auto()
 
 
 class EnvVar(Model):
@@ -97,6 +100,8 @@ class Spec(Model):
     """The timer, which moves due jobs to their queues and recovers the jobs of dead workers."""
     workers: list[Pool] = Field(default=[Pool()], min_length=1, max_length=16, json_schema_extra=BY_NAME)
     """Pools of workers. If omitted, one pool serves the queue named default."""
+    schedules: list[Schedule] = Field(default=[], max_length=100, json_schema_extra=BY_NAME)
+    """Recurring jobs."""
 
     @property
     def queues(self) -> list[str]:

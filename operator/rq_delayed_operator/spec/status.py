@@ -9,7 +9,7 @@ from rq_delayed_operator.spec.base import Model
 
 class Condition(Model):
     type: str
-    """Ready, Reconciling, Stalled, LoadAvailable or RedisWarning."""
+    """Ready, Reconciling, Stalled, LoadAvailable, RedisWarning or BadSchedule."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -46,6 +46,21 @@ class PoolStatus(JobCounts):
     """Why it is that many."""
 
 
+class ScheduleStatus(Model):
+    name: str
+    """The schedule's name."""
+    last_run: str | None = None
+    """The due time of the last run that it fired."""
+    last_job_id: str | None = None
+    """The id of that run's job."""
+    next_run: str | None = None
+    """When it is next due. Absent while it is suspended, or the load can't be read."""
+    skipped: int | None = None
+    """Runs that concurrencyPolicy Forbid has skipped."""
+    problem: str | None = None
+    """Why it doesn't fire."""
+
+
 class Status(JobCounts):
     """What the operator last saw."""
 
@@ -61,3 +76,5 @@ class Status(JobCounts):
     """Worker pods that are ready, in all pools."""
     pools: list[PoolStatus] = Field(default=[])
     """Each pool's pods, and the jobs in its queues."""
+    schedules: list[ScheduleStatus] = Field(default=[])
+    """Each schedule's last and next run."""

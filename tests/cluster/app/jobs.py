@@ -53,6 +53,16 @@ def release(*jobs):
     connection().mset({f"{RELEASED}:{job}": 1 for job in jobs} or {RELEASED: 1})
 
 
+def tick(*args, **kwargs):
+    """For a schedule."""
+    run = {"due": get_current_job().meta["due"], "time": time.time(), "args": args, "kwargs": kwargs}
+    connection().rpush("test:ticks", json.dumps(run))
+
+
+def ticks():
+    return [json.loads(run) for run in connection().lrange("test:ticks", 0, -1)]
+
+
 def exhaust_memory_once(_seconds):
     record("start")
     if connection().set("test:exhausted", 1, nx=True):

@@ -1,0 +1,42 @@
+"""Passes a resource's schedules to its timers."""
+
+import json
+from typing import NamedTuple
+
+from rq_delayed_operator.manifests.common import literal
+from rq_delayed_operator.manifests.environment import Setting
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.resource import DelayedQueue, Spec, Variable
+
+MAX_JSON_BYTES = 100_000
+"""They travel in one variable, and Linux starts no process with one of over 128 KiB."""
+
+
+class Selection(NamedTuple):
+    document: str
+    problems: dict[str, str]
+    """Why each of the other schedules is left out."""
+
+
+def select(spec: Spec) -> Selection:
+    entries, problems, room = [], {}, MAX_JSON_BYTES
+    for schedule in spec.schedules:
+        entry = json.dumps(schedule.to_object(), ensure_ascii=False, separators=(",", ":"))
+        if schedule.queue not in spec.queues:
+            problems[schedule.name] = f"no pool serves its queue, {schedule.queue!r}"
+        elif len(entry.encode()) > room:
+            problems[schedule.name] = f"it would take the schedules past {MAX_JSON_BYTES:,} bytes as JSON"
+        else:
+            entries.append(entry)
+            room -= len(entry.encode())
+    return Selection(f"[{','.join(entries)}]", problems)
+
+
+def settings(resource: DelayedQueue, live_timer: Object | None) -> dict[Variable, Setting]:
+    """The generation is the one in which the schedules last changed, so other edits restart no timer."""
+    document = select(resource.spec).document
+    containers = live_timer["spec"]["template"]["spec"]["containers"] if live_timer else []
+    live = {each["name"]: each.get("value") for container in containers for each in container.get("env", [])}
+    unchanged = live.get(Variable.SCHEDULES_JSON) == literal(document)
+    generation = (unchanged and live.get(Variable.SCHEDULES_GENERATION)) or resource.metadata.generation
+    return {Variable.SCHEDULES_JSON: document, Variable.SCHEDULES_GENERATION: generation}

@@ -1,0 +1,46 @@
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+from support.cluster import condition, delayed_queue, eventually, worker_names
+
+ARGS = ["\"q\" 'q' $(RQ_REDIS_URL) $$ {b} 日本語", None, {"nested": [1, None, True]}]
+TICK = {"name": "tick", "every": "2s", "func": "jobs.tick", "args": ARGS, "kwargs": {"none": None}}
+
+
+def spec(*schedules, lead=3600):
+    autoscaling = {"minReplicas": 0, "maxReplicas": 1, "leadSeconds": lead}
+    return {"workers": [{"autoscaling": autoscaling}], "schedules": list(schedules)}
+
+
+def status_of(namespace, name):
+    return next(each for each in namespace.get("dq", "app")["status"]["schedules"] if each["name"] == name)
+
+
+def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run(namespace):
+    due = (datetime.now(UTC) + timedelta(minutes=30)).replace(second=0, microsecond=0)
+    daily = {"name": "daily", "cron": f"{due.minute} {due.hour} * * *", "func": "jobs.tick"}
+    bad = [daily | {"name": "zone", "timeZone": "Mars/Base"}, daily | {"name": "lost", "queue": "typo"}]
+
+    namespace.deploy(**spec(daily, *bad, lead=60))
+    next_run = eventually(lambda: status_of(namespace, "daily").get("nextRun"))
+    assert datetime.fromisoformat(next_run) == due
+    message = condition(namespace.get("dq", "app"), "BadSchedule")["message"]
+    assert "zone: timeZone 'Mars/Base' is unknown" in message
+    assert "lost: no pool serves its queue, 'typo'" in message
+    assert worker_names(namespace) == set()
+
+    # The firing comes within the lead, and is all the demand there is.
+    namespace.apply(delayed_queue(**spec(daily, *bad)))
+    eventually(lambda: namespace.get("dq", "app")["status"]["pods"] == 1)
+    assert namespace.call("ticks") == []
+
+    namespace.deploy(**spec(TICK))
+    eventually(lambda: status_of(namespace, "tick").get("lastRun"))
+    namespace.deploy(**spec(TICK | {"args": ["edited"]}))
+    eventually(lambda: [run["args"] for run in namespace.call("ticks")[-2:]] == [["edited"]] * 2)
+
+    runs = namespace.call("ticks")
+    assert (runs[0]["args"], runs[0]["kwargs"]) == (ARGS, {"none": None})
+    dues = [datetime.fromisoformat(run["due"]).timestamp() for run in runs]
+    assert {later - earlier for earlier, later in pairwise(dues)} == {2}
+    assert condition(namespace.get("dq", "app"), "BadSchedule") == {}

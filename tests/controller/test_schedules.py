@@ -1,0 +1,43 @@
+import json
+
+from rq_delayed.timer.schedules import schedule as timer_side
+from rq_delayed.timer.schedules.sources import SPEC_KEYS
+from rq_delayed_operator.manifests import deployments, schedules
+from rq_delayed_operator.spec.resource import Spec
+from rq_delayed_operator.spec.schedule import Schedule
+from support.controller import resource
+
+TICK = {"name": "tick", "every": 90, "func": "shop.tick", "args": ["$(HOME)"]}
+
+
+def test_the_crd_and_the_timer_agree_on_fields_defaults_and_limits():
+    assert {field.alias for field in Schedule.model_fields.values()} == set(timer_side.DEFAULTS)
+    assert {field.alias for field in Spec.model_fields.values()} == set(SPEC_KEYS)
+    [passed] = json.loads(schedules.select(resource(schedules=[TICK]).spec).document)
+    assert timer_side.parse_schedule(passed).definition == timer_side.parse_schedule(TICK).definition
+    assert schedules.MAX_JSON_BYTES == timer_side.MAX_JSON_BYTES
+
+
+def test_a_schedule_that_is_too_large_or_has_no_pool_is_left_out_alone():
+    large, unserved = (
+        TICK | {"name": "large", "args": ["é" * 50_000]},
+        TICK | {"name": "lost", "queue": "typo"},
+    )
+    selection = schedules.select(resource(schedules=[large, unserved, TICK]).spec)
+    assert [entry["name"] for entry in json.loads(selection.document)] == ["tick"]
+    assert selection.problems == {
+        "large": "it would take the schedules past 100,000 bytes as JSON",
+        "lost": "no pool serves its queue, 'typo'",
+    }
+
+
+def test_only_an_edit_of_the_schedules_gives_the_timers_a_new_generation():
+    def timer(generation, live, **spec):
+        edited = resource(**spec)
+        metadata = edited.metadata.model_copy(update={"generation": generation})
+        return deployments.timer(edited.model_copy(update={"metadata": metadata}), live)[-1]
+
+    first = timer(1, None, schedules=[TICK])
+    assert timer(2, first, schedules=[TICK], workers=[{"concurrency": 9}]) == first
+    [container] = timer(3, first, schedules=[])["spec"]["template"]["spec"]["containers"]
+    assert {"name": "RQ_DELAYED_SCHEDULES_GENERATION", "value": "3"} in container["env"]
