@@ -72,7 +72,7 @@ class Rig:
             return float(self.redis.hget("rq:dq:v1:state", field) or 0)
 
         began = time.time()
-        wait_for(lambda: timer_state("tick") > max(began, timer_state("steady_since")) + 10.5, 60)
+        wait_for(lambda: timer_state("tick") > max(began, timer_state("steady_since")) + 8.5, 60)
 
     def leftovers(self):
         """Keys that must be gone once no job is running and no worker is left."""

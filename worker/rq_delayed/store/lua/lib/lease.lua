@@ -2,9 +2,11 @@
 --   leases       sorted set: lease id -> when it lapses
 --   lease:<id>   hash: terms (JSON, fixed), turn, held, busy, changed, retired
 --   held:<id>    hash: execution -> its queue. An execution is RQ's "<job id>:<execution id>".
-local LEASE_SECONDS = 10
+-- Long enough to outlast two calls in a row that hang, short enough that a dead pod costs seconds.
+local LEASE_SECONDS = 8
 local CRASHES = 'dq:v1:crashes' -- a field of the job's hash
 local VERDICT, DETAIL, TRIES = 'dq:v1:verdict', 'dq:v1:detail', 'dq:v1:tries' -- fields of the execution's
+local LIMIT = 'dq:v1:limit' -- of the execution's too: its job's rate limit key
 
 local function load_lease(id)
   local key = dq .. 'lease:' .. id
