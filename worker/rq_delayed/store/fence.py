@@ -17,6 +17,7 @@ from rq.worker import BaseWorker
 
 from rq_delayed.store.claims import Claim
 from rq_delayed.store.leases import Lease
+from rq_delayed.store.scheduling import PreciseQueue
 from rq_delayed.store.scripts import run_script
 
 # Redis drops a connection that sends one value of over 512 MiB, and the write would be retried for ever.
@@ -42,7 +43,6 @@ class Recording:
     stopped: bool = False
     outcome: str = "failed"
     committed: bool = False
-    has_dependents: bool = False
 
     @property
     def _owner(self) -> dict[str, object]:
@@ -74,11 +74,20 @@ class Recording:
                 raise _Uncommitted from error
         if answer == b"disowned":
             raise Disowned
-        self.committed, self.has_dependents = True, answer != b"committed"
+        self.committed = True
         return []
 
 
 recording: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+class FencedQueue(PreciseQueue):
+    def enqueue_dependents(self, job: Job, *args: Any, **kwargs: Any) -> dict[str, list[str]]:
+        """RQ calls this after it has committed a failure. Our commit has done it already."""
+        current = recording.get()
+        if current and current.committed and job.id == current.claim.job_id:
+            return {}
+        return super().enqueue_dependents(job, *args, **kwargs)
 
 
 class FencedWorker(BaseWorker):
@@ -126,16 +135,16 @@ class FencedWorker(BaseWorker):
             pipeline.execute = partial(current.commit, pipeline)  # type: ignore[method-assign]
 
     def handle_job_success(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
-        _record("finished", job, queue, partial(super().handle_job_success, job, queue, *args, **kwargs))
+        _record("finished", job, partial(super().handle_job_success, job, queue, *args, **kwargs))
 
     def handle_job_failure(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
-        _record("failed", job, queue, partial(super().handle_job_failure, job, queue, *args, **kwargs))
+        _record("failed", job, partial(super().handle_job_failure, job, queue, *args, **kwargs))
 
     def handle_job_retry(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
-        _record("failed", job, queue, partial(super().handle_job_retry, job, queue, *args, **kwargs))
+        _record("failed", job, partial(super().handle_job_retry, job, queue, *args, **kwargs))
 
 
-def _record(outcome: str, job: Job, queue: Queue, write: Callable[[], None]) -> None:
+def _record(outcome: str, job: Job, write: Callable[[], None]) -> None:
     current = recording.get()
     if current is None:  # RQ's maintenance, failing a stock worker's job
         write()
@@ -156,9 +165,6 @@ def _record(outcome: str, job: Job, queue: Queue, write: Callable[[], None]) -> 
         if not current.committed:
             vars(job).update(before)
     del job.set_status
-    if current.has_dependents and job.get_status(refresh=False) == JobStatus.FAILED:
-        # RQ does this after the commit, and only logs it if Redis is away.
-        session.insist(lambda: job.exists(job.id, job.connection) and queue.enqueue_dependents(job))
 
 
 def _set_status_in_pipeline_only(job: Job, status: JobStatus, pipeline: Pipeline | None = None) -> None:

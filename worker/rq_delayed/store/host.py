@@ -22,9 +22,8 @@ from rq.worker import BaseWorker
 
 from rq_delayed.store import compat, current_job
 from rq_delayed.store.claims import Call, Claim, Success
-from rq_delayed.store.fence import FencedWorker, Recording, recording
+from rq_delayed.store.fence import FencedQueue, FencedWorker, Recording, recording
 from rq_delayed.store.leases import Lease
-from rq_delayed.store.scheduling import PreciseQueue
 
 T = TypeVar("T")
 
@@ -74,7 +73,7 @@ class Host:
             list(queues),
             connection=redis,
             job_class=job_class or worker_class.job_class,
-            queue_class=_layer_under(queue_class or worker_class.queue_class, PreciseQueue),
+            queue_class=_layer_under(queue_class or worker_class.queue_class, FencedQueue),
             prepare_for_work=False,
             **worker_options,
         )

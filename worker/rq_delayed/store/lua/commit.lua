@@ -2,9 +2,9 @@
 -- Runs the writes with which RQ's own code ends an attempt, if that attempt still owns its job.
 -- args: lease, execution; and to commit, not just ask: outcome, seconds, lengths (of each command).
 -- ARGV[2...]: the commands, one after another.
--- Returns owned (when only asked), committed, committed_with_dependents, released (by an earlier call,
--- whose reply was lost) or disowned.
---#use timestamp rate_limit lease execution
+-- Returns owned (when only asked), committed, released (by an earlier call, whose reply was lost)
+-- or disowned.
+--#use timestamp rate_limit enqueue dependents lease execution
 
 local lease = load_lease(args.lease)
 if not lease then return 'disowned' end
@@ -31,6 +31,7 @@ end
 let_go(lease, args.execution)
 erase_execution(queue, args.execution, id, execution_id)
 if limit then leave_limiter(id, limit) end
+if call('HGET', job, 'status') == 'failed' then release_dependents_of_failed(id) end
 count_attempt(queue, args.outcome, args.seconds)
 save_lease(lease)
-return call('EXISTS', job .. ':dependents') == 1 and 'committed_with_dependents' or 'committed'
+return 'committed'
