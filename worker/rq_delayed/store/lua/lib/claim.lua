@@ -40,10 +40,12 @@ local function claim(lease, queues, want, lists_aside)
     local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
     local execution = id .. ':' .. execution_id
     call('HSET', job, 'status', 'started', 'started_at', timestamp(), 'last_heartbeat', timestamp(),
-      'worker_name', lease.name)
+      'worker_name', lease.name, DUE, '')
     call('PERSIST', job)
     call('HSET', rq .. 'execution:' .. execution, 'id', execution_id, 'job_id', id, 'created_at', started,
       'last_heartbeat', started, 'worker_name', lease.name)
+    local limit = field_of(fields, 'rate_limit_key')
+    if limit then call('HSET', rq .. 'execution:' .. execution, LIMIT, limit) end
     call('ZADD', rq .. 'executions:' .. id, STARTED_SCORE, execution_id)
     later('ZADD', rq .. 'wip:' .. queue, STARTED_SCORE, execution)
     hold(queue, execution, fields)

@@ -25,8 +25,8 @@ end
 
 -- Ends an execution whose job is no longer wanted, and leaves the job as it is.
 local function discard(queue, execution, id, execution_id)
+  local limit = call('HGET', rq .. 'execution:' .. execution, LIMIT) -- the job itself may be gone
   erase_execution(queue, execution, id, execution_id)
-  local limit = call('HGET', rq .. 'job:' .. id, 'rate_limit_key')
   if limit then leave_limiter(id, limit) end
 end
 
