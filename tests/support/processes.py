@@ -72,13 +72,13 @@ class Process:
             self.signal_family(signal.SIGKILL)
         self.popen.wait()
 
-    def get(self, path):
-        """Returns the status and the JSON body, or None while the port is closed."""
+    def get(self, path, read=json.load):
+        """Returns the status and the body, or None while the port is closed."""
         try:
             with build_opener(ProxyHandler({})).open(
                 f"http://127.0.0.1:{self.port}{path}", timeout=10
             ) as reply:
-                return reply.status, json.load(reply)
+                return reply.status, read(reply)
         except HTTPError as reply:
             return reply.code, json.load(reply)
         except OSError:

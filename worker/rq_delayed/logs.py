@@ -1,10 +1,12 @@
 """Where the log goes and how it looks."""
 
+import json
 import logging
 import logging.config
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from rq_delayed.errors import SetupError
@@ -12,9 +14,27 @@ from rq_delayed.errors import SetupError
 OUR_LOGGERS = ("rq_delayed", "rq")
 
 
+class JsonFormatter(logging.Formatter):
+    # Named one by one, because RQ also attaches a failed job's arguments to its record.
+    JOB_FIELDS = ("job_id", "queue")
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            **{name: getattr(record, name) for name in self.JOB_FIELDS if hasattr(record, name)},
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry, default=str)
+
+
 @dataclass(frozen=True, kw_only=True)
 class LogSettings:
     level: str
+    as_json: bool
     line_format: str
     date_format: str | None
     dict_config: Mapping[str, Any] | None
@@ -31,7 +51,8 @@ class LogSettings:
 
     def _log_to_stderr(self) -> None:
         handler = logging.StreamHandler(sys.stderr)
-        handler.setFormatter(logging.Formatter(self.line_format, self.date_format))
+        plain = logging.Formatter(self.line_format, self.date_format)
+        handler.setFormatter(JsonFormatter() if self.as_json else plain)
         for name in OUR_LOGGERS:
             logger = logging.getLogger(name)
             logger.handlers = [handler]

@@ -155,6 +155,7 @@ _log_options = options(
     ),
     click.option("--verbose", "-v", is_flag=True, help="Log at DEBUG."),
     click.option("--quiet", "-q", is_flag=True, help="Log at WARNING."),
+    option("--log-json", is_flag=True, help="Log one JSON object a line, without jobs' arguments."),
     option("--log-format", default="%(asctime)s %(levelname)s %(message)s", help="As for Python's logging."),
     option("--date-format", help="As for strftime."),
 )
@@ -170,6 +171,7 @@ def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
         logging_level: str,
         verbose: bool,
         quiet: bool,
+        log_json: bool,
         log_format: str,
         date_format: str | None,
         **others: Any,
@@ -178,10 +180,13 @@ def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError("--verbose and --quiet can't go together.")
         LogSettings(
             level="DEBUG" if verbose else "WARNING" if quiet else logging_level,
+            as_json=log_json,
             line_format=log_format,
             date_format=date_format,
             dict_config=setup.config.get("DICT_CONFIG"),
         ).apply()
+        if log_json and "disable_job_desc_logging" in others:
+            others["disable_job_desc_logging"] = True
         return command(setup=setup, **others)
 
     return _log_options(run)

@@ -78,6 +78,19 @@ class Claim:
     def elapsed(self) -> float:
         return time.monotonic() - self._claimed
 
+    @property
+    def lateness(self) -> float | None:
+        """None for a job that has been started before, and one that doesn't say when it was due."""
+        try:
+            if due := self.fields.get(keys.DUE_FIELD):
+                return max(0.0, self.started - float(due))
+            if not self.fields.get(b"last_heartbeat"):
+                enqueued = datetime.fromisoformat(self.fields[b"enqueued_at"].decode())
+                return max(0.0, self.started - enqueued.timestamp())
+        except (KeyError, ValueError):
+            pass
+        return None
+
     def timeout(self, queue_class: type[Queue]) -> int:
         return int(self.fields.get(b"timeout") or 0) or queue_class.DEFAULT_TIMEOUT
 

@@ -10,6 +10,7 @@ RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler
 
 LEASE_FIELD = b"dq:v1:lease"
 CRASHES_FIELD = b"dq:v1:crashes"
+DUE_FIELD = b"dq:v1:due"
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"
@@ -29,6 +30,10 @@ def scheduled(name: str) -> str:
 
 def commands(worker: str) -> str:
     return f"{KEY_PREFIX}pubsub:{worker}"
+
+
+def stats(name: str) -> str:
+    return f"{OURS}stats:{name}"
 
 
 def bell(line: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from rq_delayed.store.histograms import HISTOGRAMS, histogram_of
 from rq_delayed.store.scripts import pairs, text
 from rq_delayed.store.session import Session
 
@@ -51,4 +52,5 @@ def _queue_load(
         "dueWithin": due,
         **{name: int(totals.get(name, 0)) for name in COUNTERS},
         "runSeconds": totals.get("runSeconds", 0.0),
+        **{name: histogram_of(totals, name) for name in HISTOGRAMS},
     }

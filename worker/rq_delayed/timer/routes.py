@@ -10,6 +10,7 @@ from rq_delayed.http import Response, Route, probe
 from rq_delayed.store.load import read_load
 from rq_delayed.store.session import describe
 from rq_delayed.timer.loop import Timer
+from rq_delayed.timer.metrics import metrics_response
 
 if TYPE_CHECKING:
     from rq_delayed.timer.schedules.firing import Firing
@@ -19,21 +20,33 @@ MAX_HORIZON_SECONDS = 1e9
 
 
 def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
+    def read(horizons: list[float]) -> dict[str, Any]:
+        try:
+            reading = read_load(timer.session, timer.queues, horizons=horizons, resource=resource)
+        except RedisError as error:
+            timer.session.note(error)
+            raise
+        if timer.schedules:
+            _add_schedules(reading, timer.schedules, horizons)
+        return reading | {"warnings": [asdict(warning) for warning in timer.warnings]}
+
     def load(query: Mapping[str, str]) -> Response:
         try:
             horizons = _horizons(query.get("within", ""))
         except ValueError:
             return Response.of(400, {"error": f"`within` takes up to {MAX_HORIZONS} numbers of seconds"})
         try:
-            reading = read_load(timer.session, timer.queues, horizons=horizons, resource=resource)
+            return Response.of(200, read(horizons))
         except RedisError as error:
-            timer.session.note(error)
             return Response.of(503, {"error": describe(error)})
-        if timer.schedules:
-            _add_schedules(reading, timer.schedules, horizons)
-        return Response.of(200, reading | {"warnings": [asdict(warning) for warning in timer.warnings]})
 
-    return {"/healthz": probe(timer.problem), "/load": load}
+    def metrics(query: Mapping[str, str]) -> Response:
+        try:
+            return metrics_response(read([]))
+        except RedisError:
+            return metrics_response(None)
+
+    return {"/healthz": probe(timer.problem), "/load": load, "/metrics": metrics}
 
 
 def _add_schedules(reading: dict[str, Any], schedules: "Firing", horizons: list[float]) -> None:

@@ -11,6 +11,7 @@ from redis import RedisError
 
 from rq_delayed.store.bells import BLOCK_SECONDS, bell_listener, queue_listener
 from rq_delayed.store.claims import Success
+from rq_delayed.store.histograms import Histograms
 from rq_delayed.store.host import Host
 from rq_delayed.store.leases import Lease, State, Turn
 from rq_delayed.worker.attempt import Attempt
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # Redis serves nobody else while a script runs, so a turn records and claims at most this many jobs.
 BATCH = 100
+HISTOGRAM_SECONDS = 1
 
 
 class ClaimLoop:
@@ -52,6 +54,8 @@ class ClaimLoop:
         self._waiting = False  # for jobs, as the watcher or in the line behind it
         self._in_doubt = False  # Redis may think that we hold jobs that we don't
         self._closing = False
+        self._histograms = Histograms(lease.session)
+        self._save_histograms_at = 0.0
         self._bell = bell_listener(lease.session, lease.terms.line, self._wake)
         self._watchers = [queue_listener(lease.session, queue, self._wake) for queue in self._queues]
 
@@ -72,6 +76,10 @@ class ClaimLoop:
                 self._notices.next_maintenance = now + self._settings.maintenance_interval
                 executor.on_thread(self._maintain)
 
+            if now >= self._save_histograms_at:
+                self._histograms.save()
+                self._save_histograms_at = now + HISTOGRAM_SECONDS
+
             quiet = self._notices.quiet
             want = 0 if quiet or self._is_closing() else self._room()
             if self._finished or self._in_doubt or (now >= self._look_at if want else self._waiting):
@@ -81,6 +89,7 @@ class ClaimLoop:
                 if not self._held:
                     self._cell.quiet = quiet
                 self._collect(POLL_SECONDS)
+        self._histograms.save()
 
     def _is_closing(self) -> bool:
         cell = self._cell
@@ -116,7 +125,7 @@ class ClaimLoop:
         for_rq = [self._held[execution] for execution in turn.with_dependents]
         for success in finished:
             if success[0] not in turn.with_dependents:
-                del self._held[success[0]]
+                self._observe_duration(self._held.pop(success[0]))
 
         attempts = self._accept(turn)
         self._plan_next_look(turn)
@@ -134,6 +143,9 @@ class ClaimLoop:
         attempts = [Attempt(claim, self._host) for claim in turn.claims]
         self._held.update((attempt.claim.execution, attempt) for attempt in attempts)
         self._cell.claimed += len(attempts)
+        for claim in turn.claims:
+            if (lateness := claim.lateness) is not None:
+                self._histograms.observe(claim.queue, "lateness", lateness)
         if self._settings.dequeue_strategy == "round_robin":
             after = self._queues.index(turn.claims[-1].queue) + 1
             self._queues = self._queues[after:] + self._queues[:after]
@@ -163,11 +175,21 @@ class ClaimLoop:
             while True:
                 if event is None:
                     self._waiting = True  # with no room, we pass the watch on
-                elif event.success:
-                    self._finished.append(event.success)
-                elif self._held.get(event.claim.execution) is event:
-                    del self._held[event.claim.execution]
+                else:
+                    self._note_end(event)
                 event = self._events.get_nowait()
+
+    def _note_end(self, attempt: Attempt) -> None:
+        claim = attempt.claim
+        if attempt.success:
+            self._finished.append(attempt.success)
+        elif self._held.get(claim.execution) is attempt:
+            del self._held[claim.execution]
+            self._observe_duration(attempt)
+
+    def _observe_duration(self, attempt: Attempt) -> None:
+        if not attempt.claim.verdict:  # which may have waited long for a process to record it
+            self._histograms.observe(attempt.claim.queue, "duration", attempt.claim.elapsed)
 
     def _wake(self) -> None:
         self._events.put(None)

@@ -195,10 +195,12 @@ class Supervisor:
     def _serve_probes(self, port: int) -> None:
         # Imported here: most of a worker's memory is its imports.
         from rq_delayed.http import probe, serve
-        from rq_delayed.timer.routes import timer_routes
 
-        timer = self._timer
-        routes = timer_routes(timer, self._settings.resource) if timer else {}
+        routes = {}
+        if timer := self._timer:
+            from rq_delayed.timer.routes import timer_routes
+
+            routes = timer_routes(timer, self._settings.resource)
         routes["/healthz"] = probe(lambda: self._crew.problem() or (timer.problem() if timer else None))
         routes["/readyz"] = probe(
             lambda: None if self._ready else self._notices.trouble.current() or "starting"

@@ -10,9 +10,10 @@ local left, next_due, contested = args.limit, second + 1, {}
 
 local function promote_between(queue, from, to)
   local scheduled = rq .. 'scheduled:' .. queue
-  for _, id in ipairs(call('ZRANGEBYSCORE', scheduled, from, to, 'LIMIT', 0, left)) do
-    enqueue(queue, id)
-    later('ZREM', scheduled, id)
+  local due = call('ZRANGEBYSCORE', scheduled, from, to, 'WITHSCORES', 'LIMIT', 0, left)
+  for i = 1, #due, 2 do
+    enqueue(queue, due[i], due[i + 1])
+    later('ZREM', scheduled, due[i])
     left = left - 1
   end
 end

@@ -30,7 +30,7 @@ end
 for _, queue in ipairs(args.queues) do
   local ready = rq .. 'ready:' .. queue
   for _, id in ipairs(call('ZRANGEBYSCORE', ready, '-inf', now - GAP_SECONDS, 'LIMIT', 0, JOBS_PER_TICK)) do
-    enqueue(queue, id, 'ready_to_enqueue')
+    enqueue(queue, id, nil, 'ready_to_enqueue')
     later('ZREM', ready, id)
   end
 end

@@ -20,7 +20,7 @@ if args.forbid_overlap and state.lastJob and UNFINISHED[call('HGET', rq .. 'job:
 else
   call('HSET', rq .. 'job:' .. args.id, unpack(ARGV, 2))
   call('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
-  enqueue(args.queue, args.id)
+  enqueue(args.queue, args.id, exact(args.due / 1000))
   flush()
   state.lastDue, state.lastJob = args.due, args.id
 end

@@ -4,6 +4,7 @@
 local call = redis.call
 local rq = KEYS[1]
 local dq = rq .. 'dq:v1:'
+local DUE = 'dq:v1:due' -- a field of a job's hash, from its promotion to its claim
 local args = cjson.decode(ARGV[1])
 local clock = call('TIME')
 local now = clock[1] + clock[2] / 1e6

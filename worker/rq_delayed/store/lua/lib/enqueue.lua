@@ -1,6 +1,6 @@
 -- Puts a stored job on its queue as RQ's scheduler would. Returns false if there is no such job,
 -- or if `only_status` is given and is not the job's.
-local function enqueue(queue, id, only_status)
+local function enqueue(queue, id, due, only_status)
   local job = rq .. 'job:' .. id
   -- pcall: a key of the wrong type must not stop the jobs behind it.
   local fields = redis.pcall('HMGET', job, 'status', 'timeout', 'ttl', 'enqueue_at_front',
@@ -14,7 +14,7 @@ local function enqueue(queue, id, only_status)
   if limit and tonumber(concurrency) then
     enter_limiter(id, limit, concurrency, front)
   else
-    call('HSET', job, 'status', 'queued', 'enqueued_at', timestamp())
+    call('HSET', job, 'status', 'queued', 'enqueued_at', timestamp(), DUE, due or '')
     later(front and 'LPUSH' or 'RPUSH', rq .. 'queue:' .. queue, id)
   end
   return true

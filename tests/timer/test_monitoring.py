@@ -1,0 +1,72 @@
+import json
+import os
+import signal
+from datetime import timedelta
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from support import jobs
+from support.servers import free_port
+
+
+def metrics(timer):
+    status, text = timer.get("/metrics", lambda reply: reply.read().decode())
+    assert status == 200
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return {
+        (sample.name.removeprefix("rq_delayed_"), *sorted(sample.labels.values())): sample.value
+        for sample in samples
+    }
+
+
+def test_a_timer_reports_what_became_of_jobs_with_no_worker_alive(rig, queue, journal):
+    timer = rig.timer("default", 'odd "name"\\', http=True)
+    late = queue.enqueue_in(timedelta(seconds=-400), jobs.note, "late")
+    rig.wait_status("queued", late)
+    queue.enqueue(jobs.fail, "failed")
+    queue.enqueue(jobs.gated, "slow")
+    queue.enqueue_in(timedelta(hours=1), jobs.note)
+    worker = rig.worker("--grace-period", 4)
+    (first,) = journal.wait("start", "slow")
+    assert metrics(timer)["worker_slots", ""] == 1
+    os.kill(first.pid, signal.SIGKILL)
+    journal.wait("start", "slow", count=2)
+    worker.stop()
+
+    seen = metrics(timer)
+
+    assert [seen["jobs", "default", state] for state in ("scheduled", "waiting", "running")] == [1, 1, 0]
+    for outcome in ("finished", "failed", "handed_back", "recovered"):
+        assert seen[f"jobs_{outcome}_total", "default"] == 1
+    assert seen["oldest_wait_seconds", "default"] > 0
+    assert (seen[("redis_up",)], seen["jobs_failed_total", 'odd "name"\\']) == (1, 0)
+
+
+def test_lateness_counts_from_the_due_time_and_each_job_once(rig, queue):
+    queue.enqueue_in(timedelta(seconds=-400), jobs.note, "late")
+    queue.enqueue(jobs.note, "dependent", depends_on=queue.enqueue(jobs.note, "prompt"))
+    queue.enqueue(jobs.fail, "failed")
+    rig.burst("--with-timer")
+
+    seen = metrics(rig.timer("default", http=True))
+
+    assert [seen["job_lateness_seconds_bucket", bound, "default"] for bound in ("300", "1800")] == [3, 4]
+    assert seen["job_lateness_seconds_sum", "default"] > 400
+    assert seen["job_duration_seconds_count", "default"] == 4
+
+
+def test_without_redis_a_scrape_succeeds_and_says_so(rig):
+    timer = rig.timer("--url", f"redis://127.0.0.1:{free_port()}", http=True)
+    assert metrics(timer) == {("redis_up",): 0}
+
+
+def test_json_logs_give_the_jobs_id_and_never_its_arguments(rig, queue):
+    good, bad = queue.enqueue(jobs.identity, "s3cret"), queue.enqueue(jobs.current_id, token="s3cret")
+    worker = rig.burst(env={"RQ_DELAYED_LOG_JSON": "true"})
+
+    lines = [json.loads(line) for line in worker.log.splitlines()]
+
+    for job, levels in ((good, ["INFO", "INFO"]), (bad, ["INFO", "ERROR", "INFO"])):
+        about = [line for line in lines if job.id in line["message"]]
+        assert [(line["job_id"], line["level"]) for line in about] == [(job.id, level) for level in levels]
+    assert "s3cret" not in worker.log

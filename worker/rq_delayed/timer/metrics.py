@@ -1,0 +1,93 @@
+"""A reading of the load, as Prometheus metrics. It all comes from Redis, so every timer reports the same."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from rq_delayed.http import Response
+
+COUNTERS = {
+    "finished": ("finished", "Attempts that succeeded."),
+    "failed": ("failed", "Attempts that failed, with those that will be retried."),
+    "handedBack": ("handed_back", "Jobs that went back to their queue in a drain, or unstarted."),
+    "recovered": ("recovered", "Jobs that went back to their queue after a crash."),
+}
+HISTOGRAMS = {
+    "lateness": "From a job's due time, or its enqueueing, to its claim.",
+    "duration": "From a job's claim until its outcome is recorded.",
+}
+
+
+def metrics_response(reading: Mapping[str, Any] | None) -> Response:
+    return Response(200, generate_latest(_Collector(reading)), CONTENT_TYPE_LATEST)
+
+
+@dataclass
+class _Collector:
+    reading: Mapping[str, Any] | None
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("rq_delayed_redis_up", "1 if Redis could be read.", value=bool(self.reading))
+        if self.reading:
+            yield from _queue_metrics(self.reading["queues"])
+            yield from _worker_metrics(self.reading["workers"])
+            yield from _schedule_metrics(self.reading.get("schedules", []))
+
+
+def _family(
+    kind: type[GaugeMetricFamily | CounterMetricFamily],
+    name: str,
+    description: str,
+    labels: list[str],
+    samples: Iterable[tuple[list[str], float]],
+) -> Metric:
+    family = kind(f"rq_delayed_{name}", description, labels=labels)
+    for values, number in samples:
+        family.add_metric(values, number)
+    return family
+
+
+def _queue_metrics(queues: Mapping[str, Any]) -> Iterator[Metric]:
+    def of(field: str) -> list[tuple[list[str], float]]:
+        return [([name], queue[field]) for name, queue in queues.items()]
+
+    states = ("scheduled", "waiting", "running")
+    depths = [([*name, state], count) for state in states for name, count in of(state)]
+    yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
+    waited = "How long the first job in the queue has waited."
+    yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldestWaitSeconds"))
+    for field, (name, description) in COUNTERS.items():
+        yield _family(CounterMetricFamily, f"jobs_{name}", description, ["queue"], of(field))
+    for field, description in HISTOGRAMS.items():
+        family = HistogramMetricFamily(f"rq_delayed_job_{field}_seconds", description, labels=["queue"])
+        for name, queue in queues.items():
+            buckets = queue[field]["buckets"]
+            cumulative = list(zip(buckets, accumulate(buckets.values()), strict=True))
+            family.add_metric([name], cumulative, queue[field]["sum"])
+        yield family
+
+
+def _worker_metrics(workers: list[Any]) -> Iterator[Metric]:
+    pools = sorted({worker["pool"] for worker in workers})
+    slots = [([pool], sum(each["slots"] for each in workers if each["pool"] == pool)) for pool in pools]
+    yield _family(
+        GaugeMetricFamily, "worker_slots", "Jobs that live workers can run at once.", ["pool"], slots
+    )
+
+
+def _schedule_metrics(schedules: list[Any]) -> Iterator[Metric]:
+    skips = [([each["name"]], each["skipped"]) for each in schedules if "skipped" in each]
+    skipped = "Runs skipped because the last was unfinished."
+    yield _family(CounterMetricFamily, "schedule_skipped", skipped, ["schedule"], skips)
+    runs = [
+        ([each["name"]], datetime.fromisoformat(each["lastRun"]).timestamp())
+        for each in schedules
+        if each.get("lastRun")
+    ]
+    last = "The due time of the last run."
+    yield _family(GaugeMetricFamily, "schedule_last_run_timestamp_seconds", last, ["schedule"], runs)
