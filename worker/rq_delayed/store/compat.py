@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-import rq.callbacks
 import rq.job
 from rq import Queue
 from rq.executions import Execution
@@ -41,8 +41,8 @@ def handle_job_failure(
 
 
 def execute_stopped_callback(job: Job, death_penalty_class: type) -> None:
-    owner = rq.callbacks if hasattr(rq.callbacks, "execute_stopped_callback") else type(job)
-    getattr(owner, "execute_stopped_callback")(job, death_penalty_class)  # noqa: B009
+    owner: Any = import_module("rq.callbacks") if IS_RQ_3 else type(job)
+    owner.execute_stopped_callback(job, death_penalty_class)
 
 
 def replace_current_job_holder(holder: object) -> None:
