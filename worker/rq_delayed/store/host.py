@@ -18,7 +18,7 @@ from rq.job import Job, JobStatus
 from rq.registry import BaseRegistry
 from rq.timeouts import BaseDeathPenalty
 from rq.utils import import_attribute
-from rq.worker import BaseWorker
+from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.store import compat, current_job
 from rq_delayed.store.claims import Call, Claim, Success
@@ -26,16 +26,23 @@ from rq_delayed.store.fence import FencedQueue, FencedWorker, Recording, recordi
 from rq_delayed.store.leases import Lease
 
 T = TypeVar("T")
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # A worker or job class that changes one of these sees every job.
-WORKER_HOOKS = ("perform_job", "prepare_job_execution", "handle_execution_ended", "handle_job_success")
+WORKER_HOOKS = (
+    *("perform_job", "prepare_job_execution", "handle_execution_ended", "handle_job_success"),
+    *("cleanup_execution", "increment_successful_job_count", "increment_total_working_time"),
+)
 # The parts of RQ's worker that the supervisor and the claim loop replace.
 NEVER_CALLED = (
     *("work", "bootstrap", "teardown", "execute_job", "dequeue_job_and_maintain_ttl", "reorder_queues"),
     *("fork_work_horse", "main_work_horse", "monitor_work_horse", "kill_horse", "handle_work_horse_killed"),
     *("heartbeat", "maintain_heartbeats", "register_birth", "register_death", "prepare_execution"),
     *("request_stop", "request_force_stop", "handle_warm_shutdown_request", "run_maintenance_tasks"),
+    *("subscribe", "unsubscribe", "handle_payload", "request_stop_execution", "check_for_suspension"),
+    *("wait_for_horse", "setup_work_horse_signals", "_install_signal_handlers", "_start_scheduler"),
 )
+STRATEGIES = {RoundRobinWorker: "round_robin", RandomWorker: "random"}
 
 
 def _is_rqs_own(function: Any) -> bool:
@@ -54,6 +61,14 @@ def _layer_under(theirs: type[T], ours: type) -> type[T]:
     return ours if issubclass(ours, theirs) else type(theirs.__name__, (theirs, ours), {})
 
 
+def _decorate_callbacks(job: Job, decorate: Decorator) -> None:
+    for name in ("success_callback", "failure_callback", "stopped_callback"):
+        with suppress(Exception):  # RQ meets the same error when the callback is due
+            callback = getattr(job, name)
+            if callback and not inspect.iscoroutinefunction(callback):  # which RQ refuses
+                setattr(job, f"_{name}", decorate(callback))
+
+
 class Host:
     def __init__(
         self,
@@ -64,17 +79,23 @@ class Host:
         job_class: type[Job] | None,
         queue_class: type[Queue] | None,
         death_penalty_class: type[BaseDeathPenalty],
+        in_job_context: Decorator | None,
         **worker_options: Any,
     ) -> None:
         current_job.install()
         BaseRegistry.death_penalty_class = death_penalty_class  # type: ignore[assignment]  # RQ's needs the main thread
         hosted_class = _layer_under(worker_class, FencedWorker)
+        queue_class = _layer_under(queue_class or worker_class.queue_class, FencedQueue)
+        shared: dict[str, Any] = {
+            "connection": redis,
+            "job_class": job_class or worker_class.job_class,
+            "serializer": worker_options.pop("serializer"),
+        }
         self._worker = hosted_class(
-            list(queues),
-            connection=redis,
-            job_class=job_class or worker_class.job_class,
-            queue_class=_layer_under(queue_class or worker_class.queue_class, FencedQueue),
+            [queue_class(name, death_penalty_class=death_penalty_class, **shared) for name in queues],
+            queue_class=queue_class,
             prepare_for_work=False,
+            **shared,
             **worker_options,
         )
         self._worker.death_penalty_class = death_penalty_class
@@ -82,7 +103,8 @@ class Host:
         self.serializer = self._worker.serializer
         self.queue_class = self._worker.queue_class
         self.ignored_overrides = _changed(worker_class, NEVER_CALLED)
-        self._worker_class = worker_class
+        self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
+        self._worker_class, self._in_job_context = worker_class, in_job_context
 
     def why_every_job_goes_through_rq(self) -> str | None:
         if hooks := _changed(self._worker_class, WORKER_HOOKS):
@@ -97,6 +119,7 @@ class Host:
         self._lease = lease
         self._worker.name, self._worker.pid = lease.terms.name, os.getpid()
         self._worker.hostname = socket.gethostname()
+        os.environ["RQ_WORKER_ID"] = lease.terms.name
 
     @staticmethod
     def resolve(call: Call) -> Callable[..., Any]:
@@ -113,6 +136,8 @@ class Host:
             job.save = lambda *args, **kwargs: None  # type: ignore[method-assign]  # the stored job stays as evidence
         else:
             job.restore(claim.fields)
+            if self._in_job_context:
+                _decorate_callbacks(job, self._in_job_context)
         job.origin, job.worker_name, job._status = claim.queue, self._worker.name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
         return job
@@ -128,6 +153,8 @@ class Host:
         """Runs a job through the worker class's `perform_job`. `execute` stands in for RQ's call of it."""
         if not _changed(type(job), ("_execute",)):
             job._execute = execute  # type: ignore[method-assign]
+        if self._in_job_context:  # inside `perform_job`, which would hide the job's error from it
+            job.perform = self._in_job_context(job.perform)  # type: ignore[method-assign]
         if not self._perform(type(self._worker).perform_job, claim, job, when_run).committed:
             when_run()
             self.record_failure(claim, job, "The worker class's perform_job recorded no outcome.")

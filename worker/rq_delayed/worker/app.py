@@ -14,7 +14,7 @@ from rq.utils import import_attribute
 
 from rq_delayed.loading import blame
 from rq_delayed.logs import reenable_our_loggers
-from rq_delayed.store.host import Host
+from rq_delayed.store.host import Decorator, Host
 from rq_delayed.store.session import Session
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.watchdog import WatchdogPenalty
@@ -28,26 +28,29 @@ JobContext = Callable[[], AbstractContextManager[object]]
 class App:
     host: Host
     through_rq: bool  # every job goes through RQ's `perform_job`
-    contexts: Sequence[JobContext]
+    framework_contexts: Sequence[JobContext]  # around the job, and around its recording
+    job_contexts: Sequence[JobContext]  # around its function, and around each callback and handler
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
 
-    @contextmanager
-    def job_contexts(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for context in self.contexts:
-                stack.enter_context(context())
-            yield
+
+@contextmanager
+def entered(contexts: Sequence[JobContext]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for context in contexts:
+            stack.enter_context(context())
+        yield
 
 
 def load_app(settings: WorkerSettings, session: Session) -> App:
-    contexts: list[JobContext] = []
+    framework_contexts: list[JobContext] = []
+    job_contexts: list[JobContext] = []
     around_coroutine = None
     if uses_django := bool(os.environ.get("DJANGO_SETTINGS_MODULE")):
         with blame("DJANGO_SETTINGS_MODULE", os.environ["DJANGO_SETTINGS_MODULE"]):
             from rq_delayed.worker import django_app
 
             django_app.set_up()
-        contexts.append(django_app.fresh_connections)
+        framework_contexts.append(django_app.fresh_connections)
         around_coroutine = django_app.with_fresh_connections
 
     for path in settings.preload:
@@ -57,8 +60,11 @@ def load_app(settings: WorkerSettings, session: Session) -> App:
                 loaded()
     for path in settings.job_context:
         with blame("--job-context", path):
-            contexts.append(_require_callable(resolve_name(path)))
-    host = _build_host(settings, session)
+            job_contexts.append(_require_callable(resolve_name(path)))
+    host = _build_host(settings, session, entered(job_contexts) if job_contexts else None)
+    # Under `rq worker`, the tags and the user that a job sets end with its process.
+    if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
+        framework_contexts.append(isolation_scope)
 
     if uses_django:
         django_app.close_connections()  # job processes must not share them
@@ -71,7 +77,13 @@ def load_app(settings: WorkerSettings, session: Session) -> App:
     if host.ignored_overrides:
         names = ", ".join(host.ignored_overrides)
         log.warning("%s overrides methods that rq-delayed never calls: %s", settings.worker_class, names)
-    return App(host=host, through_rq=bool(reason), contexts=contexts, around_coroutine=around_coroutine)
+    return App(
+        host=host,
+        through_rq=bool(reason),
+        framework_contexts=framework_contexts,
+        job_contexts=job_contexts,
+        around_coroutine=around_coroutine,
+    )
 
 
 def flush_error_trackers() -> None:
@@ -80,11 +92,12 @@ def flush_error_trackers() -> None:
         sentry.flush()
 
 
-def _build_host(settings: WorkerSettings, session: Session) -> Host:
+def _build_host(settings: WorkerSettings, session: Session, in_job_context: Decorator | None) -> Host:
     handlers = []
     for path in settings.exception_handler:
         with blame("--exception-handler", path):
-            handlers.append(_require_callable(import_attribute(path)))
+            handler = _require_callable(import_attribute(path))
+        handlers.append(in_job_context(handler) if in_job_context else handler)
     with blame("--serializer", settings.serializer):
         rq.serializers.resolve_serializer(settings.serializer)
     worker_class = _import_class("--worker-class", settings.worker_class, rq.worker.BaseWorker)
@@ -98,12 +111,15 @@ def _build_host(settings: WorkerSettings, session: Session) -> Host:
             job_class=job_class,
             queue_class=queue_class,
             death_penalty_class=WatchdogPenalty,
+            in_job_context=in_job_context,
             serializer=settings.serializer,
             exception_handlers=handlers or None,
             disable_default_exception_handler=settings.disable_default_exception_handler,
             log_job_description=not settings.disable_job_desc_logging,
             default_result_ttl=settings.results_ttl,
             maintenance_interval=settings.maintenance_interval,
+            worker_ttl=settings.worker_ttl,
+            job_monitoring_interval=settings.job_monitoring_interval,
         )
 
 

@@ -47,6 +47,7 @@ class ClaimLoop:
         )
         self._allowance = allowance  # jobs that this process may claim in its life
         self._queues = list(settings.queues)
+        self._strategy = host.dequeue_strategy or settings.dequeue_strategy
         self._held: dict[str, Attempt] = {}
         self._finished: list[Success] = []
         self._events: SimpleQueue[Attempt | None] = SimpleQueue()  # an ended attempt, or a reason to look
@@ -103,7 +104,7 @@ class ClaimLoop:
 
     def _take_turn(self, want: int, executor: Executor) -> None:
         finished = self._finished[:BATCH]
-        if self._settings.dequeue_strategy == "random":
+        if self._strategy == "random":
             random.shuffle(self._queues)
         try:
             turn = self._lease.exchange(
@@ -146,7 +147,7 @@ class ClaimLoop:
         for claim in turn.claims:
             if (lateness := claim.lateness) is not None:
                 self._histograms.observe(claim.queue, "lateness", lateness)
-        if self._settings.dequeue_strategy == "round_robin":
+        if self._strategy == "round_robin":
             after = self._queues.index(turn.claims[-1].queue) + 1
             self._queues = self._queues[after:] + self._queues[:after]
         return attempts

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 
 import django
-from asgiref.sync import sync_to_async
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import close_old_connections, connections
 
 
@@ -38,8 +38,9 @@ def fresh_connections() -> Iterator[None]:
 
 
 async def with_fresh_connections(coroutine: Awaitable[object]) -> object:
-    await sync_to_async(_drop_stale_connections)()
-    try:
-        return await coroutine
-    finally:
-        await sync_to_async(close_old_connections)()
+    """As in an ASGI request, its queries get a thread, and so connections, that no other job closes."""
+    async with ThreadSensitiveContext():
+        try:
+            return await coroutine
+        finally:
+            await sync_to_async(close_connections)()

@@ -15,7 +15,7 @@ from rq_delayed.logs import printable
 from rq_delayed.store.claims import Call
 from rq_delayed.store.current_job import set_current_job
 from rq_delayed.threads import vital
-from rq_delayed.worker.app import App
+from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.attempt import Attempt, current_attempt
 from rq_delayed.worker.job_log import log, log_job
 from rq_delayed.worker.recorder import Recorder
@@ -33,7 +33,9 @@ class Executor:
     ) -> None:
         self._app, self._host, self._watchdog, self._ended = app, app.host, watchdog, ended
         self._recorder = Recorder(app, watchdog, settings)
-        self._contexts = app.job_contexts if app.contexts else nullcontext
+        contexts = [*app.framework_contexts, *app.job_contexts]
+        self._contexts = partial(entered, contexts) if contexts else nullcontext
+        self._has_one_job = settings.max_jobs_per_process == 1
         self._variables = contextvars.copy_context()  # each job starts from what the app set while loading
         self._logs_jobs = log.isEnabledFor(logging.INFO)
         self._logs_descriptions = not settings.disable_job_desc_logging
@@ -142,6 +144,8 @@ class Executor:
 
     def _begin(self, attempt: Attempt) -> None:
         self._bind(attempt)
+        if self._has_one_job:  # only then: the C library never frees a value of the environment
+            os.environ["RQ_JOB_ID"] = attempt.claim.job_id
         if self._logs_jobs and not attempt.claim.verdict:
             description = f": {printable(attempt.claim.description)}" if self._logs_descriptions else ""
             log_job(logging.INFO, attempt.claim, f"started{description}")

@@ -9,7 +9,7 @@ from rq.timeouts import JobTimeoutException
 from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.fence import Disowned
-from rq_delayed.worker.app import App
+from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.attempt import Attempt
 from rq_delayed.worker.job_log import log_job
 from rq_delayed.worker.settings import WorkerSettings
@@ -88,7 +88,7 @@ class Recorder:
         """Whatever the app's code or a damaged job does here, the attempt ends."""
         claim = attempt.claim
         try:
-            with self._app.job_contexts():
+            with entered(self._app.framework_contexts):
                 record()
         except Disowned:
             log_job(logging.WARNING, claim, "is no longer this attempt's: its outcome is dropped")
