@@ -50,6 +50,7 @@ def go_back(rig, name, seconds):
     rig.redis.delete("rq:dq:v1:schedules-lead:default")
 
 
+@pytest.mark.slow
 def test_two_timers_fire_each_tick_once_though_one_is_killed(rig, queue):
     timers = [rig.timer(*flags(rig, TICK | {"every": "2s"})) for _ in range(2)]
     wait_for_runs(queue, 2)
@@ -62,6 +63,7 @@ def test_two_timers_fire_each_tick_once_though_one_is_killed(rig, queue):
         assert job.enqueued_at.timestamp() >= due_of(job)
 
 
+@pytest.mark.slow
 def test_an_edit_rolls_out_with_no_double_or_missed_run_and_a_removal_leaves_nothing(rig, queue):
     every_two = TICK | {"every": "2s"}
     old = rig.timer(*flags(rig, every_two, TICK | {"name": "gone", "queue": "other"}))

@@ -70,6 +70,7 @@ def test_a_failure_callback_that_crashes_too_does_not_keep_the_job_from_failing(
     assert rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_after_sigkill_of_a_worker_the_timer_returns_its_job_with_no_worker_alive(rig, queue, journal):
     rig.timer()
     job = queue.enqueue(jobs.gated_subprocess, "a")
@@ -117,6 +118,7 @@ def test_a_frozen_worker_that_wakes_during_the_second_attempt_records_nothing(
     assert job.get_status() == ("finished" if function is jobs.gated else "scheduled")
 
 
+@pytest.mark.slow
 def test_a_supervisor_that_finds_its_lease_gone_kills_the_process_and_goes_on(rig, queue, journal):
     rig.timer()
     job = queue.enqueue(jobs.gated, "a")
@@ -131,6 +133,7 @@ def test_a_supervisor_that_finds_its_lease_gone_kills_the_process_and_goes_on(ri
     assert not is_running(first.pid)
 
 
+@pytest.mark.slow
 def test_the_lease_outlives_a_job_that_holds_the_gil_through_a_drain(rig, queue, journal):
     rig.timer()
     job = queue.enqueue(jobs.hold_the_gil, "a")
@@ -146,6 +149,7 @@ def test_the_lease_outlives_a_job_that_holds_the_gil_through_a_drain(rig, queue,
 
 
 @pytest.mark.parametrize("how", ["grace period", "stubborn job", "process killed", "worker killed"])
+@pytest.mark.slow
 def test_with_on_interrupt_fail_a_job_fails_visibly_and_never_runs_again(rig, queue, journal, how):
     function = jobs.ignore_everything if how == "stubborn job" else jobs.gated
     job = queue.enqueue(function, "payment", retry=Retry(3), **CALLBACKS)

@@ -106,6 +106,7 @@ def test_an_overrunning_job_is_interrupted_and_goes_to_the_front_with_no_retry_s
         (jobs.block_the_loop, 2),
     ],
 )
+@pytest.mark.slow
 def test_whatever_a_job_does_it_is_handed_back_when_the_grace_period_ends(
     rig, queue, journal, function, concurrency
 ):
@@ -120,6 +121,7 @@ def test_whatever_a_job_does_it_is_handed_back_when_the_grace_period_ends(
     assert rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_the_subprocess_of_a_job_that_is_handed_back_dies_with_it(rig, queue, journal):
     queue.enqueue(jobs.gated_subprocess, "a")
     worker = rig.worker("--grace-period", 8)

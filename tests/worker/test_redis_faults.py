@@ -64,6 +64,7 @@ def test_an_outcome_waits_out_a_restart_of_redis(rig, queue, journal, function, 
     assert_carries_on(rig, timer, worker)
 
 
+@pytest.mark.slow
 def test_an_outage_longer_than_a_lease_reruns_nothing(rig, queue, journal):
     rig.timer()
     worker = rig.worker(http=True)
@@ -142,6 +143,7 @@ def test_a_job_is_handed_back_while_redis_is_full(rig, queue, journal):
     assert queue.job_ids == [job.id]
 
 
+@pytest.mark.slow
 def test_connections_that_die_in_silence_are_replaced_before_the_lease_lapses(rig, queue, journal):
     rig.timer("other")
     with Proxy(rig.server.port) as proxy:
