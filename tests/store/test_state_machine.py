@@ -1,0 +1,287 @@
+"""Drives the store's scripts in any order, as processes that crash, freeze and lose replies would."""
+
+import sys
+import time
+from datetime import timedelta
+from itertools import chain
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from redis import ResponseError
+from rq import RateLimit, Retry
+from rq.job import Job
+
+from rq_delayed import DelayedQueue
+from rq_delayed.outages import Trouble
+from rq_delayed.store import promotion
+from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.leases import Cause, Lease, Terms, close_lease, renew_leases
+from rq_delayed.store.load import read_load
+from rq_delayed.store.scripts import run_script
+from rq_delayed.store.session import Session
+from store.invariants import Snapshot, check_job, check_limiter, check_load
+from store.model import LIMIT, LIMIT_SLOTS, QUEUES, VERDICTS, Model, ModelJob, ModelLease
+from support import jobs
+
+picks = st.integers(0, 11)
+new_jobs = st.tuples(st.sampled_from(QUEUES), st.booleans(), st.sampled_from([False, False, True]))
+new_terms = st.fixed_dictionaries(
+    {
+        "slots": st.sampled_from([3, 1]),
+        "on_interrupt": st.sampled_from(["requeue", "requeue", "fail"]),
+    }
+)
+
+
+def pick(items, number):
+    return items[number % len(items)] if items else None
+
+
+class Store(RuleBasedStateMachine):
+    def __init__(self, rig, max_crashes):
+        super().__init__()
+        self.rig, self.redis, self.model = rig, rig.redis, Model()
+        self.session, self.max_crashes = Session(rig.redis, Trouble()), max_crashes
+        self.redis.flushall()
+
+    @initialize(first_jobs=st.lists(new_jobs, min_size=4, max_size=6), terms=new_terms)
+    def begin(self, first_jobs, terms):
+        for job in first_jobs:
+            self.enqueue(job)
+        self.open(terms)
+
+    @rule(kind=new_jobs)
+    def enqueue(self, kind):
+        queue, limited, delayed = kind
+        state = "scheduled" if delayed else "waiting"
+        job = ModelJob(id=f"job-{len(self.model.jobs)}", queue=queue, state=state, limited=limited)
+        self.model.jobs[job.id] = job
+        limit = RateLimit(key=LIMIT, concurrency=LIMIT_SLOTS) if limited else None
+        options = {"job_id": job.id, "retry": Retry(job.retries_left), "rate_limit": limit}
+        producer = DelayedQueue(queue, connection=self.redis)
+        if delayed:
+            producer.enqueue_in(timedelta(hours=1), jobs.identity, **options)
+        else:
+            producer.enqueue(jobs.identity, **options)
+
+    @rule(which=picks, falls_due=st.booleans())
+    def promote(self, which, falls_due):
+        job = pick([job for job in self.model.jobs.values() if job.state == "scheduled"], which)
+        if job and falls_due:
+            self.redis.zadd(f"rq:scheduled:{job.queue}", {job.id: time.time() - 2})
+            job.state = "waiting"
+        assert promotion.promote(self.session, QUEUES).promoted == bool(job and falls_due)
+
+    @rule(which=picks, delete=st.booleans(), running=st.booleans(), it_ends=st.booleans())
+    def withdraw(self, which, delete, running, it_ends):
+        states = ("held", "verdict") if running else ("scheduled", "waiting")
+        if job := pick([job for job in self.model.jobs.values() if job.state in states], which):
+            stored = Job.fetch(job.id, self.redis)
+            stored.delete() if delete else stored.cancel()
+            job.state = "deleted" if delete else "canceled"
+            for lease in self.model.leases:
+                if it_ends and job.is_plain and job.execution in lease.known and not lease.unconfirmed:
+                    self.turn(lease, [job.execution], 1)
+
+    @rule(terms=new_terms)
+    def open(self, terms):
+        name = f"{len(self.model.leases):016x}"
+        fixed = Terms(name=name, queues=QUEUES, max_crashes=self.max_crashes, **terms)
+        self.model.leases.append(ModelLease(Lease(self.session, name, fixed)))
+        self.model.leases[-1].real.open()
+        self.turn(self.model.leases[-1], [], fixed.slots)
+
+    @rule(which=picks, again=st.booleans())
+    def renew(self, which, again):
+        if again and (lease := self.lease(which)).is_open:
+            lease.real.open()  # as after a lost reply
+        _, gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases], beat_jobs=True)
+        assert gone == [lease.real.id for lease in self.model.leases if not lease.is_open]
+
+    @rule(which=picks, finishing=st.integers(0, 3), reply_lost=st.booleans())
+    def exchange(self, which, finishing, reply_lost):
+        lease = self.lease(which)
+        runnable = [e for e in sorted(lease.known) if e not in lease.held or lease.held[e].is_plain]
+        finished = lease.unconfirmed or runnable[:finishing]
+        self.turn(lease, finished, lease.real.terms.slots - len(lease.known - set(finished)), reply_lost)
+
+    @rule(which=picks, behind=st.integers(0, 2))
+    def deliver_a_repeated_or_overtaken_turn(self, which, behind):
+        if (lease := self.lease(which)).is_open:
+            args = {"want": 3, "queues": QUEUES, "finished": successes(lease.held), "known": []}
+            with pytest.raises(ResponseError, match="overtaken"):
+                self.session.run("exchange", lease=lease.real.id, turn=lease.turn - behind, **args)
+
+    @rule(which=picks, what=picks, outcome=st.sampled_from(["finished", "failed"]), twice=st.booleans())
+    def commit(self, which, what, outcome, twice):
+        lease = self.lease(which)
+        if execution := pick(sorted(lease.known), what):
+            for _ in range(1 + twice):
+                self.commit_once(lease, execution, outcome)
+
+    @rule(which=picks, what=picks)
+    def commit_what_another_lease_holds(self, which, what):
+        lease = self.lease(which)
+        others = [execution for other in self.model.leases if other is not lease for execution in other.held]
+        if execution := pick(others, what):
+            self.commit_once(lease, execution, "finished")
+
+    @rule(which=picks, what=picks, kind=st.sampled_from(VERDICTS), twice=st.booleans())
+    def give_up(self, which, what, kind, twice):
+        lease = self.lease(which)
+        if execution := pick(sorted(lease.known), what):
+            for _ in range(1 + twice):
+                lease.real.give_up(execution, Verdict(VerdictKind(kind), "it would not stop"))
+            self.model.hand_back(lease, [execution], kind)
+            lease.known.remove(execution)
+
+    @rule(which=picks, cause=st.sampled_from(Cause), replacement=st.none() | new_terms)
+    def close(self, which, cause, replacement):
+        lease = self.lease(which)
+        close_lease(self.session, lease.real.id, cause, "it ended")
+        # It may have been the last of our workers, and stock RQ doesn't look there.
+        assert not (lease.is_open and Snapshot(self.redis, self.model)["suspects"])
+        self.model.close(lease, cause)
+        if replacement:
+            self.check()
+            self.open(replacement)
+
+    @rule(which=picks, after_a_gap=st.booleans())
+    def lapse_and_recover(self, which, after_a_gap):
+        lease, now = self.lease(which), time.time()
+        # Time passes for this lease alone, however slow the machine is.
+        lapses = {each.real.id: now + (-1 if each is lease else 3600) for each in self.model.leases}
+        self.redis.zadd("rq:dq:v1:leases", lapses, xx=True)
+        tick = now - 60 if after_a_gap else now + 2
+        self.redis.hset("rq:dq:v1:state", mapping={"tick": tick, "steady_since": now - 120})
+
+        closed = promotion.recover(self.session, "timer", QUEUES)
+
+        assert list(closed) == ([lease.real.id] if lease.is_open and not after_a_gap else [])
+        if closed:
+            self.model.close(lease, "lapsed")
+        renew_leases(self.session, [lease.real.id])
+
+    @rule(which=picks, terms=new_terms)
+    def crash_and_restart(self, which, terms):
+        """Verdicts and suspects take several of these, which the rules above seldom line up."""
+        self.close(which, Cause.CRASHED, terms)
+
+    def lease(self, which):
+        """Closed leases act too, for as long as their processes think that they hold jobs."""
+        leases = self.model.leases
+        return pick([lease for lease in leases if lease.is_open or lease.known] or leases, which)
+
+    def turn(self, lease, finished, want, reply_lost=False):
+        known = None if lease.unconfirmed is None else lease.known
+        turn = lease.real.exchange(want=want, queues=QUEUES, finished=successes(finished), known=known)
+        lease.turn += 1
+
+        assert (turn.state == "gone") == (not lease.is_open)
+        assert turn.unwanted == [e for e in finished if e in lease.held and not lease.held[e].is_wanted]
+        for execution in finished:
+            self.model.record(lease, execution, "finished")
+        if known is not None:
+            self.model.hand_back(lease, lease.held.keys() - known, "unstarted")
+        assert len(turn.claims) <= want * lease.is_open
+        for claim in turn.claims:
+            self.accept(lease, claim)
+        if lease.is_open and len(turn.claims) < want:
+            left = Snapshot(self.redis, self.model)
+            assert left["queue"] + left["verdicts"] == []
+            assert turn.suspects_wait or not left["suspects"]
+
+        lease.unconfirmed = finished if reply_lost else None
+        if not reply_lost:
+            lease.known = lease.known - set(finished) | {claim.execution for claim in turn.claims}
+        return turn
+
+    def accept(self, lease, claim):
+        job = self.model.jobs[claim.job_id]
+        assert job.state in ("waiting", "verdict")
+        assert (claim.queue, claim.verdict and claim.verdict.kind) == (job.queue, job.verdict)
+        is_suspect = job.crashes >= max(1, lease.real.terms.max_crashes - 1)
+        assert job.verdict or not is_suspect or lease.real.terms.slots == 1
+        job.state, job.execution = "held", claim.execution
+        lease.held[claim.execution] = job
+
+    def commit_once(self, lease, execution, outcome):
+        """With the writes that RQ's code would make, in short."""
+        id, execution_id = execution.split(":")
+        job = self.model.jobs[id]
+        counted = "failed" if job.verdict else outcome
+        if counted == "failed" and job.retries_left:
+            outcome = "retried"
+            commands = [
+                ("HSET", f"rq:job:{id}", "status", "queued", "retries_left", job.retries_left - 1),
+                ("RPUSH", f"rq:queue:{job.queue}", id),
+            ]
+        else:
+            outcome = counted
+            commands = [
+                ("HSET", f"rq:job:{id}", "status", outcome),
+                ("XADD", f"rq:results:{id}", "*", "execution_id", execution_id),
+                ("ZADD", f"rq:{outcome}:{job.queue}", "+inf", id),
+            ]
+        args = {"lease": lease.real.id, "execution": execution, "outcome": counted, "seconds": 1}
+        args["lengths"] = [len(command) for command in commands]
+
+        answer = run_script(self.redis, "commit", args, *chain(*commands))
+
+        released = lease.is_open and execution not in lease.held
+        counts = self.model.record(lease, execution, outcome)
+        assert answer == (b"committed" if counts else b"released" if released else b"disowned")
+        lease.known.discard(execution)
+
+    @invariant()
+    def check(self):
+        stored = Snapshot(self.redis, self.model)
+        for job in self.model.jobs.values():
+            check_job(job, stored)
+        for lease in self.model.leases:
+            assert set(stored[lease.real.id]) == set(lease.held)
+        check_limiter(self.model, stored)
+        check_load(self.model, read_load(self.session, QUEUES), stored)
+
+    def teardown(self):
+        """Whatever happened, a new worker can end every job, and nothing is left."""
+        if sys.exception() or not self.model.leases:
+            return
+        for lease in self.model.leases:
+            close_lease(self.session, lease.real.id, Cause.UNSTARTED, "")
+            self.model.close(lease, "unstarted")
+        self.open({"slots": 1})
+        last = self.model.leases[-1]
+        while last.held:
+            self.commit_once(last, *last.held, "finished")
+            self.turn(last, [], 1)
+        self.check()
+        close_lease(self.session, last.real.id, Cause.UNSTARTED, "")
+
+        assert not {"waiting", "held", "verdict"} & {job.state for job in self.model.jobs.values()}
+        assert self.rig.leftovers() == []
+        assert not self.redis.exists(f"rq:rl:{LIMIT}:allowed")
+
+
+def successes(executions):
+    return [
+        (execution, 500, "1.0", "2.0", "2026-01-01T00:00:00.000000Z", "", True) for execution in executions
+    ]
+
+
+@pytest.mark.parametrize("max_crashes", [1, 2, 3])
+def test_the_scripts_keep_their_invariants_in_any_order(rig, max_crashes):
+    run_state_machine_as_test(
+        seed(max_crashes)(lambda: Store(rig, max_crashes)),
+        settings=settings(
+            max_examples=20,
+            stateful_step_count=40,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate, Phase.shrink],
+            report_multiple_bugs=False,
+            suppress_health_check=[HealthCheck.too_slow],
+        ),
+    )
