@@ -1,0 +1,133 @@
+"""One chaos run: its processes, the storm of faults, and the wait for all to settle."""
+
+import itertools
+import random
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import rq_delayed
+from chaos import workload
+from chaos.checker import check
+from chaos.faults import GRACE_SECONDS, Service, Store, Worker
+from chaos.workload import QUEUES
+from support.processes import TESTS
+from support.rig import Rig
+
+WORKERS = (
+    ("--concurrency", 1, "--processes", 2),
+    ("--concurrency", 8, "--processes", 2, "--max-jobs-per-process", 2000),
+    ("--concurrency", 16, "--maintenance-interval", 20),
+    ("--concurrency", 32),
+    ("--concurrency", 4, "--worker-class", "chaos.app.HookedWorker"),
+)
+# No job is to blame for these crashes, so none may fail for them.
+WORKER_FLAGS = ("--grace-period", GRACE_SECONDS, "--max-crashes", 100)
+# A timer may have to watch for one lease after a gap, and then the longest job must run.
+STUCK_SECONDS = 40
+UNSETTLED = ("scheduled", "deferred", "ready", "wip")
+
+
+class Stage:
+    def __init__(self, folder, seed, *, workers=WORKERS, timers=2):
+        """Workers and timers run `self.package`, a copy that a test may change before it starts them."""
+        self.package = folder / "package" / "rq_delayed"
+        shutil.copytree(Path(rq_delayed.__file__).parent, self.package)
+        self.rig = Rig(folder, "appendonly yes", "appendfsync always")
+        self.rig.env["PYTHONPATH"] = f"{self.package.parent}:{TESTS}"
+        self._seed, self._launching, self.specs = seed, threading.Lock(), []
+
+        def service(kind, name, *args):
+            return kind(name, seed, partial(self._launch, [*args, *QUEUES]), self.rig.server.port)
+
+        self.store = Store(self.rig.server, seed)
+        self.timers = [service(Service, f"timer-{n}", "timer") for n in range(timers)]
+        self.workers = [
+            service(Worker, f"worker-{n}", "worker", *WORKER_FLAGS, *flags) for n, flags in enumerate(workers)
+        ]
+
+    def close(self):
+        with ExitStack() as proxies:
+            for service in self.timers + self.workers:
+                proxies.push(service.proxy)
+            self.rig.close()
+
+    def enqueue(self, specs):
+        with self.store.up:
+            workload.enqueue(self.rig.redis, specs)
+        self.specs += specs
+
+    def storm(self, *, jobs, faults, seconds):
+        """Spreads the jobs and the faults over about `seconds`. Each target has one fault at a time."""
+        specs, hands = workload.make_specs(self._seed, jobs), self._deal(faults)
+        size = max(1, round(jobs / seconds / 2))
+        batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
+        over = threading.Event()
+
+        def spread(steps):
+            for number, step in enumerate(steps):
+                if over.wait(max(0.3, started + seconds * (number + 0.5) / len(steps) - time.monotonic())):
+                    return
+                step()
+
+        with ThreadPoolExecutor(len(hands) + 1) as threads:
+            list(threads.map(Service.start, self.timers + self.workers))
+            started = time.monotonic()
+            try:
+                for ended in as_completed([threads.submit(spread, steps) for steps in (batches, *hands)]):
+                    ended.result()
+            finally:
+                over.set()  # one error, or Ctrl-C, ends the storm
+
+    def verdict(self, stuck_seconds=STUCK_SECONDS):
+        """Lets the jobs end, stops everything, and returns the checker's report."""
+        redis = self.rig.redis
+        self._wait_while_it_changes(self._unsettled, stuck_seconds)
+        for worker in self.workers:
+            worker.stop()
+        self._wait_while_it_changes(lambda: redis.zcard("rq:dq:v1:leases"), stuck_seconds)
+        for timer in self.timers:
+            timer.stop()
+        services = self.timers + self.workers
+        faults = [fault for target in (self.store, *services) for fault in target.faults]
+        logs = [life.log for service in services for life in service.lives]
+        return check(self.specs, self.rig.journal, redis, faults, logs)
+
+    def _launch(self, args, env):
+        with self._launching:  # the rig numbers its logs
+            return self.rig.command(*args, env=env)
+
+    def _deal(self, count):
+        """Each kind of target goes through its whole list of faults before it repeats any."""
+        rng, hands = random.Random(f"{self._seed} faults"), []
+        for targets, share in ((self.workers, 0.72), (self.timers, 0.22), ([self.store], 0.06)):
+            kinds, deck, wanted = targets[0].FAULTS, [], max(1, round(count * share))
+            while len(deck) < wanted:
+                deck += rng.sample(kinds, len(kinds))
+            dealt = [getattr(*pair) for pair in zip(itertools.cycle(targets), deck[:wanted])]
+            hands += [dealt[first :: len(targets)] for first in range(len(targets))]
+        return hands
+
+    def _unsettled(self):
+        counts = self.rig.redis.pipeline()
+        for queue in QUEUES:
+            counts.llen(f"rq:queue:{queue}")
+            for registry in UNSETTLED:
+                counts.zcard(f"rq:{registry}:{queue}")
+        counts.zcard("rq:rl:scarce:rate_limited")
+        return sum(counts.execute())
+
+    @staticmethod
+    def _wait_while_it_changes(count, seconds):
+        """Returns when `count` is 0, or has reached no new low for `seconds`."""
+        lowest, since = float("inf"), 0
+        while left := count():
+            if left < lowest:
+                lowest, since = left, time.monotonic()
+            elif time.monotonic() - since > seconds:
+                return
+            time.sleep(0.1)

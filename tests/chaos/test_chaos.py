@@ -1,0 +1,109 @@
+from contextlib import closing
+
+import pytest
+
+from chaos import app
+from chaos.stage import Stage
+from chaos.workload import Spec
+from support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+# Each is a list of (script, text, what replaces it).
+NO_HAND_BACK = [
+    ("lib/close_lease.lua", "hand_back(lease, call('HKEYS', lease.held_key), cause, detail)", "0")
+]
+NO_OWNERSHIP_CHECK = [
+    ("lib/close_lease.lua", "call('DEL', lease.key)", ""),
+    ("exchange.lua", "call('HGET', lease.held_key, execution)", "args.queues[2]"),
+    ("exchange.lua", "not is_wanted(queue, execution, id)", "false"),
+]
+NO_WAIT_UNTIL_DUE = [("promote.lua", "'(' .. second, exact(now))", "'(' .. second, '+inf')")]
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with closing(Stage(tmp_path, seed=1, workers=[(), ()], timers=1)) as stage:
+        yield stage
+
+
+def mutate(stage, mutation):
+    for script, old, new in mutation:
+        path = stage.package / "store" / "lua" / script
+        source = path.read_text()
+        assert source.count(old) == 1, f"{script} has changed, and this mutation must follow it"
+        path.write_text(source.replace(old, new))
+
+
+def hold_a_job_on_the_first_worker(stage):
+    stage.timers[0].start()
+    stage.workers[0].start()
+    stage.enqueue([Spec(name="job-0", function=app.gated, seconds=60)])
+    stage.rig.journal.wait("start")
+    stage.workers[1].start()
+
+
+@pytest.mark.timeout(300)
+def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
+    with closing(Stage(tmp_path, seed=1)) as stage:
+        stage.storm(jobs=3000, faults=26, seconds=18)
+        report = stage.verdict()
+
+    assert not report.problems, str(report)
+    assert report.faults.total() >= 26
+
+
+@pytest.mark.parametrize("mutation", [[], NO_HAND_BACK], ids=["as it is", "mutated"])
+def test_the_checker_finds_a_stuck_job_only_if_hand_back_is_removed(stage, mutation):
+    mutate(stage, mutation)
+    hold_a_job_on_the_first_worker(stage)
+
+    stage.workers[0].sigkill_job_process()
+    wait_for(lambda: "died" in stage.workers[0].process.log)
+    stage.rig.journal.open()
+
+    if mutation:
+        assert {"stuck", "leaked key"} <= stage.verdict(stuck_seconds=2).problems.keys()
+    else:
+        report = stage.verdict()
+        assert (report.problems, report.extra_runs) == ({}, {"sigkill_job_process": 1})
+
+
+@pytest.mark.parametrize("mutation", [[], NO_OWNERSHIP_CHECK], ids=["as it is", "mutated"])
+def test_the_checker_finds_two_results_only_if_the_ownership_check_is_removed(stage, mutation):
+    mutate(stage, mutation)
+    hold_a_job_on_the_first_worker(stage)
+
+    def let_the_other_worker_finish_it():
+        stage.rig.journal.open()
+        wait_for(lambda: stage.rig.redis.exists("rq:results:job-0"))
+
+    stage.workers[0].long_freeze(meanwhile=let_the_other_worker_finish_it)
+    report = stage.verdict()
+
+    if mutation:
+        assert "recorded twice" in report.problems
+    else:
+        assert (report.problems, report.extra_runs) == ({}, {"long_freeze": 1})
+
+
+def test_the_checker_finds_a_second_run_that_only_another_workers_fault_could_explain(stage):
+    hold_a_job_on_the_first_worker(stage)
+
+    stage.workers[1].sigkill_job_process()
+    stage.workers[0].cut_replies()
+    stage.workers[0].sigkill_job_process()
+    stage.workers[0].faults.pop()  # as if the process had died by itself
+    stage.rig.journal.wait("start", count=2)
+    stage.rig.journal.open()
+
+    assert stage.verdict().problems.keys() == {"unexplained run"}
+
+
+def test_the_checker_finds_a_job_that_ran_early(stage):
+    mutate(stage, NO_WAIT_UNTIL_DUE)
+    stage.enqueue([Spec(name="job-0", delay=3600)])
+    for service in stage.timers + stage.workers:
+        service.start()
+
+    assert stage.verdict().problems.keys() == {"early"}
