@@ -7,7 +7,7 @@ import pytest
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outages import Trouble
-from rq_delayed.store.promotion import promote
+from rq_delayed.store.promotion import promote, recover
 from rq_delayed.store.scripts import LUA
 from rq_delayed.store.session import Session
 from support import jobs
@@ -109,6 +109,16 @@ def test_a_timer_serves_only_the_queues_named_and_never_reads_a_payload(rig):
     wait_for(lambda: served.count)
     timer.stop()
     assert left.get_status() == "scheduled"
+
+
+def test_the_timer_clears_expired_results_from_the_registry_in_small_steps(rig, queue, session):
+    registry = queue.finished_job_registry.key
+    rig.redis.zadd(registry, {f"old-{number}": number + 1 for number in range(6000)})
+    rig.redis.zadd(registry, {"fresh": time.time() + 500, "kept": "+inf"})
+    recover(session, "timer", ["default"])
+    assert rig.redis.zcard(registry) == 1002
+    recover(session, "timer", ["default"])
+    assert rig.redis.zrange(registry, 0, -1) == [b"fresh", b"kept"]
 
 
 def test_the_scripts_write_times_as_rq_does(rig):

@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
--- A timer's tick: closes lapsed leases, and mends what a worker's death left half done.
+-- A timer's tick: closes lapsed leases, mends what a worker's death left half done, and tidies up.
 -- args: name, queues.
 -- Returns {worker name, jobs that went back} for each lease that it closed.
 -- Invariant: nobody is called dead for a time in which Redis itself may have been away.
 --#use timestamp rate_limit enqueue lease registration execution hand_back close_lease
 
-local GAP_SECONDS, LEASES_PER_TICK, JOBS_PER_TICK = 3, 50, 500
+local GAP_SECONDS, LEASES_PER_TICK, JOBS_PER_TICK, TRIMS_PER_TICK = 3, 50, 500, 5000
 local DETAIL_TEXT = 'its worker stopped renewing its lease: it was killed (out of memory, or with its node), ' ..
   'froze, or was cut off from Redis'
 
@@ -33,6 +33,14 @@ for _, queue in ipairs(args.queues) do
     enqueue(queue, id, nil, 'ready_to_enqueue')
     later('ZREM', ready, id)
   end
+end
+
+-- RQ drops expired ids every ten minutes, in one command that can hold a busy Redis for seconds.
+local trims_left = TRIMS_PER_TICK
+for _, queue in ipairs(args.queues) do
+  local finished = rq .. 'finished:' .. queue
+  local expired = math.min(trims_left, call('ZCOUNT', finished, '-inf', clock[1]))
+  if expired > 0 then trims_left = trims_left - call('ZREMRANGEBYRANK', finished, 0, expired - 1) end
 end
 flush()
 return closed
