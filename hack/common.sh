@@ -9,3 +9,17 @@ say() { echo "[${SECONDS}s] $*" >&2; }
 die() { echo "error: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 conda_create() { micromamba create --quiet --yes --override-channels --channel conda-forge "$@"; }
+
+install_debian_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing on this machine, with apt-get: ${missing[*]}"
+  apt-get update -qq
+  # --no-remove: Debian's containerd must never displace Docker's.
+  DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120 install -qq -y \
+    --no-install-recommends --no-upgrade --no-remove "${missing[@]}" >/dev/null
+}

@@ -6,20 +6,6 @@ DEBIAN_PACKAGES=(
 )
 CONDA_PACKAGES=(kubernetes-server=1.34.3 etcd=3.4.16 coredns=1.8.4)
 
-install_debian_packages() {
-  local package missing=()
-  for package in "${DEBIAN_PACKAGES[@]}"; do
-    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-      missing+=("$package")
-  done
-  ((${#missing[@]})) || return 0
-  say "installing on this machine, with apt-get: ${missing[*]}"
-  apt-get update -qq
-  # --no-remove: Debian's containerd must never displace Docker's.
-  DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=120 install -qq -y \
-    --no-install-recommends --no-upgrade --no-remove "${missing[@]}" >/dev/null
-}
-
 install_conda_packages() {
   [[ $(cat "$TOOLS/installed" 2>/dev/null) != "${CONDA_PACKAGES[*]}" ]] || return 0
   say "installing from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
@@ -29,7 +15,7 @@ install_conda_packages() {
 }
 
 provider_setup() {
-  install_debian_packages
+  install_debian_packages "${DEBIAN_PACKAGES[@]}"
   install_conda_packages
   ensure_image "$PAUSE_IMAGE" pause_image
   ensure_image "$DEBIAN_IMAGE" debian_image
