@@ -100,6 +100,31 @@ def test_a_deleted_or_edited_child_is_mended(app):
     eventually(lambda: app.list("statefulsets", "rq-delayed.io/name=app"))
 
 
+def test_a_service_that_loses_its_address_is_mended_and_does_not_end_the_operator(app, operator):
+    name_only = {
+        "type": "ExternalName",
+        "externalName": "localhost",
+        "ipFamilies": None,
+        "ipFamilyPolicy": None,
+    }
+    app.kubectl("patch", "service", "app-timer", "--type=merge", "-p", json.dumps({"spec": name_only}))
+    eventually(lambda: app.get("service", "app-timer")["spec"].get("clusterIP"), timeout=20)
+    assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in operator.list("pods")] == [0]
+
+
+def test_an_operator_with_only_a_role_takes_over_without_a_change_and_mends_children(app, operator):
+    eventually(lambda: condition(app.get("dq", "app"), "LoadAvailable").get("status") == "True")
+    before = versions(app)
+    operator.install_chart("--set", f"watchNamespaces={{{app.name}}}")
+    try:
+        assert operator.list("clusterroles", "app.kubernetes.io/name=rq-delayed") == []
+        app.kubectl("label", "service", "app-timer", "app.kubernetes.io/managed-by-")
+        eventually(lambda: len(app.list("services", "app.kubernetes.io/managed-by")) == 2)
+        assert {key for key, _ in versions(app).items() ^ before.items()} == {("Service", "app-timer")}
+    finally:
+        operator.install_chart("--reset-values")
+
+
 def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
     workers, timers = worker_names(app), app.pods("timer")
     edited = app.deploy(

@@ -45,6 +45,7 @@ def test_the_timers_error_is_passed_on():
     ("status", "body", "cause"),
     [
         (502, "<html>", "HTTP 502"),
+        pytest.param(503, "[" * 100_000, "HTTP 503", id="nested too deeply"),
         (200, "<html>", "Invalid JSON"),
         (200, '{"time": 1, "workers": []}', "queues Field required"),
         (200, LOAD.model_dump_json(by_alias=True).replace('"dueWithin":[', '"dueWithin":[0,'), "dueWithin"),

@@ -23,10 +23,11 @@ class ApiError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """Sending the same again won't help."""
+        """Sending the same again won't help until someone acts."""
         refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
-        # An apply with an unknown or mistyped field is answered with 500.
-        return self.status in refusals or "failed to create typed patch object" in str(self)
+        # These come with a 500: an unknown or mistyped field, and an admission webhook that is down.
+        causes = ("failed to create typed patch object", "failed calling webhook")
+        return self.status in refusals or any(cause in str(self) for cause in causes)
 
 
 @dataclass(frozen=True)

@@ -86,8 +86,9 @@ class Loop:
 
     async def _read(self) -> Reading | FailedReading:
         resource, observed = self._reconciler.resource, self._reconciler.observed
-        service = observed.objects[names.SERVICE].get(names.timer_name(observed.name))
-        if resource is None or service is None:
-            return FailedReading("TimerUnreachable", "The timer has no Service")
+        service = observed.objects[names.SERVICE].get(names.timer_name(observed.name), {})
+        address = service.get("spec", {}).get("clusterIP", "None")
+        if resource is None or address == "None":
+            return FailedReading("TimerUnreachable", "The timer has no Service with an address")
         # By address: name lookups share a few threads, where one resource's could hold up another's.
-        return await read_load(self._session, load_url(service["spec"]["clusterIP"]), horizons(resource.spec))
+        return await read_load(self._session, load_url(address), horizons(resource.spec))

@@ -46,7 +46,7 @@ async def read_load(
             return FailedReading(
                 "RedisUnavailable", f"The timer can't read Redis: {json.loads(body)['error']}"
             )
-        except (ValueError, LookupError, TypeError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             return _bad_answer(f"HTTP {response.status}")
     try:
         load = Load.model_validate_json(body)

@@ -54,6 +54,9 @@ class Reconciler:
         refusals = self._refusals + (
             await self._scaler.scale(self.resource, reading) if self.resource else []
         )
+        reported = self.observed.resource["status"]["observedGeneration"]
+        if reading is None and reported == self.observed.resource["metadata"]["generation"]:
+            return  # Just after a restart, the status that is there knows more.
         await self._report(
             status.compute(
                 self.resource.spec if self.resource else None,

@@ -34,7 +34,11 @@ def child(resource: DelayedQueue, kind: Kind, name: str, selector: dict[str, str
 
 
 def service(resource: DelayedQueue, name: str, selector: dict[str, str], port_name: str, port: int) -> Object:
-    spec = {"selector": selector, "ports": [{"name": port_name, "port": port, "targetPort": port_name}]}
+    spec = {
+        "type": "ClusterIP",
+        "selector": selector,
+        "ports": [{"name": port_name, "port": port, "targetPort": port_name}],
+    }
     return child(resource, names.SERVICE, name, selector, spec)
 
 
