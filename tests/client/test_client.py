@@ -27,6 +27,16 @@ def test_a_unique_job_keeps_its_milliseconds_and_is_scheduled_once(rig, queue):
     assert rig.redis.ttl(job.key) == -1
 
 
+def test_a_job_is_stored_in_bulk_byte_for_byte_as_rq_would(rig, queue):
+    payload = bytes(range(256)) * 4 + "\u2028 é 🙂".encode()
+    data = queue.prepare_data(
+        jobs.identity, [payload], meta={"raw": payload}, description='"é" \\ \0', ttl=2**40
+    )
+    (job,) = queue.enqueue_many_at([(DUE, data)])
+    rig.redis.hset("as rq would", mapping=job.to_dict())
+    assert rig.redis.hgetall(job.key) == rig.redis.hgetall("as rq would")
+
+
 def test_a_pipeline_stores_nothing_until_it_is_sent(rig, queue):
     pipeline = rig.redis.pipeline()
     one = queue.enqueue_at(DUE, jobs.note, pipeline=pipeline)

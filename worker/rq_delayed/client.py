@@ -29,23 +29,11 @@ class DelayedQueue(PreciseQueue):
     ) -> list[Job]:
         """Schedules many jobs, each given as its due time (or delay) and `DelayedQueue.prepare_data(...)`.
 
-        If an entry is bad, nothing is stored. The jobs are stored in several transactions, so that Redis
+        If an entry is bad, nothing is stored. The jobs are stored in several steps, so that Redis
         is not held up. Pass a `pipeline` to store all in one.
         """
         now = datetime.now(UTC)
-        dues: dict[Job, datetime] = {}
-        for when, data in entries:
-            options = data._asdict()
-            at_front = options.pop("at_front")
-            if data.depends_on:
-                raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
-            job = self.create_job(**options)
-            job.enqueue_at_front = at_front or None
-            if job in dues:
-                raise ValueError(f"the job id {job.id!r} is given twice")
-            dues[job] = _due(when, now)
-        self.schedule_jobs(dues, pipeline)
-        return list(dues)
+        return self._schedule_many(((_due(when, now), data) for when, data in entries), pipeline)
 
     def reschedule(self, job: Job | str, when: datetime | timedelta) -> datetime:
         """Gives a scheduled or queued job a new due time (or delay from now), and returns that time.

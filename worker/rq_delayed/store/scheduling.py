@@ -1,7 +1,8 @@
 """Writes due times to RQ's scheduled set without losing their fraction."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
+from copy import copy
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -11,6 +12,8 @@ from redis.client import Pipeline
 from rq import Queue
 from rq.exceptions import DuplicateJobError, NoSuchJobError
 from rq.job import Job, JobStatus
+from rq.queue import EnqueueData
+from rq.serializers import resolve_serializer
 
 from rq_delayed.errors import TooLateError
 from rq_delayed.store import keys
@@ -18,7 +21,7 @@ from rq_delayed.store.scripts import run_script, text
 
 # A job due sooner than this could fall between two of the timer's looks.
 RING_WITHIN_SECONDS = 1
-JOBS_PER_TRANSACTION = 500
+JOBS_PER_SCRIPT = 250
 
 
 def score_of(due: datetime) -> float:
@@ -50,36 +53,55 @@ class PreciseQueue(Queue):
     def schedule_job(
         self, job: Job, datetime: datetime, pipeline: Pipeline | None = None, unique: bool = False
     ) -> Job:
-        if not unique:
-            self.schedule_jobs({job: datetime}, pipeline)
+        job._status, score = JobStatus.SCHEDULED, score_of(datetime)
+        if unique:
+            if not job._id:
+                raise ValueError("unique=True requires an explicit job_id")
+            args = {"queue": self.name, "unique": True, "jobs": [_entry(job, score)]}
+            if not run_script(self.connection, "schedule", args):
+                raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
             return job
-        if not job._id:
-            raise ValueError("unique=True requires an explicit job_id")
-        args = {"queue": self.name, "id": job.id, "score": repr(score_of(datetime))}
-        if not run_script(self.connection, "schedule_unique", args, *chain(*_as_scheduled(job).items())):
-            raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
+
+        # Plain commands: a retry comes this way, and the fence can't pass a script on.
+        writes = self.connection.pipeline() if pipeline is None else pipeline
+        writes.sadd(keys.QUEUES, self.key)
+        job.save(pipeline=writes)
+        writes.persist(job.key)  # an earlier job with this id may have left an expiry
+        writes.zadd(keys.scheduled(self.name), {job.id: score})
+        if score < time.time() + RING_WITHIN_SECONDS:
+            bell = keys.timer_bell(self.name)
+            writes.rpush(bell, 1)
+            writes.ltrim(bell, 0, 0)
+            writes.expire(bell, 5)
+        if pipeline is None:
+            writes.execute()
         return job
 
-    def schedule_jobs(self, dues: Mapping[Job, datetime], pipeline: Pipeline | None = None) -> None:
-        # Serialized first, so that a job that can't be leaves none stored.
-        entries = [(job, _as_scheduled(job), score_of(due)) for job, due in dues.items()]
-        for first in range(0, len(entries), JOBS_PER_TRANSACTION):
-            batch = entries[first : first + JOBS_PER_TRANSACTION]
-            writes = self.connection.pipeline() if pipeline is None else pipeline
-            writes.sadd(keys.QUEUES, self.key)
-            for job, fields, _ in batch:
-                writes.hset(job.key, mapping=fields)
-                writes.persist(job.key)  # an earlier job with this id may have left an expiry
-            writes.zadd(keys.scheduled(self.name), {job.id: score for job, _, score in batch})
-            if min(score for _, _, score in batch) < time.time() + RING_WITHIN_SECONDS:
-                bell = keys.timer_bell(self.name)
-                writes.rpush(bell, 1)
-                writes.ltrim(bell, 0, 0)
-                writes.expire(bell, 5)
-            if pipeline is None:
-                writes.execute()
+    def _schedule_many(
+        self, orders: Iterable[tuple[datetime, EnqueueData]], pipeline: Pipeline | None
+    ) -> list[Job]:
+        maker = copy(self)
+        if self.serializer is resolve_serializer(None):
+            maker.serializer = None  # type: ignore[assignment]  # spares each job RQ's slow check of it
+        jobs: dict[str, Job] = {}
+        entries = []
+        for due, data in orders:
+            if data.depends_on:
+                raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
+            options = data._asdict()
+            at_front = options.pop("at_front")
+            job = maker.create_job(**options, status=JobStatus.SCHEDULED)
+            job.enqueue_at_front = at_front or None
+            if jobs.setdefault(job.id, job) is not job:
+                raise ValueError(f"the job id {job.id!r} is given twice")
+            entries.append(_entry(job, score_of(due)))
+
+        for first in range(0, len(entries), JOBS_PER_SCRIPT):
+            args = {"queue": self.name, "jobs": entries[first : first + JOBS_PER_SCRIPT]}
+            run_script(self.connection if pipeline is None else pipeline, "schedule", args)
+        return list(jobs.values())
 
 
-def _as_scheduled(job: Job) -> dict[Any, Any]:
-    job._status = JobStatus.SCHEDULED
-    return job.to_dict()
+def _entry(job: Job, score: float) -> tuple[str, str, list[object]]:
+    fields = [text(part) if isinstance(part, bytes) else part for part in chain(*job.to_dict().items())]
+    return job.id, repr(score), fields
