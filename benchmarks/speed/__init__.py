@@ -1,0 +1,1 @@
+"""`make bench`: rq-delayed beside its peers, and as the work grows."""

@@ -1,0 +1,26 @@
+"""For stock RQ and for rq-delayed. A kind may end in +retry or +callback."""
+
+import os
+from datetime import UTC, datetime
+
+from redis import Redis
+from rq import Callback, Retry
+from rq.utils import import_attribute
+
+from speed.apps import work
+
+OPTIONS = {"": {}, "retry": {"retry": Retry(3)}, "callback": {"on_success": Callback(work.callback)}}
+
+kind, dues = work.order()
+name, _, extra = kind.partition("+")
+function = getattr(work, name)
+queue = import_attribute(os.environ["QUEUE_CLASS"])(connection=Redis.from_url(work.URL))
+for first in range(0, len(dues), 1000):
+    batch = dues[first : first + 1000]
+    if not dues[0]:
+        queue.enqueue_many([queue.prepare_data(function, **OPTIONS[extra]) for _ in batch])
+        continue
+    with queue.connection.pipeline() as pipeline:
+        for due in batch:
+            queue.enqueue_at(datetime.fromtimestamp(due, UTC), function, due, pipeline=pipeline)
+        pipeline.execute()

@@ -1,0 +1,92 @@
+"""rq-delayed beside its peers."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from matplotlib.figure import Figure as Picture
+from rq import Queue
+
+from rq_delayed import DelayedQueue
+from speed.apps import work
+from speed.bench import in_turns
+from speed.systems import HERE, OURS, PEERS, SIMPLE
+
+PICTURE = HERE.parents[1] / "docs" / "benchmarks.png"
+SENTRY = "--config speed.apps.sentry_on"
+
+
+def peers(bench):
+    systems = (OURS, *PEERS)
+
+    def each(measure):
+        return in_turns({system.name: partial(measure, system) for system in systems})
+
+    def sleepers(system):
+        return 20 if system.producer == "with_rq" and system is not OURS else min(4 * system.rate, 8000)
+
+    columns = {
+        "No-op jobs/s": each(lambda system: bench.throughput(system, "noop_async", 3 * system.rate)),
+        "100 ms jobs/s": each(lambda system: bench.throughput(system, "sleep_async", sleepers(system))),
+        "p99 lateness, ms": each(bench.lateness),
+    }
+    noop = columns["No-op jobs/s"]
+    yield ["System", *columns, "Early", "rq-delayed's no-op rate over it"]
+    for name in noop:
+        ratio = noop[OURS.name].median / noop[name].median
+        yield [name, *(column[name] for column in columns.values()), bench.early[name], f"{ratio:.1f}x"]
+    _draw(columns)
+
+
+def features(bench):
+    cases = {
+        "A plain function": ("noop", ""),
+        "With a `Retry`": ("noop+retry", ""),
+        "With a success callback": ("noop+callback", ""),
+        "With Sentry on": ("noop", SENTRY),
+    }
+    yield ["Jobs/s at concurrency 1", "rq-delayed", "SimpleWorker", "Ratio"]
+    for name, (kind, flags) in cases.items():
+        measure = partial(bench.throughput, kind=kind, concurrency=1, flags=flags)
+        figures = in_turns(
+            {"ours": partial(measure, OURS, count=3000), "theirs": partial(measure, SIMPLE, count=600)}
+        )
+        yield [name, *figures.values(), f"{figures['ours'].median / figures['theirs'].median:.1f}x"]
+
+
+def producing(bench):
+    due = datetime.now(UTC) + timedelta(days=1)
+
+    def rate(count, schedule):
+        bench.reset()
+        started = time.perf_counter()
+        schedule(range(count))
+        return count / (time.perf_counter() - started)
+
+    stock, ours = Queue(connection=bench.redis), DelayedQueue(connection=bench.redis)
+
+    def one_by_one(numbers):
+        for number in numbers:
+            stock.enqueue_at(due, work.noop, number)
+
+    def in_bulk(numbers):
+        ours.enqueue_many_at((due, ours.prepare_data(work.noop, [number])) for number in numbers)
+
+    figures = in_turns({"bulk": partial(rate, 10_000, in_bulk), "loop": partial(rate, 3000, one_by_one)})
+    yield ["Jobs scheduled a second", "`enqueue_many_at`", "A loop of stock `enqueue_at`", "Ratio"]
+    yield ["One producer", *figures.values(), f"{figures['bulk'].median / figures['loop'].median:.1f}x"]
+
+
+def _draw(columns):
+    picture = Picture(figsize=(12, 2.8), layout="constrained")
+    for axes, (title, figures) in zip(
+        picture.subplots(1, len(columns), sharey=True), columns.items(), strict=True
+    ):
+        labels = [str(figure).partition(" (")[0] for figure in figures.values()]
+        widths = [figure.median if figure.median < float("inf") else 0 for figure in figures.values()]
+        colours = ["#0072b2" if name == OURS.name else "#999999" for name in figures]
+        axes.bar_label(axes.barh(list(figures), widths, color=colours), labels, padding=3)
+        axes.set(title=title, xticks=[], xlim=(0, 1.25 * max(widths)))
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    axes.invert_yaxis()
+    picture.savefig(PICTURE, dpi=100)

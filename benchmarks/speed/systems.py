@@ -1,0 +1,79 @@
+"""How each system is installed and started: one worker process, quiet logs, otherwise its defaults."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).parent
+ENVIRONMENTS = HERE.parents[1] / ".tools" / "peers"
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    requirements: str | None  # None for this environment
+    producer: str
+    worker: str  # Python's arguments, with {concurrency}
+    rate: int  # roughly its no-op jobs a second, which sizes its backlog
+    head_start: int = 6  # seconds in which it can schedule the jobs whose lateness is measured
+    queue_class: str = "rq.Queue"
+    env: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def python(self):
+        return _environment(self.requirements) if self.requirements else sys.executable
+
+
+@cache
+def _environment(name):
+    python = ENVIRONMENTS / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENTS / name], check=True)
+    install = ["-m", "pip", "install", "--quiet", "--requirement", HERE / "requirements" / f"{name}.txt"]
+    subprocess.run([python, *install], check=True)
+    return python
+
+
+OURS = System(
+    "rq-delayed",
+    None,
+    "with_rq",
+    "-m rq_delayed worker --quiet --with-timer --concurrency {concurrency}",
+    8000,
+    head_start=3,
+    queue_class="rq_delayed.DelayedQueue",
+)
+STOCK = "-m rq.cli worker --quiet --with-scheduler"
+SIMPLE = System(
+    "RQ SimpleWorker", "rq", "with_rq", f"{STOCK} --worker-class rq.SimpleWorker", 300, head_start=3
+)
+PEERS = (
+    System("RQ", "rq", "with_rq", STOCK, 60, head_start=3),
+    SIMPLE,
+    System(
+        "arq",
+        "arq",
+        "with_arq",
+        "-m arq speed.apps.with_arq.Settings --custom-log-dict speed.apps.with_arq.QUIET",
+        1200,
+    ),
+    System("SAQ", "saq", "with_saq", "-m saq speed.apps.with_saq.settings --quiet", 1000),
+    System(
+        "Dramatiq",
+        "dramatiq",
+        "with_dramatiq",
+        "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads {concurrency}",
+        2700,
+        env=(("dramatiq_worker_timeout", "10"),),
+    ),
+    System(
+        "Celery",
+        "celery",
+        "with_celery",
+        "-m celery --quiet --app speed.apps.with_celery worker --pool gevent --concurrency {concurrency}"
+        " --loglevel WARNING --without-gossip --without-mingle --without-heartbeat",
+        1200,
+    ),
+)
