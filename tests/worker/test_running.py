@@ -161,3 +161,14 @@ def test_a_producers_text_stays_on_its_line_in_the_log(rig, queue):
     queue.enqueue(jobs.note, "a", description="one\nERROR forged \x1b[31m %s")
     worker = rig.burst()
     assert r"'one\nERROR forged \x1b[31m %s'" in worker.log
+
+
+def test_a_new_job_wakes_one_idle_process_and_a_backlog_wakes_them_all(rig, queue, journal):
+    rig.worker("--processes", 8)
+    wait_for(lambda: Worker.count(queue=queue) == 8)
+    queue.enqueue_many([queue.prepare_data(jobs.gated, [str(number)]) for number in range(8)])
+    assert len({entry.pid for entry in journal.wait("start", count=8)}) == 8
+    journal.open()
+
+    in_line = ["blmove", *["blpop"] * 7]  # one blocks on the queue, and the others on the bell
+    wait_for(lambda: sorted(c["cmd"] for c in rig.redis.client_list() if "b" in c["flags"]) == in_line)

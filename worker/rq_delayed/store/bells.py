@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from redis import RedisError
 
 from rq_delayed.store import keys
+from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 
 BLOCK_SECONDS = 1
+WATCH_SECONDS = 3  # as in lib/lease.lua
 
 
 class Listener:
@@ -42,9 +44,21 @@ def queue_listener(session: Session, queue: str, wake: Callable[[], None]) -> Li
     return Listener(session, lambda: session.redis.blmove(key, key, 2 * BLOCK_SECONDS, "LEFT", "LEFT"), wake)
 
 
-def bell_listener(session: Session, line: str, wake: Callable[[], None]) -> Listener:
-    """Wakes when no bell has rung too, in case the process that watches the queues has died."""
-    return Listener(session, lambda: session.redis.blpop([keys.bell(line)], BLOCK_SECONDS) or True, wake)
+def bell_listener(lease: Lease, wake: Callable[[], None], take_over: Callable[[], None]) -> Listener:
+    """Waits in line, and calls `take_over` once this process is the watcher.
+
+    It calls `wake` if no bell has rung, in case the watcher has died.
+    """
+    redis, line = lease.session.redis, lease.terms.line
+
+    def wait() -> bool:
+        rung = redis.blpop([keys.bell(line)], BLOCK_SECONDS)
+        if rung and redis.set(keys.watcher(line), lease.id, nx=True, ex=WATCH_SECONDS):
+            take_over()
+            return False
+        return True
+
+    return Listener(lease.session, wait, wake)
 
 
 def timer_listener(

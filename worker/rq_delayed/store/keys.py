@@ -36,6 +36,10 @@ def stats(name: str) -> str:
     return f"{OURS}stats:{name}"
 
 
+def watcher(line: str) -> str:
+    return f"{OURS}watcher:{line}"
+
+
 def bell(line: str) -> str:
     return f"{OURS}bell:{line}"
 

@@ -5,6 +5,8 @@ import math
 import random
 import time
 from contextlib import suppress
+from enum import Enum, auto
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from redis import RedisError
@@ -25,6 +27,13 @@ log = logging.getLogger(__name__)
 # Redis serves nobody else while a script runs, so a turn records and claims at most this many jobs.
 BATCH = 100
 HISTOGRAM_SECONDS = 1
+
+
+class Call(Enum):
+    """From a listener's thread."""
+
+    LOOK = auto()  # there may be a job
+    WATCH = auto()  # it is our turn to watch the queues
 
 
 class ClaimLoop:
@@ -50,15 +59,16 @@ class ClaimLoop:
         self._strategy = host.dequeue_strategy or settings.dequeue_strategy
         self._held: dict[str, Attempt] = {}
         self._finished: list[Success] = []
-        self._events: SimpleQueue[Attempt | None] = SimpleQueue()  # an ended attempt, or a reason to look
+        self._events: SimpleQueue[Attempt | Call] = SimpleQueue()
         self._look_at = 0.0
         self._waiting = False  # for jobs, as the watcher or in the line behind it
         self._in_doubt = False  # Redis may think that we hold jobs that we don't
         self._closing = False
         self._histograms = Histograms(lease.session)
         self._save_histograms_at = 0.0
-        self._bell = bell_listener(lease.session, lease.terms.line, self._wake)
-        self._watchers = [queue_listener(lease.session, queue, self._wake) for queue in self._queues]
+        wake = partial(self._events.put, Call.LOOK)
+        self._bell = bell_listener(lease, wake, partial(self._events.put, Call.WATCH))
+        self._watchers = [queue_listener(lease.session, queue, wake) for queue in self._queues]
 
     def ended(self, attempt: Attempt) -> None:
         self._events.put(attempt)
@@ -163,21 +173,28 @@ class ClaimLoop:
         elif ends_when_idle and self._waiting and not self._held and not turn.suspects_wait:
             self._closing = self._cell.ran_out = True
         elif turn.state == State.WATCH:
-            for watcher in self._watchers:
-                watcher.arm()
+            self._watch()
         elif turn.state == State.WAIT:
             self._look_at = math.inf  # the listener always wakes us
             self._bell.arm()
 
+    def _watch(self) -> None:
+        self._look_at = min(self._look_at, time.monotonic() + BLOCK_SECONDS)
+        for watcher in self._watchers:
+            watcher.arm()
+
     def _collect(self, timeout: float) -> None:
         with suppress(Empty):
             event = self._events.get(timeout=timeout)
-            self._look_at = 0
             while True:
-                if event is None:
-                    self._waiting = True  # with no room, we pass the watch on
+                if event is Call.WATCH:
+                    self._watch()
                 else:
+                    self._look_at = 0
+                if isinstance(event, Attempt):
                     self._note_end(event)
+                else:
+                    self._waiting = True  # with no room, we pass the watch on
                 event = self._events.get_nowait()
 
     def _note_end(self, attempt: Attempt) -> None:
@@ -191,9 +208,6 @@ class ClaimLoop:
     def _observe_duration(self, attempt: Attempt) -> None:
         if not attempt.claim.verdict:  # which may have waited long for a process to record it
             self._histograms.observe(attempt.claim.queue, "duration", attempt.claim.elapsed)
-
-    def _wake(self) -> None:
-        self._events.put(None)
 
     def _maintain(self) -> None:
         try:
