@@ -106,10 +106,14 @@ def lateness() -> None:
         due = play(namespace, [(first + n / 200, 0, True) for n in range(1000)])
         assert scenarios.replicas(namespace) == 0
         time.sleep(first + 10 - time.time())
-        late = [1000 * (event["time"] - due[event["job"]]) for event in starts(namespace)]
+        started = sorted(starts(namespace), key=lambda event: due[event["job"]])
+        late = [1000 * (event["time"] - due[event["job"]]) for event in started]
         assert len(late) == len(due)
         report(
             f"lateness: min {min(late):.0f} ms, p50 {statistics.median(late):.0f} ms, p99 {p99(late):.0f} ms"
+        )
+        click.echo(
+            f"  worst of each 100 jobs: {[round(max(late[n : n + 100])) for n in range(0, 1000, 100)]} ms"
         )
         wait_for_no_pods(namespace)
         report(f"back at zero pods {time.time() - first - 5:.0f} s after the last job")
