@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ TICK = {"name": "tick", "every": "2s", "func": "jobs.tick", "args": ARGS, "kwarg
 
 
 def spec(*schedules, lead=3600):
-    autoscaling = {"minReplicas": 0, "maxReplicas": 1, "leadSeconds": lead}
+    autoscaling = {"minReplicas": 0, "maxReplicas": 1, "leadSeconds": lead, "scaleDownDelaySeconds": 0}
     return {"workers": [{"autoscaling": autoscaling}], "schedules": list(schedules)}
 
 
@@ -27,14 +28,17 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     message = condition(namespace.get("dq", "app"), "BadSchedule")["message"]
     assert "zone: timeZone 'Mars/Base' is unknown" in message
     assert "lost: no pool serves its queue, 'typo'" in message
-    assert worker_names(namespace) == set()
+    # A timer that is slow to start gets the pool one pod, for as long as the load can't be read.
+    eventually(lambda: not worker_names(namespace) and namespace.get("dq", "app")["status"]["pods"] == 0)
 
     # The firing comes within the lead, and is all the demand there is.
     namespace.apply(delayed_queue(**spec(daily, *bad)))
     eventually(lambda: namespace.get("dq", "app")["status"]["pods"] == 1)
     assert namespace.call("ticks") == []
 
-    namespace.deploy(**spec(TICK))
+    # Not `kubectl apply`, whose merge patch drops a null in a map.
+    namespace.kubectl("replace", "-f", "-", stdin=json.dumps(delayed_queue(**spec(TICK))))
+    namespace.wait_ready()
     eventually(lambda: status_of(namespace, "tick").get("lastRun"))
     namespace.deploy(**spec(TICK | {"args": ["edited"]}))
     eventually(lambda: [run["args"] for run in namespace.call("ticks")[-2:]] == [["edited"]] * 2)
