@@ -5,6 +5,9 @@ PYTHON ?= python3
 ARGS ?=
 # The tests mostly wait, so more of them run at once than there are cores.
 JOBS ?= 4
+# For `make chaos`. Its length and its faults grow with its jobs.
+SEED ?= 1
+CHAOS_JOBS ?= 100000
 
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
@@ -17,10 +20,10 @@ VENV := .venv/installed
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
 .NOTPARALLEL:
-.PHONY: test lint test-local test-fast test-cluster demo cluster-setup image constraints
+.PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image constraints
 
 # cluster-setup is first, so that a machine with no provider hears of it at once.
-test: cluster-setup lint test-local test-cluster
+test: cluster-setup lint test-local test-oldest test-cluster
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
@@ -32,8 +35,16 @@ lint: $(VENV)
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
 test-local: $(VENV)
-	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm
+	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
+
+# The worker and the timer on the oldest rq and redis-py. The two files left out use neither.
+.PHONY: test-oldest
+test-oldest: .venv-oldest/installed
+	hack/tools redis-server
+	.venv-oldest/bin/pytest -n $(JOBS) -m "not slow and not newest_rq" \
+	  tests/worker tests/timer tests/compat/test_differential.py \
+	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
 
 test-fast: $(VENV)
 	hack/tools redis-server
@@ -43,11 +54,20 @@ test-cluster: $(VENV) image
 	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
 
+chaos: $(VENV)
+	hack/tools redis-server
+	PYTHONPATH=tests $(BIN)/python -m chaos --seed $(SEED) --jobs $(CHAOS_JOBS)
+
 demo: image
 	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
 
-.PHONY: simulate-scaling bench-scaling
+.PHONY: bench simulate-scaling bench-scaling
+bench: $(VENV)
+	hack/tools redis-server
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
+	PYTHONPATH=benchmarks:tests $(BIN)/python -m speed $(ARGS)
+
 simulate-scaling: $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	PYTHONPATH=benchmarks $(BIN)/python -m scaling.simulate $(ARGS)
@@ -66,6 +86,13 @@ image: cluster-setup
 $(VENV): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,dev]'
+	touch $@
+
+.venv-oldest/installed: pyproject.toml constraints.txt constraints-oldest.txt
+	test -d .venv-oldest || $(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --constraint constraints-oldest.txt \
+	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
+	  --editable . pytest pytest-timeout pytest-xdist trustme
 	touch $@
 
 # Pins the newest versions that pyproject.toml allows.
