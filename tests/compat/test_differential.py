@@ -40,7 +40,6 @@ class Run:
         return list(self._unfinished.values())
 
     def outcome(self):
-        assert self.worker.exit_code() == 0
         keys = {key.decode() for key in self.rig.redis.scan_iter(count=10_000)}
         keys = {key for key in keys if not key.startswith(UNCOMPARED_KEYS)}
         events = [entry for event in EVENTS for entry in self.rig.journal.entries(event)]
@@ -78,6 +77,8 @@ def compare(tmp_path, *, kind, flags, modes, **queue_options):
         wait_for(all_have_ended, 80, interval=0.2, message=lacking)
         for run in runs:
             run.worker.signal(signal.SIGTERM)
+        stock.worker.wait_for_stock_sign_off()
+        assert {run.worker.exit_code() for run in ours} == {0}
 
         expected, found = stock.outcome(), []
         for run, mode in zip(ours, modes, strict=True):

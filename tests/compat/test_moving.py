@@ -64,7 +64,7 @@ def test_a_live_queue_moves_to_us_and_back_and_no_job_is_lost_or_repeated(rig, j
     timer, ours = rig.timer(*queues), rig.worker(*queues)
     stock.signal(signal.SIGTERM)
     finish(rig, "there", there)
-    assert stock.exit_code() == 0
+    stock.wait_for_stock_sign_off()
 
     back = populate(rig, "back") | stream(rig, "back")
     timer.stop()
@@ -73,7 +73,8 @@ def test_a_live_queue_moves_to_us_and_back_and_no_job_is_lost_or_repeated(rig, j
     ours.wait_for_log("Draining")
     finish(rig, "back", back)
     assert ours.exit_code() == 0
-    stock.stop()
+    stock.signal(signal.SIGTERM)
+    stock.wait_for_stock_sign_off()
 
     assert Counter(journal.names("start")) == {job.id: runs for job, runs in (there | back).items() if runs}
     assert not rig.leftovers()

@@ -67,6 +67,10 @@ class Process:
         self.signal(signal.SIGTERM)
         assert self.exit_code() == 0
 
+    def wait_for_stock_sign_off(self):
+        """`rq worker` now and then hangs in its very last step, closing its subscription."""
+        self.wait_for_log("unsubscribing from channel").kill()
+
     def kill(self):
         if self.alive:
             self.signal_family(signal.SIGKILL)

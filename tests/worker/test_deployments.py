@@ -142,7 +142,8 @@ def test_a_running_job_survives_a_sentinel_failover(rig, journal, tls):
     wait_for(lambda: replica.client.hget(job.key, "status") == b"started")
 
     master.kill()
-    wait_for(lambda: replica.client.info()["role"] == "master")
+    # Not asked of the replica, whose clients a promotion cuts off.
+    wait_for(lambda: sentinel.client.sentinel_master("main")["port"] == replica.port)
     rig.use(replica)
 
     assert_runs_jobs(rig)
