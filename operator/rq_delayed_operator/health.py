@@ -11,6 +11,7 @@ from rq_delayed_operator.spec.resource import Spec
 COMPONENTS = ("redis", "timer", "worker")
 _STARTING = {None, "ContainerCreating", "PodInitializing"}
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
+_NO_COMMAND = '"rq-delayed": executable file not found'
 
 
 def faults(observed: Observed) -> Iterator[Problem]:
@@ -33,6 +34,9 @@ def _container_fault(container: Object) -> Problem | None:
     ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
     if waiting.get("reason") in _PULL_FAILURES:
         return Problem("ImagePullFailed", f"the image {container['image']} can't be pulled")
+    if ended and not container["ready"] and _NO_COMMAND in ended.get("message", ""):
+        cure = "install it, and have its command on the image's PATH"
+        return Problem("NotInstalled", f"the image {container['image']} lacks rq-delayed: {cure}")
     if ended and not container["ready"] and container["restartCount"] >= 2:
         last_line = ended.get("message", "").strip().rpartition("\n")[2]
         how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"

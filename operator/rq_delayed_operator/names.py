@@ -35,11 +35,12 @@ DELAYED_QUEUE = Kind(f"{GROUP}/{VERSION}", "DelayedQueue", "delayedqueues")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 SERVICE = Kind("v1", "Service", "services")
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 EVENT = Kind("v1", "Event", "events")
 
-CHILD_KINDS = (SERVICE, STATEFUL_SET, DEPLOYMENT)
+CHILD_KINDS = (SERVICE, STATEFUL_SET, DEPLOYMENT, DISRUPTION_BUDGET)
 WATCHED_KINDS = (DELAYED_QUEUE, *CHILD_KINDS, POD)
 
 

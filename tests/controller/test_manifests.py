@@ -31,6 +31,7 @@ def test_an_image_alone_gives_a_redis_a_timer_and_one_pool():
         ("StatefulSet", "shop-dq-redis"),
         ("Service", "shop-timer"),
         ("Deployment", "shop-timer"),
+        ("PodDisruptionBudget", "shop-timer"),
         ("Deployment", "shop-worker-default"),
     ]
     assert environment()["RQ_REDIS_URL"] == {"secretKeyRef": {"name": "shop-dq-redis", "key": "url"}}

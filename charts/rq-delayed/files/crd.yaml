@@ -446,6 +446,64 @@ spec:
                           description: The most that the container may use.
                       type: object
                       description: The worker container's CPU and memory.
+                    strategy:
+                      properties:
+                        type:
+                          description: Recreate starts no new pod until all old ones have drained, so two versions
+                            never run at once.
+                          enum:
+                          - RollingUpdate
+                          - Recreate
+                          type: string
+                          default: RollingUpdate
+                        rollingUpdate:
+                          properties:
+                            maxSurge:
+                              description: How many pods may run beyond the replicas, as a number or a percentage.
+                              minimum: 0
+                              pattern: ^(100|[1-9]?[0-9])%$
+                              x-kubernetes-int-or-string: true
+                              default: 50%
+                            maxUnavailable:
+                              description: How many old pods may stop before new ones are ready. With 0, a broken
+                                image costs no capacity.
+                              minimum: 0
+                              pattern: ^(100|[1-9]?[0-9])%$
+                              x-kubernetes-int-or-string: true
+                              default: 0
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'maxSurge and maxUnavailable must not both be 0: no pod could be replaced'
+                            rule: '[self.maxSurge, self.maxUnavailable].exists(pods, pods != 0 && pods != ''0%'')'
+                          description: The pace of a RollingUpdate.
+                          default:
+                            maxSurge: 50%
+                            maxUnavailable: 0
+                      type: object
+                      description: How an edit replaces the pool's pods, as in a Deployment.
+                      default:
+                        type: RollingUpdate
+                        rollingUpdate:
+                          maxSurge: 50%
+                          maxUnavailable: 0
+                    disruptionBudget:
+                      properties:
+                        minAvailable:
+                          minimum: 0
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                          description: How many pods must stay ready, as a number or a percentage.
+                        maxUnavailable:
+                          minimum: 0
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                          description: How many pods may be missing, as a number or a percentage.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set minAvailable or maxUnavailable
+                        rule: has(self.minAvailable) != has(self.maxUnavailable)
+                      description: Limits how many of the pool's pods are evicted at once, in a node's drain for
+                        example.
                     podTemplate:
                       description: Merged over this pool's pod, after spec.podTemplate.
                       properties:
@@ -535,6 +593,11 @@ spec:
                   terminationGracePeriodSeconds: 300
                   onInterrupt: Requeue
                   suspend: false
+                  strategy:
+                    rollingUpdate:
+                      maxSurge: 50%
+                      maxUnavailable: 0
+                    type: RollingUpdate
                   autoscaling:
                     enabled: true
                     leadSeconds: 60

@@ -33,6 +33,9 @@ rules:
 - apiGroups: [""]
   resources: [services]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
 # Pods are patched to retire them.
 - apiGroups: [""]
   resources: [pods]

@@ -113,7 +113,7 @@ class Children:
 
 
 def _is_pool(obj: Object) -> bool:
-    return names.has_labels(obj, {names.COMPONENT_LABEL: "worker"})
+    return "replicas" in obj["spec"] and names.has_labels(obj, {names.COMPONENT_LABEL: "worker"})
 
 
 def _is_being_collected(obj: Object, resource: DelayedQueue) -> bool:

@@ -23,5 +23,5 @@ def children(
             else []
         ),
         *deployments.timer(resource, live_timer),
-        *(deployments.workers(resource, pool) for pool in resource.spec.workers),
+        *(child for pool in resource.spec.workers for child in deployments.workers(resource, pool)),
     ]

@@ -7,6 +7,7 @@ from rq_delayed_operator.manifests import schedules
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import DelayedQueue, Variable
 
@@ -29,6 +30,7 @@ def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
         "maxSkew": 1,
         "whenUnsatisfiable": "ScheduleAnyway",
         "labelSelector": {"matchLabels": selector},
+        "matchLabelKeys": ["pod-template-hash"],  # Pods that a rollout is about to remove don't count.
     }
     template = pod_template(
         resource,
@@ -39,11 +41,12 @@ def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
     )
     return [
         service(resource, name, selector, "http", names.HTTP_PORT),
-        _deployment(resource, name, selector, template, resource.spec.timer.replicas),
+        _deployment(resource, name, selector, template, resource.spec.timer.replicas, Strategy()),
+        _budget(resource, name, selector, DisruptionBudget(max_unavailable=1)),
     ]
 
 
-def workers(resource: DelayedQueue, pool: Pool) -> Object:
+def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
     """The replicas are those of a new pool; a running pool keeps its own."""
     selector = names.selector(resource.metadata.name, "worker", pool.name)
     settings: dict[Variable, Setting] = {
@@ -76,7 +79,8 @@ def workers(resource: DelayedQueue, pool: Pool) -> Object:
     )
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     name = names.worker_name(resource.metadata.name, pool.name)
-    return _deployment(resource, name, selector, template, replicas)
+    budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
+    return [_deployment(resource, name, selector, template, replicas, pool.strategy), *budgets]
 
 
 def _container(
@@ -112,13 +116,23 @@ def _probe(path: str, *, period: int) -> Object:
 
 
 def _deployment(
-    resource: DelayedQueue, name: str, selector: dict[str, str], template: Object, replicas: int
+    resource: DelayedQueue,
+    name: str,
+    selector: dict[str, str],
+    template: Object,
+    replicas: int,
+    strategy: Strategy,
 ) -> Object:
     spec = {
         "replicas": replicas,
         "selector": {"matchLabels": selector},
-        # No old pod stops before a new one is ready, so a broken image costs no capacity.
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": "50%"}},
+        "strategy": strategy.to_object() if strategy.type == "RollingUpdate" else {"type": strategy.type},
         "template": template,
     }
     return child(resource, names.DEPLOYMENT, name, selector, spec)
+
+
+def _budget(resource: DelayedQueue, name: str, selector: dict[str, str], budget: DisruptionBudget) -> Object:
+    # AlwaysAllow: pods that can't get ready must not hold up a node's drain.
+    spec = {"selector": {"matchLabels": selector}, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+    return child(resource, names.DISRUPTION_BUDGET, name, selector, spec | budget.to_object())

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from rq_delayed_operator.spec.base import Model, PodTemplate, Resources, rules
+from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
 
 DAY = 86_400
 
@@ -61,6 +62,10 @@ class Pool(Model):
     """More flags for `rq-delayed worker`."""
     resources: Resources | None = None
     """The worker container's CPU and memory."""
+    strategy: Strategy = Strategy()
+    """How an edit replaces the pool's pods, as in a Deployment."""
+    disruption_budget: DisruptionBudget | None = None
+    """Limits how many of the pool's pods are evicted at once, in a node's drain for example."""
     pod_template: PodTemplate = Field(default={})
     """Merged over this pool's pod, after spec.podTemplate."""
     autoscaling: Autoscaling = Autoscaling()
