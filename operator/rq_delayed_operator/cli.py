@@ -1,7 +1,6 @@
 """`rq-delayed operator`. This module imports without the [operator] extra, so that --help always works."""
 
 import asyncio
-import logging
 from importlib.util import find_spec
 
 import click
@@ -19,10 +18,11 @@ import click
     "--redis-image", default="redis:8.2", show_default=True, help="The image of each managed Redis."
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
-@click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz on this port.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this port.")
 @click.option("--verbose", is_flag=True, help="Log at debug level.")
+@click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
 def operator(
-    namespaces: tuple[str, ...], redis_image: str, host: str, port: int | None, verbose: bool
+    namespaces: tuple[str, ...], redis_image: str, host: str, port: int | None, verbose: bool, log_json: bool
 ) -> None:
     """Run the Kubernetes operator. The Helm chart does this for you."""
     if not (find_spec("kopf") and find_spec("kubernetes")):
@@ -30,15 +30,15 @@ def operator(
 
     from aiohttp import ClientError
     from kubernetes.aio.config import ConfigException
-    from yarl import URL
 
-    from rq_delayed_operator.control import api, watches
+    from rq_delayed_operator import logs
+    from rq_delayed_operator.control import api, main
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("rq_delayed_operator").setLevel(logging.DEBUG if verbose else logging.INFO)
-    health_url = str(URL.build(scheme="http", host=host, port=port, path="/healthz")) if port else None
+    logs.set_up(verbose=verbose, as_json=log_json)
     try:
-        asyncio.run(watches.run(namespaces=namespaces, redis_image=redis_image, health_url=health_url))
+        asyncio.run(
+            main.run(namespaces=sorted(set(namespaces)), redis_image=redis_image, host=host, port=port)
+        )
     except ConfigException as error:
         raise click.ClickException(f"found no kubeconfig and no service account: {error}") from None
     except (api.ApiError, ClientError, TimeoutError) as error:

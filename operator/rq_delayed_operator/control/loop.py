@@ -25,18 +25,21 @@ MAX_BACKOFF_SECONDS = 15
 
 
 class Loop:
-    def __init__(self, label: str, reconciler: Reconciler, session: aiohttp.ClientSession) -> None:
-        self.label = label
+    def __init__(
+        self, namespace: str, name: str, reconciler: Reconciler, session: aiohttp.ClientSession
+    ) -> None:
+        self.namespace, self.name, self.label = namespace, name, f"{namespace}/{name}"
+        self.reconciler = reconciler
         self.turned_at = time.monotonic()
-        self._reconciler = reconciler
+        self.passes = self.errors = 0
         self._session = session
         self._reading: Reading | FailedReading | None = None
         self._woken = asyncio.Event()
 
     def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
-        held = self._reconciler.observed.objects[kind].get(obj["metadata"]["name"])
+        held = self.reconciler.observed.objects[kind].get(obj["metadata"]["name"])
         if deleted or not held or held["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
-            self._reconciler.stale.add(kind)
+            self.reconciler.stale.add(kind)
             self._woken.set()
 
     async def run(self) -> None:
@@ -52,25 +55,27 @@ class Loop:
         while True:
             self._woken.clear()
             self.turned_at = time.monotonic()
+            self.passes += 1
             try:
-                await self._reconciler.run_once(self._reading)
+                await self.reconciler.run_once(self._reading)
                 pause = PAUSE_SECONDS
             except Gone:
                 raise
             except Exception as error:
-                self._log(error)
-                self._reconciler.stale.update(names.WATCHED_KINDS)
+                self._record(error)
+                self.reconciler.stale.update(names.WATCHED_KINDS)
                 self._woken.set()
                 pause = min(pause * 1.5, MAX_BACKOFF_SECONDS)
             await asyncio.sleep(pause)
             await self._woken.wait()
 
-    def _log(self, error: Exception) -> None:
+    def _record(self, error: Exception) -> None:
+        if isinstance(error, ApiError) and error.is_stale:
+            log.debug("%s: the pass was overtaken and will be repeated: %r", self.label, error)
+            return
+        self.errors += 1
         expected = isinstance(error, ApiError | aiohttp.ClientError | TimeoutError)
-        level = logging.DEBUG if isinstance(error, ApiError) and error.is_stale else logging.WARNING
-        log.log(
-            level, "%s: the pass failed and will be repeated: %r", self.label, error, exc_info=not expected
-        )
+        log.warning("%s: the pass failed and will be repeated: %r", self.label, error, exc_info=not expected)
 
     async def _keep_reading(self) -> None:
         good_at = time.monotonic()
@@ -85,7 +90,7 @@ class Loop:
             await asyncio.sleep(started + READ_EVERY_SECONDS - time.monotonic())
 
     async def _read(self) -> Reading | FailedReading:
-        resource, observed = self._reconciler.resource, self._reconciler.observed
+        resource, observed = self.reconciler.resource, self.reconciler.observed
         service = observed.objects[names.SERVICE].get(names.timer_name(observed.name), {})
         address = service.get("spec", {}).get("clusterIP", "None")
         if resource is None or address == "None":

@@ -12,7 +12,7 @@ from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.children import Children
 from rq_delayed_operator.control.scaler import Scaler
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.names import Kind
+from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, Problem, is_owned
 from rq_delayed_operator.spec.resource import DelayedQueue
 from rq_delayed_operator.spec.status import Status
@@ -33,9 +33,11 @@ class Reconciler:
     def __init__(self, api: Api, *, name: str, uid: str, redis_image: str) -> None:
         self.observed = Observed(name)
         self.resource: DelayedQueue | None = None
+        self.status = Status()
+        """As it stands on the resource."""
         self.stale: set[Kind] = set()
         """The kinds to read again in the next pass."""
-        self._api, self._name, self._uid = api, name, uid
+        self._api, self._name, self.uid = api, name, uid
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
         self._refusals: list[Problem] = []
@@ -54,8 +56,8 @@ class Reconciler:
         refusals = self._refusals + (
             await self._scaler.scale(self.resource, reading) if self.resource else []
         )
-        reported = self.observed.resource["status"]["observedGeneration"]
-        if reading is None and reported == self.observed.resource["metadata"]["generation"]:
+        generation = self.observed.resource["metadata"]["generation"]
+        if reading is None and self.status.observed_generation == generation:
             return  # Just after a restart, the status that is there knows more.
         await self._report(
             status.compute(
@@ -77,12 +79,16 @@ class Reconciler:
             self.observed.objects[kind] = {
                 obj["metadata"]["name"]: obj
                 for obj in found
-                if kind is names.POD or is_owned(obj, name=self._name, uid=self._uid)
+                if kind is names.POD or is_owned(obj, name=self._name, uid=self.uid)
             }
         resource = await self._api.get(names.DELAYED_QUEUE, self._name)
-        if resource is None or resource["metadata"]["uid"] != self._uid or names.is_terminating(resource):
+        if resource is None or resource["metadata"]["uid"] != self.uid or names.is_terminating(resource):
             raise Gone
+        self._hold(resource)
+
+    def _hold(self, resource: Object) -> None:
         self.observed.objects[names.DELAYED_QUEUE][self._name] = resource
+        self.status = Status.model_validate(resource["status"])
 
     async def _sync_children(self) -> list[Problem]:
         try:
@@ -96,17 +102,16 @@ class Reconciler:
         return await self._children.sync(self.resource)
 
     async def _report(self, new: Status) -> None:
-        old = Status.model_validate(self.observed.resource["status"])
         recent = time.monotonic() - self._reported_at < LOAD_REPORT_SECONDS
-        if new == old or (recent and status.differs_only_in_load(new, old)):
+        if new == self.status or (recent and status.differs_only_in_load(new, self.status)):
             return
         body = {
             **names.DELAYED_QUEUE.header,
-            "metadata": {"name": self._name, "uid": self._uid},
+            "metadata": {"name": self._name, "uid": self.uid},
             "status": new.to_object(),
         }
         written = await self._api.apply(names.DELAYED_QUEUE, body, force=True, subresource="status")
         if written["metadata"]["generation"] != new.observed_generation:
             self.stale.add(names.DELAYED_QUEUE)
-        self.observed.objects[names.DELAYED_QUEUE][self._name] = written
+        self._hold(written)
         self._reported_at = time.monotonic()
