@@ -16,9 +16,31 @@ watchNamespaces: []
 
 # False for a second release in one cluster: only one can own the CustomResourceDefinition.
 installCRD: true
+# With the CRD, ClusterRoles that let the built-in view and edit roles see and change DelayedQueues.
+aggregateRoles: true
+
+log:
+  json: false
+  verbose: false
+
+# These need the Prometheus Operator.
+monitoring:
+  # Scrapes the operator and every timer.
+  podMonitor: false
+  # The rules of files/alerts.yaml.
+  alerts: false
+  # For both, if your Prometheus selects them by label.
+  labels: {}
 
 resources:
   requests: {cpu: 50m, memory: 192Mi}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  seccompProfile: {type: RuntimeDefault}
+podLabels: {}
+podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}

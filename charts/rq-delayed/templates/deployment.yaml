@@ -12,15 +12,14 @@ spec:
     matchLabels: {{- include "rq-delayed.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "rq-delayed.labels" . | nindent 8 }}
+      labels: {{ toJson (merge (include "rq-delayed.labels" . | fromYaml) .Values.podLabels) }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "rq-delayed.name" . }}
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ toJson .Values.podSecurityContext }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
@@ -28,13 +27,20 @@ spec:
       {{- end }}
       containers:
       - name: operator
-        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+        {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+        image: {{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         command: [rq-delayed, operator]
         args:
         - --host=$(POD_IP)
         - --port=8080
         - {{ printf "--redis-image=%s" .Values.redis.image | quote }}
+        {{- if .Values.log.json }}
+        - --log-json
+        {{- end }}
+        {{- if .Values.log.verbose }}
+        - --verbose
+        {{- end }}
         {{- range .Values.watchNamespaces }}
         - {{ printf "--namespace=%v" . | quote }}
         {{- end }}
@@ -48,13 +54,13 @@ spec:
         - {name: http, containerPort: 8080}
         startupProbe:
           httpGet: {path: /healthz, port: http}
-          periodSeconds: 2
+          periodSeconds: 1
           timeoutSeconds: 5
-          failureThreshold: 90
+          failureThreshold: 180
         livenessProbe:
           httpGet: {path: /healthz, port: http}
           timeoutSeconds: 5
-          failureThreshold: 6
+          failureThreshold: 4
         resources: {{ toJson .Values.resources }}
         securityContext:
           allowPrivilegeEscalation: false

@@ -1,0 +1,55 @@
+# Every timer of a resource reports the same figures, hence `max by`.
+groups:
+- name: rq-delayed
+  rules:
+  - alert: RQDelayedRedisDown
+    expr: max by (namespace, delayedqueue) (rq_delayed_redis_up) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No timer of {{ $labels.namespace }}/{{ $labels.delayedqueue }} can read Redis.
+  - alert: RQDelayedJobsWaiting
+    expr: max by (namespace, delayedqueue, queue) (rq_delayed_oldest_wait_seconds) > 300
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Jobs in the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} wait over 5 minutes.
+  - alert: RQDelayedJobsFailing
+    expr: |
+      max by (namespace, delayedqueue, queue) (
+        rate(rq_delayed_jobs_failed_total[10m])
+        / (rate(rq_delayed_jobs_failed_total[10m]) + rate(rq_delayed_jobs_finished_total[10m]))
+      ) > 0.1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Over a tenth of the attempts in the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} fail.
+  - alert: RQDelayedWorkersCrashing
+    expr: max by (namespace, delayedqueue, queue) (changes(rq_delayed_jobs_recovered_total[30m])) >= 3
+    labels: {severity: warning}
+    annotations:
+      summary: Workers of the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} keep dying with jobs.
+  - alert: RQDelayedNotReady
+    expr: max by (namespace, delayedqueue) (rq_delayed_operator_condition{type="Ready"}) == 0
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.delayedqueue }} is not ready. `kubectl get dq -o wide` says why."
+  - alert: RQDelayedMisconfigured
+    expr: max by (namespace, delayedqueue, type) (rq_delayed_operator_condition{type=~"RedisWarning|BadSchedule"}) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.delayedqueue }} has the condition {{ $labels.type }}."
+  - alert: RQDelayedOperatorFailing
+    expr: max by (namespace, delayedqueue) (rate(rq_delayed_operator_reconcile_errors_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The operator keeps failing on {{ $labels.namespace }}/{{ $labels.delayedqueue }}. Its log says why.
+  - alert: RQDelayedOperatorDown
+    expr: absent(rq_delayed_operator_resources)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The rq-delayed operator is down, so no pool scales, not even from zero.

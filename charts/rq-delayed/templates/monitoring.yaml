@@ -1,0 +1,47 @@
+{{- $labels := merge (include "rq-delayed.labels" . | fromYaml) .Values.monitoring.labels }}
+{{- if .Values.monitoring.podMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "rq-delayed.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  selector:
+    matchLabels: {{- include "rq-delayed.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+  # So that `namespace` stays the resource's, and does not become the operator's.
+  - {port: http, honorLabels: true}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "rq-delayed.name" . }}-timers
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  {{- with .Values.watchNamespaces }}
+  namespaceSelector: {matchNames: {{ toStrings . | toJson }}}
+  {{- else }}
+  namespaceSelector: {any: true}
+  {{- end }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/managed-by: rq-delayed
+      app.kubernetes.io/component: timer
+  podMetricsEndpoints:
+  - port: http
+    relabelings:
+    - {action: replace, sourceLabels: [__meta_kubernetes_pod_label_rq_delayed_io_name], targetLabel: delayedqueue}
+{{- end }}
+{{- if .Values.monitoring.alerts }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "rq-delayed.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
