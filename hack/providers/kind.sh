@@ -12,6 +12,11 @@ provider_load() { kind load docker-image --name "$CLUSTER_NAME" "$@"; }
 provider_run() { KUBECONFIG=$KIND_KUBECONFIG "$@"; }
 provider_down() { kind delete cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG"; }
 
+provider_restart_api() { # the kubelet starts its static pod again
+  local node=$CLUSTER_NAME-control-plane
+  docker exec "$node" crictl stop --timeout 0 "$(docker exec "$node" crictl ps --quiet --name kube-apiserver)"
+}
+
 provider_up() {
   kind create cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG" --wait 3m
   if (($#)); then provider_load "$@"; fi

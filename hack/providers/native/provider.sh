@@ -17,6 +17,8 @@ provider_run() {
   KUBECONFIG=$STATE/admin.kubeconfig KUBECACHEDIR=$STATE/kube-cache nsenter --net="/run/netns/$CLUSTER_NAME" "$@"
 }
 
+provider_restart_api() { echo >"$STATE/restart-api"; }
+
 node_takes_pods() {
   [[ $(provider_run kubectl get node "$CLUSTER_NAME" \
     -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]] &&
