@@ -1,8 +1,7 @@
-import json
 import time
 from collections import Counter
 
-from support.cluster import eventually, worker_names
+from support.cluster import Namespace, eventually, worker_names
 
 WORKERS = "deployment/app-worker-default"
 POOL = {
@@ -20,12 +19,6 @@ def restart(namespace, pod):
 
 def delete(namespace, pod):
     namespace.kubectl("delete", "pod", pod, "--wait=false")
-
-
-def evict(namespace, pod):
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}/eviction"
-    namespace.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
 
 
 def pod_that_runs(namespace, job):
@@ -48,7 +41,7 @@ def test_5000_delayed_jobs_survive_a_rolling_restart_a_pod_deletion_and_an_evict
     for disrupt, count, job in [
         (restart, 2000, "sleep"),
         (delete, 1500, "sleep_async"),
-        (evict, 1500, "sleep"),
+        (Namespace.evict, 1500, "sleep"),
     ]:
         pod = pod_that_runs(namespace, overrunning)
         short += namespace.call("schedule", count, job=job, seconds=0.5, spread=count / 120)

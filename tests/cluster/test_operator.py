@@ -4,17 +4,21 @@ import json
 import time
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from support.chart import metrics_in_alerts
 from support.cluster import (
     CommandError,
     condition,
     delayed_queue,
     eventually,
+    operator_page,
+    setting,
     temporary_namespace,
     worker_names,
 )
 
-CHILDREN = "deployments,statefulsets,services"
+CHILDREN = "deployments,statefulsets,services,poddisruptionbudgets"
 POOL = {"terminationGracePeriodSeconds": 120, "autoscaling": {"maxReplicas": 1}}
 SPEC = {"timer": {"replicas": 1}, "workers": [POOL]}
 
@@ -74,6 +78,39 @@ def test_kubectl_get_shows_the_jobs_and_the_pods(app):
     assert row == ["app", "True", "3", "0", "0", "1"]
 
 
+def test_the_operator_serves_the_metrics_that_its_alerts_need(app, operator):
+    families = text_string_to_metric_families(operator_page(operator, "metrics"))
+    samples = [sample for family in families for sample in family.samples]
+    assert {name for name in metrics_in_alerts() if "_operator_" in name} <= {each.name for each in samples}
+    ours = {
+        (
+            each.name.removeprefix("rq_delayed_operator_"),
+            each.labels.get("pool") or each.labels.get("type"),
+        ): each.value
+        for each in samples
+        if each.labels.get("namespace") == app.name
+    }
+    assert ours["reconciles_total", None] > ours["reconcile_errors_total", None]
+    assert ours["desired_replicas", "default"] == ours["condition", "Ready"] == 1
+
+
+def test_timers_are_spread_and_a_pool_can_set_its_own_budget_and_strategy(app):
+    [timer], [worker] = app.pods("timer"), worker_names(app)
+    assert timer["spec"]["topologySpreadConstraints"][0]["topologyKey"] == "kubernetes.io/hostname"
+    eventually(lambda: app.get("pdb", "app-timer")["status"]["disruptionsAllowed"] == 1)
+
+    own = {"disruptionBudget": {"minAvailable": "100%"}, "strategy": {"type": "Recreate"}}
+    app.deploy(**SPEC | {"workers": [POOL | own]})
+    assert app.get("deployment", "app-worker-default")["spec"]["strategy"] == {"type": "Recreate"}
+    eventually(lambda: app.get("pdb", "app-worker-default")["status"]["currentHealthy"] == 1)
+    with pytest.raises(CommandError, match="disruption budget"):
+        app.evict(worker, "dryRun=All")
+
+    app.deploy(**SPEC)
+    app.evict(worker, "dryRun=All")
+    assert worker_names(app) == {worker}
+
+
 def test_the_managed_redis_wants_its_password(app):
     with pytest.raises(CommandError, match="AuthenticationError"):
         app.python("import redis; redis.Redis('app-dq-redis').ping()")
@@ -117,7 +154,7 @@ def test_an_operator_with_only_a_role_takes_over_without_a_change_and_mends_chil
     before = versions(app)
     operator.install_chart("--set", f"watchNamespaces={{{app.name}}}")
     try:
-        assert operator.list("clusterroles", "app.kubernetes.io/name=rq-delayed") == []
+        assert operator.list("clusterrolebindings", "app.kubernetes.io/name=rq-delayed") == []
         app.kubectl("label", "service", "app-timer", "app.kubernetes.io/managed-by-")
         eventually(lambda: len(app.list("services", "app.kubernetes.io/managed-by")) == 2)
         assert {key for key, _ in versions(app).items() ^ before.items()} == {("Service", "app-timer")}
@@ -130,7 +167,7 @@ def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
     edited = app.deploy(
         **SPEC | {"workers": [POOL | {"concurrency": 3, "resources": {"requests": {"cpu": 0.05}}}]}
     )
-    assert edited["status"]["observedGeneration"] == 2
+    assert edited["status"]["observedGeneration"] == edited["metadata"]["generation"] > 1
     assert not worker_names(app) & workers
     eventually(lambda: [process["slots"] for process in app.call("load")["workers"]] == [3])
     assert app.pods("timer") == timers
@@ -163,6 +200,7 @@ def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(a
             "ImagePullFailed",
             "absent:1",
         ),
+        ({"containers": [{"name": "worker", "image": "REDIS_IMAGE"}]}, "NotInstalled", "lacks rq-delayed"),
         (
             {"containers": [{"name": "worker", "envFrom": [{"secretRef": {"name": "absent"}}]}]},
             "CreateContainerConfigError",
@@ -172,8 +210,9 @@ def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(a
 )
 def test_a_broken_edit_is_named_and_stops_no_worker(app, template, reason, cause):
     workers = worker_names(app)
+    patch = json.dumps({"spec": {"podTemplate": {"spec": template}}})
     app.kubectl(
-        "patch", "dq", "app", "--type=merge", "-p", json.dumps({"spec": {"podTemplate": {"spec": template}}})
+        "patch", "dq", "app", "--type=merge", "-p", patch.replace("REDIS_IMAGE", setting("REDIS_IMAGE"))
     )
 
     def named():
@@ -208,6 +247,9 @@ def test_a_change_that_cannot_be_made_is_refused(app, change, message):
         ("new", {"workers": [{}, {}]}, "Duplicate value"),
         ("new", {"workers": [{"name": f"p{n}"} for n in range(17)]}, "at most 16 items"),
         ("new", {"workers": [{"suspend": True, "autoscaling": {"enabled": False}}]}, "suspend needs"),
+        ("new", {"workers": [{"strategy": {"rollingUpdate": {"maxSurge": "0%"}}}]}, "must not both be 0"),
+        ("new", {"workers": [{"disruptionBudget": {}}]}, "minAvailable or maxUnavailable"),
+        ("new", {"workers": [{"disruptionBudget": {"minAvailable": "half"}}]}, "minAvailable"),
         ("new", {"redis": {"managed": {}, "url": "redis://cache"}}, "only one of"),
         ("new", {"redis": {"url": "cache:6379"}}, "must start with redis://"),
         ("new", {"redis": {"url": "redis://:hunter2@cache"}}, "use urlSecretRef"),

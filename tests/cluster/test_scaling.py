@@ -1,13 +1,13 @@
 """Autoscaling, on one shared resource. How fast it is, is measured in benchmarks/scaling."""
 
-import json
 import re
 
 import pytest
 
-from support.cluster import condition, delayed_queue, eventually, temporary_namespace, worker_names
+from support.cluster import condition, eventually, temporary_namespace, worker_names
 from support.scaling import (
     QUICK_POOL,
+    create_hanging_timer,
     edit_pool,
     history,
     occupy_pods,
@@ -16,26 +16,12 @@ from support.scaling import (
     shrink_around_a_long_job,
 )
 
-NEVER_ANSWER = "import socket, time; server = socket.create_server(('', 9470), backlog=999); time.sleep(9999)"
-
 
 @pytest.fixture(scope="module")
 def app():
     """Beside it, all along, is a resource whose timer hangs."""
     with temporary_namespace() as namespace:
-        timer = {
-            "name": "timer",
-            "command": ["python", "-c", NEVER_ANSWER],
-            "readinessProbe": {"httpGet": None, "exec": {"command": ["true"]}, "periodSeconds": 30},
-            "livenessProbe": {"initialDelaySeconds": 9999},
-        }
-        hung = delayed_queue(
-            "hung",
-            redis={"url": "redis://127.0.0.1:1"},
-            timer={"replicas": 1, "podTemplate": {"spec": {"containers": [timer]}}},
-            workers=[{"suspend": True}],
-        )
-        namespace.kubectl("create", "-f", "-", stdin=json.dumps(hung))
+        create_hanging_timer(namespace)
         namespace.deploy(timer={"replicas": 1}, workers=[QUICK_POOL])
         yield namespace
 

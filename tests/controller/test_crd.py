@@ -1,21 +1,14 @@
 import subprocess
 import sys
 
-import pytest
-import yaml
-
 from rq_delayed_operator.spec import crd
-from support.cluster import CHART, run
+from support.cluster import CHART
 
 
 def fields(schema, path=""):
     for name, field in schema.get("properties", {}).items():
         yield f"{path}.{name}", field
         yield from fields(field.get("items", field), f"{path}.{name}")
-
-
-def rendered(*values):
-    return list(filter(None, yaml.safe_load_all(run("helm", "template", "rq", str(CHART), *values))))
 
 
 def test_the_charts_crd_is_the_one_that_the_models_generate():
@@ -27,26 +20,6 @@ def test_every_field_has_a_description():
     all_fields = dict(fields(version["schema"]["openAPIV3Schema"]))
     assert ".spec.workers.autoscaling.leadSeconds" in all_fields
     assert [path for path, field in all_fields.items() if not field.get("description")] == []
-
-
-@pytest.mark.slow
-def test_the_operator_may_create_secrets_and_do_nothing_else_with_them():
-    [role] = [obj for obj in rendered() if obj["kind"] == "ClusterRole"]
-    assert [rule["verbs"] for rule in role["rules"] if {"secrets", "*"} & set(rule["resources"])] == [
-        ["create"]
-    ]
-
-
-@pytest.mark.slow
-def test_chosen_namespaces_need_only_a_role_in_each():
-    objects = rendered("--set", "watchNamespaces={shop,123}")
-    roles = [
-        (obj["kind"], obj["metadata"].get("namespace")) for obj in objects if obj["kind"].endswith("Role")
-    ]
-    assert roles == [("Role", "shop"), ("Role", "123")]
-    [deployment] = [obj for obj in objects if obj["kind"] == "Deployment"]
-    [container] = deployment["spec"]["template"]["spec"]["containers"]
-    assert container["args"][-2:] == ["--namespace=shop", "--namespace=123"]
 
 
 def test_without_kopf_the_command_says_in_one_line_what_to_install():

@@ -1,10 +1,13 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
 from rq_delayed_operator import names, status
 from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.observed import Observed, Problem
+from support import manual
 from support.controller import reading, resource
 
 SPEC = resource(redis={"url": "redis://cache"}).spec
@@ -120,3 +123,26 @@ def test_a_change_in_the_counts_alone_can_wait_but_a_condition_cannot(observed):
     assert busy.waiting == 7
     assert status.differs_only_in_load(idle, busy)
     assert not status.differs_only_in_load(idle, report(observed, refusals=[Problem("Rejected", "no")]))
+
+
+def test_the_manuals_health_check_for_argo_cd_follows_the_conditions(observed, rig):
+    [config] = [block for block in manual.blocks("yaml") if "resource.customizations.health" in block]
+    [check] = yaml.safe_load(config)["data"].values()
+
+    def health():
+        # Redis has Lua 5.1, as Argo CD does.
+        script = f"local obj = cjson.decode(ARGV[1]); return (function() {check} end)().status"
+        return rig.redis.eval(script, 0, json.dumps(observed.resource)).decode()
+
+    assert health() == "Progressing"
+    report(observed, load=None)
+    assert health() == "Progressing"
+    report(observed)
+    assert health() == "Healthy"
+    observed.resource["metadata"]["generation"] += 1
+    assert health() == "Progressing"
+    report(observed, refusals=[Problem("NameClash", "taken")])
+    assert health() == "Degraded"
+    add_worker(observed, state={"waiting": {"reason": "ErrImagePull"}})
+    report(observed)
+    assert health() == "Degraded"

@@ -42,6 +42,16 @@ def delayed_queue(name="app", **spec):
     }
 
 
+def without_pods():
+    """A spec none of whose pods ever runs."""
+    nowhere = {"spec": {"nodeSelector": {"example.com/nowhere": "true"}}}
+    return {
+        "redis": {"url": "redis://127.0.0.1:1"},
+        "podTemplate": nowhere,
+        "timer": {"podTemplate": nowhere},
+    }
+
+
 def condition(resource, kind):
     conditions = resource.get("status", {}).get("conditions", [])
     return next((entry for entry in conditions if entry["type"] == kind), {})
@@ -62,7 +72,7 @@ class Namespace:
         return self
 
     def delete(self):
-        self.kubectl("delete", "namespace", self.name, "--wait=false")
+        self.kubectl("delete", "namespace", self.name, "--wait=false", "--ignore-not-found")
         # Pods that drain a long job would hold CPU and memory that the next test needs.
         self.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
 
@@ -72,20 +82,11 @@ class Namespace:
     def helm(self, *args):
         return run("helm", "--kubeconfig", setting("KUBECONFIG"), "-n", self.name, *args)
 
-    def install_chart(self, *args, release="rq-delayed"):
+    def install_chart(self, *args, chart=CHART):
         repository, tag = setting("OPERATOR_IMAGE").rsplit(":", 1)
         values = f"image.repository={repository},image.tag={tag},redis.image={setting('REDIS_IMAGE')}"
-        self.helm(
-            "upgrade",
-            "--install",
-            release,
-            str(CHART),
-            "--set-string",
-            values,
-            "--wait",
-            "--timeout=2m",
-            *args,
-        )
+        flags = ["--install", "--set-string", values, "--wait", "--timeout=2m"]
+        self.helm("upgrade", "rq-delayed", str(chart), *flags, *args)
 
     def apply(self, resource):
         self.kubectl("apply", "-f", "-", stdin=json.dumps(resource))
@@ -101,6 +102,11 @@ class Namespace:
         """A DelayedQueue's timer, worker or redis pods, without those that are terminating."""
         pods = self.list("pods", f"rq-delayed.io/name={name},app.kubernetes.io/component={component}")
         return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def evict(self, pod, query=""):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction?{query}"
+        self.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
 
     def wait_ready(self, name="app", timeout=120):
         """Wait until a DelayedQueue is Ready with its latest spec, and return it."""
@@ -159,6 +165,12 @@ def temporary_namespace():
         raise
     finally:
         namespace.delete()
+
+
+def operator_page(operator, path):
+    [pod] = operator.list("pods")
+    proxy = f"/api/v1/namespaces/{operator.name}/pods/{pod['metadata']['name']}:8080/proxy"
+    return operator.kubectl("get", "--raw", f"{proxy}/{path}")
 
 
 def worker_names(namespace):

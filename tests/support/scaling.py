@@ -3,7 +3,7 @@
 import json
 import time
 
-from support.cluster import eventually, worker_names
+from support.cluster import delayed_queue, eventually, worker_names
 
 GRACE_SECONDS = 3
 LONG_JOB_SECONDS = 7 * GRACE_SECONDS
@@ -11,6 +11,24 @@ QUICK_POOL = {
     "terminationGracePeriodSeconds": GRACE_SECONDS,
     "autoscaling": {"minReplicas": 0, "maxReplicas": 4, "targetWaitSeconds": 0, "scaleDownDelaySeconds": 2},
 }
+
+
+def create_hanging_timer(namespace):
+    """A resource named hung, whose timer accepts connections and never answers."""
+    never_answer = "import socket, time; s = socket.create_server(('', 9470), backlog=4096); time.sleep(9999)"
+    timer = {
+        "name": "timer",
+        "command": ["python", "-c", never_answer],
+        "readinessProbe": {"httpGet": None, "exec": {"command": ["true"]}, "periodSeconds": 30},
+        "livenessProbe": {"initialDelaySeconds": 9999},
+    }
+    hung = delayed_queue(
+        "hung",
+        redis={"url": "redis://127.0.0.1:1"},
+        timer={"replicas": 1, "podTemplate": {"spec": {"containers": [timer]}}},
+        workers=[{"suspend": True}],
+    )
+    namespace.kubectl("create", "-f", "-", stdin=json.dumps(hung))
 
 
 def edit_pool(namespace, **fields):

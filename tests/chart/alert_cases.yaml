@@ -1,0 +1,56 @@
+# For `promtool test rules`. Each case lists every alert that fires.
+rule_files: [../../charts/rq-delayed/files/alerts.yaml]
+tests:
+- name: a resource with passing troubles is quiet, also when one timer of two can't reach Redis
+  interval: 1m
+  input_series:
+  - &operator {series: rq_delayed_operator_resources, values: 1x40}
+  - {series: 'rq_delayed_redis_up{delayedqueue="shop", pod="a"}', values: 1x10 0 1x30}
+  - {series: 'rq_delayed_redis_up{delayedqueue="shop", pod="b"}', values: 0x40}
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="shop", queue="low"}', values: 200x10 400x2 0x30}
+  - {series: 'rq_delayed_jobs_finished_total{delayedqueue="shop", queue="low"}', values: 0+100x40}
+  - {series: 'rq_delayed_jobs_failed_total{delayedqueue="shop", queue="low"}', values: 0+5x40}
+  - {series: 'rq_delayed_jobs_finished_total{delayedqueue="shop", queue="idle"}', values: 7x40}
+  - {series: 'rq_delayed_jobs_failed_total{delayedqueue="shop", queue="idle"}', values: 7x40}
+  - {series: 'rq_delayed_jobs_recovered_total{delayedqueue="shop", queue="low"}', values: 0x10 200x30}
+  - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="Ready"}', values: 0x5 1x35}
+  - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="LoadAvailable"}', values: 1x40}
+  - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="shop"}', values: 0x10 9x30}
+  promql_expr_test:
+  - {expr: 'max_over_time(ALERTS{alertstate="firing"}[40m])', eval_time: 40m, exp_samples: []}
+
+- name: each lasting trouble fires its alert once, however many timers report it
+  interval: 1m
+  input_series:
+  - *operator
+  - {series: 'rq_delayed_redis_up{delayedqueue="a", pod="1"}', values: 0x40}
+  - {series: 'rq_delayed_redis_up{delayedqueue="a", pod="2"}', values: 0x40}
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="b", queue="low"}', values: 0+60x40}
+  - {series: 'rq_delayed_jobs_finished_total{delayedqueue="c", queue="low"}', values: 0+100x40}
+  - {series: 'rq_delayed_jobs_failed_total{delayedqueue="c", queue="low"}', values: 0+20x40}
+  - {series: 'rq_delayed_jobs_recovered_total{delayedqueue="d", queue="low"}', values: 0x15 1x5 2x5 3x15}
+  - {series: 'rq_delayed_operator_condition{delayedqueue="e", type="Ready"}', values: 0x40}
+  - {series: 'rq_delayed_operator_condition{delayedqueue="f", type="BadSchedule"}', values: 1x40}
+  - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="g"}', values: 0+4x40}
+  promql_expr_test:
+  - expr: &firing count by (alertname, delayedqueue) (ALERTS{alertstate="firing"})
+    eval_time: 40m
+    exp_samples:
+    - {labels: '{alertname="RQDelayedRedisDown", delayedqueue="a"}', value: 1}
+    - {labels: '{alertname="RQDelayedJobsWaiting", delayedqueue="b"}', value: 1}
+    - {labels: '{alertname="RQDelayedJobsFailing", delayedqueue="c"}', value: 1}
+    - {labels: '{alertname="RQDelayedWorkersCrashing", delayedqueue="d"}', value: 1}
+    - {labels: '{alertname="RQDelayedNotReady", delayedqueue="e"}', value: 1}
+    - {labels: '{alertname="RQDelayedMisconfigured", delayedqueue="f"}', value: 1}
+    - {labels: '{alertname="RQDelayedOperatorFailing", delayedqueue="g"}', value: 1}
+
+- name: the operator's restart is quiet, and its absence is not
+  interval: 1m
+  input_series:
+  - {series: rq_delayed_operator_resources, values: 1x5 stale _x2 1x10 stale}
+  promql_expr_test:
+  - {expr: 'max_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
+  - expr: *firing
+    eval_time: 30m
+    exp_samples:
+    - {labels: '{alertname="RQDelayedOperatorDown"}', value: 1}

@@ -1,0 +1,77 @@
+import re
+
+import pytest
+import yaml
+
+from support import manual
+from support.chart import ALERTS, of_kind, rendered
+from support.cluster import CHART, CommandError, run
+
+pytestmark = pytest.mark.slow
+
+
+def operator_rules():
+    [role] = [role for role in of_kind("ClusterRole") if role["metadata"]["name"] == "rq-operator"]
+    return {resource: rule["verbs"] for rule in role["rules"] for resource in rule["resources"]}
+
+
+def test_the_operator_may_create_secrets_and_do_nothing_else_with_them():
+    assert operator_rules()["secrets"] == ["create"]
+    assert "*" not in operator_rules()
+
+
+def test_the_manual_gives_the_operators_exact_rights():
+    page = (manual.ROOT / "docs" / "security.md").read_text()
+    rows = re.findall(r"^\| (`[^|]+`) \| ([a-z, ]+) \|", page, re.MULTILINE)
+    documented = {kind.strip("`"): verbs.split(", ") for kinds, verbs in rows for kind in kinds.split(", ")}
+    assert documented == operator_rules()
+
+
+def test_chosen_namespaces_need_only_a_role_in_each():
+    objects = rendered("--set", "watchNamespaces={shop,123},installCRD=false")
+    assert [obj["kind"] for obj in objects if "namespace" not in obj["metadata"]] == []
+    assert [obj["metadata"]["namespace"] for obj in objects if obj["kind"] == "Role"] == ["shop", "123"]
+    [deployment] = [obj for obj in objects if obj["kind"] == "Deployment"]
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert container["args"][-2:] == ["--namespace=shop", "--namespace=123"]
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ("watchNamespace={shop}", "watchNamespace"),
+        ("watchNamespaces=shop", "watchNamespaces"),
+        ("watchNamespaces={shop-*}", "watchNamespaces"),
+        ("image.repo=x", "repo"),
+        ("image.repository=", "repository"),
+        ("monitoring.alerts=yes", "alerts"),
+    ],
+)
+def test_a_mistake_in_the_values_is_refused_by_name(value, named):
+    with pytest.raises(CommandError, match=rf"(?s)schema.*{named}"):
+        rendered("--set", value)
+
+
+def test_a_tag_that_yaml_reads_as_a_number_is_kept_or_refused(tmp_path):
+    values = tmp_path / "values.yaml"
+    values.write_text("image: {tag: 20270105}")
+    [deployment] = of_kind("Deployment", "--values", str(values))
+    assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == "rq-delayed:20270105"
+    values.write_text("image: {tag: 1.10}")
+    with pytest.raises(CommandError, match="tag"):
+        rendered("--values", str(values))
+
+
+def test_monitoring_is_there_only_when_asked_for():
+    assert [obj for obj in rendered() if obj["apiVersion"].startswith("monitoring")] == []
+    [rules] = of_kind("PrometheusRule", "--set", "monitoring.alerts=true,monitoring.labels.release=mine")
+    assert rules["spec"] == yaml.safe_load(ALERTS.read_text())
+    assert rules["metadata"]["labels"]["release"] == "mine"
+
+
+def test_the_manuals_values_are_valid(tmp_path):
+    examples = [block for block in manual.blocks("yaml") if block.startswith("# values.yaml")]
+    assert examples
+    for example in examples:
+        (tmp_path / "values.yaml").write_text(example)
+        run("helm", "lint", "--strict", str(CHART), "--values", str(tmp_path / "values.yaml"))

@@ -1,0 +1,78 @@
+"""The chart's alerts and PodMonitors, in a real Prometheus."""
+
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+import yaml
+
+from rq_delayed_operator import manifests
+from support import jobs
+from support.chart import ALERTS, metrics_in_alerts, of_kind
+from support.cluster import run
+from support.controller import resource
+from support.processes import Process
+from support.servers import free_port
+from support.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+CASES = Path(__file__).with_name("alert_cases.yaml")
+
+
+def test_each_alert_fires_for_its_trouble_and_is_quiet_otherwise():
+    run("promtool", "test", "rules", str(CASES))
+    alerts = {rule["alert"] for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]}
+    for alert in alerts:
+        assert f'alertname="{alert}"' in CASES.read_text()
+
+
+def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says(rig, queue):
+    _, monitor = (each["spec"] for each in of_kind("PodMonitor", "--set", "monitoring.podMonitor=true"))
+    [endpoint] = monitor["podMetricsEndpoints"]
+    [pod] = [
+        child["spec"]["template"]
+        for child in manifests.children(resource(), redis_image="redis:8")
+        if "template" in child["spec"]
+        and monitor["selector"]["matchLabels"].items()
+        <= child["spec"]["template"]["metadata"]["labels"].items()
+    ]
+    assert pod["spec"]["containers"][0]["ports"][0]["name"] == endpoint["port"]
+    # What Prometheus's discovery and the Prometheus Operator make of that pod and that endpoint.
+    discovered = {
+        "__meta_kubernetes_pod_label_" + name.translate(str.maketrans("./-", "___")): value
+        for name, value in pod["metadata"]["labels"].items()
+    }
+    relabelings = [
+        {"source_labels": each["sourceLabels"], "target_label": each["targetLabel"]}
+        for each in endpoint["relabelings"]
+    ]
+
+    queue.enqueue(jobs.note, "once")
+    rig.burst()
+    timer = rig.timer("default", http=True)
+    scrape = {
+        "job_name": "timers",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": [f"127.0.0.1:{timer.port}"], "labels": discovered}],
+        "relabel_configs": relabelings,
+    }
+    config = rig.folder / "prometheus.yml"
+    config.write_text(json.dumps({"rule_files": [str(ALERTS)], "scrape_configs": [scrape]}))
+    port = free_port()
+    command = ["prometheus", f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"]
+    prometheus = Process([*command, "--storage.tsdb.path=data"], rig.folder / "prometheus.log", {}, port=port)
+    rig.processes.append(prometheus)
+    prometheus.wait_for_log("ready to receive")
+
+    def query(expression):
+        return prometheus.get(f"/api/v1/query?query={quote(expression)}")[1]["data"]["result"]
+
+    [finished] = wait_for(
+        lambda: query('rq_delayed_jobs_finished_total{delayedqueue="shop"}'), 60, interval=0.2
+    )
+    assert (finished["metric"]["queue"], finished["value"][1]) == ("default", "1")
+    [quantile] = query("histogram_quantile(0.99, rq_delayed_job_duration_seconds_bucket)")
+    assert float(quantile["value"][1]) > 0
+    assert [name for name in metrics_in_alerts() if "_operator_" not in name and not query(name)] == []
