@@ -17,10 +17,11 @@ EXAMPLE_IMAGE := localhost/shop:dev
 
 BIN := .venv/bin
 VENV := .venv/installed
+ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
 .NOTPARALLEL:
-.PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image constraints
+.PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image constraints
 
 # cluster-setup is first, so that a machine with no provider hears of it at once.
 test: cluster-setup lint test-local test-oldest test-cluster
@@ -35,7 +36,7 @@ lint: $(VENV)
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
 test-local: $(VENV)
-	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium
+	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium prometheus
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
 # The worker and the timer on the oldest rq and redis-py. The two files left out use neither.
@@ -50,9 +51,8 @@ test-fast: $(VENV)
 	hack/tools redis-server
 	$(BIN)/pytest -n $(JOBS) -m "not cluster and not slow" $(ARGS)
 
-test-cluster: $(VENV) image
-	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
-	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
+test-cluster: $(VENV) app-image
+	$(ON_CLUSTER) $(BIN)/pytest -m cluster $(ARGS)
 
 chaos: $(VENV)
 	hack/tools redis-server
@@ -62,7 +62,7 @@ demo: image
 	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
 
-.PHONY: bench simulate-scaling bench-scaling
+.PHONY: bench simulate-scaling bench-scaling bench-operator
 bench: $(VENV)
 	hack/tools redis-server
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
@@ -72,16 +72,21 @@ simulate-scaling: $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	PYTHONPATH=benchmarks $(BIN)/python -m scaling.simulate $(ARGS)
 
-bench-scaling: $(VENV) image
-	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
-	PYTHONPATH=benchmarks:tests hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) -- \
-	  $(BIN)/python -m scaling.measure $(or $(ARGS),lateness reaction shrink replay)
+bench-scaling: $(VENV) app-image
+	PYTHONPATH=benchmarks:tests $(ON_CLUSTER) $(BIN)/python -m scaling.measure \
+	  $(or $(ARGS),lateness reaction shrink replay)
+
+bench-operator: $(VENV) app-image
+	PYTHONPATH=benchmarks:tests $(ON_CLUSTER) $(BIN)/python -m scaling.many_resources $(or $(ARGS),20 200)
 
 cluster-setup:
 	hack/cluster setup
 
 image: cluster-setup
 	hack/cluster build-image $(OPERATOR_IMAGE) .
+
+app-image: image
+	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
 
 $(VENV): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -4,8 +4,6 @@ import json
 import math
 import os
 import statistics
-import subprocess
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +14,9 @@ import click
 from scaling.ours import Operator
 from scaling.simulation import Result, Simulation, p99
 from scaling.traces import replay_trace
+from scaling.watching import watching
 from support import scaling as scenarios
-from support.cluster import OPERATOR_NAMESPACE, Namespace, eventually, setting, temporary_namespace
+from support.cluster import OPERATOR_NAMESPACE, Namespace, eventually, temporary_namespace
 
 # Runs in a pod. Each job's lateness is taken from what the job itself recorded when it started.
 PLAY = """
@@ -48,34 +47,6 @@ def wait_for_no_pods(namespace: Namespace) -> None:
     eventually(
         lambda: not namespace.list("pods", "app.kubernetes.io/component=worker"), timeout=180, interval=1
     )
-
-
-@contextmanager
-def watching(namespace: Namespace, kind: str, field: str) -> Iterator[list[tuple[float, str, str, str]]]:
-    """The time, type, name and one field of each change to the workers' objects of a kind."""
-    template = f'jsonpath={{.type}} {{.object.metadata.name}} {{.object{field}}}{{"\\n"}}'
-    command = ["kubectl", "--kubeconfig", setting("KUBECONFIG"), "-n", namespace.name, "get", kind]
-    command += [
-        "-l",
-        "app.kubernetes.io/component=worker",
-        "--watch",
-        "--output-watch-events",
-        "-o",
-        template,
-    ]
-    changes: list[tuple[float, str, str, str]] = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
-
-        def record() -> None:
-            for line in watch.stdout or []:
-                type_, name, value = line.rstrip("\n").split(" ")
-                changes.append((time.time(), type_, name, value))
-
-        threading.Thread(target=record, daemon=True).start()
-        try:
-            yield changes
-        finally:
-            watch.terminate()
 
 
 def play(namespace: Namespace, trace: list[tuple[float, float, bool]]) -> dict[str, float]:
