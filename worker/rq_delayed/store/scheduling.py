@@ -102,6 +102,6 @@ class PreciseQueue(Queue):
         return list(jobs.values())
 
 
-def _entry(job: Job, score: float) -> tuple[str, str, list[object]]:
-    fields = [text(part) if isinstance(part, bytes) else part for part in chain(*job.to_dict().items())]
-    return job.id, repr(score), fields
+def _entry(job: Job, score: float) -> tuple[object, ...]:
+    """Flat and a tuple, which Python's garbage collector soon stops looking at."""
+    return job.id, repr(score), *chain.from_iterable(job.to_dict().items())

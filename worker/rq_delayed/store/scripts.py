@@ -14,7 +14,15 @@ from rq_delayed.store.compat import KEY_PREFIX
 
 LUA = Path(__file__).with_name("lua")
 
-_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+def text(raw: bytes) -> str:
+    """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
+    return raw.decode(errors="surrogateescape")
+
+
+_to_json = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), check_circular=False, default=text
+).encode
 
 
 @cache
@@ -28,11 +36,6 @@ def script(name: str) -> Script:
 def run_script(redis: Redis, name: str, args: Mapping[str, object], *more: Any) -> Any:
     document = _to_json(args).encode(errors="surrogateescape")
     return script(name)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
-
-
-def text(raw: bytes) -> str:
-    """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
-    return raw.decode(errors="surrogateescape")
 
 
 def pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
