@@ -14,6 +14,7 @@ TABLES = {
     table.__name__: table
     for table in (
         comparison.peers,
+        comparison.lateness_steps,
         comparison.features,
         comparison.producing,
         faults.recovery,

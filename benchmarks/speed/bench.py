@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from speed.apps.work import STAMP
@@ -107,7 +107,7 @@ class Bench:
     def lateness(self, system):
         """p99 in milliseconds of jobs that fall due evenly, or infinity if they are not done 3 s after."""
         self.reset()
-        with self.worker(system, 200):
+        with self.worker(replace(system, **system.punctual), 200):
             self.enqueue(system, "noop_async", 20)
             self.wait_until_done(20)
             first = time.time() + system.head_start

@@ -1,11 +1,13 @@
 """rq-delayed beside its peers."""
 
+import statistics
 import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from matplotlib.figure import Figure as Picture
 from rq import Queue
+from rq.job import Job
 
 from rq_delayed import DelayedQueue
 from speed.apps import work
@@ -36,6 +38,21 @@ def peers(bench):
         ratio = noop[OURS.name].median / noop[name].median
         yield [name, *(column[name] for column in columns.values()), bench.early[name], f"{ratio:.1f}x"]
     _draw(columns)
+
+
+def lateness_steps(bench):
+    bench.lateness(OURS)
+    ran = {due: moment for moment, due in bench.stamps()}
+    finished = Queue(connection=bench.redis).finished_job_registry.get_job_ids()
+    moments = [
+        (job.args[0], job.enqueued_at.timestamp(), job.started_at.timestamp(), ran[job.args[0]])
+        for job in Job.fetch_many(finished, bench.redis)
+        if job.args
+    ]
+    yield ["Milliseconds from", "Median", "p99"]
+    for step, name in enumerate(("Due to promoted", "Promoted to claimed", "Claimed to running")):
+        cuts = statistics.quantiles((1000 * (each[step + 1] - each[step]) for each in moments), n=100)
+        yield [name, f"{cuts[49]:.1f}", f"{cuts[98]:.1f}"]
 
 
 def features(bench):
@@ -72,9 +89,20 @@ def producing(bench):
     def in_bulk(numbers):
         ours.enqueue_many_at((due, ours.prepare_data(work.noop, [number])) for number in numbers)
 
-    figures = in_turns({"bulk": partial(rate, 10_000, in_bulk), "loop": partial(rate, 3000, one_by_one)})
-    yield ["Jobs scheduled a second", "`enqueue_many_at`", "A loop of stock `enqueue_at`", "Ratio"]
-    yield ["One producer", *figures.values(), f"{figures['bulk'].median / figures['loop'].median:.1f}x"]
+    def build_only(numbers):
+        return [Job.create(work.noop, [number], connection=bench.redis).to_dict() for number in numbers]
+
+    figures = in_turns(
+        {
+            "A loop of stock `enqueue_at`": partial(rate, 6000, one_by_one),
+            "`enqueue_many_at`": partial(rate, 25_000, in_bulk),
+            "RQ building the jobs, with nothing stored": partial(rate, 25_000, build_only),
+        }
+    )
+    loop = next(iter(figures.values()))
+    yield ["One producer", "Jobs/s", "Ratio"]
+    for name, figure in figures.items():
+        yield [name, figure, f"{figure.median / loop.median:.1f}x"]
 
 
 def _draw(columns):

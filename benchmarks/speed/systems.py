@@ -2,7 +2,8 @@
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,7 @@ class System:
     head_start: int = 6  # seconds in which it can schedule the jobs whose lateness is measured
     queue_class: str = "rq.Queue"
     env: tuple[tuple[str, str], ...] = ()
+    punctual: Mapping[str, object] = field(default_factory=dict)  # other fields, where lateness gains by them
 
     @property
     def python(self):
@@ -49,6 +51,7 @@ STOCK = "-m rq.cli worker --quiet --with-scheduler"
 SIMPLE = System(
     "RQ SimpleWorker", "rq", "with_rq", f"{STOCK} --worker-class rq.SimpleWorker", 300, head_start=3
 )
+DRAMATIQ = "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads"
 PEERS = (
     System("RQ", "rq", "with_rq", STOCK, 60, head_start=3),
     SIMPLE,
@@ -64,15 +67,16 @@ PEERS = (
         "Dramatiq",
         "dramatiq",
         "with_dramatiq",
-        "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads {concurrency}",
+        f"{DRAMATIQ} {{concurrency}}",
         2700,
-        env=(("dramatiq_worker_timeout", "10"),),
+        # Each of its threads wakes at every poll, so 200 of them can't poll this often.
+        punctual={"worker": f"{DRAMATIQ} 16", "env": (("dramatiq_worker_timeout", "10"),)},
     ),
     System(
         "Celery",
         "celery",
         "with_celery",
-        "-m celery --quiet --app speed.apps.with_celery worker --pool gevent --concurrency {concurrency}"
+        "-m celery --quiet --app speed.apps.with_celery worker --pool threads --concurrency {concurrency}"
         " --loglevel WARNING --without-gossip --without-mingle --without-heartbeat",
         1200,
     ),

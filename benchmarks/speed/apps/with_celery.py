@@ -1,4 +1,4 @@
-"""Celery has no coroutines. gevent is its way to run many waiting jobs in one process."""
+"""Celery has no coroutines. Its thread pool did better here than gevent, prefork and solo."""
 
 from datetime import UTC, datetime
 
