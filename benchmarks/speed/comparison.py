@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -27,8 +28,11 @@ def peers(bench):
     def sleepers(system):
         return 20 if system.producer == "with_rq" and system is not OURS else min(4 * system.rate, 8000)
 
+    def noops(system):
+        return bench.throughput(replace(system, **system.quick), "noop_async", 3 * system.rate)
+
     columns = {
-        "No-op jobs/s": each(lambda system: bench.throughput(system, "noop_async", 3 * system.rate)),
+        "No-op jobs/s": each(noops),
         "100 ms jobs/s": each(lambda system: bench.throughput(system, "sleep_async", sleepers(system))),
         "p99 lateness, ms": each(bench.lateness),
     }
@@ -62,13 +66,17 @@ def features(bench):
         "With a success callback": ("noop+callback", ""),
         "With Sentry on": ("noop", SENTRY),
     }
+    figures = in_turns(
+        {
+            (name, system.name): partial(bench.throughput, system, kind, count, concurrency=1, flags=flags)
+            for system, count in ((OURS, 3000), (SIMPLE, 600))
+            for name, (kind, flags) in cases.items()
+        }
+    )
     yield ["Jobs/s at concurrency 1", "rq-delayed", "SimpleWorker", "Ratio"]
-    for name, (kind, flags) in cases.items():
-        measure = partial(bench.throughput, kind=kind, concurrency=1, flags=flags)
-        figures = in_turns(
-            {"ours": partial(measure, OURS, count=3000), "theirs": partial(measure, SIMPLE, count=600)}
-        )
-        yield [name, *figures.values(), f"{figures['ours'].median / figures['theirs'].median:.1f}x"]
+    for name in cases:
+        ours, theirs = figures[name, OURS.name], figures[name, SIMPLE.name]
+        yield [name, ours, theirs, f"{ours.median / theirs.median:.1f}x"]
 
 
 def producing(bench):

@@ -21,7 +21,9 @@ class System:
     head_start: int = 6  # seconds in which it can schedule the jobs whose lateness is measured
     queue_class: str = "rq.Queue"
     env: tuple[tuple[str, str], ...] = ()
-    punctual: Mapping[str, object] = field(default_factory=dict)  # other fields, where lateness gains by them
+    # Where it does better so, its `worker` and `env` for no-op jobs or for lateness.
+    quick: Mapping[str, object] = field(default_factory=dict)
+    punctual: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def python(self):
@@ -69,6 +71,7 @@ PEERS = (
         "with_dramatiq",
         f"{DRAMATIQ} {{concurrency}}",
         2700,
+        quick={"worker": f"{DRAMATIQ} 8", "env": (("dramatiq_queue_prefetch", "2000"),)},
         # Each of its threads wakes at every poll, so 200 of them can't poll this often.
         punctual={"worker": f"{DRAMATIQ} 16", "env": (("dramatiq_worker_timeout", "10"),)},
     ),
