@@ -1,6 +1,7 @@
 """What a timer's /load reports. A timer may be newer than the operator, so unknown fields are ignored."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pydantic import Field
 
@@ -66,6 +67,10 @@ class FailedReading:
 
 def horizons(spec: Spec) -> tuple[float, ...]:
     """Even steps through each pool's lead, which tell a burst from the same jobs spread out."""
-    leads = {pool.autoscaling.lead_seconds for pool in spec.workers}
+    return _steps_through(frozenset(pool.autoscaling.lead_seconds for pool in spec.workers))
+
+
+@lru_cache
+def _steps_through(leads: frozenset[int]) -> tuple[float, ...]:
     steps = min(STEPS_PER_LEAD, MAX_HORIZONS // len(leads))
     return tuple(sorted({round(lead * step / steps, 2) for lead in leads for step in range(1, steps + 1)}))

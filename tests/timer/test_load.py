@@ -1,4 +1,6 @@
+from contextlib import closing
 from datetime import timedelta
+from http.client import HTTPConnection
 
 import pytest
 from rq.suspension import suspend
@@ -87,6 +89,19 @@ def test_load_says_when_rq_is_suspended(rig, timer):
 def test_bad_horizons_are_refused(timer, within):
     status, body = timer.get(f"/load?within={within}")
     assert (status, body) == (400, {"error": "`within` takes up to 64 numbers of seconds"})
+
+
+def test_a_connection_is_kept_until_an_answer_is_bad(timer):
+    def ask(path):
+        connection.request("GET", path)
+        connection.getresponse().read()
+        return connection.sock
+
+    with closing(HTTPConnection("127.0.0.1", timer.port)) as connection:
+        first = ask("/load")
+        assert first is not None
+        assert ask("/load") is first
+        assert ask("/load?within=soon") is None
 
 
 def test_without_redis_load_names_the_cause_and_the_timer_stays_healthy(rig):

@@ -4,6 +4,7 @@ import json
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -37,6 +38,10 @@ def probe(problem: Callable[[], str | None]) -> Route:
 def serve(port: int, routes: Mapping[str, Route]) -> None:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
+        # The operator asks every second, so it keeps its connection, and gets each answer in one piece.
+        protocol_version = "HTTP/1.1"
+        wbufsize = -1
+        disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
             url = urlsplit(self.path)
@@ -47,6 +52,8 @@ def serve(port: int, routes: Mapping[str, Route]) -> None:
             self.send_response(response.status)
             self.send_header("Content-Type", response.content_type)
             self.send_header("Content-Length", str(len(response.body)))
+            if response.status != HTTPStatus.OK:
+                self.send_header("Connection", "close")  # the next one may lead to a replica that is well
             self.end_headers()
             self.wfile.write(response.body)
 

@@ -35,12 +35,18 @@ class Loop:
         self._session = session
         self._reading: Reading | FailedReading | None = None
         self._woken = asyncio.Event()
+        self._noticed: list[tuple[Kind, str, str | None]] = []
+        """Kinds, names and versions. A deleted object has no version."""
 
     def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
-        held = self.reconciler.observed.objects[kind].get(obj["metadata"]["name"])
-        if deleted or not held or held["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
-            self.reconciler.stale.add(kind)
+        change = (kind, obj["metadata"]["name"], None if deleted else obj["metadata"]["resourceVersion"])
+        if self._is_news(*change):
+            self._noticed.append(change)
             self._woken.set()
+
+    def _is_news(self, kind: Kind, name: str, version: str | None) -> bool:
+        held = self.reconciler.observed.objects[kind].get(name)
+        return not held or held["metadata"]["resourceVersion"] != version
 
     async def run(self) -> None:
         """Until the resource is gone. The load is read on the side, so a timer that hangs delays no edit."""
@@ -56,6 +62,9 @@ class Loop:
             self._woken.clear()
             self.turned_at = time.monotonic()
             self.passes += 1
+            # Asked again, because a watch often reports our own write before the write's answer does.
+            self.reconciler.stale.update(change[0] for change in self._noticed if self._is_news(*change))
+            self._noticed.clear()
             try:
                 await self.reconciler.run_once(self._reading)
                 pause = PAUSE_SECONDS

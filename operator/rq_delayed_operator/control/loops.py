@@ -14,6 +14,11 @@ from rq_delayed_operator.control.loop import Loop
 from rq_delayed_operator.control.reconciler import Reconciler
 from rq_delayed_operator.names import Kind, Object
 
+LOAD_REPORT_SECONDS = 5
+"""The counts of jobs move all the time, so a change in them alone is written this seldom."""
+LOAD_REPORTS_PER_SECOND = 10
+"""For all resources together, to spare the API server."""
+
 
 class _Running(NamedTuple):
     loop: Loop
@@ -48,7 +53,15 @@ class Loops:
         namespace, name = key
         if key in self._running:
             self._running[key].task.cancel()
-        reconciler = Reconciler(Api(self.client, namespace), name=name, uid=uid, redis_image=self.redis_image)
+        reconciler = Reconciler(
+            Api(self.client, namespace),
+            name=name,
+            uid=uid,
+            redis_image=self.redis_image,
+            load_report_seconds=lambda: max(
+                LOAD_REPORT_SECONDS, len(self._running) / LOAD_REPORTS_PER_SECOND
+            ),
+        )
         loop = Loop(namespace, name, reconciler, self.session)
 
         async def run() -> None:

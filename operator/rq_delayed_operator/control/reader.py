@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import lru_cache
 from http import HTTPStatus
 
 import aiohttp
@@ -27,8 +28,7 @@ async def read_load(
     body = bytearray()
     try:
         async with session.get(
-            url,
-            params={"within": ",".join(f"{horizon:g}" for horizon in horizons)},
+            url.with_query(_query(horizons)),
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
             allow_redirects=False,
         ) as response:
@@ -56,6 +56,11 @@ async def read_load(
     if any(len(queue.due_within) != len(horizons) for queue in load.queues.values()):
         return _bad_answer("dueWithin does not match the horizons asked for")
     return Reading(time.time(), horizons, load)
+
+
+@lru_cache
+def _query(horizons: tuple[float, ...]) -> str:
+    return "within=" + ",".join(f"{horizon:g}" for horizon in horizons)
 
 
 def _bad_answer(cause: str) -> FailedReading:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from pydantic import ValidationError
@@ -21,8 +22,6 @@ RESYNC_SECONDS = 60
 """Everything is read again this often, because a watch can miss a deletion."""
 RETRY_REFUSED_SECONDS = 10
 """What stands in a child's way is not watched."""
-LOAD_REPORT_SECONDS = 5
-"""The counts of jobs move all the time, so a change in them alone is written this seldom."""
 
 
 class Gone(Exception):
@@ -30,7 +29,9 @@ class Gone(Exception):
 
 
 class Reconciler:
-    def __init__(self, api: Api, *, name: str, uid: str, redis_image: str) -> None:
+    def __init__(
+        self, api: Api, *, name: str, uid: str, redis_image: str, load_report_seconds: Callable[[], float]
+    ) -> None:
         self.observed = Observed(name)
         self.resource: DelayedQueue | None = None
         self.status = Status()
@@ -38,6 +39,7 @@ class Reconciler:
         self.stale: set[Kind] = set()
         """The kinds to read again in the next pass."""
         self._api, self._name, self.uid = api, name, uid
+        self._load_report_seconds = load_report_seconds
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
         self._refusals: list[Problem] = []
@@ -102,7 +104,7 @@ class Reconciler:
         return await self._children.sync(self.resource)
 
     async def _report(self, new: Status) -> None:
-        recent = time.monotonic() - self._reported_at < LOAD_REPORT_SECONDS
+        recent = time.monotonic() - self._reported_at < self._load_report_seconds()
         if new == self.status or (recent and status.differs_only_in_load(new, self.status)):
             return
         body = {
