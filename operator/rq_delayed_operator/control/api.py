@@ -90,4 +90,6 @@ class Api:
             is_status = response.headers.get("Content-Type") == "application/json"
             raise ApiError(response.status, json.loads(text)["message"] if is_status else response.reason)
         answer: Object = json.loads(text)
+        for obj in answer.get("items", [answer]):
+            obj["metadata"].pop("managedFields", None)  # Most of an object's size, and we keep many.
         return answer

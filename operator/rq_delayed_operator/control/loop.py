@@ -17,6 +17,8 @@ from rq_delayed_operator.names import Kind, Object
 log = logging.getLogger(__name__)
 
 READ_EVERY_SECONDS = 1
+READ_GRID_SECONDS = 0.5
+"""Readings start together, at multiples of this: waking for each alone costs much more CPU."""
 READ_PATIENCE_SECONDS = 5
 """Readings must fail for this long to count: one lost in the timer's rollout should wake no pool."""
 PAUSE_SECONDS = 0.1
@@ -75,8 +77,9 @@ class Loop:
                 self.reconciler.stale.update(names.WATCHED_KINDS)
                 self._woken.set()
                 pause = min(pause * 1.5, MAX_BACKOFF_SECONDS)
-            await asyncio.sleep(pause)
+            not_before = time.monotonic() + pause
             await self._woken.wait()
+            await asyncio.sleep(not_before - time.monotonic())
 
     def _record(self, error: Exception) -> None:
         if isinstance(error, ApiError) and error.is_stale:
@@ -96,7 +99,8 @@ class Loop:
             if isinstance(reading, Reading) or time.monotonic() - good_at >= READ_PATIENCE_SECONDS:
                 self._reading = reading
             self._woken.set()
-            await asyncio.sleep(started + READ_EVERY_SECONDS - time.monotonic())
+            next_at = round((started + READ_EVERY_SECONDS) / READ_GRID_SECONDS) * READ_GRID_SECONDS
+            await asyncio.sleep(next_at - time.monotonic())
 
     async def _read(self) -> Reading | FailedReading:
         resource, observed = self.reconciler.resource, self.reconciler.observed

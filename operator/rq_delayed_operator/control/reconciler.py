@@ -1,8 +1,6 @@
 """One pass over one resource: observe, apply the children, scale, report."""
 
 import asyncio
-import math
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -10,6 +8,7 @@ from pydantic import ValidationError
 
 from rq_delayed_operator import names, status
 from rq_delayed_operator.control.api import Api
+from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
 from rq_delayed_operator.control.scaler import Scaler
 from rq_delayed_operator.load import FailedReading, Reading
@@ -36,20 +35,18 @@ class Reconciler:
         self.resource: DelayedQueue | None = None
         self.status = Status()
         """As it stands on the resource."""
-        self.stale: set[Kind] = set()
+        self.stale: set[Kind] = set(names.WATCHED_KINDS)
         """The kinds to read again in the next pass."""
         self._api, self._name, self.uid = api, name, uid
         self._load_report_seconds = load_report_seconds
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
         self._refusals: list[Problem] = []
-        self._resynced_at = self._reported_at = -math.inf
+        self._resync, self._load_report = Beat(), Beat()
 
     async def run_once(self, reading: Reading | FailedReading | None) -> None:
-        resync_after = RETRY_REFUSED_SECONDS if self._refusals else RESYNC_SECONDS
-        if time.monotonic() - self._resynced_at >= resync_after:
+        if self._resync.has_come(RETRY_REFUSED_SECONDS if self._refusals else RESYNC_SECONDS):
             self.stale.update(names.WATCHED_KINDS)
-            self._resynced_at = time.monotonic()
         if any(fleet.retiring for fleet, _ in self._scaler.pools.values()):
             self.stale.add(names.POD)  # Too much rests on them to trust a watch that may lag.
         if self.stale:
@@ -104,8 +101,8 @@ class Reconciler:
         return await self._children.sync(self.resource)
 
     async def _report(self, new: Status) -> None:
-        recent = time.monotonic() - self._reported_at < self._load_report_seconds()
-        if new == self.status or (recent and status.differs_only_in_load(new, self.status)):
+        load_is_due = self._load_report.has_come(self._load_report_seconds())
+        if new == self.status or (not load_is_due and status.differs_only_in_load(new, self.status)):
             return
         body = {
             **names.DELAYED_QUEUE.header,
@@ -116,4 +113,3 @@ class Reconciler:
         if written["metadata"]["generation"] != new.observed_generation:
             self.stale.add(names.DELAYED_QUEUE)
         self._hold(written)
-        self._reported_at = time.monotonic()

@@ -52,7 +52,8 @@ class Scaler:
                 if step.replicas != fleet.replicas:
                     change = f"{fleet.replicas} → {step.replicas}: {decision.reason}"
                     await self._announce(resource, f"Pool {pool.name} {change}")
-            pools[pool.name] = (self._fleet(pool), decision)
+            unchanged = step == Step(fleet.replicas, {})
+            pools[pool.name] = (fleet if unchanged else self._fleet(pool), decision)
         self.pools = pools
         return refusals
 

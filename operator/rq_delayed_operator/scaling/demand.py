@@ -106,8 +106,10 @@ def _slots(jobs: int, job_seconds: float, *, within: float) -> float:
 def _slots_for_densest_stretch(due: Sequence[tuple[float, int]], job_seconds: float, *, wait: float) -> float:
     if not due or not due[-1][1]:
         return 0
-    return max(
-        _slots(by_end - by_start, job_seconds, within=end - start + wait)
+    # As `_slots` for each stretch, without hundreds of calls a second.
+    slack = max(job_seconds + wait, 1e-9)
+    return job_seconds * max(
+        (by_end - by_start) / (end - start + slack)
         for (start, by_start), (end, by_end) in combinations([(0.0, 0), *due], 2)
     )
 
