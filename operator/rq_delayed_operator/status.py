@@ -83,6 +83,18 @@ def compute(
     )
 
 
+def gist(
+    refusals: Sequence[Problem],
+    reading: Reading | FailedReading | None,
+    pools: Mapping[str, tuple[Fleet, Decision]],
+) -> object:
+    """Cheap beside `compute`. While this and the objects stay the same, a status changes only in load."""
+    said: object = reading
+    if isinstance(reading, Reading):
+        said = (reading.load.warnings, [(each.name, each.problem) for each in reading.load.schedules])
+    return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()]
+
+
 def differs_only_in_load(one: Status, other: Status) -> bool:
     """Whether two differ in nothing but the figures that move with every job."""
     moving = dict.fromkeys(JobCounts.model_fields, True)

@@ -7,6 +7,8 @@ import yaml
 from rq_delayed_operator import names, status
 from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.observed import Observed, Problem
+from rq_delayed_operator.scaling.decision import Decision, Memory
+from rq_delayed_operator.scaling.fleet import Fleet, Pod
 from support import manual
 from support.controller import reading, resource
 
@@ -123,6 +125,25 @@ def test_a_change_in_the_counts_alone_can_wait_but_a_condition_cannot(observed):
     assert busy.waiting == 7
     assert status.differs_only_in_load(idle, busy)
     assert not status.differs_only_in_load(idle, report(observed, refusals=[Problem("Rejected", "no")]))
+
+
+def test_the_gist_changes_with_all_but_the_load():
+    def gist(load=IDLE, refusals=(), ready=True, desired=1, reason="no jobs"):
+        pool = (Fleet(1, (Pod("pod-1", ready),)), Decision(desired, reason, Memory()))
+        return status.gist(refusals, load, {"default": pool})
+
+    assert gist(reading(SPEC, 5, queues={"default": {"waiting": 7}}), reason="7 jobs waiting") == gist()
+    gists = [
+        gist(),
+        gist(None),
+        gist(FailedReading("TimerUnreachable", "no answer")),
+        gist(reading(SPEC, warnings=[{"reason": "Eviction", "message": "allkeys-lru"}])),
+        gist(reading(SPEC, schedules=[{"name": "nightly", "problem": "no such zone"}])),
+        gist(refusals=[Problem("Rejected", "no")]),
+        gist(ready=False),
+        gist(desired=2),
+    ]
+    assert [gists.count(each) for each in gists] == [1] * len(gists)
 
 
 def test_the_manuals_health_check_for_argo_cd_follows_the_conditions(observed, rig):

@@ -26,7 +26,9 @@ async def run(*, namespaces: Sequence[str], redis_image: str, host: str, port: i
     async with (
         ApiClient() as client,
         # With no limit on connections, timers that hang can't use them up.
-        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session,
+        aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+        ) as session,
     ):
         await _check_access(client, namespaces or [""])
         async with asyncio.TaskGroup() as tasks:

@@ -42,6 +42,7 @@ class Reconciler:
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
         self._refusals: list[Problem] = []
+        self._reported_gist: object = None
         self._resync, self._load_report = Beat(), Beat()
 
     async def run_once(self, reading: Reading | FailedReading | None) -> None:
@@ -52,22 +53,25 @@ class Reconciler:
         if self.stale:
             await self._observe()
             self._refusals = await self._sync_children()
+            self._reported_gist = None
         refusals = self._refusals + (
             await self._scaler.scale(self.resource, reading) if self.resource else []
         )
         generation = self.observed.resource["metadata"]["generation"]
         if reading is None and self.status.observed_generation == generation:
             return  # Just after a restart, the status that is there knows more.
-        await self._report(
-            status.compute(
-                self.resource.spec if self.resource else None,
-                self.observed,
-                refusals=refusals,
-                reading=reading,
-                pools=self._scaler.pools if self.resource else {},
-                now=datetime.now(UTC),
-            )
+        pools = self._scaler.pools if self.resource else {}
+        gist = status.gist(refusals, reading, pools)
+        load_is_due = self._load_report.has_come(self._load_report_seconds())
+        if gist == self._reported_gist and not load_is_due:
+            return
+        spec = self.resource.spec if self.resource else None
+        new = status.compute(
+            spec, self.observed, refusals=refusals, reading=reading, pools=pools, now=datetime.now(UTC)
         )
+        if new != self.status and (load_is_due or not status.differs_only_in_load(new, self.status)):
+            await self._report(new)
+        self._reported_gist = gist
 
     async def _observe(self) -> None:
         # The resource is always read, and last: no child is made again for one that has just been deleted.
@@ -101,9 +105,6 @@ class Reconciler:
         return await self._children.sync(self.resource)
 
     async def _report(self, new: Status) -> None:
-        load_is_due = self._load_report.has_come(self._load_report_seconds())
-        if new == self.status or (not load_is_due and status.differs_only_in_load(new, self.status)):
-            return
         body = {
             **names.DELAYED_QUEUE.header,
             "metadata": {"name": self._name, "uid": self.uid},
