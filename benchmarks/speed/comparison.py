@@ -16,6 +16,7 @@ from speed.bench import in_turns
 from speed.systems import HERE, OURS, PEERS, SIMPLE
 
 PICTURE = HERE.parents[1] / "docs" / "benchmarks.png"
+LONGEST_BAR_MS = 40
 SENTRY = "--config speed.apps.sentry_on"
 
 
@@ -119,10 +120,13 @@ def _draw(columns):
         picture.subplots(1, len(columns), sharey=True), columns.items(), strict=True
     ):
         labels = [str(figure).partition(" (")[0] for figure in figures.values()]
-        widths = [figure.median if figure.median < float("inf") else 0 for figure in figures.values()]
+        widths = [figure.median for figure in figures.values()]
+        if "lateness" in title:
+            title += f" (bars stop at {LONGEST_BAR_MS})"
+            widths = [min(width, LONGEST_BAR_MS) for width in widths]
         colours = ["#0072b2" if name == OURS.name else "#999999" for name in figures]
         axes.bar_label(axes.barh(list(figures), widths, color=colours), labels, padding=3)
-        axes.set(title=title, xticks=[], xlim=(0, 1.25 * max(widths)))
+        axes.set(title=title, xticks=[], xlim=(0, 1.4 * max(widths)))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     axes.invert_yaxis()
     picture.savefig(PICTURE, dpi=100)
