@@ -120,6 +120,11 @@ def test_the_limits_hold_and_are_named():
     assert (pool.see(10), pool.reason) == (2, "no jobs (minReplicas)")
 
 
+def test_a_pool_at_its_minimum_does_not_blame_the_delay():
+    pool = Scaled(replicas=1, minReplicas=1)
+    assert (pool.see(0), pool.reason) == (1, "no jobs (minReplicas)")
+
+
 def test_two_pools_on_one_queue_share_its_jobs_unless_one_is_suspended():
     other = {"name": "other", "autoscaling": {"maxReplicas": 100}}
     assert Scaled(others=[other]).see(waiting=120) == 10

@@ -70,6 +70,6 @@ def decide(
             reason += f", more in the last {limits.scale_down_delay_seconds} s"
     if replicas > limits.max_replicas:
         replicas, reason = limits.max_replicas, f"{reason} (maxReplicas)"
-    if replicas < limits.min_replicas:
+    if now.pods < limits.min_replicas and kept <= limits.min_replicas:
         replicas, reason = limits.min_replicas, f"{now.reason} (minReplicas)"
     return Decision(replicas, reason, Memory(meter, peaks))
