@@ -1,3 +1,4 @@
+import signal
 from contextlib import closing
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.rig import Rig  # noqa: E402
+
+# A shell's background job ignores Ctrl-C, and the processes under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
