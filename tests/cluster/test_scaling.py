@@ -68,6 +68,9 @@ def test_a_backlog_grows_the_pool_which_then_shrinks_around_a_long_job(app):
 
 
 def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(app, operator):
+    # The last test's long job still counts as steady work, which could start a third pod.
+    wait_for_zero(app)
+    edit_pool(app, maxReplicas=2)
     jobs = [start["job"] for start in occupy_pods(app, 2).values()]
     pods = worker_names(app)
     edit_pool(app, maxReplicas=1)
