@@ -20,11 +20,15 @@ VENV := .venv/installed
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
-.NOTPARALLEL:
 .PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image constraints
 
-# cluster-setup is first, so that a machine with no provider hears of it at once.
-test: cluster-setup lint test-local test-oldest test-cluster
+# A new machine spends minutes on the images and on the environments, so they are made side by side.
+# lint's programs come before that, so that only one micromamba runs at a time.
+test:
+	hack/cluster provider
+	hack/tools actionlint shellcheck
+	$(MAKE) --no-print-directory --jobs=2 app-image lint .venv-oldest/installed
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-cluster
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
