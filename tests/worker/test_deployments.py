@@ -185,6 +185,8 @@ def test_redis_cluster_through_a_hash_tag_and_a_failover(rig, journal):
     wait_for(lambda: all(b"cluster_state:ok" in node.cluster("INFO") for node in nodes))
     replica.cluster("REPLICATE", owner.cluster("MYID"))
     wait_for(lambda: replica.client.info().get("master_link_status") == "up")
+    # A node ignores a failover by a replica that gossip hasn't told it of yet.
+    wait_for(lambda: all(b"slave" in node.cluster("NODES") for node in nodes))
     rig.env |= {"RQ_REDIS_URL": seed.url, "RQ_KEY_PREFIX": "{shop}"}
     rig.timer()
     rig.worker("--concurrency", 2)
