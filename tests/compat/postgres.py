@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import stat
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -26,9 +25,6 @@ class Postgres:
         if os.geteuid() == 0:  # which it refuses
             shutil.chown(self._folder, "nobody")
             self._options["user"] = "nobody"
-            if not all(folder.stat().st_mode & stat.S_IXOTH for folder in self._programs.parents):
-                copy = shutil.copytree(self._programs.parent, self._folder / "install", symlinks=True)
-                self._programs = copy / "bin"  # of a checkout that only root may enter
         initdb = [self._programs / "initdb", "--no-sync", "--auth=trust", "--username=postgres", self._data]
         subprocess.run(initdb, check=True, **self._options)
         self.start()
