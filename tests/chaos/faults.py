@@ -11,7 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from rq_delayed.worker.drain import reserve
+from rq_delayed.worker.supervisor.drain import reserve
 from support.proxy import Cut, Proxy
 from support.waiting import wait_for
 

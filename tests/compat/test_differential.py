@@ -85,8 +85,8 @@ def compare(tmp_path, *, kind, flags, modes, **queue_options):
             found += differences(expected, run.outcome(), mode)
             if "--concurrency" not in mode:
                 assert run.orders() == stock.orders()
-            is_batched = "recorded in batches" in run.worker.log
-            assert is_batched == ("--worker-class" not in mode and "--job-class" not in flags)
+            is_hosted = "inside RQ's perform_job" in run.worker.log
+            assert is_hosted == bool({"--worker-class", "--job-class", "--queue-class"} & {*mode, *flags})
         assert not found, "\n".join(found)
 
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 from rq import Callback, Retry
 
-from rq_delayed.worker.drain import Drain
+from rq_delayed.worker.supervisor.drain import Drain
 from support import jobs
 from support.processes import is_running
 from support.proxy import Proxy

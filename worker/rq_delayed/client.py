@@ -7,7 +7,8 @@ from redis.client import Pipeline
 from rq.job import Job
 from rq.queue import EnqueueData
 
-from rq_delayed.store.scheduling import PreciseQueue, reschedule
+from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.store.scheduling import reschedule
 
 
 def _due(when: datetime | timedelta, now: datetime) -> datetime:

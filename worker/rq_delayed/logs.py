@@ -4,7 +4,7 @@ import json
 import logging
 import logging.config
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -73,3 +73,15 @@ def reenable_our_loggers() -> None:
 def printable(text: str) -> str:
     """A producer's text can't start a new line or steer the terminal."""
     return text if text.isprintable() else repr(text)
+
+
+def log_missing_jobs(log: logging.Logger, event: str, ids: Sequence[str]) -> None:
+    if ids:
+        log.warning(
+            "%d jobs were gone when they %s: %s%s. Their ttl ran out, they were deleted, or they "
+            "expired with the result of an earlier job with the same id",
+            len(ids),
+            event,
+            printable(", ".join(ids[:10])),
+            " and more" if len(ids) > 10 else "",
+        )

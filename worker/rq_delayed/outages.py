@@ -16,7 +16,7 @@ class Trouble(ctypes.Structure):
     _fields_ = (("at", ctypes.c_double), ("cause", ctypes.c_char * 400))
 
     def note(self, cause: str) -> None:
-        self.cause = cause.encode()[:399]
+        self.cause = cause.encode(errors="replace")[:399]
         self.at = time.monotonic()
 
     def current(self) -> str | None:

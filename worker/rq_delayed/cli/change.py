@@ -7,14 +7,13 @@ import click
 from rq.command import send_stop_job_command
 from rq.exceptions import InvalidJobOperation, NoSuchJobError
 from rq.job import Job
-from rq.serializers import resolve_serializer
 
+from rq_delayed.admin.inspection import Inspector
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.errors import TooLateError
-from rq_delayed.loading import blame
+from rq_delayed.loading import load_serializer
 from rq_delayed.store import promotion, scheduling
-from rq_delayed.store.inspection import Inspector
 from rq_delayed.store.session import Session
 
 ENDED = ("finished", "failed", "stopped", "canceled")
@@ -33,8 +32,7 @@ def _find(session: Session, job_id: str) -> tuple[str, str]:
 @with_session
 def cancel(*, setup: Setup, session: Session, job_ids: Sequence[str], stop: bool) -> None:
     """Cancel jobs that have not ended. If one of them can't be canceled, none is."""
-    with blame("--serializer", setup.serializer):
-        serializer = resolve_serializer(setup.serializer)
+    serializer = load_serializer(setup.serializer)
     statuses = {job_id: _find(session, job_id)[1] for job_id in job_ids}
     for job_id, status in statuses.items():
         if status in ENDED:

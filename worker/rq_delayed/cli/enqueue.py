@@ -15,7 +15,7 @@ from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.client import DelayedQueue
 from rq_delayed.durations import parse_duration
-from rq_delayed.loading import blame
+from rq_delayed.loading import load_serializer
 from rq_delayed.logs import printable
 from rq_delayed.store.session import Session
 
@@ -66,8 +66,7 @@ def enqueue(
         raise click.UsageError("--queue is empty.")
     if due and depends_on:
         raise click.UsageError("--depends-on can't go with --in or --at: RQ would run the job regardless.")
-    with blame("--serializer", setup.serializer):
-        target = DelayedQueue(queue, connection=session.redis, serializer=setup.serializer)
+    target = DelayedQueue(queue, connection=session.redis, serializer=load_serializer(setup.serializer))
     try:
         args, kwargs = parse_function_args(arguments)
         retry = Retry(retry_max, list(retry_interval) or 0) if retry_max else None

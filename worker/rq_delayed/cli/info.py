@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
+from rq_delayed.admin.inspection import STATES, Inspector
 from rq_delayed.cli.jobs import job_document
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.logs import printable
-from rq_delayed.store.inspection import STATES, Inspector
 from rq_delayed.store.load import read_load
 from rq_delayed.store.promotion import known_queues
 from rq_delayed.store.server import check_server

@@ -7,10 +7,10 @@ from dataclasses import asdict
 
 import click
 
+from rq_delayed.admin.inspection import STATES, Inspector, JobRow
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.times import show_time
-from rq_delayed.store.inspection import STATES, Inspector, JobRow
 from rq_delayed.store.promotion import known_queues
 from rq_delayed.store.session import Session
 

@@ -11,15 +11,15 @@ from typing import Any
 import click
 from redis import RedisError
 from rq.cli.helpers import read_config_file
-from rq.utils import import_attribute
 
 from rq_delayed.errors import SetupError
-from rq_delayed.loading import blame
+from rq_delayed.loading import blame, import_attribute
 from rq_delayed.logs import LogSettings
 from rq_delayed.outages import Trouble
-from rq_delayed.store.compat import check_key_prefix
+from rq_delayed.rq_adapter.versions import check_key_prefix
 from rq_delayed.store.connection import Address, RedisSettings
-from rq_delayed.store.session import Session, describe
+from rq_delayed.store.errors import describe
+from rq_delayed.store.session import Session
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

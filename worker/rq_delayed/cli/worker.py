@@ -12,7 +12,7 @@ from rq_delayed.cli.options import Seconds, Setup, option, service_options, with
 from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.supervisor import Supervisor
+from rq_delayed.worker.supervisor.main import Supervisor
 
 POSITIVE = click.IntRange(1)
 MAX_QUEUES = 1000

@@ -1,1 +1,1 @@
-"""Every Redis key and script, and every use of RQ's internals."""
+"""Redis: its keys, scripts and connections."""

@@ -12,6 +12,7 @@ from redis.exceptions import NoPermissionError, TimeoutError
 
 from rq_delayed.store import keys
 from rq_delayed.store.connection import TIMEOUT_SECONDS
+from rq_delayed.store.errors import is_permanent
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 
@@ -31,10 +32,10 @@ def listen_for_commands(session: Session, worker: str, obey: Callable[[Command],
         while True:
             try:
                 _listen(session, worker, obey, tried)
-            except NoPermissionError:
-                log.warning("Stop and shutdown commands won't arrive: this Redis user may not subscribe")
-                return
             except RedisError as error:
+                if isinstance(error, NoPermissionError) or is_permanent(error):
+                    log.warning("Stop and shutdown commands won't arrive: this Redis user may not subscribe")
+                    return
                 session.back_off(error)
             finally:
                 tried.set()

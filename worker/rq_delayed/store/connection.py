@@ -15,7 +15,7 @@ from redis.retry import Retry
 from rq.cli.helpers import get_redis_from_config
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.compat import KEY_PREFIX
+from rq_delayed.store.keys import KEY_PREFIX
 
 # A dropped connection must be noticed, and a new one made, well within a lease.
 TIMEOUT_SECONDS = 3

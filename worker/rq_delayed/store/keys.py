@@ -1,7 +1,8 @@
 """The keys that Python touches. The scripts build the rest from the same two prefixes."""
 
-from rq_delayed.store.compat import KEY_PREFIX
+from rq.job import Job
 
+KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
 # The version covers the layout of all our own records.
 OURS = f"{KEY_PREFIX}dq:v1:"
 
@@ -9,7 +10,6 @@ QUEUES = f"{KEY_PREFIX}queues"
 RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
 LEASE_FIELD = b"dq:v1:lease"
-CRASHES_FIELD = b"dq:v1:crashes"
 DUE_FIELD = b"dq:v1:due"
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
@@ -36,13 +36,25 @@ def stats(name: str) -> str:
     return f"{OURS}stats:{name}"
 
 
-def watcher(line: str) -> str:
-    return f"{OURS}watcher:{line}"
+def results(job_id: str) -> str:
+    return f"{KEY_PREFIX}results:{job_id}"
 
 
-def bell(line: str) -> str:
-    return f"{OURS}bell:{line}"
+def held(lease_id: str) -> str:
+    return f"{OURS}held:{lease_id}"
 
 
-def timer_bell(name: str) -> str:
+def staged(part: str, execution: str) -> str:
+    return f"{OURS}staged:{part}:{execution}"
+
+
+def watcher(queue_set: str) -> str:
+    return f"{OURS}watcher:{queue_set}"
+
+
+def worker_wakeups(queue_set: str) -> str:
+    return f"{OURS}bell:{queue_set}"
+
+
+def timer_wakeups(name: str) -> str:
     return f"{OURS}timer-bell:{name}"

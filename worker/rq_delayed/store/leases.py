@@ -9,12 +9,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 from rq.version import VERSION
 
-from rq_delayed.store.claims import Claim, Success, Verdict
+from rq_delayed.store import keys
+from rq_delayed.store.claims import Claim, Verdict
+from rq_delayed.store.commits import Answer, Request
 from rq_delayed.store.scripts import text
 from rq_delayed.store.session import Session
+
+_ANSWERS = {answer.encode(): answer for answer in Answer}
 
 
 class Cause(StrEnum):
@@ -24,24 +29,32 @@ class Cause(StrEnum):
     INTERRUPTED = "interrupted"
     CRASHED = "crashed"
     OVERDUE = "overdue"
+    LAPSED = "lapsed"
 
 
-class State(StrEnum):
-    GONE = "gone"
+class Next(StrEnum):
+    """What a turn tells the process to do about further jobs."""
+
+    GONE = "gone"  # nothing: the lease is
     SUSPENDED = "suspended"
-    MORE = "more"
-    WATCH = "watch"
-    WAIT = "wait"
+    MORE = "more"  # take another turn when there is room
+    WATCH = "watch"  # block on the queues, which are empty
+    WAIT = "wait"  # block on the wake-up list, because another process watches the queues
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
-    """What a timer needs to know to recover a process's jobs, and an operator to count it."""
+    """What a timer needs to know to recover a process's jobs, and an operator to count it.
+
+    They are stored under these names, which other releases read.
+    """
 
     name: str
     queues: Sequence[str]
     slots: int = 1
-    solo: bool = False  # takes only jobs that must run alone
+    solo: bool = False  # takes only suspects
+    takes_suspects: bool = True
+    supervisor: str = ""  # the same for all processes of one worker
     on_interrupt: str = "requeue"
     max_crashes: int = 3
     worker_ttl: int = 420
@@ -50,23 +63,29 @@ class Terms:
     pod: str = ""
 
     @cached_property
-    def line(self) -> str:
-        """Idle processes that serve the same queues wait in one line."""
+    def queue_set(self) -> str:
+        """Idle processes that serve the same queues share one watcher."""
         return hashlib.sha256(json.dumps(sorted(self.queues)).encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Turn:
-    state: State
+    next: Next
+    answers: list[Answer]  # one for each request
+    rejections: list[bytes]  # the key at fault, for each answer that is REJECTED
     claims: list[Claim]
-    with_dependents: list[str]  # successes that were not recorded, because RQ's code must do it
-    unwanted: list[str]  # successes of jobs that were canceled or deleted meanwhile
     suspects_wait: bool
+    is_releasing: bool  # there are dependents left for the next turn to release
+    stalled: list[str]  # queues that hold jobs which can't be claimed now
+    missing: list[str]  # ids that led to no job
 
 
 class Lease:
-    def __init__(self, session: Session, lease_id: str, terms: Terms) -> None:
+    def __init__(
+        self, session: Session, lease_id: str, terms: Terms, *, default_result_ttl: int = 500
+    ) -> None:
         self.session, self.id, self.terms = session, lease_id, terms
+        self._default_result_ttl = default_result_ttl
         self._turn = 0
 
     def open(self) -> float:
@@ -79,42 +98,53 @@ class Lease:
             "version": VERSION,
             "python_version": sys.version,
         }
-        terms = asdict(self.terms) | {"line": self.terms.line, "registration": registration}
+        terms = asdict(self.terms) | {"line": self.terms.queue_set, "registration": registration}
         return float(self.session.run("lease_open", id=self.id, terms=json.dumps(terms)))
 
-    def exchange(
+    def take_turn(
         self,
         *,
-        want: int,
-        queues: Sequence[str],
-        finished: Sequence[Success] = (),
+        requests: Sequence[Request] = (),
+        want: int = 0,
+        queues: Sequence[str] = (),
         was_waiting: bool = False,
         known: Collection[str] | None = None,
     ) -> Turn:
-        """After an error, pass the same `finished` again, and all that is still held as `known`."""
+        """After an error, pass the same `requests` again, and all that is still held as `known`."""
         self._turn += 1
-        state, now, claims, with_dependents, unwanted, suspects = self.session.run(
-            "exchange",
-            lease=self.id,
-            turn=self._turn,
-            want=want,
-            queues=queues,
-            finished=finished,
-            was_waiting=was_waiting,
-            known=known is not None and list(known),
+        args = {
+            "lease": self.id,
+            "turn": self._turn,
+            "requests": requests,
+            "want": want,
+            "queues": queues if want else (),
+            "was_waiting": was_waiting,
+            "known": known is not None and list(known),
+            "default_result_ttl": self._default_result_ttl,
+        }
+        then, now, answers, rejections, claims, suspects, is_releasing, stalled, missing, bad_keys = (
+            self.session.run_even_if_full("turn", args)
         )
+        self.session.note_bad_keys(bad_keys)
         started = float(now)
         return Turn(
-            State(state.decode()),
+            Next(then.decode()),
+            [_ANSWERS[answer] for answer in answers] or [Answer.DISOWNED] * len(requests),
+            rejections,
             [Claim(started, *claim) for claim in claims],
-            [text(execution) for execution in with_dependents],
-            [text(execution) for execution in unwanted],
             bool(suspects),
+            bool(is_releasing),
+            list(map(text, stalled)),
+            list(map(text, missing)),
         )
+
+    def held(self) -> set[str]:
+        executions: Any = self.session.redis.hkeys(keys.held(self.id))
+        return set(map(text, executions))
 
     def give_up(self, execution: str, verdict: Verdict) -> None:
         args = {"lease": self.id, "execution": execution, "verdict": verdict.kind, "detail": verdict.detail}
-        self.session.insist_on("give_up", args)
+        self.session.insist(lambda: self.session.run("give_up", **args))
 
 
 def renew_leases(
@@ -125,6 +155,8 @@ def renew_leases(
     return float(epoch), [text(lease_id) for lease_id in gone]
 
 
-def close_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> int:
+def close_lease(
+    session: Session, lease_id: str, cause: Cause, detail: str, *, worker_stays: bool = False
+) -> int:
     """Returns how many jobs went back."""
-    return int(session.run("lease_close", id=lease_id, cause=cause, detail=detail))
+    return int(session.run("lease_close", id=lease_id, cause=cause, detail=detail, worker_stays=worker_stays))

@@ -8,15 +8,16 @@ from rq_delayed.store.histograms import HISTOGRAMS, histogram_of
 from rq_delayed.store.scripts import pairs, text
 from rq_delayed.store.session import Session
 
-COUNTERS = ("finished", "failed", "handedBack", "recovered")
+COUNTERS = ("finished", "failed", "handedBack", "recovered", "missing")
 
 
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
 ) -> dict[str, Any]:
-    now, suspended, by_queue, workers = session.run(
+    now, suspended, by_queue, workers, bad_keys = session.run(
         "load", queues=queues, horizons=horizons, resource=resource
     )
+    session.note_bad_keys(bad_keys)
     return {
         "time": float(now),
         "suspended": bool(suspended),

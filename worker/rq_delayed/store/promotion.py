@@ -18,16 +18,31 @@ class Promotion:
     promoted: int
     next_in: float  # seconds until the next due time, or the next whole second
     contested: list[str]  # queues left, for now, to a stock scheduler
+    missing: list[str]  # ids that led to no job
 
 
-def promote(session: Session, queues: Sequence[str], *, limit: int = PROMOTE_BATCH) -> Promotion:
-    now, next_due, promoted, contested = session.run("promote", queues=queues, limit=limit)
-    return Promotion(float(now), promoted, float(next_due) - float(now), [text(queue) for queue in contested])
+@dataclass(frozen=True)
+class Recovery:
+    jobs_by_worker: dict[str, int]  # how many went back from each worker whose lease had lapsed
+    is_releasing: bool  # there are dependents left to release
 
 
-def recover(session: Session, timer: str, queues: Sequence[str]) -> dict[str, int]:
-    """Returns how many jobs went back from each worker whose lease had lapsed."""
-    return {text(worker): jobs for worker, jobs in session.run("recover", name=timer, queues=queues)}
+def promote(
+    session: Session, queues: Sequence[str], *, limit: int = PROMOTE_BATCH, all_locks: bool = True
+) -> Promotion:
+    # It only moves ids, and a backlog that keeps no results frees memory once it runs.
+    now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full(
+        "promote", {"queues": queues, "limit": limit, "all_locks": all_locks}
+    )
+    session.note_bad_keys(bad_keys)
+    next_in = float(next_due) - float(now)
+    return Promotion(float(now), promoted, next_in, list(map(text, contested)), list(map(text, missing)))
+
+
+def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:
+    closed, is_releasing, bad_keys = session.run("recover", name=timer, queues=queues)
+    session.note_bad_keys(bad_keys)
+    return Recovery({text(worker): jobs for worker, jobs in closed}, bool(is_releasing))
 
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:

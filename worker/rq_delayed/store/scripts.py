@@ -1,4 +1,4 @@
-"""Loads and runs the Lua scripts. A script's `--#use` line names the files of lua/lib that it needs."""
+"""Loads and runs the Lua scripts. A file's `--#use` line names the files of lua/lib that it needs."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from typing import Any
 from redis import Redis
 from redis.commands.core import Script
 
-from rq_delayed.store.compat import KEY_PREFIX
+from rq_delayed.store.keys import KEY_PREFIX
 
 LUA = Path(__file__).with_name("lua")
 
@@ -25,17 +25,26 @@ _to_json = json.JSONEncoder(
 ).encode
 
 
+def _add_with_libraries(source: bytes, parts: list[bytes]) -> None:
+    for name in b" ".join(re.findall(rb"^--#use (.*)", source, re.MULTILINE)).decode().split():
+        _add_with_libraries((LUA / "lib" / f"{name}.lua").read_bytes(), parts)
+    if source not in parts:
+        parts.append(source)
+
+
 @cache
-def script(name: str) -> Script:
+def script(name: str, allow_oom: bool) -> Script:
     shebang, body = (LUA / f"{name}.lua").read_bytes().split(b"\n", 1)
-    uses = ["base", *b" ".join(re.findall(rb"^--#use (.*)", body, re.MULTILINE)).decode().split()]
-    parts = [shebang, *((LUA / "lib" / f"{part}.lua").read_bytes() for part in uses), body]
+    parts = [b"#!lua flags=allow-oom" if allow_oom else shebang]
+    _add_with_libraries(b"--#use base\n" + body, parts)
     return Script(None, b"\n".join(parts))  # type: ignore[arg-type]  # each call names its client
 
 
-def run_script(redis: Redis, name: str, args: Mapping[str, object], *more: Any) -> Any:
+def run_script(
+    redis: Redis, name: str, args: Mapping[str, object], *more: Any, allow_oom: bool = False
+) -> Any:
     document = _to_json(args).encode(errors="surrogateescape")
-    return script(name)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
+    return script(name, allow_oom)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
 
 
 def pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:

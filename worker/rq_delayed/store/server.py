@@ -8,8 +8,8 @@ from redis.exceptions import NoPermissionError
 
 from rq_delayed.errors import SetupError
 from rq_delayed.store import keys
-from rq_delayed.store.compat import KEY_PREFIX
 from rq_delayed.store.connection import HAS_HASH_TAG
+from rq_delayed.store.keys import KEY_PREFIX
 
 
 @dataclass(frozen=True)

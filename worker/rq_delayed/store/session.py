@@ -1,26 +1,23 @@
-"""A Redis client whose failures are reported and outlasted."""
+"""A Redis client whose transient errors are reported and outlasted. Permanent ones are raised."""
 
+import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from redis import Redis, RedisError
-from redis.exceptions import AuthenticationError, OutOfMemoryError
+from redis.exceptions import OutOfMemoryError
 
 from rq_delayed.outages import Trouble
-from rq_delayed.store.scripts import run_script
+from rq_delayed.store.errors import describe, is_permanent
+from rq_delayed.store.scripts import run_script, text
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 RETRY_SECONDS = 0.25
-
-
-def describe(error: RedisError) -> str:
-    if isinstance(error, AuthenticationError):
-        return f"Redis refused the user or password: {error}"
-    if isinstance(error, OutOfMemoryError):
-        return "Redis has reached its maxmemory and refuses writes"
-    return f"{type(error).__name__}: {error}"
+REMIND_SECONDS = 60
 
 
 class Session:
@@ -28,17 +25,34 @@ class Session:
         self.redis = redis
         self.app_redis = app_redis or redis  # what jobs get as `job.connection`
         self.trouble = trouble
+        self._complaints: set[str] = set()
+        self._forget_complaints_at = 0.0
 
     def run(self, script: str, **args: object) -> Any:
         return run_script(self.redis, script, args)
 
+    def run_even_if_full(self, script: str, args: Mapping[str, object]) -> Any:
+        """At its maxmemory Redis refuses a script before it starts. It is then sent again with `is_full`."""
+        try:
+            return run_script(self.redis, script, args)
+        except OutOfMemoryError as error:
+            self.trouble.note(describe(error))
+            return run_script(self.redis, script, {**args, "is_full": True}, allow_oom=True)
+
     def note(self, error: RedisError) -> None:
+        """For a step that is given up, whatever the error."""
+        if is_permanent(error):
+            self._complain(f"Redis refused a request: {error}")
+            return
         self.trouble.note(describe(error))
         # Idle connections may be as dead as the one that failed, or lead to a former master.
         for client in (self.redis, self.app_redis):
             client.connection_pool.disconnect(inuse_connections=False)
 
     def back_off(self, error: RedisError) -> None:
+        """For a step that is to be repeated. Raises the error if that would be of no use."""
+        if is_permanent(error):
+            raise error
         self.note(error)
         time.sleep(RETRY_SECONDS)
 
@@ -50,5 +64,17 @@ class Session:
             except RedisError as error:
                 self.back_off(error)
 
-    def insist_on(self, script: str, args: Mapping[str, object]) -> Any:
-        return self.insist(lambda: run_script(self.redis, script, args))
+    def note_bad_keys(self, keys: Iterable[bytes]) -> None:
+        for key in keys:
+            self._complain(describe_bad_key(key))
+
+    def _complain(self, message: str) -> None:
+        if (now := time.monotonic()) >= self._forget_complaints_at:
+            self._complaints, self._forget_complaints_at = set(), now + REMIND_SECONDS
+        if message not in self._complaints:
+            self._complaints.add(message)
+            log.error("%s", message)
+
+
+def describe_bad_key(key: bytes) -> str:
+    return f"The Redis key {text(key)!r} holds a value of the wrong type: rename or delete it"

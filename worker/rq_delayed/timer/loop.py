@@ -11,19 +11,21 @@ from typing import TYPE_CHECKING
 
 from redis import RedisError
 
+from rq_delayed.logs import log_missing_jobs
 from rq_delayed.store import promotion
-from rq_delayed.store.bells import timer_listener
 from rq_delayed.store.server import ServerWarning, check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
+from rq_delayed.store.wakeups import timer_listener
 
 if TYPE_CHECKING:
     from rq_delayed.timer.schedules.firing import Firing
 
 log = logging.getLogger(__name__)
 
-# How soon a job that stock RQ scheduled is seen. DelayedQueue rings a bell for those due sooner.
+# How soon a job that stock RQ scheduled is seen. DelayedQueue wakes the timer for those due sooner.
 POLL_SECONDS = 0.25
 TICK_SECONDS = 0.5
+LOCK_SECONDS = 1  # as in lib/scheduler_lock.lua
 SERVER_CHECK_SECONDS = 10
 # Far above the longest that a turn can take on a Redis that doesn't answer.
 WEDGED_SECONDS = 30
@@ -39,10 +41,10 @@ class Timer:
         self._serves_all = not queues
         self._name = f"{socket.gethostname()}-{os.getpid()}"
         self._wakes: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
-        self._bell = timer_listener(session, lambda: self.queues, self._wake)
+        self._listener = timer_listener(session, lambda: self.queues, self._wake)
         self._stopping = False
         self._pulse = time.monotonic()
-        self._next_tick = self._next_server_check = 0.0
+        self._next_tick = self._next_locks = self._next_server_check = 0.0
         self._contested: set[str] = set()
         self._turns = 0
 
@@ -56,7 +58,7 @@ class Timer:
                 self.session.note(error)
                 pause = RETRY_SECONDS
             else:
-                self._bell.arm()
+                self._listener.arm()
             each_turn()
             with suppress(Empty):
                 self._wakes.get(timeout=pause)
@@ -69,21 +71,12 @@ class Timer:
         if now >= self._next_server_check:
             self._check_server()
             self._next_server_check = now + SERVER_CHECK_SECONDS
-        if now >= self._next_tick:
-            self._tick()
+        if now >= self._next_tick and self._tick():
             self._next_tick = now + TICK_SECONDS
 
-        # A batch is bounded, so the queues take turns at being first.
-        self._turns += 1
-        first = self._turns % max(1, len(self.queues))
-        result = promotion.promote(self.session, self.queues[first:] + self.queues[:first])
-        for queue in set(result.contested) - self._contested:
-            log.warning(
-                "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
-            )
-        self._contested = set(result.contested)
+        result = self._promote(all_locks=now >= self._next_locks)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
-        return min(result.next_in, next_firing, POLL_SECONDS)
+        return min(result.next_in, next_firing, POLL_SECONDS) if now < self._next_tick else 0
 
     def stop(self) -> None:
         self._stopping = True
@@ -97,11 +90,30 @@ class Timer:
         if self._wakes.empty():
             self._wakes.put(None)
 
-    def _tick(self) -> None:
+    def _tick(self) -> bool:
+        """Returns whether it is done, or has further steps to take at once."""
         if self._serves_all:
             self.queues = promotion.known_queues(self.session)
-        for worker, jobs in promotion.recover(self.session, self._name, self.queues).items():
+        recovery = promotion.recover(self.session, self._name, self.queues)
+        for worker, jobs in recovery.jobs_by_worker.items():
             log.warning("The lease of worker %r has lapsed: recovered %d jobs", worker, jobs)
+        return not recovery.is_releasing
+
+    def _promote(self, *, all_locks: bool) -> promotion.Promotion:
+        # A batch is bounded, so the queues take turns at being first.
+        self._turns += 1
+        first = self._turns % max(1, len(self.queues))
+        queues = self.queues[first:] + self.queues[:first]
+        result = promotion.promote(self.session, queues, all_locks=all_locks)
+        for queue in set(result.contested) - self._contested:
+            log.warning(
+                "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
+            )
+        if all_locks:
+            self._contested, self._next_locks = set(), time.monotonic() + LOCK_SECONDS
+        self._contested.update(result.contested)
+        log_missing_jobs(log, "fell due", result.missing)
+        return result
 
     def _check_server(self) -> None:
         warnings = check_server(self.session.redis)

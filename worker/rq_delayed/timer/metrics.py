@@ -16,6 +16,7 @@ COUNTERS = {
     "failed": ("failed", "Attempts that failed, with those that will be retried."),
     "handedBack": ("handed_back", "Jobs that went back to their queue in a drain, or unstarted."),
     "recovered": ("recovered", "Jobs that went back to their queue after a crash."),
+    "missing": ("missing", "Jobs that had expired or were deleted when their turn came."),
 }
 HISTOGRAMS = {
     "lateness": "From a job's due time, or its enqueueing, to its claim.",

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from redis import RedisError
 
 from rq_delayed.http import Response, Route, probe
+from rq_delayed.store.errors import describe
 from rq_delayed.store.load import read_load
-from rq_delayed.store.session import describe
 from rq_delayed.timer.loop import Timer
 from rq_delayed.timer.metrics import metrics_response
 

@@ -6,18 +6,17 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
 import rq
-from rq.utils import import_attribute
+from rq.timeouts import BaseDeathPenalty
 
-from rq_delayed.loading import blame
+from rq_delayed.loading import blame, import_attribute, load_serializer
 from rq_delayed.logs import reenable_our_loggers
-from rq_delayed.store.host import Decorator, Host
+from rq_delayed.rq_adapter.host import Host
+from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.watchdog import WatchdogPenalty
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,6 @@ JobContext = Callable[[], AbstractContextManager[object]]
 @dataclass(frozen=True, kw_only=True)
 class App:
     host: Host
-    through_rq: bool  # every job goes through RQ's `perform_job`
     framework_contexts: Sequence[JobContext]  # around the job, and around its recording
     job_contexts: Sequence[JobContext]  # around its function, and around each callback and handler
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
@@ -41,7 +39,7 @@ def entered(contexts: Sequence[JobContext]) -> Iterator[None]:
         yield
 
 
-def load_app(settings: WorkerSettings, session: Session) -> App:
+def load_app(settings: WorkerSettings, session: Session, time_limit: type[BaseDeathPenalty]) -> App:
     framework_contexts: list[JobContext] = []
     job_contexts: list[JobContext] = []
     around_coroutine = None
@@ -55,13 +53,13 @@ def load_app(settings: WorkerSettings, session: Session) -> App:
 
     for path in settings.preload:
         with blame("--preload", path):
-            loaded = resolve_name(path)
+            loaded = import_attribute(path)
             if ":" in path:
                 loaded()
     for path in settings.job_context:
         with blame("--job-context", path):
-            job_contexts.append(_require_callable(resolve_name(path)))
-    host = _build_host(settings, session, entered(job_contexts) if job_contexts else None)
+            job_contexts.append(_require_callable(import_attribute(path)))
+    host = _build_host(settings, session, time_limit, entered(job_contexts) if job_contexts else None)
     # Under `rq worker`, the tags and the user that a job sets end with its process.
     if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
         framework_contexts.append(isolation_scope)
@@ -69,17 +67,16 @@ def load_app(settings: WorkerSettings, session: Session) -> App:
     if uses_django:
         django_app.close_connections()  # job processes must not share them
     reenable_our_loggers()
-    reason = host.why_every_job_goes_through_rq()
-    if reason:
-        log.info("Every job goes through RQ's own code, because %s", reason)
-    else:
-        log.info("Plain jobs are recorded in batches, and the others by RQ's own code")
-    if host.ignored_overrides:
-        names = ", ".join(host.ignored_overrides)
+    overrides = host.overrides
+    if overrides.why_perform_job:
+        log.info("Every job runs inside RQ's perform_job, because %s", overrides.why_perform_job)
+    if overrides.why_fenced:
+        log.info("RQ's own code writes outcomes, which is slower, because %s", overrides.why_fenced)
+    if overrides.never_called:
+        names = ", ".join(overrides.never_called)
         log.warning("%s overrides methods that rq-delayed never calls: %s", settings.worker_class, names)
     return App(
         host=host,
-        through_rq=bool(reason),
         framework_contexts=framework_contexts,
         job_contexts=job_contexts,
         around_coroutine=around_coroutine,
@@ -92,25 +89,29 @@ def flush_error_trackers() -> None:
         sentry.flush()
 
 
-def _build_host(settings: WorkerSettings, session: Session, in_job_context: Decorator | None) -> Host:
+def _build_host(
+    settings: WorkerSettings,
+    session: Session,
+    time_limit: type[BaseDeathPenalty],
+    in_job_context: Decorator | None,
+) -> Host:
     handlers = []
     for path in settings.exception_handler:
         with blame("--exception-handler", path):
             handler = _require_callable(import_attribute(path))
         handlers.append(in_job_context(handler) if in_job_context else handler)
-    with blame("--serializer", settings.serializer):
-        rq.serializers.resolve_serializer(settings.serializer)
+    load_serializer(settings.serializer)
     worker_class = _import_class("--worker-class", settings.worker_class, rq.worker.BaseWorker)
     job_class = _import_class("--job-class", settings.job_class, rq.job.Job)
     queue_class = _import_class("--queue-class", settings.queue_class, rq.Queue)
     with blame("--worker-class", settings.worker_class):
         return Host(
             queues=settings.queues,
-            redis=session.redis,
+            session=session,
             worker_class=worker_class,
             job_class=job_class,
             queue_class=queue_class,
-            death_penalty_class=WatchdogPenalty,
+            death_penalty_class=time_limit,
             in_job_context=in_job_context,
             serializer=settings.serializer,
             exception_handlers=handlers or None,

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Leaves it to another job process to fail a job that will not stop. A repeat does nothing.
 -- args: lease, execution, verdict, detail.
---#use timestamp rate_limit lease execution hand_back
+--#use hand_back
 
 local lease = load_lease(args.lease)
 if lease then

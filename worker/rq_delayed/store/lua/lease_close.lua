@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Closes the lease of a job process that has ended. A repeat does nothing.
--- args: id, cause, detail.
+-- args: id, cause, detail, worker_stays.
 -- Returns how many jobs went back.
---#use timestamp rate_limit lease registration execution hand_back close_lease
+--#use close_lease
 
-return close_lease(args.id, args.cause, args.detail)
+local circumstances = {had_company = args.cause == 'lapsed', worker_stays = args.worker_stays}
+return close_lease(args.id, args.cause, args.detail, circumstances)

@@ -1,9 +1,11 @@
-#!lua
+#!lua flags=allow-oom
 -- Opens a job process's lease, before its first claim. A repeat only renews it.
 -- args: id, terms.
 -- Returns the epoch: a mark that changes only if Redis loses its data.
---#use timestamp lease registration
+--#use lease registration
 
+local bad_key = bad_lease_key()
+if bad_key then return refusal(bad_key) end
 local key = dq .. 'lease:' .. args.id
 if call('EXISTS', key) == 0 then
   call('HSET', key, 'terms', args.terms, 'turn', 0, 'held', 0, 'busy', 0, 'changed', exact(now), 'retired', '')

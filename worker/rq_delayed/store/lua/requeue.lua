@@ -2,15 +2,21 @@
 -- Moves failed jobs back to their queue. RQ's own requeue takes two steps, and can lose a job between them.
 -- args: queue, ids.
 -- Returns how many it moved.
---#use timestamp rate_limit enqueue
+--#use enqueue
+
+local failed, list = rq .. 'failed:' .. args.queue, rq .. 'queue:' .. args.queue
+if not holds(failed, 'zset') then return refusal(failed) end
+if not holds(list, 'list') then return refusal(list) end
 
 local moved = 0
 for _, id in ipairs(args.ids) do
   local job = rq .. 'job:' .. id
-  if call('ZREM', rq .. 'failed:' .. args.queue, id) == 1 and call('EXISTS', job) == 1 then
+  if call('ZREM', failed, id) == 1 and call('TYPE', job).ok == 'hash' then
     call('HSET', job, 'started_at', '', 'ended_at', '')
     call('PERSIST', job)
-    if enqueue(args.queue, id) then moved = moved + 1 end
+    local result = enqueue(args.queue, id)
+    if result == 'blocked' then put_off(args.queue, id) end
+    if result == 'queued' or result == 'blocked' then moved = moved + 1 end
   end
 end
 flush()

@@ -2,7 +2,7 @@
 -- Gives a job that has not started a new due time.
 -- args: id, score.
 -- Returns {1, its queue}, or {0, its status} if it is too late, or {0, ''} if there is no such job.
---#use timestamp rate_limit
+--#use rate_limit
 
 local job = rq .. 'job:' .. args.id
 local status, queue, limit = unpack(call('HMGET', job, 'status', 'origin', 'rate_limit_key'))
@@ -10,6 +10,7 @@ if not (status and queue) then return {0, ''} end
 
 -- Where the job is decides, not its status: a stock worker pops a job before it marks it as started.
 local scheduled = rq .. 'scheduled:' .. queue
+if not holds(scheduled, 'zset') then return refusal(scheduled) end
 local waits = call('ZSCORE', scheduled, args.id)
   or (limit and call('ZREM', rq .. 'rl:' .. limit .. ':rate_limited', args.id) == 1)
   or (status == 'queued' and call('LREM', rq .. 'queue:' .. queue, 1, args.id) == 1)
@@ -19,5 +20,5 @@ call('HSET', job, 'status', 'scheduled')
 call('PERSIST', job)
 call('ZADD', scheduled, args.score, args.id)
 if limit then leave_limiter(args.id, limit) end
-ring(dq .. 'timer-bell:' .. queue)
+wake(dq .. 'timer-bell:' .. queue)
 return {1, queue}

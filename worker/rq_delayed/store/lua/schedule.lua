@@ -3,16 +3,21 @@
 -- args: queue, unique, jobs: {id, score, field, value, field, value...}...
 -- Returns 1, or with `unique` 0 if a job with one of the ids exists, and then it stores none.
 
+local scheduled = rq .. 'scheduled:' .. args.queue
+if not holds(scheduled, 'zset') then return refusal(scheduled) end
 for _, job in ipairs(args.unique and args.jobs or {}) do
   if call('EXISTS', rq .. 'job:' .. job[1]) == 1 then return 0 end
+end
+for _, job in ipairs(args.jobs) do
+  if not holds(rq .. 'job:' .. job[1], 'hash') then return refusal(rq .. 'job:' .. job[1]) end
 end
 for _, job in ipairs(args.jobs) do
   local id, score = unpack(job, 1, 2)
   call('HSET', rq .. 'job:' .. id, unpack(job, 3))
   call('PERSIST', rq .. 'job:' .. id) -- an earlier job with this id may have left an expiry
-  later('ZADD', rq .. 'scheduled:' .. args.queue, score, id)
+  later('ZADD', scheduled, score, id)
 end
 flush()
-call('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
-ring(dq .. 'timer-bell:' .. args.queue)
+try('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
+wake(dq .. 'timer-bell:' .. args.queue)
 return 1

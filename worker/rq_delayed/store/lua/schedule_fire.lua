@@ -3,7 +3,7 @@
 -- args: group, name, digest, due (ms), forbid_overlap, queue, id. ARGV[2...]: the job's hash.
 -- Returns fired, skipped, or stale: it has been dealt with, or the schedule has changed.
 -- Invariant: each due time fires at most once, and never early.
---#use timestamp rate_limit enqueue
+--#use enqueue
 
 local UNFINISHED = {queued = true, started = true, scheduled = true}
 
@@ -15,12 +15,12 @@ if not state or state.digest ~= args.digest or args.due <= state.cursor or args.
 end
 
 local outcome = 'fired'
-if args.forbid_overlap and state.lastJob and UNFINISHED[call('HGET', rq .. 'job:' .. state.lastJob, 'status')] then
+if args.forbid_overlap and state.lastJob and UNFINISHED[try('HGET', rq .. 'job:' .. state.lastJob, 'status')] then
   outcome, state.skipped = 'skipped', state.skipped + 1
 else
   call('HSET', rq .. 'job:' .. args.id, unpack(ARGV, 2))
-  call('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
-  enqueue(args.queue, args.id, exact(args.due / 1000))
+  try('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
+  if enqueue(args.queue, args.id, exact(args.due / 1000)) == 'blocked' then put_off(args.queue, args.id) end
   flush()
   state.lastDue, state.lastJob = args.due, args.id
 end

@@ -3,7 +3,7 @@
 -- args: name, queues.
 --#use scheduler_lock
 
-call('ZREM', dq .. 'timers', args.name)
+try('ZREM', dq .. 'timers', args.name)
 for _, queue in ipairs(args.queues) do
-  if call('GET', scheduler_lock(queue)) == TOKEN then call('DEL', scheduler_lock(queue)) end
+  if try('GET', scheduler_lock(queue)) == TOKEN then call('DEL', scheduler_lock(queue)) end
 end

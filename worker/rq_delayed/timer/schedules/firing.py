@@ -10,9 +10,8 @@ from typing import Any
 
 from rq import Queue
 from rq.job import Job
-from rq.serializers import resolve_serializer
 
-from rq_delayed.loading import blame
+from rq_delayed.loading import load_serializer
 from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.schedule import Schedule
@@ -44,8 +43,7 @@ class Firing:
     ) -> None:
         """Without a `generation`, the timer that started last has the newest schedules."""
         self._session, self._source, self._generation = session, source, generation
-        with blame("--serializer", serializer):
-            self._serializer = resolve_serializer(serializer)
+        self._serializer = load_serializer(serializer)
         self._group = ScheduleGroup(session, group, {each.name: each.digest for each in source.schedules})
         self._active = [schedule for schedule in source.schedules if not schedule.suspended]
         self._in_force: bool | None = None

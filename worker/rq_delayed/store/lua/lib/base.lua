@@ -14,6 +14,51 @@ local function exact(number)
   return string.format('%.6f', number)
 end
 
+-- Redis can't roll a script back, so an error halfway would leave jobs half moved. Anyone can put a value
+-- of the wrong type under a key. Scripts therefore check a key that a job needs with `holds` before their
+-- first write for that job, and reach all other keys with `try`. Both note the key for the caller's log.
+local bad_keys, is_bad, types = {}, {}, {}
+
+local function note_bad_key(key)
+  if not is_bad[key] then bad_keys[#bad_keys + 1], is_bad[key] = key, true end
+end
+
+-- Like `call`, but returns nil if Redis refuses.
+local function try(command, key, ...)
+  local reply = redis.pcall(command, key, ...)
+  if type(reply) ~= 'table' or not reply.err then return reply end
+  note_bad_key(key)
+  return nil
+end
+
+-- Whether a key is of this type, or free to become so.
+local function holds(key, wanted)
+  types[key] = types[key] or call('TYPE', key).ok
+  if types[key] == wanted or types[key] == 'none' then return true end
+  note_bad_key(key)
+  return false
+end
+
+-- The reply of a script that has written nothing, because it needs this key.
+local function refusal(key)
+  return redis.error_reply('WRONGTYPE the key ' .. key .. ' holds a value of the wrong type')
+end
+
+-- Leaves out most of the queues for which the key `prefix .. queue` doesn't exist, with one command for
+-- each 16. A few queues are not worth that command.
+local function with_key(prefix, queues)
+  if #queues <= 4 then return queues end
+  local found = {}
+  for first = 1, #queues, 16 do
+    local last, keys = math.min(first + 15, #queues), {}
+    for i = first, last do keys[#keys + 1] = prefix .. queues[i] end
+    if call('EXISTS', unpack(keys)) > 0 then
+      for i = first, last do found[#found + 1] = queues[i] end
+    end
+  end
+  return found
+end
+
 -- Writes of one kind to one key are gathered, and sent as one command by flush().
 local gathered, batches = {}, {}
 
@@ -37,17 +82,17 @@ local function count(key, field, amount)
 end
 
 local function flush()
-  for _, batch in ipairs(batches) do call(unpack(batch)) end
+  for _, batch in ipairs(batches) do try(unpack(batch)) end
   for key, fields in pairs(counters) do
-    for field, amount in pairs(fields) do call('HINCRBYFLOAT', key, field, amount) end
+    for field, amount in pairs(fields) do try('HINCRBYFLOAT', key, field, amount) end
   end
   gathered, batches, counters = {}, {}, {}
 end
 
--- Wakes one client that blocks on the list `bell`.
-local function ring(bell)
-  if call('EXISTS', bell) == 0 then
-    call('RPUSH', bell, 1)
-    call('EXPIRE', bell, 5)
+-- Wakes one client that blocks on this list.
+local function wake(list)
+  if call('EXISTS', list) == 0 then
+    call('RPUSH', list, 1)
+    call('EXPIRE', list, 5)
   end
 end

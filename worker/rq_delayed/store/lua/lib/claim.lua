@@ -1,77 +1,132 @@
+-- Takes jobs off their queues and marks them as started, under a lease.
+--#use timestamp lease execution ownership
 -- RQ fails a started job whose score has passed, in whoever counts the registry. The lease is what
 -- watches our jobs, so their score is a year ahead.
 local STARTED_SCORE = clock[1] + 365 * 86400
 local POPS_PER_CALL = 500 -- bounds the time spent on ids whose jobs are gone
+-- Lua copies and hashes every byte that passes through it. A job process reads larger fields by itself.
+local INLINE_BYTES, INLINE_BYTES_PER_CALL = 32 * 1024, 4 * 1024 * 1024
 
-local function field_of(fields, name)
-  for i = 1, #fields, 2 do
-    if fields[i] == name then return fields[i + 1] end
+local bytes_left = INLINE_BYTES_PER_CALL
+
+-- Returns a job's hash as a flat list, and another such list with the size of each field left out of it.
+local function read_job(job)
+  local size = try('HSTRLEN', job, 'data')
+  if not size then return {}, {} end
+  if bytes_left > 0 and size + call('HSTRLEN', job, 'meta') <= INLINE_BYTES then return call('HGETALL', job), {} end
+  local fields, left_out = {}, {}
+  for _, name in ipairs(call('HKEYS', job)) do
+    size = call('HSTRLEN', job, name)
+    local list = size > INLINE_BYTES / 2 and left_out or fields
+    list[#list + 1] = name
+    list[#list + 1] = list == left_out and size or call('HGET', job, name)
   end
-  return nil
+  return fields, left_out
 end
 
--- Claims up to `want` jobs for a lease, from `queues` in order.
--- Returns the claims, whether the queues ran out, and whether jobs wait for a process of their own.
--- A claim is {execution, queue, the job's hash[, the execution's hash if the job only awaits its failure]}.
-local function claim(lease, queues, want, lists_aside)
-  local claims, pops, suspects, started = {}, POPS_PER_CALL, false, exact(now)
-  local crashes_before_isolation = math.max(1, lease.max_crashes - 1)
+local function by_name(fields)
+  local named = {}
+  for i = 2, #fields, 2 do
+    named[fields[i - 1]], bytes_left = fields[i], bytes_left - #fields[i]
+  end
+  return named
+end
 
-  local function hold(queue, execution, fields, record)
+-- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
+local function frees_memory(id)
+  local status, result_ttl = unpack(try('HMGET', rq .. 'job:' .. id, 'status', 'result_ttl') or {})
+  return not status or (tonumber(result_ttl or '') or args.default_result_ttl) == 0
+end
+
+-- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that verdicts or suspects may wait.
+-- Returns a table of:
+--   claims    {execution, queue, the job's hash, the fields left out[, the execution's hash if it has a verdict]}
+--   ran_out   whether the queues have no more to give
+--   suspects  whether jobs wait for a process of their own
+--   stalled   the queues that hold jobs which can't be claimed now
+--   missing   the ids that led to no job
+local function claim(lease, queues, want, lists_aside)
+  local claims, stalled, missing = {}, {}, {}
+  local pops, suspects, started = POPS_PER_CALL, false, exact(now)
+
+  local function hold(queue, execution, ...)
     later('HSET', lease.held_key, execution, queue)
     later('SADD', lease.worker_key .. ':executions', execution)
-    claims[#claims + 1] = {execution, queue, fields, record}
+    claims[#claims + 1] = {execution, queue, ...}
   end
 
   local function adopt(queue, execution)
     local id, execution_id = split(execution)
-    if not is_wanted(queue, execution, id) then return discard(queue, execution, id, execution_id) end
-    hold(queue, execution, call('HGETALL', rq .. 'job:' .. id), call('HGETALL', rq .. 'execution:' .. execution))
+    if not id then return end
+    if ownership(lease, queue, execution, id, execution_id) ~= 'owned' then
+      return discard(queue, execution, id, execution_id)
+    end
+    local fields, left_out = read_job(rq .. 'job:' .. id)
+    hold(queue, execution, fields, left_out, try('HGETALL', rq .. 'execution:' .. execution) or {})
   end
 
   local function start(queue, id)
     local job = rq .. 'job:' .. id
-    local fields = redis.pcall('HGETALL', job) -- a key of the wrong type reads as no job
-    if #fields == 0 or field_of(fields, 'status') == 'canceled' then return end
-    if lease.slots > 1 and (tonumber(field_of(fields, CRASHES)) or 0) >= crashes_before_isolation then
+    local fields, left_out = read_job(job)
+    if #fields == 0 then
+      missing[#missing + 1] = id
+      return count(dq .. 'stats:' .. queue, 'missing', 1)
+    end
+    local stored = by_name(fields)
+    if stored.status == 'canceled' then return end
+    local is_suspect = (tonumber(stored[CRASHES]) or 0) >= crashes_before_isolation(lease)
+    if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
       suspects = true
-      return call('RPUSH', dq .. 'suspects:' .. queue, id)
+      return
     end
     local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
     local execution = id .. ':' .. execution_id
+    local record = rq .. 'execution:' .. execution
     call('HSET', job, 'status', 'started', 'started_at', timestamp(), 'last_heartbeat', timestamp(),
-      'worker_name', lease.name, DUE, '')
+      'worker_name', lease.name, DUE, '', ATTEMPT, execution_id)
     call('PERSIST', job)
-    call('HSET', rq .. 'execution:' .. execution, 'id', execution_id, 'job_id', id, 'created_at', started,
-      'last_heartbeat', started, 'worker_name', lease.name)
-    local limit = field_of(fields, 'rate_limit_key')
-    if limit then call('HSET', rq .. 'execution:' .. execution, LIMIT, limit) end
-    call('ZADD', rq .. 'executions:' .. id, STARTED_SCORE, execution_id)
+    try('HSET', record, 'id', execution_id, 'job_id', id, 'created_at', started, 'last_heartbeat', started,
+      'worker_name', lease.name, JOB_CREATED, stored.created_at or '')
+    if stored.rate_limit_key then try('HSET', record, LIMIT, stored.rate_limit_key) end
+    try('ZADD', rq .. 'executions:' .. id, STARTED_SCORE, execution_id)
     later('ZADD', rq .. 'wip:' .. queue, STARTED_SCORE, execution)
-    hold(queue, execution, fields)
+    hold(queue, execution, fields, left_out)
   end
 
-  local function take_from(prefix, take)
-    for _, queue in ipairs(queues) do
-      while #claims < want and pops > 0 do
-        local asked = math.min(want - #claims, pops)
-        local entries = call('LPOP', prefix .. queue, asked) or {}
-        for _, entry in ipairs(entries) do take(queue, entry) end
-        pops = pops - #entries
-        if #entries < asked then break end
-      end
+  -- Returns false if the list holds jobs that can't be claimed now.
+  local function take_from(list, queue, take)
+    while #claims < want and pops > 0 do
+      local first = try('LINDEX', list, 0)
+      if not first then return first == false end
+      local is_held_back = args.is_full and take == start and not frees_memory(first)
+      if is_held_back or not holds(rq .. 'wip:' .. queue, 'zset') then return false end
+      local asked = args.is_full and 1 or math.min(want - #claims, pops)
+      local entries = call('LPOP', list, asked)
+      for _, entry in ipairs(entries) do take(queue, entry) end
+      pops = pops - #entries
+      if #entries < asked then break end
+    end
+    return true
+  end
+
+  local function take_from_each(prefix, take)
+    for _, queue in ipairs(with_key(prefix, queues)) do
+      if not take_from(prefix .. queue, queue, take) then stalled[#stalled + 1] = queue end
     end
   end
 
   if lists_aside then
-    take_from(dq .. 'verdicts:', adopt)
-    if lease.slots == 1 then
-      take_from(dq .. 'suspects:', start)
+    take_from_each(dq .. 'verdicts:', adopt)
+    if lease.takes_suspects then
+      take_from_each(dq .. 'suspects:', start)
     else
-      for _, queue in ipairs(queues) do suspects = suspects or call('EXISTS', dq .. 'suspects:' .. queue) == 1 end
+      for _, queue in ipairs(with_key(dq .. 'suspects:', queues)) do
+        suspects = suspects or (try('LLEN', dq .. 'suspects:' .. queue) or 0) > 0
+      end
     end
+    stalled = {} -- their queues may be fine
   end
-  if not lease.solo then take_from(rq .. 'queue:', start) end
-  if #claims > 0 then call('HSET', lease.worker_key, 'current_job', (split(claims[#claims][1]))) end
-  return claims, #claims < want and pops > 0, suspects
+  if not lease.solo then take_from_each(rq .. 'queue:', start) end
+  if #claims > 0 then try('HSET', lease.worker_key, 'current_job', (split(claims[#claims][1]))) end
+  return {claims = claims, ran_out = #claims < want and pops > 0, suspects = suspects, stalled = stalled, missing = missing}
 end

@@ -1,15 +1,24 @@
+--#use lease registration hand_back
+
+-- Stock RQ knows only its own queue, so suspects go back there when what may be our last worker leaves.
+local function return_suspects(queues)
+  local returned = 0
+  for _, queue in ipairs(with_key(dq .. 'suspects:', queues)) do
+    local suspects, list = dq .. 'suspects:' .. queue, rq .. 'queue:' .. queue
+    while holds(list, 'list') and try('LMOVE', suspects, list, 'RIGHT', 'LEFT') do returned = returned + 1 end
+  end
+  return returned
+end
+
 -- Hands back all that a lease holds and removes it. Returns how many jobs went back.
-local function close_lease(id, cause, detail)
-  call('ZREM', dq .. 'leases', id)
+-- `circumstances`: had_company (other jobs died with its own), worker_stays (and will take the suspects).
+local function close_lease(id, cause, detail, circumstances)
+  try('ZREM', dq .. 'leases', id)
   local lease = load_lease(id)
   if not lease then return 0 end
+  lease.had_company = circumstances.had_company
   local returned = hand_back(lease, call('HKEYS', lease.held_key), cause, detail)
-  -- This may be the last of our workers, and stock RQ knows only its own queue.
-  for _, queue in ipairs(lease.queues) do
-    while call('LMOVE', dq .. 'suspects:' .. queue, rq .. 'queue:' .. queue, 'RIGHT', 'LEFT') do
-      returned = returned + 1
-    end
-  end
+  if not circumstances.worker_stays then returned = returned + return_suspects(lease.queues) end
   call('DEL', lease.key)
   unregister(lease)
   pass_watch(lease)

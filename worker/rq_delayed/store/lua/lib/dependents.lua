@@ -1,22 +1,99 @@
-local function have_dependencies_ended(id)
-  for _, parent in ipairs(call('SMEMBERS', rq .. 'job::' .. id .. ':dependencies')) do -- RQ's two colons
-    local status = call('HGET', rq .. 'job:' .. parent, 'status')
-    if status and status ~= 'finished' and status ~= 'failed' then return false end
+-- Queues the jobs that waited for one that has ended. There may be any number, so it goes in bounded steps.
+--   releasing               list: "<how the parent ended>:<its execution>", oldest first
+--   dependents:<execution>  set: that parent's dependents that are yet to be looked at
+--   unmet:<id>:<created>    set, a cache: the parents that a job with many of them may still wait for
+-- The commit of a parent only renames its set. Any later turn or timer takes the next step.
+--#use enqueue execution
+local RELEASING = dq .. 'releasing'
+local LOOKS_PER_STEP = 500 -- at dependents, and at their other parents
+local FEW_PARENTS = 16
+local UNMET_SECONDS = 3600
+
+-- Check first that the set exists, and that RELEASING `holds` a list.
+local function begin_release(execution, ended_as)
+  local pending = dq .. 'dependents:' .. execution
+  call('RENAME', rq .. 'job:' .. split(execution) .. ':dependents', pending)
+  call('PERSIST', pending)
+  call('RPUSH', RELEASING, ended_as .. ':' .. execution)
+end
+
+local looks_left = LOOKS_PER_STEP
+
+-- Returns whether a job's parents have all ended well enough, or nil if this step's looks ran out first.
+local function are_dependencies_met(id, created_at, allows_failure, ended_parent, ended_as)
+  local function is_met(parent)
+    looks_left = looks_left - 1
+    local status = try('HGET', rq .. 'job:' .. parent, 'status')
+    -- That parent may be deleted or repeating by now. A failed one may have been requeued and have finished.
+    if parent == ended_parent and status ~= 'finished' then status = ended_as end
+    return not status or status == 'finished' or (status == 'failed' and allows_failure)
+  end
+
+  if not is_met(ended_parent) then return false end
+  local parents = rq .. 'job::' .. id .. ':dependencies' -- RQ's two colons
+  local count = try('SCARD', parents)
+  if not count then return false end
+  if count <= FEW_PARENTS then
+    for _, parent in ipairs(call('SMEMBERS', parents)) do
+      if parent ~= ended_parent and not is_met(parent) then return false end
+    end
+    return true
+  end
+
+  -- Reading them all each time that one ends would cost their number squared.
+  local unmet = dq .. 'unmet:' .. id .. ':' .. (created_at or '')
+  if call('TYPE', unmet).ok ~= 'set' then call('COPY', parents, unmet, 'REPLACE') end
+  call('EXPIRE', unmet, UNMET_SECONDS)
+  call('SREM', unmet, ended_parent)
+  while looks_left > 0 do
+    local parent = call('SRANDMEMBER', unmet)
+    if not parent then return true end
+    if not is_met(parent) then return false end
+    call('SREM', unmet, parent)
+  end
+  return nil
+end
+
+-- As under RQ, a dependent that is not released stays in its parent's set, which expires with the parent.
+local function keep_dependent(parent, id)
+  local job = rq .. 'job:' .. parent
+  local left = call('PTTL', job)
+  if left ~= -2 and try('SADD', job .. ':dependents', id) and left > 0 then
+    call('PEXPIRE', job .. ':dependents', left)
+  end
+end
+
+-- Returns false if it must be looked at again.
+local function release(id, parent, ended_as)
+  looks_left = looks_left - 1
+  local status, queue, allows_failure, created_at =
+    unpack(try('HMGET', rq .. 'job:' .. id, 'status', 'origin', 'allow_dependency_failures', 'created_at') or {})
+  if status and status ~= 'deferred' and status ~= 'canceled' then return true end -- another parent released it
+  local is_ready = status == 'deferred' and queue
+    and are_dependencies_met(id, created_at, allows_failure == '1', parent, ended_as)
+  if is_ready == nil then return false end
+  if is_ready then
+    later('ZREM', rq .. 'deferred:' .. queue, id)
+    if enqueue(queue, id) == 'blocked' then put_off(queue, id) end
+  else
+    keep_dependent(parent, id)
   end
   return true
 end
 
--- Queues the jobs that waited for this one and allow it to fail. RQ does so in a step after the failure,
--- which a crash would skip, and by which a job that another parent has just released would be queued twice.
-local function release_dependents_of_failed(parent)
-  local dependents = rq .. 'job:' .. parent .. ':dependents'
-  for _, id in ipairs(call('SMEMBERS', dependents)) do
-    local status, queue, allows_failure =
-      unpack(redis.pcall('HMGET', rq .. 'job:' .. id, 'status', 'origin', 'allow_dependency_failures'))
-    if status == 'deferred' and queue and allows_failure == '1' and have_dependencies_ended(id) then
-      later('SREM', dependents, id)
-      later('ZREM', rq .. 'deferred:' .. queue, id)
-      enqueue(queue, id)
+-- Takes one step. Returns whether more is left.
+local function release_dependents()
+  while true do
+    local entry = try('LINDEX', RELEASING, 0)
+    if not entry then return false end
+    local ended_as, execution = string.match(entry, '^(%a*):?(.*)$')
+    local pending, parent = dq .. 'dependents:' .. execution, split(execution)
+    while true do
+      if looks_left <= 0 then return true end
+      local id = try('SPOP', pending)
+      if not id then break end
+      if not release(id, parent, ended_as) then call('SADD', pending, id) end
     end
+    call('LPOP', RELEASING)
   end
 end

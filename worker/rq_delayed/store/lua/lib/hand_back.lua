@@ -1,17 +1,27 @@
--- Why executions are handed back:
+-- Takes executions from a lease that won't record them. The causes:
 --   unstarted    the process never ran them
 --   interrupted  the grace period ran out
 --   crashed      the process died
 --   overdue      the process was killed because a job in it outlasted its timeout and nothing in it answered
---   lapsed       the lease was not renewed
+--   lapsed       the whole worker died, or stopped renewing the lease
 --   timeout, stopped, killed   one job would not stop; the cause is its verdict
 -- A job with a verdict must fail, which needs its callbacks: it waits in verdicts:<queue> for a job process.
+--#use enqueue lease execution ownership
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
 local IS_VERDICT = {timeout = true, stopped = true, killed = true}
 
 local function outlasted_timeout(job, record)
   local timeout = tonumber(call('HGET', job, 'timeout')) or 180
-  return timeout > 0 and (tonumber(call('HGET', record, 'created_at')) or now) + timeout < now
+  return timeout > 0 and (tonumber(try('HGET', record, 'created_at') or now) or now) + timeout < now
+end
+
+-- Only a job that was alone in what died can be blamed.
+local function is_to_blame(lease, crashes)
+  if lease.held > 1 or crashes < lease.max_crashes then return false end
+  if not lease.had_company then return true end
+  -- A worker with steady work never leaves a suspect alone. Another job can kill it only so often before
+  -- that job is a suspect too, and waits its turn. Past that number, it was this one.
+  return lease.solo and crashes >= lease.max_crashes + crashes_before_isolation(lease)
 end
 
 local function judge(lease, job, record, cause)
@@ -19,36 +29,32 @@ local function judge(lease, job, record, cause)
   if IS_VERDICT[cause] then return cause end
   if cause == 'overdue' and outlasted_timeout(job, record) then return 'timeout' end
   if lease.on_interrupt == 'fail' then return 'interrupted' end
-  -- Only a job that was alone in its process can be blamed.
-  if IS_CRASH[cause] and call('HINCRBY', job, CRASHES, 1) >= lease.max_crashes and lease.held == 1 then
-    return 'crashed'
-  end
+  if IS_CRASH[cause] and is_to_blame(lease, try('HINCRBY', job, CRASHES, 1) or 0) then return 'crashed' end
 end
 
 local function hand_back_one(lease, queue, execution, cause, detail)
   local id, execution_id = split(execution)
   local job, record = rq .. 'job:' .. id, rq .. 'execution:' .. execution
   let_go(lease, execution)
-  if not is_wanted(queue, execution, id) then
+  if ownership(lease, queue, execution, id, execution_id) ~= 'owned' then
     discard(queue, execution, id, execution_id)
     return 0
   end
-  if call('HEXISTS', record, VERDICT) == 1 then
-    if IS_CRASH[cause] or IS_VERDICT[cause] then call('HINCRBY', record, TRIES, 1) end
-    call('RPUSH', dq .. 'verdicts:' .. queue, execution)
-    return 1
-  end
-  local verdict = judge(lease, job, record, cause)
-  if verdict then
-    call('HSET', record, VERDICT, verdict, DETAIL, detail)
-    call('RPUSH', dq .. 'verdicts:' .. queue, execution)
+
+  local had_verdict = try('HEXISTS', record, VERDICT) == 1
+  local verdict = not had_verdict and judge(lease, job, record, cause)
+  if had_verdict and (IS_CRASH[cause] or IS_VERDICT[cause]) then try('HINCRBY', record, TRIES, 1) end
+  if had_verdict or verdict then
+    local is_stored = had_verdict or try('HSET', record, VERDICT, verdict, DETAIL, detail)
+    if is_stored and try('RPUSH', dq .. 'verdicts:' .. queue, execution) then return 1 end
+    mark_failed(queue, id)
   else
-    erase_execution(queue, execution, id, execution_id)
     call('HSET', job, 'status', 'queued', 'started_at', '', 'worker_name', '')
     call('PERSIST', job)
-    call('LPUSH', rq .. 'queue:' .. queue, id)
+    if not try('LPUSH', rq .. 'queue:' .. queue, id) then put_off(queue, id) end
     count(dq .. 'stats:' .. queue, IS_CRASH[cause] and 'recovered' or 'handedBack', 1)
   end
+  discard(queue, execution, id, execution_id)
   return 1
 end
 

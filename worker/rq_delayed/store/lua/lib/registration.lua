@@ -1,4 +1,5 @@
 -- Each job process shows up as an RQ worker. The field LEASE tells processes with the same --name apart.
+--#use timestamp
 local LEASE = 'dq:v1:lease'
 
 local function register(lease)
@@ -7,15 +8,15 @@ local function register(lease)
   call('HSET', lease.worker_key, LEASE, lease.id, 'birth', timestamp(), 'last_heartbeat', timestamp(),
     'state', lease.held > 0 and 'busy' or 'idle')
   call('EXPIRE', lease.worker_key, lease.worker_ttl)
-  call('SADD', rq .. 'workers', lease.worker_key)
-  for _, queue in ipairs(lease.queues) do call('SADD', rq .. 'workers:' .. queue, lease.worker_key) end
+  try('SADD', rq .. 'workers', lease.worker_key)
+  for _, queue in ipairs(lease.queues) do try('SADD', rq .. 'workers:' .. queue, lease.worker_key) end
 end
 
 local function unregister(lease)
-  local registered = call('HGET', lease.worker_key, LEASE)
+  local registered = try('HGET', lease.worker_key, LEASE)
   if registered and registered ~= lease.id then return end
-  call('SREM', rq .. 'workers', lease.worker_key)
-  for _, queue in ipairs(lease.queues) do call('SREM', rq .. 'workers:' .. queue, lease.worker_key) end
-  call('HSET', lease.worker_key, 'death', timestamp())
+  try('SREM', rq .. 'workers', lease.worker_key)
+  for _, queue in ipairs(lease.queues) do try('SREM', rq .. 'workers:' .. queue, lease.worker_key) end
+  try('HSET', lease.worker_key, 'death', timestamp())
   call('EXPIRE', lease.worker_key, 60)
 end

@@ -11,7 +11,7 @@ end
 
 local function hold_scheduler_lock(queue)
   local lock = scheduler_lock(queue)
-  local holder = call('GET', lock)
+  local holder = try('GET', lock)
   local age = LOCK_MS - call('PTTL', lock)
   -- The scheduler of rq 2.10 never stands down: it prolongs the lock whoever holds it. Then we do.
   if holder and (age < 0 or (holder ~= TOKEN and holder ~= TAKING_OVER)) then
@@ -19,6 +19,6 @@ local function hold_scheduler_lock(queue)
     return false
   end
   if holder == TAKING_OVER and age < STAND_DOWN_MS then return false end
-  if age >= RENEW_MS then call('SET', lock, TOKEN, 'PX', LOCK_MS) end
+  if not holder or age >= RENEW_MS then call('SET', lock, TOKEN, 'PX', LOCK_MS) end
   return true
 end

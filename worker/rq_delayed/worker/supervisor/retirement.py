@@ -3,15 +3,15 @@
 import logging
 from pathlib import Path
 
-from rq_delayed.worker.board import Notices
-from rq_delayed.worker.crew import Crew
+from rq_delayed.worker.shared import Flags
+from rq_delayed.worker.supervisor.children import Children
 
 log = logging.getLogger(__name__)
 
 
 class Retirement:
-    def __init__(self, file: Path, notices: Notices, crew: Crew) -> None:
-        self._file, self._notices, self._crew = file, notices, crew
+    def __init__(self, file: Path, flags: Flags, children: Children) -> None:
+        self._file, self._flags, self._children = file, flags, children
         self._token = ""
         self._requests = 0
 
@@ -25,5 +25,5 @@ class Retirement:
             log.info("Retiring: claiming no more jobs" if token else "No longer retiring")
             self._token = token
             self._requests += 1
-            self._notices.quiet = self._requests if token else 0
-        return token if self._crew.is_quiet(self._requests) else ""
+            self._flags.quiet = self._requests if token else 0
+        return token if self._children.is_quiet(self._requests) else ""

@@ -13,10 +13,12 @@ from rq.version import VERSION
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store.keys import KEY_PREFIX
 
 RQ_VERSION = tuple(int(part) for part in VERSION.split(".")[:2])
 IS_RQ_3 = RQ_VERSION >= (3, 0)
-KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
+# Before this, the results of a job that sets no `failure_ttl` outlive it for ever.
+EXPIRES_FAILURE_RESULTS = RQ_VERSION >= (3, 1)
 
 
 def check_key_prefix() -> None:
@@ -34,10 +36,22 @@ def perform_job(
 
 
 def handle_job_failure(
-    worker: BaseWorker, job: Job, queue: Queue, execution: Execution, exc_string: str
+    handle: Callable[..., object], job: Job, queue: Queue, execution: Execution, exc_string: str
 ) -> None:
     extra: dict[str, Any] = {"execution": execution} if IS_RQ_3 else {}
-    worker.handle_job_failure(job, queue=queue, exc_string=exc_string, **extra)
+    handle(job, queue=queue, exc_string=exc_string, **extra)
+
+
+def take_repeat_interval(job: Job) -> object:
+    """Counts one repeat down, and returns the seconds until it."""
+    assert job.repeats_left
+    job.repeats_left -= 1
+    intervals = job.repeat_intervals or [0]
+    if not IS_RQ_3:  # which reads the list backwards
+        return intervals[min(job.repeats_left, len(intervals) - 1)]
+    if len(intervals) > 1:
+        job.repeat_intervals = intervals[1:]
+    return intervals[0]
 
 
 def execute_stopped_callback(job: Job, death_penalty_class: type) -> None:

@@ -18,13 +18,16 @@ from rq_delayed.errors import SetupError
 from rq_delayed.store.session import Session
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App, load_app
-from rq_delayed.worker.board import Board
-from rq_delayed.worker.process import JobProcess, Order
+from rq_delayed.worker.process.main import JobProcess
+from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.shared import Order, Phase, Shared
 
 PR_SET_PDEATHSIG = 1
 # Jobs get the long timeout that `rq worker` gives them, for their own blocking commands.
 APP_REDIS_TIMEOUT_SECONDS = 415
+# After any other exit, a job may have been cut short, and what it started must end too.
+_LEFT_NOTHING_RUNNING = (Phase.DONE, Phase.OUT_OF_JOBS)
 
 
 @dataclass(frozen=True)
@@ -34,21 +37,21 @@ class Loaded:
 
 @dataclass(frozen=True)
 class Exited:
-    cell: int
+    index: int
     code: int  # negative for a signal
 
 
-class Nursery:
+class ForkServer:
     """The supervisor's end. Make it before any thread."""
 
-    def __init__(self, settings: WorkerSettings, board: Board) -> None:
+    def __init__(self, settings: WorkerSettings, shared: Shared) -> None:
         self.pipe, far_end = Pipe()
 
         def run() -> None:
             self.pipe.close()
-            _serve(far_end, settings, board)
+            _serve(far_end, settings, shared)
 
-        self._pid = _fork("nursery", run)
+        self._pid = _fork("fork server", run)
         far_end.close()
 
     def order(self, order: Order) -> None:
@@ -85,29 +88,29 @@ def _fork(name: str, run: Callable[[], None]) -> int:
     os._exit(0)
 
 
-def _serve(pipe: Connection, settings: WorkerSettings, board: Board) -> None:
+def _serve(pipe: Connection, settings: WorkerSettings, shared: Shared) -> None:
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: None)  # not SIG_IGN, which the app's subprocesses would inherit
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
     app_redis = settings.redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS)
-    session = Session(settings.redis.connect(), board.notices.trouble, app_redis=app_redis)
+    session = Session(settings.redis.connect(), shared.flags.trouble, app_redis=app_redis)
     try:
-        app = load_app(settings, session)
+        app = load_app(settings, session, WatchdogPenalty)
     except SetupError as error:
         pipe.send(error)
         return
     gc.freeze()  # the collector would otherwise copy the app's pages into every job process
-    _fork_on_order(pipe, app, session, settings, board)
+    _fork_on_order(pipe, app, session, settings, shared)
 
 
 def _fork_on_order(
-    pipe: Connection, app: App, session: Session, settings: WorkerSettings, board: Board
+    pipe: Connection, app: App, session: Session, settings: WorkerSettings, shared: Shared
 ) -> None:
-    alarm, ring = os.pipe()
-    os.set_blocking(ring, False)
-    signal.set_wakeup_fd(ring)
+    signals, wakeup_fd = os.pipe()
+    os.set_blocking(wakeup_fd, False)
+    signal.set_wakeup_fd(wakeup_fd)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    cells: dict[int, int] = {}
+    indexes: dict[int, int] = {}
 
     def become_job_process() -> NoReturn:
         if sys.platform == "linux":
@@ -115,28 +118,24 @@ def _fork_on_order(
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()
-        JobProcess(order, app, session, settings, board).run()
+        JobProcess(order, app, session, settings, shared).run()
 
     try:
         pipe.send(Loaded())
         while True:
-            if alarm in wait([pipe, alarm]):
-                os.read(alarm, 4096)
-            for pid in list(cells):
+            if signals in wait([pipe, signals]):
+                os.read(signals, 4096)
+            for pid in list(indexes):
                 ended, status = os.waitpid(pid, os.WNOHANG)
                 if ended:
-                    cell = cells.pop(pid)
-                    if (
-                        not board.cells[cell].clean_exit
-                        or board.cells[cell].spoiled
-                        or board.notices.interrupting
-                    ):
+                    index = indexes.pop(pid)
+                    if shared.reports[index].phase not in _LEFT_NOTHING_RUNNING or shared.flags.interrupting:
                         kill_group(pid)
-                    pipe.send(Exited(cell, os.waitstatus_to_exitcode(status)))
+                    pipe.send(Exited(index, os.waitstatus_to_exitcode(status)))
             while pipe.poll():
                 order: Order = pipe.recv()
-                pid = board.cells[order.cell].pid = _fork("job process", become_job_process)
-                cells[pid] = order.cell
+                pid = shared.reports[order.index].pid = _fork("job process", become_job_process)
+                indexes[pid] = order.index
     except (EOFError, ConnectionError):  # the supervisor is dead, and nobody renews the leases
-        for pid in cells:
+        for pid in indexes:
             kill_group(pid)

@@ -6,69 +6,64 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from redis import RedisError
 
+from rq_delayed.attempts import Attempt
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.commands import Command, listen_for_commands
-from rq_delayed.store.leases import Lease, Terms
+from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 from rq_delayed.worker.app import App, flush_error_trackers
-from rq_delayed.worker.attempt import Attempt
-from rq_delayed.worker.board import POLL_SECONDS, Board
-from rq_delayed.worker.claim_loop import ClaimLoop
-from rq_delayed.worker.execution import ConcurrentExecutor, Executor
-from rq_delayed.worker.job_log import log_job
+from rq_delayed.worker.process.batches import AUDIT_SECONDS
+from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
+from rq_delayed.worker.process.job_log import log_job
+from rq_delayed.worker.process.recorder import BatchRecorder
+from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.watchdog import Watchdog, WatchdogPenalty
+from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Order, Phase, Shared
 
 log = logging.getLogger(__name__)
-
-END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran out")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Order:
-    """What the supervisor asks of a new job process."""
-
-    cell: int
-    lease_id: str
-    terms: Terms
-    allowance: float
 
 
 class JobProcess:
     def __init__(
-        self, order: Order, app: App, session: Session, settings: WorkerSettings, board: Board
+        self, order: Order, app: App, session: Session, settings: WorkerSettings, shared: Shared
     ) -> None:
-        self._app, self._settings = app, settings
-        self._notices, self._cell = board.notices, board.cells[order.cell]
-        self._lease = Lease(session, order.lease_id, order.terms)
-        self._watchdog = WatchdogPenalty.watchdog = Watchdog(self._cell, settings.stop_timeout, self._abandon)
+        self._flags, self._report = shared.flags, shared.reports[order.index]
+        self._lease = Lease(
+            session, order.lease_id, order.terms, default_result_ttl=app.host.default_result_ttl
+        )
+        self._watchdog = WatchdogPenalty.watchdog = Watchdog(
+            self._report, settings.stop_timeout, self._abandon
+        )
         self._loop = ClaimLoop(
             lease=self._lease,
-            host=app.host,
+            order=order,
             settings=settings,
-            notices=self._notices,
-            cell=self._cell,
-            allowance=order.allowance,
+            strategy=app.host.dequeue_strategy or settings.dequeue_strategy,
+            flags=self._flags,
+            report=self._report,
         )
-        app.host.attach(self._lease)
+        recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
+        app.host.attach(order.terms.name, recorder)
+        parts: dict[str, Any] = {"app": app, "settings": settings, "session": session, "recorder": recorder}
+        executor_class = Executor if order.terms.slots == 1 else ConcurrentExecutor
+        self._executor = executor_class(**parts, watchdog=self._watchdog, loop=self._loop)
 
     def run(self) -> NoReturn:
         self._handle_signals()
         start_vital_thread("watchdog", self._watch)
         self._open_lease()
+        start_vital_thread("audit", self._audit)
         listen_for_commands(self._lease.session, self._lease.terms.name, self._obey)
-        parts = (self._app, self._watchdog, self._settings, self._loop.ended)
-        if self._lease.terms.slots == 1:
-            self._claim_then_exit(Executor(*parts))
-        executor = ConcurrentExecutor(*parts)
-        start_vital_thread("claim", lambda: self._claim_then_exit(executor))
-        executor.run_forever()
+        if isinstance(self._executor, ConcurrentExecutor):
+            start_vital_thread("claim", self._claim_then_exit)
+            self._executor.run_forever()
+        self._claim_then_exit()
 
     def _handle_signals(self) -> None:
         # These reach us only from something like systemd, which signals every process of a service.
@@ -82,27 +77,33 @@ class JobProcess:
         os.register_at_fork(after_in_child=restore_defaults)  # or a job could not terminate its own children
 
     def _open_lease(self) -> None:
-        while not self._cell.epoch:
-            if self._notices.draining:
-                self._exit()
-            self._cell.pulse = time.monotonic()
+        while self._report.phase == Phase.STARTING:
+            if self._flags.draining:
+                self._exit(Phase.DONE)
+            self._report.pulse = time.monotonic()
             try:
-                self._cell.epoch = self._lease.open()
+                self._report.epoch = self._lease.open()
+                self._report.phase = Phase.SERVING
             except RedisError as error:
                 self._lease.session.back_off(error)
 
     def _watch(self) -> None:
         while True:
-            if self._notices.interrupting:
+            if self._flags.interrupting:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
             time.sleep(POLL_SECONDS)
+
+    def _audit(self) -> None:
+        while True:
+            time.sleep(AUDIT_SECONDS)
+            self._loop.batcher.audit()
 
     def _obey(self, command: Command) -> None:
         stopped = Verdict(VerdictKind.STOPPED, "a stop command was sent")
         match command:
             case {"command": "shutdown"}:
-                self._notices.shutdown_asked = True
+                self._flags.shutdown_asked = True
             case {"command": "stop-job", "job_id": job_id}:
                 self._watchdog.stop(stopped, matching=lambda attempt: attempt.claim.job_id == job_id)
             case {"command": "stop-execution", "execution_id": execution}:
@@ -112,25 +113,25 @@ class JobProcess:
             case _:
                 log.warning("Ignored an unknown command: %r", command.get("command"))
 
-    def _abandon(self, attempt: Attempt, verdict: Verdict) -> None:
+    def _abandon(self, attempt: Attempt) -> None:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
-            self._lease.give_up(attempt.claim.execution, verdict)
-            self._cell.spoiled = True
+            if attempt.verdict:
+                self._lease.give_up(attempt.claim.execution, attempt.verdict)
+            self._report.phase = Phase.FINISHING
             if self._lease.terms.slots == 1:  # the job has the claim loop's thread
-                self._exit()
+                self._exit(Phase.UNFIT)
             self._watchdog.remove(attempt)
             self._loop.ended(attempt)
 
         self._loop.close()
         start_vital_thread("abandon", give_up)
 
-    def _claim_then_exit(self, executor: Executor) -> NoReturn:
-        self._loop.run(executor)
-        self._exit()
+    def _claim_then_exit(self) -> NoReturn:
+        self._exit(self._loop.run(self._executor))
 
-    def _exit(self) -> NoReturn:
-        self._cell.clean_exit = True
+    def _exit(self, phase: Phase) -> NoReturn:
+        self._report.phase = phase
         flush_error_trackers()
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):  # a job may have closed it

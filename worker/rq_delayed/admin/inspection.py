@@ -7,7 +7,7 @@ from typing import Any
 from redis import Redis
 
 from rq_delayed.store import keys
-from rq_delayed.store.compat import KEY_PREFIX
+from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.scripts import text
 
 # Each state, and the key that lists a queue's jobs in it.

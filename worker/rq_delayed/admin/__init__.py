@@ -1,0 +1,1 @@
+"""What a person asks of the queues. It never unpickles."""

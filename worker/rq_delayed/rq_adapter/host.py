@@ -1,0 +1,198 @@
+"""Hosts the app's RQ worker object, and takes an attempt through its callbacks and handlers to a commit."""
+
+import os
+import socket
+import traceback
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from rq import Queue
+from rq.job import Job
+from rq.registry import BaseRegistry
+from rq.timeouts import BaseDeathPenalty
+from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
+
+from rq_delayed.attempts import Attempt, CutShort, Recorder
+from rq_delayed.loading import import_attribute
+from rq_delayed.outcomes import Outcome
+from rq_delayed.rq_adapter import current_job, rules, versions
+from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
+from rq_delayed.rq_adapter.jobs import Decorator, JobBuilder, prepare_callback
+from rq_delayed.rq_adapter.overrides import Overrides, check_key_layout, overridden
+from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.rq_adapter.worker import HostedWorker
+from rq_delayed.store.claims import Claim
+from rq_delayed.store.session import Session
+
+T = TypeVar("T")
+Call = tuple[str, Any, Any, dict[str, Any]]  # the function's name, its instance, args and kwargs
+
+STRATEGIES = {RoundRobinWorker: "round_robin", RandomWorker: "random"}
+
+
+def _layer_under(theirs: type[T], ours: type) -> Any:
+    """Puts our class just above RQ's, so that the app's overrides run first and reach ours by `super()`."""
+    if issubclass(theirs, ours):
+        return theirs
+    return ours if issubclass(ours, theirs) else type(theirs.__name__, (theirs, ours), {})
+
+
+class Host:
+    def __init__(
+        self,
+        *,
+        queues: Sequence[str],
+        session: Session,
+        worker_class: type[BaseWorker],
+        job_class: type[Job] | None,
+        queue_class: type[Queue] | None,
+        death_penalty_class: type[BaseDeathPenalty],
+        in_job_context: Decorator | None,
+        serializer: str | None,
+        **worker_options: Any,
+    ) -> None:
+        job_class, queue_class = job_class or worker_class.job_class, queue_class or worker_class.queue_class
+        self.overrides = Overrides(worker_class, job_class, queue_class)
+        is_fenced = self.overrides.why_fenced
+        queue_class = _layer_under(queue_class, FencedQueue if is_fenced else PreciseQueue)
+        # A registry's cleanup runs failure callbacks, on any thread. RQ's time limit needs the main one.
+        BaseRegistry.death_penalty_class = death_penalty_class  # type: ignore[assignment]
+        shared: dict[str, Any] = {
+            "connection": session.redis,
+            "job_class": job_class,
+            "serializer": serializer,
+        }
+        worker = self._worker = _layer_under(worker_class, FencedWorker if is_fenced else HostedWorker)(
+            [queue_class(name, death_penalty_class=death_penalty_class, **shared) for name in queues],
+            queue_class=queue_class,
+            prepare_for_work=False,
+            **shared,
+            **worker_options,
+        )
+        check_key_layout(worker.job_class, worker.queues)
+        worker.death_penalty_class, worker.session = death_penalty_class, session
+        worker.in_job_context, worker.acts_on_success = in_job_context, self.overrides.acts_on_success
+        self._session, self._in_job_context = session, in_job_context
+        self._queues = {queue.name: queue for queue in worker.queues}
+        self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
+        self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
+        self.default_result_ttl: int = worker.default_result_ttl
+        current_job.install(self.job)
+
+    def attach(self, name: str, recorder: Recorder) -> None:
+        """Called in each job process."""
+        worker = self._worker
+        worker.name, worker.pid, worker.hostname = name, os.getpid(), socket.gethostname()
+        worker.recorder = self._recorder = recorder
+        self._jobs = JobBuilder(worker.job_class, worker.serializer, self._session.app_redis, name)
+        os.environ["RQ_WORKER_ID"] = name
+
+    def job(self, attempt: Attempt) -> Job:
+        return self._jobs.hosted(attempt).job
+
+    def timeout(self, claim: Claim) -> int:
+        return int(claim.fields.get(b"timeout") or 0) or int(self._worker.queue_class.DEFAULT_TIMEOUT)
+
+    def peek_call(self, claim: Claim) -> Call | None:
+        """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""
+        try:
+            name, instance, args, kwargs = self._worker.serializer.loads(
+                zlib.decompress(claim.fields[b"data"])
+            )
+        except Exception:
+            return None
+        return name, instance, args, kwargs
+
+    def call(self, attempt: Attempt) -> Call:
+        job = self.job(attempt)
+        return str(job.func_name), job.instance, job.args, job.kwargs
+
+    @staticmethod
+    def resolve(call: Call) -> Callable[..., Any]:
+        name, instance, _, _ = call
+        function: Callable[..., Any] = getattr(instance, name) if instance else import_attribute(name)
+        return function
+
+    def plain_success(self, attempt: Attempt, value: object) -> Outcome | None:
+        """The outcome of a job that has returned, unless RQ's code has more to do for it."""
+        if attempt.hosted and attempt.hosted.is_changed:
+            return None
+        return rules.plain_success(attempt.claim, value, self._worker.serializer, self.default_result_ttl)
+
+    def perform(self, attempt: Attempt, execute: Callable[[], object]) -> None:
+        """Runs a job through the worker class's `perform_job`. `execute` stands in for RQ's call of it."""
+        job = self.job(attempt)
+        if not self._calls_function_itself:
+            job._execute = execute  # type: ignore[method-assign]
+        if self._in_job_context:  # inside `perform_job`, which would hide the job's error from it
+            job.perform = self._in_job_context(job.perform)  # type: ignore[method-assign]
+        self._perform_job(type(self._worker).perform_job, attempt)
+
+    def conclude(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
+        """For a job that has run already: plays its end back to RQ's `perform_job`."""
+
+        def play_back() -> object:
+            if error is not None:
+                raise error
+            return value
+
+        self.job(attempt).perform = play_back  # type: ignore[method-assign]
+        self._perform_job(BaseWorker.perform_job, attempt)
+
+    def fail(self, attempt: Attempt, message: str, *, stopped: bool = False) -> None:
+        """Fails a job as RQ does when its process is gone: with no failure callback or exception handler."""
+        job = self.job(attempt)
+        self._worker.end_run(attempt)
+        self._recorder.owns_job(attempt)
+        if stopped:
+            prepare_callback(job, "stopped", self._in_job_context)
+            with suppress(Exception):  # RQ logs it
+                versions.execute_stopped_callback(job, self._worker.death_penalty_class)
+        self._ensure_failure(attempt, message, asks_the_app=True)
+
+    def maintain(self) -> None:
+        """RQ's upkeep of its registries, which also fails the jobs that dead stock workers left."""
+        for task in ("clean_registries", "clean_group_registries"):
+            if hasattr(self._worker, task):
+                getattr(self._worker, task)()
+
+    def _perform_job(self, perform_job: Callable[..., object], attempt: Attempt) -> None:
+        hosted, queue = self._jobs.hosted(attempt), self._queues[attempt.claim.queue]
+        try:
+            versions.perform_job(perform_job, self._worker, hosted.job, queue, hosted.execution)
+        except CutShort:
+            raise
+        except BaseException as error:  # from a handler or an override: under RQ, the end of the process
+            if attempt.has_ended:
+                raise
+            self._worker.end_run(attempt)
+            self._ensure_failure(attempt, _format(error), asks_the_app=True)
+        if not attempt.has_ended:
+            self._worker.end_run(attempt)
+            message = _format(hosted.error) if hosted.error else "The worker class recorded no outcome."
+            self._ensure_failure(attempt, message, asks_the_app=False)
+
+    def _ensure_failure(self, attempt: Attempt, message: str, *, asks_the_app: bool) -> None:
+        """The app's `handle_job_failure` may raise, or never reach ours."""
+        hosted, queue = self._jobs.hosted(attempt), self._queues[attempt.claim.queue]
+        arguments = (hosted.job, queue, hosted.execution)
+        if asks_the_app:
+            try:
+                versions.handle_job_failure(self._worker.handle_job_failure, *arguments, message)
+            except Exception as error:
+                message += (
+                    ""
+                    if str(error) in message
+                    else f"\nRecording that failed too:\n{_format(error, chain=False)}"
+                )
+        if not attempt.has_ended:
+            versions.handle_job_failure(
+                partial(HostedWorker.handle_job_failure, self._worker), *arguments, message
+            )
+
+
+def _format(error: BaseException, *, chain: bool = True) -> str:
+    return "".join(traceback.format_exception(error, chain=chain))

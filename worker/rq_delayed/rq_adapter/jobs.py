@@ -1,0 +1,108 @@
+"""RQ's `Job` for an attempt, and what the app's code has changed on it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import Any, NoReturn
+
+from redis import Redis
+from rq.executions import Execution
+from rq.job import Job, JobStatus
+from rq.serializers import Serializer, resolve_serializer
+from rq.utils import parse_timeout
+
+from rq_delayed.attempts import Attempt
+from rq_delayed.loading import import_attribute
+from rq_delayed.outcomes import as_seconds, as_ttl
+from rq_delayed.store.claims import Claim
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# RQ stores whatever a job assigns to these, and then can't read the job again unless it is an integer.
+_DURATIONS = ("timeout", "ttl", "result_ttl", "failure_ttl")
+_COUNTS = ("retries_left", "number_of_retries", "repeats_left")
+_settings_of = attrgetter(
+    *(*_DURATIONS, *_COUNTS, "retry_intervals", "repeat_intervals", "description", "group_id", "webhooks"),
+    *("enqueue_at_front", "enqueue_at_front_on_retry", "allow_dependency_failures", "_data"),
+    *("_success_callback_name", "_failure_callback_name", "_stopped_callback_name"),
+)
+# The claim and the commit write these.
+_NOT_THE_JOBS_TO_SET = {"status", "origin", "started_at", "ended_at", "last_heartbeat", "worker_name"}
+
+
+@dataclass(slots=True)
+class HostedJob:
+    job: Job
+    execution: Execution
+    as_claimed: tuple[object, ...]
+    error: BaseException | None = None  # what its function or its success callback raised
+
+    @property
+    def is_changed(self) -> bool:
+        """RQ saves what a job sets on `get_current_job()`, such as `result_ttl`."""
+        return type(self.job) is not Job or _settings_of(self.job) != self.as_claimed
+
+
+class JobBuilder:
+    def __init__(self, job_class: type[Job], serializer: Serializer, redis: Redis, worker_name: str) -> None:
+        self._job_class, self._redis, self._worker_name = job_class, redis, worker_name
+        # None spares each job RQ's slow check of the serializer.
+        self._serializer = None if serializer is resolve_serializer(None) else serializer
+
+    def hosted(self, attempt: Attempt) -> HostedJob:
+        if attempt.hosted is None:
+            attempt.hosted = self._build(attempt.claim)
+        hosted: HostedJob = attempt.hosted
+        return hosted
+
+    def _build(self, claim: Claim) -> HostedJob:
+        job = self._job_class(connection=self._redis, serializer=self._serializer)
+        job._id = claim.job_id
+        job.restore(claim.fields)
+        job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
+        job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
+        execution = Execution(claim.execution_id, claim.job_id, self._redis)
+        execution.created_at, execution.worker_name, execution._job = job.started_at, self._worker_name, job
+        return HostedJob(job, execution, _settings_of(job))
+
+
+def make_settings_storable(job: Job) -> None:
+    """Makes integers of them. One that makes no sense is dropped, and then raises ValueError."""
+    for name in (*_DURATIONS, *_COUNTS):
+        value = getattr(job, name)
+        if value is None or type(value) is int:
+            continue
+        setattr(job, name, None)  # so that the failure that this may cause can be stored
+        if name in _COUNTS:
+            setattr(job, name, int(as_seconds(name, value)))
+        else:
+            is_like_1h = isinstance(value, str) and value[:-1].isdecimal() and value[-1] in "dhms"
+            setattr(job, name, as_ttl(name, parse_timeout(value) if is_like_1h else value))
+
+
+def changed_fields(claim: Claim, job: Job, *, runs_again: bool) -> dict[bytes, bytes]:
+    """What RQ's `save` would change. Like RQ, this saves `meta` only for a job that runs again."""
+    changed = {}
+    for name, value in job.to_dict(include_meta=runs_again, include_result=runs_again).items():
+        stored = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+        if name not in _NOT_THE_JOBS_TO_SET and stored != claim.fields.get(name.encode(), b""):
+            changed[name.encode()] = stored
+    return changed
+
+
+def prepare_callback(job: Job, kind: str, decorate: Decorator | None) -> None:
+    """Imports the success, failure or stopped callback, so that RQ calls one that raises the real cause."""
+    if not (path := getattr(job, f"_{kind}_callback_name")):
+        return
+    try:
+        callback = import_attribute(path)
+    except Exception as error:
+
+        def callback(*args: object, cause: Exception = error) -> NoReturn:
+            raise cause
+
+    if decorate and not inspect.iscoroutinefunction(callback):  # which RQ refuses
+        callback = decorate(callback)
+    setattr(job, f"_{kind}_callback", callback)

@@ -1,0 +1,87 @@
+"""Finds what an app has overridden or patched in RQ's classes, which decides how its jobs must be run."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+
+import rq
+from rq import Queue
+from rq.job import Job
+from rq.worker import BaseWorker
+
+from rq_delayed.errors import SetupError
+from rq_delayed.store import keys
+
+_ON_SUCCESS = ("handle_execution_ended", "handle_job_success", "handle_job_retry")
+_WORKER_STORAGE = ("cleanup_execution", "increment_successful_job_count", "increment_total_working_time")
+_SEES_EVERY_JOB = ("perform_job", "prepare_job_execution", "handle_execution_ended", "handle_job_success")
+_RELEASES_DEPENDENTS = ("enqueue_dependents", "move_dependents_to_ready", "enqueue_ready_jobs_by_queue")
+_QUEUE_STORAGE = (
+    *(
+        "_enqueue_job",
+        "_enqueue_async_job",
+        "_prepare_for_queue",
+        "_persist_job",
+        "push_job_id",
+        "schedule_job",
+    ),
+    *_RELEASES_DEPENDENTS,
+)
+_JOB_STORAGE = (
+    *("save", "set_status", "cleanup", "delete", "retry", "finished_job_registry", "failed_job_registry"),
+    *("_handle_success", "_handle_failure", "_handle_retry_result"),
+)
+# The parts of RQ's worker that the supervisor and the claim loop replace.
+_NEVER_CALLED = (
+    *("work", "bootstrap", "teardown", "execute_job", "dequeue_job_and_maintain_ttl", "reorder_queues"),
+    *("fork_work_horse", "main_work_horse", "monitor_work_horse", "kill_horse", "handle_work_horse_killed"),
+    *("heartbeat", "maintain_heartbeats", "register_birth", "register_death", "prepare_execution"),
+    *("request_stop", "request_force_stop", "handle_warm_shutdown_request", "run_maintenance_tasks"),
+    *("subscribe", "unsubscribe", "handle_payload", "request_stop_execution", "check_for_suspension"),
+    *("wait_for_horse", "setup_work_horse_signals", "_install_signal_handlers", "_start_scheduler"),
+)
+_STOCK_FOLDERS = (Path(rq.__file__).parent, Path(__file__).parent)
+
+
+def _is_stock(attribute: object) -> bool:
+    function = attribute.fget if isinstance(attribute, property) else attribute
+    if hasattr(function, "__wrapped__") or not inspect.isfunction(function):
+        return False
+    return any(map(Path(function.__code__.co_filename).is_relative_to, _STOCK_FOLDERS))
+
+
+def overridden(cls: type, names: Sequence[str]) -> list[str]:
+    return [name for name in names if hasattr(cls, name) and not _is_stock(getattr(cls, name))]
+
+
+def _first(*checks: tuple[type, Sequence[str]]) -> str | None:
+    found = (f"{cls.__name__}.{name}" for cls, names in checks for name in overridden(cls, names))
+    return next((f"{method} is overridden or patched" for method in found), None)
+
+
+class Overrides:
+    def __init__(self, worker: type[BaseWorker], job: type[Job], queue: type[Queue]) -> None:
+        self.never_called = overridden(worker, _NEVER_CALLED)
+        self.acts_on_success = bool(overridden(worker, _ON_SUCCESS))
+        self.why_fenced = _first(
+            (worker, (*_WORKER_STORAGE, "increment_failed_job_count")),
+            (job, _JOB_STORAGE),
+            (queue, _QUEUE_STORAGE),
+        )
+        self.why_perform_job = _first(
+            (worker, (*_SEES_EVERY_JOB, *_WORKER_STORAGE)),
+            (job, ("perform", "_execute")),
+            (queue, _RELEASES_DEPENDENTS),
+        ) or (None if job is Job else f"the job class {job.__name__} is custom")
+
+
+def check_key_layout(job_class: type[Job], queues: Sequence[Queue]) -> None:
+    """The scripts build their keys from one prefix, so they would not find jobs that are stored elsewhere."""
+    found: list[tuple[type, str, str]] = [(job_class, job_class.key_for("ID"), keys.job("ID"))]
+    found += [(type(queue), queue.key, keys.queue(queue.name)) for queue in queues]
+    for cls, theirs, ours in found:
+        if theirs != ours:
+            raise SetupError(
+                f"the class {cls.__name__} uses keys like {theirs!r}, and rq-delayed only {ours!r}: "
+                "give the class RQ's own prefix, and set RQ_KEY_PREFIX to move all keys"
+            )

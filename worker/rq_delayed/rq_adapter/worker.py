@@ -1,0 +1,139 @@
+"""The base class that goes between the app's worker class and RQ's.
+
+RQ's `perform_job` runs as it is, so callbacks, handlers and Sentry keep its order. Where it would write to
+Redis, it reaches the methods below, which commit an `Outcome` instead.
+"""
+
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from redis import Redis
+from rq import Queue, Retry
+from rq.executions import Execution
+from rq.job import Job, JobStatus
+from rq.worker import BaseWorker
+
+from rq_delayed.attempts import Attempt, OutcomeRejectedError, Recorder, State, current_attempt
+from rq_delayed.outcomes import Outcome
+from rq_delayed.rq_adapter import rules
+from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
+from rq_delayed.store.claims import Claim, VerdictKind
+
+Rule = Callable[[Claim, HostedJob], Outcome]
+
+
+def attempt_of(job: Job) -> Attempt | None:
+    """None for any other job, such as a dead stock worker's that RQ's maintenance fails."""
+    attempt = current_attempt.get()
+    return attempt if attempt and attempt.hosted and attempt.claim.job_id == job.id else None
+
+
+class HostedWorker(BaseWorker):
+    # The host sets these.
+    recorder: Recorder
+    in_job_context: Decorator | None
+    acts_on_success: bool  # the app's class has code of its own there, which is as good as a callback
+
+    def _set_connection(self, connection: Redis) -> Redis:
+        return connection  # RQ would raise its timeout to minutes
+
+    # RQ keeps these two per worker. Ours runs many jobs at once.
+    @property
+    def execution(self) -> Execution | None:
+        attempt = current_attempt.get()
+        return attempt.hosted.execution if attempt and attempt.hosted else None
+
+    @execution.setter
+    def execution(self, execution: Execution | None) -> None:
+        pass
+
+    @property
+    def _stopped_job_id(self) -> str | None:
+        attempt = current_attempt.get()
+        is_stopped = attempt and attempt.verdict and attempt.verdict.kind == VerdictKind.STOPPED
+        return attempt.claim.job_id if attempt and is_stopped else None
+
+    @_stopped_job_id.setter
+    def _stopped_job_id(self, job_id: str | None) -> None:
+        pass
+
+    def prepare_job_execution(self, job: Job, remove_from_intermediate_queue: bool = False) -> None:
+        """The claim has written all of this."""
+
+    def handle_execution_ended(self, job: Job, queue: Queue, heartbeat_ttl: int) -> None:
+        """RQ calls this before every callback, so it is where a disowned attempt is cut short."""
+        if not (attempt := attempt_of(job)):
+            super().handle_execution_ended(job, queue, heartbeat_ttl)
+            return
+        self.end_run(attempt)
+        has_failed = job._status == JobStatus.FAILED
+        if has_failed:
+            attempt.hosted.error = sys.exception()
+        if has_failed or job._success_callback_name or self.acts_on_success:
+            self.recorder.owns_job(attempt)
+            prepare_callback(job, "failure" if has_failed else "success", self.in_job_context)
+
+    def end_run(self, attempt: Attempt) -> None:
+        self.recorder.end_run(attempt)
+        job, claim = attempt.hosted.job, attempt.claim
+        job.started_at = datetime.fromtimestamp(claim.started, UTC)
+        job.ended_at = datetime.fromtimestamp(claim.now, UTC)
+
+    def handle_job_success(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
+        self._conclude(
+            job,
+            lambda claim, hosted: rules.success(claim, hosted, self.default_result_ttl),
+            lambda: super(HostedWorker, self).handle_job_success(job, queue, *args, **kwargs),
+        )
+
+    def handle_job_retry(self, job: Job, queue: Queue, retry: Retry, *args: Any, **kwargs: Any) -> None:
+        self._conclude(
+            job,
+            lambda claim, hosted: rules.returned_retry(claim, hosted, retry),
+            lambda: super(HostedWorker, self).handle_job_retry(job, queue, retry, *args, **kwargs),
+        )
+
+    def handle_job_failure(
+        self,
+        job: Job,
+        queue: Queue,
+        started_job_registry: Any = None,
+        exc_string: str = "",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        stopped, listed = self._stopped_job_id == job.id, not self.disable_default_exception_handler
+        exc_string = exc_string.encode(errors="backslashreplace").decode()  # as from a file's name
+        self._conclude(
+            job,
+            lambda claim, hosted: rules.failure(claim, hosted, exc_string, stopped=stopped, listed=listed),
+            lambda: super(HostedWorker, self).handle_job_failure(
+                job, queue, started_job_registry, exc_string, *args, **kwargs
+            ),
+            exc_string=exc_string,
+        )
+
+    def _conclude(self, job: Job, rule: Rule, rqs_own: Callable[[], None], exc_string: str = "") -> None:
+        attempt = attempt_of(job)
+        if attempt is None:
+            rqs_own()
+        elif attempt.state not in (State.RECORDED, State.SUPERSEDED):  # or an override raised after super()
+            attempt.hosted.job = job
+            if attempt.state is not State.CONCLUDING or not job.ended_at:  # an override skipped that hook
+                self.end_run(attempt)
+            make_settings_storable(job)
+            try:
+                self.commit(attempt, rule, rqs_own, exc_string)
+            except OutcomeRejectedError:
+                job.retries_left = job.retries_left and 0  # another run would end in the same way
+                raise
+
+    def commit(self, attempt: Attempt, rule: Rule, rqs_own: Callable[[], None], exc_string: str) -> None:
+        job = attempt.hosted.job
+        outcome = rule(attempt.claim, attempt.hosted)
+        self.recorder.commit(attempt, outcome)
+        job._status = JobStatus(outcome.status)
+        if job._status == JobStatus.FAILED:
+            job.send_webhooks(JobStatus.FAILED, exc_string=exc_string)

@@ -1,0 +1,59 @@
+#!lua
+-- A job process's turn: commits a batch of outcomes, releases dependents and claims jobs, in one round trip.
+-- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), was_waiting,
+--       known (when in doubt): every execution that the process knows it holds,
+--       is_full and default_result_ttl (when Redis is at its maxmemory).
+-- Returns the fields of `Turn` in leases.py.
+-- Invariants: only the lease that holds an execution records it, and only once. A request that arrives
+-- after its successor does nothing, and what a lost reply claimed is handed back on the next turn.
+--#use lease commit dependents hand_back claim
+
+local lease = load_lease(args.lease)
+if not lease then return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, bad_keys} end
+if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has overtaken this one') end
+lease.turn = args.turn
+
+local answers, rejections, want = {}, {}, args.want
+for i, request in ipairs(args.requests) do
+  local answer, bad_key = commit(lease, request)
+  answers[i], rejections[#rejections + 1] = answer, bad_key
+  -- The process counted on this job's slot, which it now keeps until it has been failed.
+  if bad_key and request.frees_slot then want = want - 1 end
+end
+
+if args.known then
+  flush()
+  local known, strays = {}, {}
+  for _, execution in ipairs(args.known) do known[execution] = true end
+  for _, execution in ipairs(call('HKEYS', lease.held_key)) do
+    if not known[execution] then strays[#strays + 1] = execution end
+  end
+  hand_back(lease, strays, 'unstarted', '')
+end
+
+-- Most turns find none of these keys, which one command shows.
+local rare = {rq .. 'suspended', RELEASING}
+for _, queue in ipairs(want > 0 and args.queues or {}) do
+  rare[#rare + 1], rare[#rare + 2] = dq .. 'verdicts:' .. queue, dq .. 'suspects:' .. queue
+end
+local any_rare = call('EXISTS', unpack(rare)) > 0
+local is_releasing = any_rare and release_dependents()
+flush() -- so that retries and dependents can be claimed at once
+
+local state, found = 'more', {claims = {}, stalled = {}, missing = {}}
+if want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
+  state = 'suspended'
+elseif want > 0 then
+  found = claim(lease, args.queues, want, any_rare)
+end
+
+if found.ran_out then state = 'wait' end
+if found.ran_out and #found.claims == 0 and not lease.solo then
+  if take_watch(lease) then state = 'watch' end
+elseif (found.ran_out or args.was_waiting) and state ~= 'suspended' then
+  pass_watch(lease) -- also with slots to spare, so that jobs spread over the idle processes
+end
+
+save_lease(lease, state == 'suspended' and state or (args.was_waiting and 'idle') or nil)
+return {state, exact(now), answers, rejections, found.claims, found.suspects and 1 or 0, is_releasing and 1 or 0,
+  found.stalled, found.missing, bad_keys}

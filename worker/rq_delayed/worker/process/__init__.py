@@ -1,0 +1,1 @@
+"""A job process: claims jobs, runs them, and commits their outcomes."""

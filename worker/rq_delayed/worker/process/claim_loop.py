@@ -1,0 +1,236 @@
+"""A job process's loop: commit what has ended, claim as much as there is room for, wait."""
+
+import logging
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from enum import Enum, auto
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Protocol
+
+from rq_delayed.attempts import Attempt, State
+from rq_delayed.logs import log_missing_jobs
+from rq_delayed.store.commits import Request
+from rq_delayed.store.histograms import Histograms
+from rq_delayed.store.leases import Lease, Next, Turn
+from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
+from rq_delayed.worker.process.batches import BATCH, Batcher, Question
+from rq_delayed.worker.process.job_log import log_end
+from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.shared import POLL_SECONDS, Flags, Order, Phase, Report
+
+log = logging.getLogger(__name__)
+
+HISTOGRAM_SECONDS = 1
+
+
+class Wakeup(Enum):
+    """From a listener's thread."""
+
+    LOOK = auto()  # there may be a job
+    WATCH = auto()  # it is our turn to watch the queues
+
+
+class Work(Protocol):
+    """What the loop hands on. With one slot, each call runs the app's code before it returns."""
+
+    def start(self, attempts: list[Attempt]) -> None: ...
+
+    def settle(self, question: Question) -> None:
+        """Takes the answer to a commit that nobody waits for."""
+
+    def maintain(self, *, in_background: bool) -> None: ...
+
+
+class ClaimLoop:
+    def __init__(
+        self,
+        *,
+        lease: Lease,
+        order: Order,
+        settings: WorkerSettings,
+        strategy: str,
+        flags: Flags,
+        report: Report,
+    ) -> None:
+        self._lease, self._max_jobs, self._settings = lease, order.max_jobs, settings
+        self._strategy, self._flags, self._report = strategy, flags, report
+        self._queues = list(settings.queues)
+        self.batcher = Batcher(lease)
+        self._running: set[Attempt] = set()  # each has a slot
+        self._events: SimpleQueue[Attempt | Question | Wakeup] = SimpleQueue()
+        self._thread = 0
+        self._last_phase: Phase | None = None  # set once it claims no more
+        self._look_at = 0.0
+        self._waiting = False  # for jobs, as the watcher or behind it
+        self._releasing = False  # the last turn left dependents to release
+        self._stalled: list[str] = []
+        self._histograms, self._save_histograms_at = Histograms(lease.session), 0.0
+        look: Callable[[], None] = partial(self._events.put, Wakeup.LOOK)
+        self._standby = standby_listener(lease, look, partial(self._events.put, Wakeup.WATCH))
+        self._queue_watch = QueueWatch(lease.session, settings.queues, look)
+
+    # These four are safe on any thread.
+
+    def ask(self, attempt: Attempt, request: Request) -> Question:
+        """Returns once the question is answered."""
+        question = Question(attempt, request, threading.Lock())
+        assert question.answered
+        question.answered.acquire()
+        if threading.get_ident() == self._thread:  # with one slot, the job has this loop's thread
+            self.batcher.waiting.append(question)
+            while question.answer is None:
+                self._take_turn(0)
+        else:
+            self._events.put(question)
+            question.answered.acquire()
+        return question
+
+    def tell(self, attempt: Attempt, request: Request) -> None:
+        """Commits without waiting, so that the same turn can claim a job for the slot."""
+        request["frees_slot"] = True
+        self._events.put(Question(attempt, request))
+
+    def ended(self, attempt: Attempt) -> None:
+        self._events.put(attempt)
+
+    def close(self) -> None:
+        """Claim nothing more. Safe in a signal handler too."""
+        self._last_phase = self._last_phase or Phase.DONE
+
+    def run(self, work: Work) -> Phase:
+        """Returns the process's last phase, once it claims no more and holds nothing."""
+        self._thread, self._work = threading.get_ident(), work
+        # As under RQ, a worker's first jobs find the registries clean.
+        self._maintain_if_due(in_background=False)
+        while self._running or self._releasing or not self._is_closing():
+            now = self._report.pulse = time.monotonic()
+            if self._running:
+                self._flags.active_at = now
+            self._maintain_if_due(in_background=True)
+            if now >= self._save_histograms_at:
+                self._histograms.save()
+                self._save_histograms_at = now + HISTOGRAM_SECONDS
+
+            quiet = self._flags.quiet
+            want = 0 if quiet or self._is_closing() else self._room()
+            has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
+            if has_news or (now >= self._look_at if want else self._waiting):
+                if attempts := self._take_turn(want):
+                    work.start(attempts)
+                self._collect(0)
+            else:
+                if not self._running:
+                    self._report.quiet = quiet
+                self._collect(POLL_SECONDS)
+        self._histograms.save()
+        return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
+
+    def _is_closing(self) -> bool:
+        return bool(self._last_phase or self._flags.draining or self._report.claimed >= self._max_jobs)
+
+    def _room(self) -> int:
+        free = self._lease.terms.slots - len(self._running) + self.batcher.slots_freed_next()
+        return int(min(free, BATCH, self._max_jobs - self._report.claimed))
+
+    def _maintain_if_due(self, *, in_background: bool) -> None:
+        if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():
+            self._flags.next_maintenance = time.monotonic() + self._settings.maintenance_interval
+            self._work.maintain(in_background=in_background)
+
+    def _take_turn(self, want: int) -> list[Attempt]:
+        """Returns the attempts that it claimed."""
+        if self._strategy == "random":
+            random.shuffle(self._queues)
+        self._releasing = False
+        taken = self.batcher.take_turn(want=want, queues=self._queues, was_waiting=self._waiting)
+        if not taken:
+            return []
+        turn, questions = taken
+        for question in questions:
+            if question.answered:
+                question.answered.release()
+            else:
+                self._work.settle(question)
+                if question.attempt.has_ended:
+                    self._note_end(question.attempt)
+        log_missing_jobs(log, "were claimed", turn.missing)
+        attempts = self._accept(turn)
+        self._plan_next_look(turn)
+        return attempts
+
+    def _accept(self, turn: Turn) -> list[Attempt]:
+        if not turn.claims:
+            return []
+        if self._flags.draining or self._last_phase:  # since the claim was sent
+            for claim in turn.claims:
+                self.batcher.forget(claim.execution)
+            return []
+        attempts = [Attempt(claim) for claim in turn.claims]
+        self._running.update(attempts)
+        self._report.claimed += len(attempts)
+        for claim in turn.claims:
+            if (lateness := claim.lateness) is not None:
+                self._histograms.observe(claim.queue, "lateness", lateness)
+        if self._strategy == "round_robin":
+            after = self._queues.index(turn.claims[-1].queue) + 1
+            self._queues = self._queues[after:] + self._queues[:after]
+        return attempts
+
+    def _plan_next_look(self, turn: Turn) -> None:
+        if turn.suspects_wait:
+            self._flags.suspects_wait = True
+        self._releasing, self._stalled = turn.is_releasing, turn.stalled
+        self._waiting = turn.next not in (Next.MORE, Next.GONE)
+        self._look_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
+        is_idle = self._waiting and not (self._running or turn.suspects_wait or turn.is_releasing)
+        if turn.next is Next.GONE:
+            self._report.phase = Phase.FINISHING
+            self.close()
+        elif is_idle and (self._settings.burst or self._lease.terms.solo):
+            self._last_phase = Phase.OUT_OF_JOBS
+            if turn.stalled:
+                log.warning(
+                    "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", turn.stalled
+                )
+        elif turn.next is Next.WATCH:
+            self._watch()
+        elif turn.next is Next.WAIT:
+            self._look_at = math.inf  # the listener always wakes us
+            self._standby.arm()
+
+    def _watch(self) -> None:
+        self._look_at = min(self._look_at, time.monotonic() + BLOCK_SECONDS)
+        self._queue_watch.arm(but_not=self._stalled)  # which would wake us at once, again and again
+
+    def _collect(self, timeout: float) -> None:
+        with suppress(Empty):
+            event = self._events.get(timeout=timeout)
+            while True:
+                if isinstance(event, Question):
+                    self.batcher.waiting.append(event)
+                elif isinstance(event, Attempt):
+                    self._note_end(event)
+                    self._look_at = 0
+                else:
+                    self._waiting = True  # with no room, we pass the watch on
+                    if event is Wakeup.WATCH:
+                        self._watch()
+                    else:
+                        self._look_at = 0
+                event = self._events.get_nowait()
+
+    def _note_end(self, attempt: Attempt) -> None:
+        if attempt not in self._running:
+            return
+        self._running.remove(attempt)
+        claim = attempt.claim
+        if attempt.state in (State.DISOWNED, State.ABANDONED):
+            self.batcher.forget(claim.execution)
+        log_end(attempt)
+        if not claim.verdict:  # which may have waited long for a process to record it
+            self._histograms.observe(claim.queue, "duration", claim.elapsed)

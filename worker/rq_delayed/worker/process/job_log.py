@@ -1,0 +1,31 @@
+"""Log lines about one job."""
+
+import logging
+
+from rq_delayed.attempts import Attempt, State
+from rq_delayed.logs import printable
+from rq_delayed.store.claims import Claim
+
+log = logging.getLogger("rq_delayed.job")
+
+_UNRECORDED_ENDS = {
+    State.SUPERSEDED: "was enqueued anew while it ran: the new job stands, and this outcome is dropped",
+    State.DISOWNED: "was canceled, deleted or given to another worker: its outcome is dropped",
+    State.INTERRUPTED: "was interrupted, and goes back to its queue",
+}
+
+
+def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None = None) -> None:
+    fields = {"job_id": claim.job_id, "queue": claim.queue}
+    log.log(
+        level, "Job %s on %s %s", printable(claim.job_id), claim.queue, event, exc_info=error, extra=fields
+    )
+
+
+def log_end(attempt: Attempt) -> None:
+    claim, outcome = attempt.claim, attempt.outcome
+    if attempt.state is State.RECORDED:
+        if outcome and log.isEnabledFor(logging.INFO):
+            log_job(logging.INFO, claim, f"ended as {outcome.status} after {claim.elapsed:.3f} s")
+    elif event := _UNRECORDED_ENDS.get(attempt.state):
+        log_job(logging.WARNING, claim, event)

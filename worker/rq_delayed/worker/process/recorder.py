@@ -1,0 +1,76 @@
+"""The one way to record an attempt: its outcome goes into the next batch, and the answer ends it."""
+
+from redis import RedisError
+
+from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State
+from rq_delayed.outcomes import Outcome
+from rq_delayed.store import large_values
+from rq_delayed.store.commits import Answer, commit_request, ownership_request
+from rq_delayed.store.leases import Lease
+from rq_delayed.store.session import describe_bad_key
+from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.watchdog import Watchdog
+
+_ENDS = {
+    Answer.RECORDED: State.RECORDED,
+    Answer.SUPERSEDED: State.SUPERSEDED,
+    Answer.DISOWNED: State.DISOWNED,
+}
+
+
+class BatchRecorder:
+    """`attempts.Recorder` says what the first three methods promise."""
+
+    def __init__(self, lease: Lease, loop: ClaimLoop, watchdog: Watchdog) -> None:
+        self._lease, self._loop, self._watchdog = lease, loop, watchdog
+
+    def end_run(self, attempt: Attempt) -> None:
+        self._watchdog.disarm(attempt, ends_run=True)
+        if attempt.state in (State.STOPPING, State.ABANDONED, State.DISOWNED):
+            raise CutShort
+
+    def owns_job(self, attempt: Attempt) -> bool:
+        if attempt.has_ended:
+            return attempt.state is State.RECORDED
+        answer = self._loop.ask(attempt, ownership_request(attempt.claim)).answer
+        if answer is Answer.DISOWNED:
+            attempt.move(State.DISOWNED)
+            raise CutShort
+        return answer is Answer.OWNED
+
+    def commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        self.end_run(attempt)  # a callback may have been abandoned
+        question = None
+        while not question or question.answer is Answer.UNSTAGED:
+            request = self._request(attempt, outcome)
+            question = self._loop.ask(attempt, request)
+        attempt.outcome = outcome
+        self.settle(question)
+        if attempt.state is State.DISOWNED:
+            raise CutShort
+
+    def commit_later(self, attempt: Attempt, outcome: Outcome) -> None:
+        """For a small outcome after which there is nothing to run. Its answer comes to `settle`."""
+        attempt.move(State.COMMITTING)
+        attempt.outcome = outcome
+        self._loop.tell(attempt, commit_request(attempt.claim, outcome))
+
+    def settle(self, question: Question) -> None:
+        assert question.answer
+        question.attempt.move(_ENDS.get(question.answer, State.CONCLUDING))
+        if question.answer is Answer.REJECTED:
+            raise OutcomeRejectedError(
+                f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"
+            )
+
+    def _request(self, attempt: Attempt, outcome: Outcome) -> dict[str, object]:
+        if attempt.state is not State.COMMITTING:
+            attempt.move(State.COMMITTING)
+        if outcome.is_last_resort or not large_values.is_large(outcome):
+            return commit_request(attempt.claim, outcome)
+        try:
+            return large_values.stage(self._lease.session, attempt.claim, outcome, self._lease.terms.name)
+        except RedisError as error:  # a permanent one
+            attempt.move(State.CONCLUDING)
+            raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None

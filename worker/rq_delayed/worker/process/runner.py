@@ -1,0 +1,143 @@
+"""Takes one attempt from its claim to its end. Whatever the app's code or a damaged job does, it ends."""
+
+import logging
+import os
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from rq_delayed.attempts import Attempt, CutShort, State, current_attempt
+from rq_delayed.logs import printable
+from rq_delayed.rq_adapter import rules
+from rq_delayed.store import large_values
+from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.session import Session
+from rq_delayed.worker.app import App, entered
+from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.functions import Caller, Ending
+from rq_delayed.worker.process.job_log import log, log_job
+from rq_delayed.worker.process.recorder import BatchRecorder
+from rq_delayed.worker.process.verdicts import fail_by_verdict
+from rq_delayed.worker.process.watchdog import Watchdog
+from rq_delayed.worker.settings import WorkerSettings
+
+# After this many, a failure is recorded without the app's code, which is what kills the process.
+TRIES_WITH_CALLBACKS = 2
+
+
+class Runner:
+    def __init__(
+        self,
+        *,
+        app: App,
+        settings: WorkerSettings,
+        session: Session,
+        caller: Caller,
+        recorder: BatchRecorder,
+        watchdog: Watchdog,
+        loop: ClaimLoop,
+    ) -> None:
+        self._app, self._host, self._settings, self._session = app, app.host, settings, session
+        self._caller, self._recorder, self._watchdog, self._loop = caller, recorder, watchdog, loop
+        self._logs_starts = log.isEnabledFor(logging.INFO)
+
+    def begin(self, attempt: Attempt) -> None:
+        current_attempt.set(attempt)
+        claim = attempt.claim
+        if self._settings.max_jobs_per_process == 1:  # only then: the C library never frees such a value
+            with suppress(ValueError):  # an id with a null byte
+                os.environ["RQ_JOB_ID"] = claim.job_id
+        if self._logs_starts and not claim.verdict:
+            description = (
+                "" if self._settings.disable_job_desc_logging else f": {printable(claim.description)}"
+            )
+            log_job(logging.INFO, claim, f"started{description}")
+
+    def run(self, attempt: Attempt) -> None:
+        """On a thread that may block."""
+        self.begin(attempt)
+        if attempt.claim.verdict or attempt.claim.left_out or self._host.overrides.why_perform_job:
+            self._see_through(attempt, self._run_in_steps)
+            return
+        ending = self._caller.run(attempt)
+        if not self.commit_if_plain(attempt, ending):
+            self.conclude(attempt, ending)
+
+    def commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
+        """Most jobs just return, and need none of RQ's code. This never blocks."""
+        value, error = ending
+        if error is not None or attempt.state is not State.CONCLUDING:
+            return False
+        try:
+            outcome = self._host.plain_success(attempt, value)
+        except BaseException:  # `conclude` meets it again, and fails the job
+            return False
+        if not outcome or large_values.is_large(outcome):
+            return False
+        self._watchdog.remove(attempt)
+        self._recorder.commit_later(attempt, outcome)
+        return True
+
+    def conclude(self, attempt: Attempt, ending: Ending) -> None:
+        """For a job whose function has ended. On a thread that may block."""
+        current_attempt.set(attempt)
+        self._see_through(attempt, partial(self._play_back, ending=ending))
+
+    def _run_in_steps(self, attempt: Attempt) -> None:
+        claim = attempt.claim
+        if claim.verdict and claim.verdict.failed_tries >= TRIES_WITH_CALLBACKS:
+            cause = f"{claim.verdict.kind}: {claim.verdict.detail}"
+            self._fail_without_the_app(
+                attempt, f"The job failed ({cause}), and its callbacks did not return."
+            )
+        elif claim.left_out and not large_values.fetch_left_out(self._session, claim):
+            self._recorder.end_run(attempt)
+            attempt.move(State.DISOWNED)
+        elif claim.verdict:
+            self._fail(attempt, claim.verdict)
+        elif self._host.overrides.why_perform_job:
+            with entered(self._app.framework_contexts):
+                self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
+        else:
+            self._play_back(attempt, self._caller.run(attempt))
+
+    def _play_back(self, attempt: Attempt, ending: Ending) -> None:
+        self._recorder.end_run(attempt)
+        with entered(self._app.framework_contexts):
+            self._host.conclude(attempt, *ending)
+
+    def _fail(self, attempt: Attempt, verdict: Verdict) -> None:
+        with entered(self._app.framework_contexts):
+            fail_by_verdict(self._host, attempt, verdict)
+
+    def _stop(self, attempt: Attempt) -> None:
+        assert attempt.verdict
+        if attempt.verdict.kind == VerdictKind.INTERRUPTED and self._settings.on_interrupt == "requeue":
+            attempt.move(State.INTERRUPTED)  # not handed back from here, so that two attempts never overlap
+        else:
+            attempt.move(State.CONCLUDING)
+            self._fail(attempt, attempt.verdict)
+
+    def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
+        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message))
+
+    def _see_through(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
+        self._take_step(attempt, step)
+        if attempt.state is State.STOPPING:
+            self._take_step(attempt, self._stop)
+        if attempt.state is not State.ABANDONED:  # whoever abandoned it has ended it
+            self._watchdog.remove(attempt)
+            self._loop.ended(attempt)
+
+    def _take_step(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
+        try:
+            step(attempt)
+        except CutShort:
+            pass
+        except BaseException as error:
+            event = "raised after its end" if attempt.has_ended else "can't be run or recorded, and fails"
+            log_job(logging.ERROR, attempt.claim, event, error=error)
+            if not attempt.has_ended:
+                with suppress(CutShort):
+                    self._fail_without_the_app(attempt, "".join(traceback.format_exception(error)))

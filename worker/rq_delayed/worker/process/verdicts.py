@@ -1,0 +1,29 @@
+"""Fails a job that did not end by itself, in the way that RQ's callbacks and handlers expect."""
+
+from rq.timeouts import JobTimeoutException
+
+from rq_delayed.attempts import Attempt
+from rq_delayed.errors import JobCrashedError, JobInterruptedError
+from rq_delayed.rq_adapter.host import Host
+from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.worker.process.watchdog import timeout_message
+
+
+def fail_by_verdict(host: Host, attempt: Attempt, verdict: Verdict) -> None:
+    job = host.job(attempt)
+    match verdict.kind:
+        case VerdictKind.STOPPED:
+            host.fail(attempt, "Job stopped by user, work-horse terminated.", stopped=True)
+        case VerdictKind.KILLED:
+            host.fail(attempt, f"Work-horse terminated unexpectedly; {verdict.detail}")
+        case VerdictKind.TIMEOUT:
+            message = f"{timeout_message(host.timeout(attempt.claim))}, and {verdict.detail}"
+            host.conclude(attempt, None, JobTimeoutException(message))
+        case VerdictKind.CRASHED:
+            job.retries_left = job.retries_left and 0
+            message = f"The job crashed too often. The last time it ran alone, and {verdict.detail}"
+            host.conclude(attempt, None, JobCrashedError(message))
+        case VerdictKind.INTERRUPTED:
+            job.retries_left = job.retries_left and 0
+            message = f"The job was interrupted and must not run twice: {verdict.detail}"
+            host.conclude(attempt, None, JobInterruptedError(message))

@@ -1,0 +1,208 @@
+"""Stops jobs from inside their process: for a timeout, a stop command, or the end of the grace period.
+
+It first raises in the job, so that `finally` runs. A job that goes on is abandoned.
+"""
+
+import asyncio
+import ctypes
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import FrameType, TracebackType
+from typing import Any, ClassVar, Literal
+
+from rq.timeouts import BaseDeathPenalty, JobTimeoutException
+
+from rq_delayed.attempts import Attempt, State, current_attempt
+from rq_delayed.errors import Interrupted
+from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.worker.shared import Report
+
+# Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
+STOP_SIGNAL = signal.SIGURG
+# A task that hasn't seen its cancellation by then blocks the event loop.
+BLOCKED_LOOP_SECONDS = 0.2
+
+
+def timeout_message(seconds: float) -> str:
+    return f"Task exceeded maximum timeout value ({seconds} seconds)"
+
+
+def _raise_in_thread(thread: int, exception: type[BaseException] | None) -> None:
+    """Takes effect when that thread next runs Python. None withdraws it."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread), exception and ctypes.py_object(exception)
+    )
+
+
+@dataclass(slots=True)
+class _TimeLimit:
+    """On one call of the app's code: a job's function, or a callback."""
+
+    seconds: float
+    thread: int
+    task: "asyncio.Task[Any] | None" = None
+    raising: BaseException | None = None
+    raising_since: float = 0
+    is_delivered: bool = True  # false until a signal or a cancellation has brought `raising` to the job
+
+
+class Watchdog:
+    def __init__(self, report: Report, stop_timeout: float, abandon: Callable[[Attempt], None]) -> None:
+        self._report, self._stop_timeout, self._abandon = report, stop_timeout, abandon
+        self._lock = threading.Lock()  # also for an attempt's state, until it is concluding
+        self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
+        self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
+        self._main_thread = threading.get_ident()
+        signal.signal(STOP_SIGNAL, self._raise_if_asked)
+
+    def add(self, attempts: Iterable[Attempt]) -> None:
+        with self._lock:
+            self._limits.update(dict.fromkeys(attempts))
+            self._report.running = len(self._limits)
+
+    def remove(self, attempt: Attempt) -> None:
+        with self._lock:
+            self._limits.pop(attempt, None)
+            self._drop_deadline(attempt)
+            self._report.running = len(self._limits)
+
+    def arm(self, attempt: Attempt, seconds: float) -> None:
+        """From here to `disarm`, an exception may be raised at any point in the calling thread or task."""
+        with self._lock:
+            if attempt.state is State.CLAIMED:
+                attempt.move(State.RUNNING)
+            elif attempt.state in (State.STOPPING, State.ABANDONED):
+                raise Interrupted(attempt.verdict and attempt.verdict.detail)
+            if attempt in self._limits:  # and not a task or a thread that has outlived its job
+                self._limits[attempt] = _TimeLimit(seconds, threading.get_ident())
+                self._set_deadline(attempt, time.monotonic() + seconds if 0 < seconds < 1e18 else math.inf)
+
+    def disarm(self, attempt: Attempt, *, ends_run: bool = False) -> None:
+        with self._lock:
+            if (limit := self._limits.get(attempt)) and limit.raising:
+                limit.is_delivered = True
+                if limit.thread != self._main_thread:
+                    _raise_in_thread(limit.thread, None)
+            self._drop_deadline(attempt)
+            if ends_run and attempt.state in (State.CLAIMED, State.RUNNING):
+                attempt.move(State.CONCLUDING)
+
+    def raising_in(self, attempt: Attempt) -> BaseException | None:
+        limit = self._limits.get(attempt)
+        return limit.raising if limit else None
+
+    def explain(self, attempt: Attempt, error: BaseException) -> None:
+        """Only a bare class can be raised in another thread. This gives it its message."""
+        raising = self.raising_in(attempt)
+        if raising and type(error) is type(raising) and not error.args:
+            error.args = raising.args
+
+    def enter_task(self, attempt: Attempt) -> None:
+        """From now on the attempt is stopped by cancelling the current task."""
+        with self._lock:
+            if limit := self._limits.get(attempt):
+                if limit.raising:
+                    raise limit.raising
+                limit.task = asyncio.current_task()
+
+    def leave_task(self, attempt: Attempt) -> None:
+        with self._lock:
+            if limit := self._limits.get(attempt):
+                limit.task = None
+
+    def stop(self, verdict: Verdict, *, matching: Callable[[Attempt], bool] = lambda attempt: True) -> None:
+        with self._lock:
+            for attempt, limit in self._limits.items():
+                if attempt.state in (State.CLAIMED, State.RUNNING) and matching(attempt):
+                    attempt.verdict = verdict
+                    attempt.move(State.STOPPING)
+                    if limit and attempt in self._deadlines and not limit.raising:
+                        self._set_deadline(attempt, time.monotonic())
+                        self._raise(limit, Interrupted(verdict.detail))
+
+    def run_once(self) -> None:
+        now = time.monotonic()
+        if now < self._report.deadline:
+            return
+        with self._lock:
+            for attempt in [attempt for attempt, deadline in self._deadlines.items() if deadline <= now]:
+                limit = self._limits[attempt]
+                assert limit
+                if not limit.raising:
+                    self._raise(limit, JobTimeoutException(timeout_message(limit.seconds)))
+                elif now - limit.raising_since > self._stop_timeout:
+                    self._give_up_on(attempt)
+                elif not limit.is_delivered and now - limit.raising_since > BLOCKED_LOOP_SECONDS:
+                    signal.pthread_kill(self._main_thread, STOP_SIGNAL)
+
+    def _raise(self, limit: _TimeLimit, exception: BaseException) -> None:
+        limit.raising, limit.raising_since = exception, time.monotonic()
+        if task := limit.task:
+            limit.is_delivered = False
+            task.get_loop().call_soon_threadsafe(self._cancel, limit)
+        elif limit.thread == self._main_thread:
+            limit.is_delivered = False
+            signal.pthread_kill(self._main_thread, STOP_SIGNAL)
+        else:
+            _raise_in_thread(limit.thread, type(exception))
+
+    @staticmethod
+    def _cancel(limit: _TimeLimit) -> None:
+        if limit.task and not limit.is_delivered:
+            limit.is_delivered = True
+            limit.task.cancel()
+
+    def _raise_if_asked(self, signum: int, frame: FrameType | None) -> None:
+        attempt = current_attempt.get()  # of whatever the main thread is running
+        limit = attempt and self._limits.get(attempt)
+        if limit and limit.raising and not limit.is_delivered:
+            limit.is_delivered = True
+            raise limit.raising
+
+    def _give_up_on(self, attempt: Attempt) -> None:
+        if (
+            attempt.state is State.STOPPING
+            and attempt.verdict
+            and attempt.verdict.kind == VerdictKind.INTERRUPTED
+        ):
+            return  # the supervisor is about to kill this process
+        self._drop_deadline(attempt)
+        if not attempt.has_ended:
+            detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
+            attempt.verdict = attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
+            attempt.move(State.ABANDONED)
+        self._abandon(attempt)
+
+    # The report is always exact, because the next job may hold the GIL for as long as it runs.
+    def _set_deadline(self, attempt: Attempt, deadline: float) -> None:
+        self._drop_deadline(attempt)
+        self._deadlines[attempt] = deadline
+        if deadline < self._report.deadline:
+            self._report.deadline = deadline
+
+    def _drop_deadline(self, attempt: Attempt) -> None:
+        if self._deadlines.pop(attempt, None) == self._report.deadline:
+            self._report.deadline = min(self._deadlines.values(), default=math.inf)
+
+
+class WatchdogPenalty(BaseDeathPenalty):
+    """How RQ's own code sets a time limit on a job or a callback, on any thread."""
+
+    watchdog: ClassVar[Watchdog]
+
+    def __enter__(self) -> None:
+        if attempt := current_attempt.get():
+            self.watchdog.arm(attempt, self._timeout)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> Literal[False]:
+        if attempt := current_attempt.get():
+            self.watchdog.disarm(attempt)
+            if error:
+                self.watchdog.explain(attempt, error)
+        return False

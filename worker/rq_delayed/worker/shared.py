@@ -1,0 +1,89 @@
+"""What a supervisor and its job processes tell each other, mostly through shared memory.
+
+Flags in shared memory need no thread to deliver them: a job process sees the drain before its very next
+claim, and the supervisor sees a deadline pass even if no Python runs in that process. Times are monotonic.
+"""
+
+import ctypes
+import math
+import mmap
+import time
+from collections.abc import Sequence
+from ctypes import c_bool, c_double, c_int64
+from dataclasses import dataclass
+from enum import IntEnum
+
+from rq_delayed.outages import Trouble
+from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.leases import Terms
+
+# How often each side looks at the shared memory.
+POLL_SECONDS = 0.1
+
+END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """What the supervisor asks of a new job process."""
+
+    index: int  # of its report
+    lease_id: str
+    terms: Terms
+    max_jobs: float
+
+
+class Flags(ctypes.Structure):
+    """For all job processes."""
+
+    _fields_ = (
+        ("draining", c_bool),  # claim nothing more, and exit when done
+        ("interrupting", c_bool),  # the grace period is nearly over
+        ("quiet", c_int64),  # if not 0, the number of a request to stop claiming for now
+        ("shutdown_asked", c_bool),  # set by a job process that got RQ's shutdown command
+        ("suspects_wait", c_bool),  # set by a job process that met a job which must run alone
+        ("active_at", c_double),  # when any process last held a job
+        ("next_maintenance", c_double),
+        ("trouble", Trouble),
+    )
+
+
+class Phase(IntEnum):
+    """How far a job process has come, by its own word. The supervisor adds what only it can know."""
+
+    STARTING = 0
+    SERVING = 1  # its lease is open
+    FINISHING = 2  # it is unfit to claim more, and its replacement need not wait for its exit
+    # Its last word, just before it exits. An exit without one is a crash.
+    DONE = 3
+    OUT_OF_JOBS = 4  # in a burst, or with no suspect left
+    UNFIT = 5  # after FINISHING
+
+
+class Report(ctypes.Structure):
+    """One job process's account of itself."""
+
+    _fields_ = (
+        ("pid", c_int64),
+        ("phase", c_int64),
+        ("epoch", c_double),  # of Redis's data, when the lease was opened
+        ("pulse", c_double),  # the claim loop's latest round
+        ("running", c_int64),
+        ("claimed", c_int64),
+        ("deadline", c_double),  # the earliest time at which a running job must be stopped
+        ("quiet", c_int64),  # the request that it has obeyed, holding nothing
+    )
+
+    def reset(self) -> None:
+        ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))
+        self.deadline, self.pulse = math.inf, time.monotonic()
+
+
+class Shared:
+    def __init__(self, processes: int) -> None:
+        first, size = ctypes.sizeof(Flags), ctypes.sizeof(Report)
+        memory = mmap.mmap(-1, first + processes * size)
+        self.flags = Flags.from_buffer(memory)
+        self.reports: Sequence[Report] = [
+            Report.from_buffer(memory, first + i * size) for i in range(processes)
+        ]
