@@ -27,11 +27,6 @@ class ModelJob:
     def is_wanted(self):
         return self.state not in ("canceled", "deleted")
 
-    @property
-    def is_plain(self):
-        """Whether a turn may record it. The others take a commit."""
-        return not (self.limited or self.verdict)
-
 
 @dataclass(eq=False)
 class ModelLease:
@@ -40,7 +35,7 @@ class ModelLease:
     turn: int = 0
     held: dict[str, ModelJob] = field(default_factory=dict)  # as Redis sees it
     known: set[str] = field(default_factory=set)  # as its process sees it
-    unconfirmed: list[str] | None = None  # the successes of a turn whose reply was lost
+    unconfirmed: dict[str, str] | None = None  # the outcomes of a turn whose reply was lost
     reading: tuple[float, float, int] | None = None  # the last time, busy seconds and jobs held
 
 

@@ -3,7 +3,6 @@
 import sys
 import time
 from datetime import timedelta
-from itertools import chain
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -15,11 +14,12 @@ from rq.job import Job
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outages import Trouble
+from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store import promotion
-from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.claims import Claim, Verdict, VerdictKind
+from rq_delayed.store.commits import commit_request
 from rq_delayed.store.leases import Cause, Lease, Terms, close_lease, renew_leases
 from rq_delayed.store.load import read_load
-from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 from store.invariants import Snapshot, check_job, check_limiter, check_load
 from store.model import LIMIT, LIMIT_SLOTS, QUEUES, VERDICTS, Model, ModelJob, ModelLease
@@ -82,16 +82,17 @@ class Store(RuleBasedStateMachine):
             stored.delete() if delete else stored.cancel()
             job.state = "deleted" if delete else "canceled"
             for lease in self.model.leases:
-                if it_ends and job.is_plain and job.execution in lease.known and not lease.unconfirmed:
-                    self.turn(lease, [job.execution], 1)
+                if it_ends and job.execution in lease.known and not lease.unconfirmed:
+                    self.turn(lease, {job.execution: "finished"}, 1)
 
     @rule(terms=new_terms)
     def open(self, terms):
         name = f"{len(self.model.leases):016x}"
-        fixed = Terms(name=name, queues=QUEUES, max_crashes=self.max_crashes, **terms)
+        alone = terms["slots"] == 1
+        fixed = Terms(name=name, queues=QUEUES, max_crashes=self.max_crashes, takes_suspects=alone, **terms)
         self.model.leases.append(ModelLease(Lease(self.session, name, fixed)))
         self.model.leases[-1].real.open()
-        self.turn(self.model.leases[-1], [], fixed.slots)
+        self.turn(self.model.leases[-1], {}, fixed.slots)
 
     @rule(which=picks, again=st.booleans())
     def renew(self, which, again):
@@ -100,33 +101,30 @@ class Store(RuleBasedStateMachine):
         _, gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases], beat_jobs=True)
         assert gone == [lease.real.id for lease in self.model.leases if not lease.is_open]
 
-    @rule(which=picks, finishing=st.integers(0, 3), reply_lost=st.booleans())
-    def exchange(self, which, finishing, reply_lost):
+    @rule(
+        which=picks,
+        ends=st.lists(st.sampled_from(["finished", "failed"]), max_size=3),
+        reply_lost=st.booleans(),
+    )
+    def take_turn(self, which, ends, reply_lost):
         lease = self.lease(which)
-        runnable = [e for e in sorted(lease.known) if e not in lease.held or lease.held[e].is_plain]
-        finished = lease.unconfirmed or runnable[:finishing]
-        self.turn(lease, finished, lease.real.terms.slots - len(lease.known - set(finished)), reply_lost)
+        ended = lease.unconfirmed or self.outcomes(dict(zip(sorted(lease.known), ends, strict=False)))
+        self.turn(lease, ended, lease.real.terms.slots - len(lease.known - set(ended)), reply_lost)
 
     @rule(which=picks, behind=st.integers(0, 2))
     def deliver_a_repeated_or_overtaken_turn(self, which, behind):
         if (lease := self.lease(which)).is_open:
-            args = {"want": 3, "queues": QUEUES, "finished": successes(lease.held), "known": []}
+            late = requests(dict.fromkeys(lease.held, "finished"))
+            args = {"want": 3, "queues": QUEUES, "requests": late, "known": []}
             with pytest.raises(ResponseError, match="overtaken"):
-                self.session.run("exchange", lease=lease.real.id, turn=lease.turn - behind, **args)
-
-    @rule(which=picks, what=picks, outcome=st.sampled_from(["finished", "failed"]), twice=st.booleans())
-    def commit(self, which, what, outcome, twice):
-        lease = self.lease(which)
-        if execution := pick(sorted(lease.known), what):
-            for _ in range(1 + twice):
-                self.commit_once(lease, execution, outcome)
+                self.session.run("turn", lease=lease.real.id, turn=lease.turn - behind, **args)
 
     @rule(which=picks, what=picks)
     def commit_what_another_lease_holds(self, which, what):
         lease = self.lease(which)
         others = [execution for other in self.model.leases if other is not lease for execution in other.held]
-        if execution := pick(others, what):
-            self.commit_once(lease, execution, "finished")
+        if (execution := pick(others, what)) and lease.unconfirmed is None:
+            self.turn(lease, {execution: "finished"}, 0)
 
     @rule(which=picks, what=picks, kind=st.sampled_from(VERDICTS), twice=st.booleans())
     def give_up(self, which, what, kind, twice):
@@ -157,7 +155,7 @@ class Store(RuleBasedStateMachine):
         tick = now - 60 if after_a_gap else now + 2
         self.redis.hset("rq:dq:v1:state", mapping={"tick": tick, "steady_since": now - 120})
 
-        closed = promotion.recover(self.session, "timer", QUEUES)
+        closed = promotion.recover(self.session, "timer", QUEUES).jobs_by_worker
 
         assert list(closed) == ([lease.real.id] if lease.is_open and not after_a_gap else [])
         if closed:
@@ -174,15 +172,25 @@ class Store(RuleBasedStateMachine):
         leases = self.model.leases
         return pick([lease for lease in leases if lease.is_open or lease.known] or leases, which)
 
+    def outcomes(self, ends):
+        """What RQ's rules make of each end."""
+
+        def outcome(job, end):
+            end = "failed" if job.verdict else end
+            return "retried" if end == "failed" and job.retries_left else end
+
+        return {e: outcome(self.model.jobs[e.partition(":")[0]], end) for e, end in ends.items()}
+
     def turn(self, lease, finished, want, reply_lost=False):
         known = None if lease.unconfirmed is None else lease.known
-        turn = lease.real.exchange(want=want, queues=QUEUES, finished=successes(finished), known=known)
+        turn = lease.real.take_turn(requests=requests(finished), want=want, queues=QUEUES, known=known)
         lease.turn += 1
 
-        assert (turn.state == "gone") == (not lease.is_open)
-        assert turn.unwanted == [e for e in finished if e in lease.held and not lease.held[e].is_wanted]
-        for execution in finished:
-            self.model.record(lease, execution, "finished")
+        assert (turn.next == "gone") == (not lease.is_open)
+        for (execution, outcome), answer in zip(finished.items(), turn.answers, strict=True):
+            is_unknown = lease.is_open and execution not in lease.held
+            counts = self.model.record(lease, execution, outcome)
+            assert answer == ("recorded" if counts else "unknown" if is_unknown else "disowned")
         if known is not None:
             self.model.hand_back(lease, lease.held.keys() - known, "unstarted")
         assert len(turn.claims) <= want * lease.is_open
@@ -207,34 +215,6 @@ class Store(RuleBasedStateMachine):
         job.state, job.execution = "held", claim.execution
         lease.held[claim.execution] = job
 
-    def commit_once(self, lease, execution, outcome):
-        """With the writes that RQ's code would make, in short."""
-        id, execution_id = execution.split(":")
-        job = self.model.jobs[id]
-        counted = "failed" if job.verdict else outcome
-        if counted == "failed" and job.retries_left:
-            outcome = "retried"
-            commands = [
-                ("HSET", f"rq:job:{id}", "status", "queued", "retries_left", job.retries_left - 1),
-                ("RPUSH", f"rq:queue:{job.queue}", id),
-            ]
-        else:
-            outcome = counted
-            commands = [
-                ("HSET", f"rq:job:{id}", "status", outcome),
-                ("XADD", f"rq:results:{id}", "*", "execution_id", execution_id),
-                ("ZADD", f"rq:{outcome}:{job.queue}", "+inf", id),
-            ]
-        args = {"lease": lease.real.id, "execution": execution, "outcome": counted, "seconds": 1}
-        args["lengths"] = [len(command) for command in commands]
-
-        answer = run_script(self.redis, "commit", args, *chain(*commands))
-
-        released = lease.is_open and execution not in lease.held
-        counts = self.model.record(lease, execution, outcome)
-        assert answer == (b"committed" if counts else b"released" if released else b"disowned")
-        lease.known.discard(execution)
-
     @invariant()
     def check(self):
         stored = Snapshot(self.redis, self.model)
@@ -255,8 +235,7 @@ class Store(RuleBasedStateMachine):
         self.open({"slots": 1})
         last = self.model.leases[-1]
         while last.held:
-            self.commit_once(last, *last.held, "finished")
-            self.turn(last, [], 1)
+            self.turn(last, self.outcomes(dict.fromkeys(last.held, "finished")), 1)
         self.check()
         close_lease(self.session, last.real.id, Cause.UNSTARTED, "")
 
@@ -265,9 +244,18 @@ class Store(RuleBasedStateMachine):
         assert not self.redis.exists(f"rq:rl:{LIMIT}:allowed")
 
 
-def successes(executions):
+def requests(outcomes):
+    """Each attempt takes a second."""
+    parts = {
+        "finished": {"keep": 500, "result": Result(ResultType.SUCCESSFUL, None, 500)},
+        "failed": {"keep": 500, "result": Result(ResultType.FAILED, b"", 500)},
+        "retried": {"fields": {b"retries_left": b"0"}},
+    }
     return [
-        (execution, 500, "1.0", "2.0", "2026-01-01T00:00:00.000000Z", "", True) for execution in executions
+        commit_request(
+            Claim(1, execution.encode(), b"", [], []), Outcome(kind=Kind(kind), ended=2, **parts[kind])
+        )
+        for execution, kind in outcomes.items()
     ]
 
 

@@ -13,7 +13,7 @@ from support.rig import Rig
 from support.waiting import wait_for
 
 SOON = timedelta(milliseconds=50)
-# One outcome that a batch records, and two that RQ's own code does.
+# One outcome that nobody waits for, and two that a job's thread does.
 OUTCOMES = pytest.mark.parametrize(
     ("function", "options", "status"),
     [
@@ -115,7 +115,7 @@ def test_flushed_scripts_are_loaded_again(rig, queue, journal, function, options
 
 
 @OUTCOMES
-def test_an_outcome_waits_while_redis_is_full_and_the_lease_is_kept(
+def test_an_outcome_is_recorded_while_redis_is_full_and_the_lease_is_kept(
     rig, queue, journal, function, options, status
 ):
     timer, worker = rig.timer(), rig.worker()
@@ -127,10 +127,9 @@ def test_an_outcome_waits_while_redis_is_full_and_the_lease_is_kept(
     for process in (timer, worker):
         process.wait_for_log("Redis has reached its maxmemory")
     rig.wait_for_renewal()
-    assert job.get_status() == "started"
-    rig.redis.config_set("maxmemory", 0)
-
     assert_recorded_once(rig, job, status)
+
+    rig.redis.config_set("maxmemory", 0)
     assert_carries_on(rig, timer, worker)
 
 
@@ -180,12 +179,8 @@ def test_a_lost_request_or_reply_neither_loses_nor_repeats_anything(
 
     hooks = {
         "claim's reply": {"on_reply": cut_once(lambda data: b"support.jobs.gated" in data)},
-        "outcome": {"on_request": cut_once(lambda data: b'"lengths"' in data or b'"finished":[[' in data)},
-        "outcome's reply": {
-            "on_reply": cut_once(
-                lambda data: b"committed" in data or (not options and b"\r\nwatch\r\n" in data)
-            )
-        },
+        "outcome": {"on_request": cut_once(lambda data: b'"kind"' in data)},
+        "outcome's reply": {"on_reply": cut_once(lambda data: b"\r\nrecorded\r\n" in data)},
     }
     with Proxy(rig.server.port, **hooks[lost]) as proxy:
         worker = rig.worker("--url", proxy.url)

@@ -29,31 +29,18 @@ def import_attribute(path: str) -> Any:
     if len(names) == 1 and hasattr(builtins, path):
         return getattr(builtins, path)
 
-    found, depth = _import_if_present(names[0]), 1
-    while depth < len(names) and hasattr(found, "__path__"):
-        # As under RQ, the last name means a package's attribute before it means a module.
-        if depth == len(names) - 1 and hasattr(found, names[-1]):
+    found, depth = import_module(names[0]), 1
+    while depth < len(names) and hasattr(found, "__path__"):  # a package
+        name, is_attribute = ".".join(names[: depth + 1]), hasattr(found, names[depth])
+        if is_attribute and depth == len(names) - 1:  # as under RQ, which never imports the last name
             break
-        if not (module := _import_if_present(".".join(names[: depth + 1]))):
+        try:
+            found, depth = import_module(name), depth + 1
+        except ModuleNotFoundError as error:
+            if error.name != name or not is_attribute:
+                raise
             break
-        found, depth = module, depth + 1
-    if found is None:
-        raise ValueError(f"Invalid attribute name: {path}") from ModuleNotFoundError(
-            f"No module named {names[0]!r}"
-        )
-    try:
-        return reduce(getattr, names[depth:], found)
-    except AttributeError as error:
-        raise ValueError(f"Invalid attribute name: {path}") from error
-
-
-def _import_if_present(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name != name:
-            raise
-        return None
+    return reduce(getattr, names[depth:], found)
 
 
 @contextmanager

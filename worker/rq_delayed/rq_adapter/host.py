@@ -16,11 +16,10 @@ from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
-from rq_delayed.loading import import_attribute
 from rq_delayed.outcomes import Outcome
 from rq_delayed.rq_adapter import current_job, rules, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
-from rq_delayed.rq_adapter.jobs import Decorator, JobBuilder, prepare_callback
+from rq_delayed.rq_adapter.jobs import Decorator, JobBuilder, import_function, prepare_callback
 from rq_delayed.rq_adapter.overrides import Overrides, check_key_layout, overridden
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker
@@ -113,7 +112,7 @@ class Host:
     @staticmethod
     def resolve(call: Call) -> Callable[..., Any]:
         name, instance, _, _ = call
-        function: Callable[..., Any] = getattr(instance, name) if instance else import_attribute(name)
+        function: Callable[..., Any] = getattr(instance, name) if instance else import_function(name)
         return function
 
     def plain_success(self, attempt: Attempt, value: object) -> Outcome | None:

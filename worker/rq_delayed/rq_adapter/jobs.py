@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NoReturn
 
+import rq.utils
 from redis import Redis
 from rq.executions import Execution
 from rq.job import Job, JobStatus
@@ -92,12 +93,22 @@ def changed_fields(claim: Claim, job: Job, *, runs_again: bool) -> dict[bytes, b
     return changed
 
 
+def import_function(path: str) -> Any:
+    """Raises RQ's own error for a name that is just not there, and the real one for a broken module."""
+    try:
+        return import_attribute(path)
+    except (AttributeError, ModuleNotFoundError) as error:
+        if isinstance(error, ModuleNotFoundError) and not f"{path}.".startswith(f"{error.name}."):
+            raise
+        return rq.utils.import_attribute(path)
+
+
 def prepare_callback(job: Job, kind: str, decorate: Decorator | None) -> None:
     """Imports the success, failure or stopped callback, so that RQ calls one that raises the real cause."""
     if not (path := getattr(job, f"_{kind}_callback_name")):
         return
     try:
-        callback = import_attribute(path)
+        callback = import_function(path)
     except Exception as error:
 
         def callback(*args: object, cause: Exception = error) -> NoReturn:
