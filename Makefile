@@ -27,7 +27,7 @@ SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 test:
 	hack/cluster provider
 	hack/tools actionlint shellcheck
-	$(MAKE) --no-print-directory --jobs=2 app-image lint .venv-oldest/installed
+	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed
 	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-cluster
 
 lint: $(VENV)
@@ -39,7 +39,7 @@ lint: $(VENV)
 	actionlint
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
-test-local: $(VENV)
+test-local: $(VENV) releases
 	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium prometheus
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
@@ -58,7 +58,7 @@ test-fast: $(VENV)
 test-cluster: $(VENV) app-image
 	$(ON_CLUSTER) $(BIN)/pytest -m cluster $(ARGS)
 
-chaos: $(VENV)
+chaos: $(VENV) releases
 	hack/tools redis-server
 	PYTHONPATH=tests $(BIN)/python -m chaos --seed $(SEED) --jobs $(CHAOS_JOBS)
 
@@ -103,6 +103,11 @@ $(VENV): pyproject.toml constraints.txt
 	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
 	  --editable . pytest pytest-timeout pytest-xdist trustme
 	touch $@
+
+# Installs each release of tests/support/releases.py from git's history into .venv-releases, once.
+.PHONY: releases
+releases: $(VENV)
+	PYTHONPATH=tests $(BIN)/python -m support.releases
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -21,6 +21,8 @@ jobs:
       CLUSTER_PROVIDER: kind
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the tests install past releases from the history
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
