@@ -1,0 +1,136 @@
+"""Reads what users can rely on in a version, as facts: lines of text that a later version must give too."""
+
+import os
+import re
+from datetime import timedelta
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from releases.steps import from_operator, json_of, load, output
+from support import jobs
+from support.processes import TESTS
+from support.releases import TODAY
+from support.waiting import wait_for
+
+JSON_TYPES = {dict: "object", list: "array", str: "string", int: "number", float: "number", bool: "boolean"}
+
+
+def package(rig, version):
+    """Python names and their arguments, commands, flags and environment variables."""
+    # A release promises what a module defines. Today's module may have moved that, and import it.
+    flags = ["--with-imported"] if version == TODAY else []
+    return output(version.python(rig, "-m", "releases.probe", "package", *flags)).splitlines()
+
+
+def operator(rig, version):
+    """The operator's routes and metrics. A release's environment lacks its libraries, so ours lends them."""
+    source = version.source / "operator"
+    env = {"PYTHONPATH": os.pathsep.join(map(str, (source, TESTS)))}
+    return output(rig.python("-m", "releases.probe", "operator", source, env=env)).splitlines()
+
+
+def answers(rig, version):
+    """HTTP routes, metrics and JSON fields, from processes that have something of every kind to report."""
+    rig.redis.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")  # for a warning
+    parent = rig.queue.enqueue(jobs.fail, "failed")
+    rig.queue.enqueue(jobs.note, "deferred", depends_on=parent)
+    rig.queue.enqueue(jobs.note, "canceled").cancel()
+    rig.queue.enqueue(jobs.note, "finished")
+    rig.queue.enqueue(jobs.gated, "running")
+    rig.queue.enqueue(jobs.note, "waiting")
+    rig.queue.enqueue_in(timedelta(hours=1), jobs.note, "scheduled")
+    schedules = [
+        {"name": "tick", "every": "1s", "func": "a.b", "queue": "ticks"},
+        {"name": "bad", "cron": "0 0 31 2 *", "func": "a.b"},
+    ]
+    servers = {
+        "worker": version.worker(rig, http=True),
+        "timer": version.timer(rig, "default", env=from_operator(schedules), http=True),
+        "worker --with-timer": version.worker(rig, "idle", "--with-timer", http=True),
+    }
+    rig.journal.wait("start", "running")
+    wait_for(lambda: load(servers["timer"])["schedules"][0]["lastRun"])
+
+    for role, server in servers.items():
+        for path in re.findall(r"/[\w/]+", server.get("/no-such-path")[1]["error"]):
+            wait_for(lambda server=server, path=path: server.get(path, text)[0] == 200, message=path)
+            yield f"{role} GET {path}"
+    yield from metrics(servers["timer"].get("/metrics", text)[1])
+    documents = {
+        "/load": load(servers["timer"]),
+        "/healthz": servers["worker"].get("/healthz")[1],
+        "info --json": json_of(rig, version, "info"),
+        "jobs --json": json_of(rig, version, "jobs"),
+    }
+    for name, document in documents.items():
+        yield from fields(f"{name} ", document)
+    yield from (f"jobs --json has state {job['state']}" for job in documents["jobs --json"]["jobs"])
+
+
+def text(reply):
+    return reply.read().decode()
+
+
+def metrics(page):
+    for family in text_string_to_metric_families(page):
+        yield f"{family.type} {family.name}" + ("" if family.samples else " is empty")
+        for sample in family.samples:
+            yield from (f"{sample.name} has {label}={value}" for label, value in sample.labels.items())
+
+
+def fields(path, value):
+    if value is not None:
+        yield f"{path}: {JSON_TYPES[type(value)]}"
+    if value == []:
+        yield f"{path} is empty"
+    if isinstance(value, dict):
+        for name, field in value.items():
+            yield f"{path}.{name}"
+            yield from fields(f"{path}.{name}", field)
+    elif isinstance(value, list):
+        for item in value:
+            yield from fields(f"{path}[]", item)
+
+
+def chart(rig, version):
+    """The resource's names and fields, and the chart's values."""
+
+    def read(name):
+        return yaml.safe_load((version.source / "charts/rq-delayed" / name).read_text())
+
+    crd = read("files/crd.yaml")["spec"]
+    names = crd["names"]
+    for name in (names["kind"], names["plural"], *names["shortNames"]):
+        yield f"resource {name}.{crd['group']}"
+    for each in crd["versions"]:
+        if each["served"]:
+            yield from schema(f"{each['name']} ", each["schema"]["openAPIV3Schema"])
+            yield from (
+                f"{each['name']} column {column['name']}" for column in each["additionalPrinterColumns"]
+            )
+    yield from schema("values ", read("values.schema.json"))
+    yield from (f"values.yaml {name}" for name in keys(read("values.yaml")))
+
+
+def schema(path, node):
+    yield path
+    types = node.get("type", [])
+    yield from (f"{path}: {name}" for name in ([types] if isinstance(types, str) else types))
+    yield from (f"{path} may be {choice}" for choice in node.get("enum", ()))
+    if node.get("x-kubernetes-preserve-unknown-fields"):
+        yield f"{path} keeps any field"
+    if "properties" in node and ".status" not in path:  # users write no status
+        yield f"{path} requires only {sorted(node.get('required', ()))}"
+    for name, field in node.get("properties", {}).items():
+        yield from schema(f"{path}.{name}", field)
+    for keyword, suffix in (("items", "[]"), ("additionalProperties", ".*")):
+        if isinstance(node.get(keyword), dict):
+            yield from schema(path + suffix, node[keyword])
+
+
+def keys(values):
+    for name, value in values.items():
+        yield f".{name}"
+        if isinstance(value, dict):
+            yield from (f".{name}{inner}" for inner in keys(value))
