@@ -9,6 +9,11 @@ JOBS ?= 4
 SEED ?= 1
 CHAOS_JOBS ?= 100000
 
+# One release of each minor version of rq that we admit. A test holds pyproject.toml and the CLI to this list.
+RQ_VERSIONS := 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
+# test-local and test-oldest run on the two that the constraints pin, and test-rq on the others.
+OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt constraints-oldest.txt),$(RQ_VERSIONS))
+
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 export OPERATOR_IMAGE := localhost/rq-delayed:dev
@@ -28,7 +33,7 @@ test:
 	hack/cluster provider
 	hack/tools actionlint shellcheck
 	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-cluster
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-rq test-cluster
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
@@ -50,6 +55,15 @@ test-oldest: .venv-oldest/installed
 	.venv-oldest/bin/pytest -n $(JOBS) -m "not slow and not newest_rq" \
 	  tests/worker tests/timer tests/compat/test_differential.py \
 	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
+
+# The differential tests on the rq versions in between. `make test-rq-3.2.0` tries any one version.
+.PHONY: test-rq
+test-rq: $(OTHER_RQ_VERSIONS:%=test-rq-%)
+
+test-rq-%: $(VENV) .venv-rq/%/installed
+	hack/tools redis-server
+	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* $(BIN)/pytest -n $(JOBS) tests/compat/test_differential.py \
+	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(ARGS)
 
 test-fast: $(VENV)
 	hack/tools redis-server
@@ -102,6 +116,12 @@ $(VENV): pyproject.toml constraints.txt
 	.venv-oldest/bin/pip install --quiet --constraint constraints-oldest.txt \
 	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
 	  --editable . pytest pytest-timeout pytest-xdist trustme
+	touch $@
+
+# rq alone, which PYTHONPATH puts ahead of the one in .venv.
+.PRECIOUS: .venv-rq/%/installed
+.venv-rq/%/installed: | $(VENV)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) rq==$*
 	touch $@
 
 # Installs each release of tests/support/releases.py from git's history into .venv-releases, once.

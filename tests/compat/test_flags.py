@@ -118,7 +118,8 @@ def test_an_unsupported_rq_is_named_at_the_start(rig, version):
     (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: rq\nVersion: {version}\n")
     worker = rig.command("worker")
     assert worker.exit_code() == 1
-    assert worker.log == f"Error: rq {version} is installed, but rq-delayed needs rq 2.10 up to 3.x\n"
+    (line,) = worker.log.splitlines()
+    assert line.startswith(f"Error: rq {version} is installed, but rq-delayed needs rq ")
 
 
 @pytest.mark.newest_rq

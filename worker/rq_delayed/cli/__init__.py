@@ -19,14 +19,16 @@ COMMANDS = {
     "requeue": "rq_delayed.cli.change:requeue",
     "operator": "rq_delayed_operator.cli:operator",
 }
-OLDEST_RQ, FIRST_UNKNOWN_RQ = (2, 10), (4, 0)
+# We repeat some of RQ's rules, so a minor version is admitted only once the differential tests pass on it.
+SUPPORTED_RQ = ("2.10", "2.11", "2.12", "3.0", "3.1")
 
 
 def _check_rq() -> None:
     """Before RQ is imported: with another version, our imports of it would fail in a traceback."""
     installed = version("rq")
-    if not OLDEST_RQ <= tuple(int(part) for part in installed.split(".")[:2]) < FIRST_UNKNOWN_RQ:
-        raise click.ClickException(f"rq {installed} is installed, but rq-delayed needs rq 2.10 up to 3.x")
+    if ".".join(installed.split(".")[:2]) not in SUPPORTED_RQ:
+        supported = f"{', '.join(SUPPORTED_RQ[:-1])} or {SUPPORTED_RQ[-1]}"
+        raise click.ClickException(f"rq {installed} is installed, but rq-delayed needs rq {supported}")
 
 
 class Commands(click.Group):
