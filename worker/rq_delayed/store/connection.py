@@ -1,27 +1,32 @@
 """Turns settings into a Redis client: direct, through Sentinel, or to one slot of a cluster."""
 
 import os
-import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import Redis, RedisError, ResponseError, Sentinel
+from redis import Redis, Sentinel
 from redis.backoff import NoBackoff
-from redis.connection import ConnectionPool, parse_url
+from redis.connection import parse_url
 from redis.crc import key_slot
 from redis.retry import Retry
+from redis.sentinel import SentinelConnectionPool
 from rq.cli.helpers import get_redis_from_config
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store.certificates import accept_certificates_for
+from rq_delayed.store.cluster import follow_slot_owner
 from rq_delayed.store.compat import KEY_PREFIX
+from rq_delayed.store.sentinel import MasterWatch
+from rq_delayed.store.sockets import Address as Address
+from rq_delayed.store.sockets import time_out_on_silence
 
 # A dropped connection must be noticed, and a new one made, well within a lease.
 TIMEOUT_SECONDS = 3
+OLDEST_REDIS = (7, 0, 0)
 HAS_HASH_TAG = key_slot(f"{KEY_PREFIX}a".encode()) == key_slot(f"{KEY_PREFIX}b".encode())
-
-Address = tuple[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,20 +42,36 @@ class RedisSettings:
 
     def connect(self, *, timeout: float = TIMEOUT_SECONDS) -> Redis:
         """Makes a client that never repeats a command by itself. No connection is opened yet."""
-        prompt = {
-            "socket_timeout": timeout,
-            "socket_connect_timeout": TIMEOUT_SECONDS,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        client = self._through_sentinel(prompt) if self.sentinels else self._direct(prompt)
+        client = self._plain_client(timeout)
         pool = client.connection_pool
         options = pool.connection_kwargs
         pool.max_connections = 2**31  # each job thread may need one
         options["decode_responses"] = False
         options["password"] = options.get("password") or self.password
-        if HAS_HASH_TAG and "host" in options:
-            _follow_slot_owner(pool)
+        time_out_on_silence(pool)
+        if isinstance(pool, SentinelConnectionPool):
+            url_host = self._url_options().get("host")
+            accept_certificates_for([*filter(None, [url_host]), *self._master_watch.hosts], pool)
+            self._master_watch.attach(pool)
+        elif HAS_HASH_TAG and "host" in options:
+            follow_slot_owner(pool)
+        # RQ keeps the server's version here. Left to ask INFO, it fails if the field is hidden, and takes
+        # a server that refuses the command for Redis 5.
+        setattr(client, "__rq_redis_server_version", OLDEST_REDIS)
         return client
+
+    @cached_property
+    def _master_watch(self) -> MasterWatch:
+        pool: Any = self._plain_client(TIMEOUT_SECONDS).connection_pool
+        return MasterWatch(pool.sentinel_manager, pool.service_name)
+
+    def _plain_client(self, timeout: float) -> Redis:
+        prompt = {
+            "socket_timeout": timeout,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        return self._through_sentinel(prompt) if self.sentinels else self._direct(prompt)
 
     def _url_options(self) -> dict[str, Any]:
         if not self.url:
@@ -92,57 +113,7 @@ class RedisSettings:
         options.pop("port", None)
         wants_tls = options.pop("connection_class", None) or self.ca_file
         tls: dict[str, Any] = {"ssl": True, "ssl_ca_certs": self.ca_file} if wants_tls else {}
-        # A sentinel that is down must not use up the lease before the next is asked.
-        asking = {
-            **prompt,
-            "socket_timeout": 1,
-            "socket_connect_timeout": 1,
-            "password": self.sentinel_password,
-        }
+        asking = {"password": self.sentinel_password}
         sentinel = Sentinel(self.sentinels, sentinel_kwargs=asking | tls, **options, **tls)
         client: Redis = sentinel.master_for(self.sentinel_master, redis_class=self.client_class)
         return client
-
-
-def _follow_slot_owner(pool: ConnectionPool) -> None:
-    """Has each new connection go to the cluster node that holds our slot, if the server is a cluster.
-
-    All keys share that slot, so a plain client serves, and RQ's transactions work as they are.
-    """
-    plain_class, options = pool.connection_class, dict(pool.connection_kwargs)
-    seed: Address = (options["host"], int(options.get("port", 6379)))
-    nodes = [seed]
-    slot = key_slot(KEY_PREFIX.encode())
-
-    def ask(node: Address) -> Address:
-        connection = plain_class(**options | {"host": node[0], "port": node[1]})
-        try:
-            connection.send_command("CLUSTER", "SLOTS")
-            ranges: Any = connection.read_response()
-        except ResponseError:  # not a cluster
-            return node
-        finally:
-            connection.disconnect()
-        for first, last, *holders in ranges:
-            if first <= slot <= last:
-                addresses = [(host.decode() if host else node[0], port) for host, port, *_ in holders]
-                nodes[:] = dict.fromkeys([*addresses, seed])
-                return addresses[0]
-        return node
-
-    def find_owner() -> Address:
-        *others, last = nodes
-        for node in others:
-            try:
-                return ask(node)
-            except RedisError:
-                continue
-        return ask(last)
-
-    class SlotOwnerConnection(plain_class):  # type: ignore[misc,valid-type]
-        def _connect(self) -> socket.socket:
-            self.host, self.port = find_owner()
-            opened: socket.socket = super()._connect()
-            return opened
-
-    pool.connection_class = SlotOwnerConnection
