@@ -9,6 +9,11 @@ JOBS ?= 4
 SEED ?= 1
 CHAOS_JOBS ?= 100000
 
+# One release of each minor version of rq that we admit. A test holds pyproject.toml and the CLI to this list.
+RQ_VERSIONS := 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
+# test-local and test-oldest run on the two that the constraints pin, and test-rq on the others.
+OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt constraints-oldest.txt),$(RQ_VERSIONS))
+
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 export OPERATOR_IMAGE := localhost/rq-delayed:dev
@@ -27,8 +32,8 @@ SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 test:
 	hack/cluster provider
 	hack/tools actionlint shellcheck
-	$(MAKE) --no-print-directory --jobs=2 app-image lint .venv-oldest/installed
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-cluster
+	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-rq test-cluster
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
@@ -39,7 +44,7 @@ lint: $(VENV)
 	actionlint
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
-test-local: $(VENV)
+test-local: $(VENV) releases
 	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium prometheus
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
@@ -51,6 +56,15 @@ test-oldest: .venv-oldest/installed
 	  tests/worker tests/timer tests/compat/test_differential.py \
 	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
 
+# The differential tests on the rq versions in between. `make test-rq-3.2.0` tries any one version.
+.PHONY: test-rq
+test-rq: $(OTHER_RQ_VERSIONS:%=test-rq-%)
+
+test-rq-%: $(VENV) .venv-rq/%/installed
+	hack/tools redis-server
+	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* $(BIN)/pytest -n $(JOBS) tests/compat/test_differential.py \
+	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(ARGS)
+
 test-fast: $(VENV)
 	hack/tools redis-server
 	$(BIN)/pytest -n $(JOBS) -m "not cluster and not slow" $(ARGS)
@@ -58,7 +72,7 @@ test-fast: $(VENV)
 test-cluster: $(VENV) app-image
 	$(ON_CLUSTER) $(BIN)/pytest -m cluster $(ARGS)
 
-chaos: $(VENV)
+chaos: $(VENV) releases
 	hack/tools redis-server
 	PYTHONPATH=tests $(BIN)/python -m chaos --seed $(SEED) --jobs $(CHAOS_JOBS)
 
@@ -103,6 +117,17 @@ $(VENV): pyproject.toml constraints.txt
 	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
 	  --editable . pytest pytest-timeout pytest-xdist trustme
 	touch $@
+
+# rq alone, which PYTHONPATH puts ahead of the one in .venv.
+.PRECIOUS: .venv-rq/%/installed
+.venv-rq/%/installed: | $(VENV)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) rq==$*
+	touch $@
+
+# Installs each release of tests/support/releases.py from git's history into .venv-releases, once.
+.PHONY: releases
+releases: $(VENV)
+	PYTHONPATH=tests $(BIN)/python -m support.releases
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

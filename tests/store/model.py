@@ -43,8 +43,8 @@ class Model:
     def __init__(self):
         self.jobs, self.leases, self.counters = {}, [], Counter()
 
-    def hand_back(self, lease, executions, cause):
-        alone = len(lease.held) == 1
+    def hand_back(self, lease, executions, cause, had_company=False):
+        alone = len(lease.held) == 1 and not had_company
         for execution in lease.held.keys() & set(executions):
             job = lease.held.pop(execution)
             if not job.is_wanted:
@@ -57,8 +57,8 @@ class Model:
                 job.state, job.execution = "waiting", None
                 self.counters[job.queue, "recovered" if cause in CRASHES else "handedBack"] += 1
 
-    def close(self, lease, cause):
-        self.hand_back(lease, list(lease.held), cause)
+    def close(self, lease, cause, had_company=False):
+        self.hand_back(lease, list(lease.held), cause, had_company)
         lease.is_open = False
 
     def record(self, lease, execution, outcome):

@@ -141,7 +141,7 @@ class Store(RuleBasedStateMachine):
         close_lease(self.session, lease.real.id, cause, "it ended")
         # It may have been the last of our workers, and stock RQ doesn't look there.
         assert not (lease.is_open and Snapshot(self.redis, self.model)["suspects"])
-        self.model.close(lease, cause)
+        self.model.close(lease, cause, had_company=cause == Cause.LAPSED)  # its whole worker has died
         if replacement:
             self.check()
             self.open(replacement)
