@@ -2,8 +2,6 @@
 
 import signal
 
-from rq.job import JobStatus
-
 from support.waiting import wait_for
 
 YEAR = 365 * 86400
@@ -29,20 +27,6 @@ def has_ended(job):
 def assert_blames_key(process, key):
     process.wait_for_log(key)
     assert "Redis is unavailable" not in process.log
-
-
-def add_dependents(queue, parent, count, function):
-    """As `enqueue(depends_on=parent)` does, in one round trip. Returns their ids."""
-    ids = [f"child-{number}" for number in range(count)]
-    with queue.connection.pipeline(transaction=False) as pipeline:
-        for job_id in ids:
-            job = queue.create_job(function, [job_id], job_id=job_id, depends_on=parent)
-            job.set_status(JobStatus.DEFERRED, pipeline=pipeline)
-            job.save(pipeline=pipeline)
-            job.register_dependency(pipeline=pipeline)
-            queue.deferred_job_registry.add(job, pipeline=pipeline)
-        pipeline.execute()
-    return ids
 
 
 def kill_whole(worker):

@@ -3,9 +3,8 @@ from rq import Retry, get_current_job
 from support import jobs
 
 
-def set_and_run(function, name, **attributes):
-    for attribute, value in attributes.items():
-        setattr(get_current_job(), attribute, value)
+def set_and_run(function, name, attribute, value):
+    setattr(get_current_job(), attribute, value)
     return function(name)
 
 

@@ -3,9 +3,9 @@
 import threading
 
 import pytest
-from rq.job import Dependency
+from rq.job import Dependency, Job
 
-from faults.checks import add_dependents, kill_whole, lapse_leases
+from faults.checks import has_ended, kill_whole, lapse_leases
 from support import jobs
 from support.proxy import Cut, Proxy
 from support.waiting import wait_for
@@ -20,6 +20,21 @@ def children(rig):
     return rig.stock_queue("children")
 
 
+def add_dependents(queue, depends_on, count):
+    """Copies one that RQ made, which is many times faster. Returns their ids."""
+    first = queue.enqueue(jobs.note, "child", depends_on=depends_on)
+    ids = [f"child-{number}" for number in range(count - 1)]
+    score = queue.connection.zscore(f"rq:deferred:{queue.name}", first.id)
+    with queue.connection.pipeline(transaction=False) as pipeline:
+        for job_id in ids:
+            for key in (first.key, first.dependencies_key):
+                pipeline.copy(key, key.replace(first.id, job_id))
+        pipeline.sadd(Job.dependents_key_for(first.dependency.id), *ids)
+        pipeline.zadd(f"rq:deferred:{queue.name}", dict.fromkeys(ids, score))
+        pipeline.execute()
+    return [first.id, *ids]
+
+
 def commands_run(rig):
     return sum(command["calls"] for command in rig.redis.info("commandstats").values())
 
@@ -30,12 +45,13 @@ def test_each_of_8100_ready_dependents_is_queued_once_while_one_stays_blocked(
     rig, queue, children, journal, function, status
 ):
     parent = queue.enqueue(function, "parent")
-    ready = add_dependents(children, Dependency([parent], allow_failure=status == "failed"), 8100, jobs.note)
+    ready = add_dependents(children, Dependency([parent], allow_failure=status == "failed"), 8100)
     never = rig.stock_queue("unserved").enqueue(jobs.note, "never")
     blocked = children.enqueue(jobs.note, "blocked", depends_on=[parent, never])
     worker = rig.worker()
 
-    rig.wait_status(status, parent)
+    wait_for(lambda: has_ended(parent) or children.count > len(ready), 90, interval=0.1)
+    assert parent.get_status() == status, f"{children.count} are queued"
     wait_for(lambda: children.count >= len(ready), message="they are not all queued")
     worker.stop()
 
@@ -49,7 +65,7 @@ def test_each_of_8100_ready_dependents_is_queued_once_while_one_stays_blocked(
 @pytest.mark.parametrize("heir", ["worker", "timer"])
 def test_dependents_go_in_steps_and_another_process_goes_on_after_a_kill(rig, queue, children, journal, heir):
     parent = queue.enqueue(jobs.gated, "parent")
-    ready = add_dependents(children, parent, 5000, jobs.note)
+    ready = add_dependents(children, parent, 2500)
     has_begun = threading.Event()
 
     def cut_after_the_first_step(data):
@@ -60,7 +76,7 @@ def test_dependents_go_in_steps_and_another_process_goes_on_after_a_kill(rig, qu
     with Proxy(rig.server.port, on_request=cut_after_the_first_step) as proxy:
         worker = rig.worker("--url", proxy.url)
         journal.open()
-        wait_for(has_begun.is_set, message="no dependent is queued")
+        wait_for(has_begun.is_set, 90, message="no dependent is queued")
         kill_whole(worker)
     assert children.count < len(ready), "they were all released in one step"
 

@@ -18,7 +18,7 @@ ENDINGS = {"result_ttl": (jobs.note, "finished"), "failure_ttl": (jobs.fail, "fa
 
 def enqueue_with(queue, giver, function, field, value, **options):
     if giver == "job":
-        return queue.enqueue(app.set_and_run, function, f"{field}={value}", **{field: value}, **options)
+        return queue.enqueue(app.set_and_run, function, f"{field}={value}", field, value, **options)
     job = queue.enqueue(function, f"{field}={value}", **options)
     setattr(job, field, value)  # `enqueue` itself would cut a float and refuse text
     job.save()
@@ -153,7 +153,7 @@ def test_a_huge_interval_waits_a_hundred_years_and_a_float_is_never_cut(rig, que
 
 def test_an_interval_that_is_nonsense_fails_its_job_alone_with_the_cause(rig, queue):
     odd = [enqueue_to_wait(queue, way, math.nan) for way in ("retry", "repeat", "returned retry")]
-    odd.append(queue.enqueue(app.set_and_run, jobs.fail, "odd", retry_intervals=["soon"], retry=Retry(1)))
+    odd.append(queue.enqueue(app.set_and_run, jobs.fail, "odd", "retry_intervals", ["soon"], retry=Retry(1)))
     assert_ends_cleanly(rig, run_with_ten_behind(rig))
     for job in odd:
         assert job.get_status() == "failed"

@@ -15,6 +15,13 @@ from support.waiting import wait_for
 MIB = 2**20
 
 
+@pytest.fixture
+def rig(rig):
+    """On a busy machine, one large value can take longer than redis-py waits by default."""
+    rig.use(rig.start_redis(socket_timeout=60))
+    return rig
+
+
 @pytest.mark.slow
 def test_100_jobs_of_5_mb_finish_at_concurrency_100_with_no_huge_reply(rig, queue):
     payload = app.noise(5_000_000)
