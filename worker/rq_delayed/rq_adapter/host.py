@@ -16,7 +16,7 @@ from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
-from rq_delayed.outcomes import Outcome
+from rq_delayed.outcomes import Outcome, as_ttl
 from rq_delayed.rq_adapter import current_job, rules, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, JobBuilder, import_function, prepare_callback
@@ -93,7 +93,8 @@ class Host:
         return self._jobs.hosted(attempt).job
 
     def timeout(self, claim: Claim) -> int:
-        return int(claim.fields.get(b"timeout") or 0) or int(self._worker.queue_class.DEFAULT_TIMEOUT)
+        stored = as_ttl("timeout", claim.fields.get(b"timeout") or 0)
+        return stored or int(self._worker.queue_class.DEFAULT_TIMEOUT)
 
     def peek_call(self, claim: Claim) -> Call | None:
         """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""

@@ -23,6 +23,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # RQ stores whatever a job assigns to these, and then can't read the job again unless it is an integer.
 _DURATIONS = ("timeout", "ttl", "result_ttl", "failure_ttl")
+_DURATION_FIELDS = tuple(name.encode() for name in _DURATIONS)
 _COUNTS = ("retries_left", "number_of_retries", "repeats_left")
 _settings_of = attrgetter(
     *(*_DURATIONS, *_COUNTS, "retry_intervals", "repeat_intervals", "description", "group_id", "webhooks"),
@@ -61,12 +62,20 @@ class JobBuilder:
     def _build(self, claim: Claim) -> HostedJob:
         job = self._job_class(connection=self._redis, serializer=self._serializer)
         job._id = claim.job_id
-        job.restore(claim.fields)
+        mended = {
+            name: b"%d" % as_ttl(name.decode(), claim.fields[name]) for name in unreadable_durations(claim)
+        }
+        job.restore(claim.fields | mended)
         job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
         execution = Execution(claim.execution_id, claim.job_id, self._redis)
         execution.created_at, execution.worker_name, execution._job = job.started_at, self._worker_name, job
-        return HostedJob(job, execution, _settings_of(job))
+        return HostedJob(job, execution, () if mended else _settings_of(job))
+
+
+def unreadable_durations(claim: Claim) -> list[bytes]:
+    """The stored ones that are no integer, as after `job.ttl = 1.5` and `job.save()`."""
+    return [name for name in _DURATION_FIELDS if not (claim.fields.get(name) or b"0").lstrip(b"-").isdigit()]
 
 
 def make_settings_storable(job: Job) -> None:

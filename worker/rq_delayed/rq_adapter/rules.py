@@ -17,7 +17,7 @@ from rq.serializers import Serializer
 
 from rq_delayed.outcomes import Kind, Outcome, Result, ResultType, as_delay, as_ttl
 from rq_delayed.rq_adapter import versions
-from rq_delayed.rq_adapter.jobs import HostedJob, changed_fields
+from rq_delayed.rq_adapter.jobs import HostedJob, changed_fields, unreadable_durations
 from rq_delayed.store.claims import Claim
 
 # With one of these, RQ's code has something to do after the job's success.
@@ -26,7 +26,7 @@ _NEEDS_RQS_JOB = (b"success_callback_name", b"webhooks", b"repeats_left")
 
 def plain_success(claim: Claim, value: object, serializer: Serializer, default_ttl: int) -> Outcome | None:
     """`success` without building RQ's job, or None for a job that needs one."""
-    if isinstance(value, Retry) or any(map(claim.fields.get, _NEEDS_RQS_JOB)):
+    if isinstance(value, Retry) or any(map(claim.fields.get, _NEEDS_RQS_JOB)) or unreadable_durations(claim):
         return None
     keep = as_ttl("result_ttl", int(claim.fields.get(b"result_ttl") or default_ttl))
     ended = claim.now

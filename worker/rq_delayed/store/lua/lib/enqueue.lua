@@ -1,4 +1,5 @@
 --#use timestamp rate_limit
+local LONGEST_SECONDS = 100 * 365 * 86400 -- as in outcomes.py
 
 -- Pushes a job's id and marks it as queued. Check first that the queue `holds` a list.
 local function push(queue, id, front, due)
@@ -8,8 +9,9 @@ end
 
 -- A waiting job expires by its own `ttl` alone, and not by one that an earlier job with its id left.
 local function start_ttl(job, ttl)
-  if ttl and #ttl <= 10 and string.match(ttl, '^[1-9]%d*$') then
-    call('EXPIRE', job, ttl)
+  ttl = tonumber(ttl or '')
+  if ttl and ttl > 0 and ttl <= LONGEST_SECONDS then
+    call('EXPIRE', job, math.ceil(ttl))
   else
     call('PERSIST', job)
   end
