@@ -19,6 +19,7 @@ class SlowLink(Proxy):
     def __init__(self, target_port, rate, *, path=None, **hooks):
         super().__init__(target_port, **hooks)
         self._rate = rate
+        self.bytes_to_redis = 0
         self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, PACKET)
         self.port = self._listener.getsockname()[1]
         if path:
@@ -39,6 +40,7 @@ class SlowLink(Proxy):
             while data := source.recv(PACKET):
                 if look := getattr(self, hook):
                     look(data)
+                self.bytes_to_redis += len(data) if hook == "on_request" else 0
                 time.sleep(len(data) / self._rate)
                 sink.sendall(data)
         self._close(source, sink)

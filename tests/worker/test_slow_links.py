@@ -11,9 +11,9 @@ from support.deployments import Authority, start_cluster_node, start_sentinel
 from support.links import SlowLink
 from support.waiting import wait_for
 
-# At this rate a megabyte takes longer than the timeout. It also fits in a TCP socket's send buffer, so
-# the worker is already waiting for the reply while most of it has yet to leave.
-RATE, MEGABYTE = 250_000, 1_000_000
+# At this rate a megabyte takes longer than the timeout. Much of it fits in a TCP socket's send
+# buffer, so the worker is already waiting for the reply while that has yet to leave.
+RATE, MEGABYTE = 200_000, 1_000_000
 
 
 @pytest.fixture
@@ -31,40 +31,53 @@ def assert_records_a_result_of(size, rig, *flags):
     assert len(job.return_value()) == size
 
 
+def assert_sent_once(size, link):
+    assert size < link.bytes_to_redis < 1.7 * size  # RQ stores a result in base64, which adds a third
+
+
 @pytest.mark.parametrize("megabytes", [1, 16])
 def test_a_result_that_takes_longer_than_the_timeout_is_recorded(rig, slow_link, megabytes):
-    assert_records_a_result_of(megabytes * MEGABYTE, rig, "--url", slow_link(megabytes * RATE).url)
+    link = slow_link(megabytes * RATE)
+    assert_records_a_result_of(megabytes * MEGABYTE, rig, "--url", link.url)
+    assert_sent_once(megabytes * MEGABYTE, link)
 
 
 def test_a_slow_result_over_tls(rig, slow_link):
     authority = Authority(rig.folder)
     rig.use(rig.start_redis(*authority.config(), **authority.client))
-    url = slow_link().url.replace("redis:", "rediss:")
+    link = slow_link()
+    url = link.url.replace("redis:", "rediss:")
     assert_records_a_result_of(MEGABYTE, rig, "--url", url, "--redis-ca-file", authority.file)
+    assert_sent_once(MEGABYTE, link)
 
 
 def test_a_slow_result_over_a_unix_socket(rig, slow_link):
     with TemporaryDirectory() as folder:  # the test's own folder has too long a path for a socket
-        slow_link(path=f"{folder}/link")
+        link = slow_link(path=f"{folder}/link")
         assert_records_a_result_of(MEGABYTE, rig, "--url", f"unix://{folder}/link")
+    assert_sent_once(MEGABYTE, link)
 
 
 def test_a_slow_result_through_sentinel(rig, slow_link):
-    sentinel = start_sentinel(rig, slow_link().port)
+    link = slow_link()
+    sentinel = start_sentinel(rig, link.port)
     assert_records_a_result_of(MEGABYTE, rig, "--sentinel", f"127.0.0.1:{sentinel.port}")
+    assert_sent_once(MEGABYTE, link)
 
 
 @pytest.mark.newest_rq
 def test_a_slow_result_to_a_cluster(rig, slow_link):
     rig.use(node := start_cluster_node(rig))
     node.cluster("ADDSLOTSRANGE", 0, 16383)
-    node.client.config_set("cluster-announce-port", slow_link().port)
+    link = slow_link()
+    node.client.config_set("cluster-announce-port", link.port)
     wait_for(lambda: b"cluster_state:ok" in node.cluster("INFO"))
     rig.env["RQ_KEY_PREFIX"] = "{shop}"
     for size in (MEGABYTE, 1):
         assert rig.stock("enqueue", "os.urandom", f":{size}").exit_code() == 0
     rig.worker()
     wait_for(lambda: node.client.zcard("{shop}:finished:default") == 2, 45)
+    assert_sent_once(MEGABYTE, link)
 
 
 def test_arguments_that_take_longer_than_the_timeout_arrive(rig, slow_link):
