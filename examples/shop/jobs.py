@@ -3,7 +3,13 @@
 import asyncio
 import time
 
-from shop.ledger import note_start
+from redis import Redis
+from rq import get_current_job
+from rq.job import Job
+
+from shop.ledger import note, note_start
+
+PAYMENT_RETRIES = 3
 
 
 async def send_receipt(order: int) -> str:
@@ -15,7 +21,22 @@ async def send_receipt(order: int) -> str:
 def capture_payment(order: int, cents: int) -> str:
     note_start()
     time.sleep(0.3)  # the payment provider
+    job = get_current_job()
+    if job and job.retries_left == PAYMENT_RETRIES and fails_at_first(order):
+        raise ConnectionError("the payment provider did not answer")
     return f"{cents / 100:.2f} captured for order {order}"
+
+
+def fails_at_first(order: int) -> bool:
+    return order % 10 == 0
+
+
+def mark_paid(job: Job, connection: Redis, result: str) -> None:
+    note("paid", job)
+
+
+def alert_finance(job: Job, connection: Redis, *error: object) -> None:
+    note("alert", job)
 
 
 def book_courier(order: int) -> str:

@@ -1,4 +1,4 @@
-"""The jobs' own record of each start, so that the demo needn't take the worker's word for it."""
+"""The jobs' own record of each start and callback, so that the demo needn't take the worker's word for it."""
 
 import json
 import socket
@@ -7,21 +7,28 @@ from typing import NamedTuple
 
 from redis import Redis
 from rq import get_current_job
+from rq.job import Job
 
-KEY = "shop:starts"
+KEY = "shop:ledger"
 
 
-class Start(NamedTuple):
+class Entry(NamedTuple):
+    event: str
     job: str
+    retries_left: int | None  # tells a retry from the same try run twice
     pod: str
     time: float
 
 
+def note(event: str, job: Job) -> None:
+    entry = Entry(event, job.id, job.retries_left, socket.gethostname(), time.time())
+    job.connection.rpush(KEY, json.dumps(entry))
+
+
 def note_start() -> None:
-    job = get_current_job()
-    if job:  # None when the function is called directly
-        job.connection.rpush(KEY, json.dumps(Start(job.id, socket.gethostname(), time.time())))
+    if job := get_current_job():  # None when the function is called directly
+        note("start", job)
 
 
-def starts(redis: Redis) -> list[Start]:
-    return [Start(*json.loads(entry)) for entry in redis.lrange(KEY, 0, -1)]
+def entries(redis: Redis) -> list[Entry]:
+    return [Entry(*json.loads(entry)) for entry in redis.lrange(KEY, 0, -1)]
