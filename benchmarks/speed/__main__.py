@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, growth
+from speed import comparison, faults, growth, history
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -16,7 +16,9 @@ TABLES = {
         comparison.peers,
         comparison.lateness_steps,
         comparison.features,
+        comparison.real_jobs,
         comparison.producing,
+        history.releases,
         faults.recovery,
         faults.schedule,
         growth.burst,

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from speed.apps.work import STAMP
-from speed.systems import HERE
 from support.processes import Process
 from support.servers import RedisServer
 from support.waiting import wait_for
@@ -67,7 +66,9 @@ class Bench:
         return list(STAMP.iter_unpack(self._stamps.read_bytes()))
 
     def _env(self, system, url):
-        return dict(system.env, PYTHONPATH=str(HERE.parent), RQ_REDIS_URL=url, QUEUE_CLASS=system.queue_class)
+        return dict(
+            system.env, PYTHONPATH=system.import_path, RQ_REDIS_URL=url, QUEUE_CLASS=system.queue_class
+        )
 
     def enqueue(self, system, kind, count, *timing):
         command = [system.python, "-m", f"speed.apps.{system.producer}", kind, count, *timing]

@@ -67,14 +67,31 @@ def features(bench):
         "With a success callback": ("noop+callback", ""),
         "With Sentry on": ("noop", SENTRY),
     }
+    yield from _beside_simple_worker(bench, cases, concurrency=1, jobs=3000)
+
+
+def real_jobs(bench):
+    cases = {
+        "With Sentry on": ("noop", SENTRY),
+        "With a success callback": ("noop+callback", ""),
+        "That raise": ("fail", ""),
+        "Parents with a child each": ("noop+child", ""),
+    }
+    yield from _beside_simple_worker(bench, cases, concurrency=50, jobs=6000)
+
+
+def _beside_simple_worker(bench, cases, *, concurrency, jobs):
+    """`cases` has each row's kind of job and worker's flags."""
     figures = in_turns(
         {
-            (name, system.name): partial(bench.throughput, system, kind, count, concurrency=1, flags=flags)
-            for system, count in ((OURS, 3000), (SIMPLE, 600))
+            (name, system.name): partial(
+                bench.throughput, system, kind, count, concurrency=concurrency, flags=flags
+            )
             for name, (kind, flags) in cases.items()
+            for system, count in ((OURS, jobs), (SIMPLE, 600))
         }
     )
-    yield ["Jobs/s at concurrency 1", "rq-delayed", "SimpleWorker", "Ratio"]
+    yield [f"Jobs/s at concurrency {concurrency}", "rq-delayed", "SimpleWorker", "Ratio"]
     for name in cases:
         ours, theirs = figures[name, OURS.name], figures[name, SIMPLE.name]
         yield [name, ours, theirs, f"{ours.median / theirs.median:.1f}x"]

@@ -1,11 +1,15 @@
 """How each system is installed and started: one worker process, quiet logs, otherwise its defaults."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+
+import rq_delayed
+from support.releases import python_of
 
 HERE = Path(__file__).parent
 ENVIRONMENTS = HERE.parents[1] / ".tools" / "peers"
@@ -24,10 +28,19 @@ class System:
     # Where it does better so, its `worker` and `env` for no-op jobs or for lateness.
     quick: Mapping[str, object] = field(default_factory=dict)
     punctual: Mapping[str, object] = field(default_factory=dict)
+    release: str | None = None  # the commit of an earlier release of ours
 
     @property
     def python(self):
+        if self.release:
+            return python_of(self.release)
         return _environment(self.requirements) if self.requirements else sys.executable
+
+    @property
+    def import_path(self):
+        """Today's code is the code that this process imported, whichever checkout is installed."""
+        today = [] if self.release or self.requirements else [Path(rq_delayed.__file__).parents[1]]
+        return os.pathsep.join(map(str, [HERE.parent, *today]))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""For stock RQ and for rq-delayed. A kind may end in +retry or +callback."""
+"""For stock RQ and for rq-delayed. A kind may end in +retry, +callback or +child."""
 
 import os
 from datetime import UTC, datetime
@@ -17,6 +17,10 @@ function = getattr(work, name)
 queue = import_attribute(os.environ["QUEUE_CLASS"])(connection=Redis.from_url(work.URL))
 for first in range(0, len(dues), 1000):
     batch = dues[first : first + 1000]
+    if extra == "child":  # half of the jobs are parents
+        parents = queue.enqueue_many([queue.prepare_data(function) for _ in batch[::2]])
+        queue.enqueue_many([queue.prepare_data(function, depends_on=parent) for parent in parents])
+        continue
     if not dues[0]:
         queue.enqueue_many([queue.prepare_data(function, **OPTIONS[extra]) for _ in batch])
         continue

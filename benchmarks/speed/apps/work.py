@@ -23,6 +23,11 @@ def sleep(due=0.0):
     noop(due)
 
 
+def fail(due=0.0):
+    noop(due)
+    raise ValueError("as planned")
+
+
 async def noop_async(due=0.0):
     noop(due)
 

@@ -1,0 +1,35 @@
+"""Today's code beside our earlier releases."""
+
+from dataclasses import replace
+from functools import partial
+
+from speed.bench import in_turns
+from speed.systems import OURS
+from support.releases import RELEASES
+
+
+def releases(bench):
+    earlier = [replace(OURS, name=commit, release=commit) for commit in RELEASES]
+    measures = {
+        "No-op coroutines/s at concurrency 200": partial(bench.throughput, kind="noop_async", count=16_000),
+        "No-op functions/s at concurrency 50": partial(
+            bench.throughput, kind="noop", count=10_000, concurrency=50
+        ),
+        "No-op functions/s at concurrency 1": partial(
+            bench.throughput, kind="noop", count=2500, concurrency=1
+        ),
+        "p99 lateness, ms": bench.lateness,
+    }
+    figures = in_turns(
+        {
+            (name, system.name): partial(measure, system)
+            for name, measure in measures.items()
+            for system in (OURS, *earlier)
+        }
+    )
+    yield ["", "Today", *(title for commit in RELEASES for title in (commit, f"Today over {commit}"))]
+    for name in measures:
+        today, cells = figures[name, OURS.name], []
+        for commit in RELEASES:
+            cells += [figures[name, commit], f"{today.median / figures[name, commit].median:.2f}x"]
+        yield [name, today, *cells]
