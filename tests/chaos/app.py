@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import random
 import secrets
 import time
-from contextlib import contextmanager
 
-from rq import Worker, get_current_job
+from rq import Retry, Worker, get_current_job
 
+import rq_delayed
+from chaos.plans import step_number, step_of
+from chaos.rebooking import rebook
 from support.journal import Journal
 
 
@@ -15,44 +18,90 @@ class PlannedFailure(Exception):
     pass
 
 
-@contextmanager
-def _run(name, outcome):
-    """`outcome` is succeed, fail, or retry: fail for as long as the job has a retry left."""
-    fails = outcome == "fail" or (outcome == "retry" and get_current_job().retries_left > 0)
-    journal, token = Journal(), secrets.token_hex(6)
-    journal.write("start", name, token=token, worker=os.environ["CHAOS_WORKER"], fails=fails)
-    yield token
-    journal.write("end", name, token=token)
-    if fails:
+class CallbackFailure(Exception):
+    pass
+
+
+def noise(name, size):
+    """Bytes that don't compress, and that can be made again to compare."""
+    return random.Random(name).randbytes(size)
+
+
+class Run:
+    def __init__(self, *, plan, interval=0, booked_by=(), payload=b"", result_size=0, own_ttl=None):
+        self._job, self._journal, self._token = get_current_job(), Journal(), secrets.token_hex(6)
+        self._interval, self._result_size, self._own_ttl = interval, result_size, own_ttl
+        self.step = step_of(self._job)
+        self._journal.write(
+            "start",
+            self._job.id,
+            token=self._token,
+            worker=os.environ["CHAOS_WORKER"],
+            step=step_number(self._job),
+            booked_by=booked_by,
+            payload_size=len(payload) if payload and payload == noise(self._job.id, len(payload)) else 0,
+            # The stage keeps its copy of today's code beside the journal.
+            is_release=not rq_delayed.__file__.startswith(str(self._journal.folder)),
+        )
+
+    def rebook(self):
+        rebook(self._job, self._token, self._interval)
+
+    def end(self):
+        if self._own_ttl:
+            self._job.result_ttl = self._job.failure_ttl = self._own_ttl
+        self._journal.write("end", self._job.id, token=self._token)
+        if self.step.does == "raise":
+            raise PlannedFailure(self._token)
+        if self.step.does == "ask":
+            retry = Retry(1, self._interval)
+            retry.token = self._token  # RQ stores the whole object as the result
+            return retry
+        return self._token, noise(self._token, self._result_size) if self._result_size else b""
+
+
+def plain(seconds, **orders):
+    run = Run(**orders)
+    if run.step.rebooks:
+        run.rebook()
+    time.sleep(seconds)
+    return run.end()
+
+
+async def coroutine(seconds, **orders):
+    run = Run(**orders)
+    if run.step.rebooks:
+        await asyncio.to_thread(run.rebook)
+    await asyncio.sleep(seconds)
+    return run.end()
+
+
+def gated(seconds, **orders):
+    """Waits for the gate that is named after its worker."""
+    run = Run(**orders)
+    while not Journal().is_open(os.environ["CHAOS_WORKER"]):
+        time.sleep(0.01)
+    return run.end()
+
+
+def on_success(job, connection, result):
+    token, _ = result
+    Journal().write("callback", job.id, kind="success", token=token)
+    if step_of(job).does == "spoil":
         raise PlannedFailure(token)
 
 
-def plain(name, seconds, outcome):
-    with _run(name, outcome) as token:
-        time.sleep(seconds)
-        return token
+def on_failure(job, connection, error_type, error, traceback):
+    Journal().write("callback", job.id, kind="failure", token=str(error))
 
 
-async def coroutine(name, seconds, outcome):
-    with _run(name, outcome) as token:
-        await asyncio.sleep(seconds)
-        return token
-
-
-def gated(name, seconds, outcome):
-    """Waits for the gate that is named after its worker."""
-    with _run(name, outcome) as token:
-        while not Journal().is_open(os.environ["CHAOS_WORKER"]):
-            time.sleep(0.01)
-        return token
-
-
-def callback(job, *outcome):
-    Journal().write("callback", job.id)
+def on_failure_raise(job, connection, error_type, error, traceback):
+    on_failure(job, connection, error_type, error, traceback)
+    raise CallbackFailure(str(error))
 
 
 class HookedWorker(Worker):
-    """Overriding this sends every job through RQ's own code."""
+    """Overriding this sends every job through the worker class."""
 
     def perform_job(self, *args):
         return super().perform_job(*args)

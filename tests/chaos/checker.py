@@ -1,41 +1,38 @@
 """Holds the journal that the jobs kept against what Redis recorded and the faults that were dealt."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from rq.results import Result
+from rq import Retry
 
+from chaos import stored
+from chaos.causes import cause_of
 from chaos.workload import QUEUES
-from rq_delayed.store.load import COUNTERS
 
-# How long a healthy worker on a busy machine may take to record a run, or to notice a fault.
-SLACK_SECONDS = 2.5
-PERMANENT_KEYS = re.compile(
-    r"rq:(queues|(finished|failed):\w+|dq:v1:(state|timers|stats:\w+)|rl-keys|rl:\w+"
-    r"|job:job-\d+:dependents)"  # RQ's producer adds this with no expiry to a parent that has ended
-)
-EXPIRING_KEYS = re.compile(
-    r"rq:(job:job-\d+|job::job-\d+:dependencies|results:job-\d+|worker:[^:]+|clean_registries:\w+"
-    r"|clean_started_registry:\w+|clean_groups|scheduler-lock:\w+|dq:v1:(bell|timer-bell|watcher):\w+)"
-)
+COUNTERS = ("finished", "failed", "missing", "handedBack", "recovered")
+LOGGED_ERRORS = re.compile(r"thread failed|can't be recorded|maintenance failed")
 
 
 @dataclass
 class Report:
     problems: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     faults: Counter = field(default_factory=Counter)
+    jobs: Counter = field(default_factory=Counter)  # that came to their right end, by plan and by trait
+    runs: Counter = field(default_factory=Counter)  # by the code that ran them
     extra_runs: Counter = field(default_factory=Counter)  # by the fault that explains them
     counters: Counter = field(default_factory=Counter)
-    runs: int = 0
 
     def __str__(self):
         def listed(counter):
-            return ", ".join(f"{name} {count:,}" for name, count in sorted(counter.items()))
+            return "; ".join(f"{name} {count:,}" for name, count in sorted(counter.items()))
 
         lines = [
             f"{self.faults.total()} faults: {listed(self.faults)}",
-            f"{self.runs:,} runs; Redis counted: {listed(self.counters)}",
+            f"Jobs that ended as planned: {listed(self.jobs)}",
+            f"{self.runs.total():,} runs: {listed(self.runs)}",
+            f"Redis counted: {listed(self.counters)}",
             f"{self.extra_runs.total()} extra runs explained by: {listed(self.extra_runs)}",
         ]
         for kind, cases in self.problems.items():
@@ -45,131 +42,151 @@ class Report:
 
 def check(specs, journal, redis, faults, logs):
     report = Report(faults=Counter(f"{fault.target.split('-')[0]} {fault.kind}" for fault in faults))
+    runs, callbacks = _read_runs(journal), defaultdict(set)
+    for call in journal.entries("callback"):
+        callbacks[call.name].add((call.token, call.kind))
+    report.runs.update(
+        "release" if run.is_release else "today's code" for own in runs.values() for run in own
+    )
+    maybe_uncounted = Counter()
+
+    def problems_of(spec, status, registries, results):
+        own = runs[spec.name]
+        if problems := list(stored.end_problems(spec, status, registries, results)):
+            return problems
+        if spec.is_blocked:
+            return [("early", "a parent failed, which it does not allow")] if own else []
+        planned = _planned_runs(spec, own, results, faults)
+        if None in planned:
+            return [("lost", f"no run of step {planned.index(None)} both ended and was recorded")]
+        # Nothing in Redis says whether a run that gave its id away lived to report its outcome.
+        cut_short = [run for run in planned if spec.steps[run.step].rebooks and cause_of(run, spec, faults)]
+        maybe_uncounted.update(spec.steps[run.step].counted_as for run in cut_short)
+        reported = [run for run in planned if run not in cut_short]
+        return [
+            *stored.result_problems(spec, results),
+            *stored.ttl_problems(spec, results, redis),
+            *_payload_problems(spec, own),
+            *_order_problems(spec, runs),
+            *_extra_run_problems(spec, own, planned, faults, report.extra_runs),
+            *_callback_problems(spec, own, reported, callbacks[spec.name]),
+        ]
+
+    for spec, *records in stored.read_jobs(specs, redis):
+        problems = problems_of(spec, *records)
+        for kind, detail in problems:
+            report.problems[kind].append(f"{spec.name} ({spec.plan}, {len(runs[spec.name])} runs): {detail}")
+        if not problems:
+            report.jobs.update(_traits(spec))
+
+    _check_counters(specs, redis, maybe_uncounted, report)
+    for key in stored.leaked_keys(specs, redis):
+        report.problems["leaked key"].append(key)
+    for line in (line for log in logs for line in log.splitlines() if LOGGED_ERRORS.search(line)):
+        report.problems["error logged"].append(line)
+    return report
+
+
+def _read_runs(journal):
     runs, ends = defaultdict(list), {entry.token: entry.time for entry in journal.entries("end")}
     for run in journal.entries("start"):
         run.ended = ends.get(run.token)
         runs[run.name].append(run)
-        report.runs += 1
-    called_back = set(journal.names("callback"))
-
-    for spec, status, results in _stored(specs, redis):
-        problems = list(_outcome_problems(spec, runs[spec.name], status, results))
-        if not problems:
-            problems += _order_problems(spec, runs)
-            problems += _extra_run_problems(spec, runs[spec.name], results[0], faults, report.extra_runs)
-            if spec.has_callback and spec.name not in called_back:
-                problems.append(("callback missed", ""))
-        for kind, detail in problems:
-            report.problems[kind].append(f"{spec.name}: {detail}")
-
-    _check_counters(specs, redis, report)
-    _check_keys(redis, report)
-    for log in logs:
-        for line in re.findall(r".*(?:thread failed|can't be recorded|maintenance failed).*", log):
-            report.problems["error logged"].append(line)
-    return report
+    return runs
 
 
-def _in_chunks(items, redis, ask):
-    for first in range(0, len(items), 2000):
-        batch = redis.pipeline(transaction=False)
-        for item in items[first : first + 2000]:
-            ask(batch, item)
-        yield from batch.execute()
+def _traits(spec):
+    if spec.is_blocked:
+        return ["blocked by a failure"]
+    traits = {
+        spec.plan: True,
+        f"ttl {spec.ttl}": spec.ttl is not None,
+        "with callbacks": spec.has_callbacks,
+        "failure callback raises": spec.failure_callback_raises and spec.last_status == "failed",
+        "with parents": spec.parents,
+        "large payload": spec.payload_size,
+        "large result": spec.result_size,
+    }
+    return [trait for trait, has_it in traits.items() if has_it]
 
 
-def _stored(specs, redis):
-    statuses = _in_chunks(specs, redis, lambda batch, spec: batch.hget(f"rq:job:{spec.name}", "status"))
-    streams = _in_chunks(specs, redis, lambda batch, spec: batch.xrange(f"rq:results:{spec.name}"))
-    for spec, status, stream in zip(specs, statuses, streams, strict=True):
-        results = [Result.restore(spec.name, id.decode(), fields, redis) for id, fields in stream]
-        yield spec, status and status.decode(), results
+def _planned_runs(spec, runs, results, faults):
+    """For each step, the run that moved the job on, or None."""
+    planned, results = [], list(results)
+    for number, step in reversed(list(enumerate(spec.steps))):
+        own = [run for run in runs if run.step == number]
+        if step.rebooks:
+            own = [run for run in own if planned[0] and run.token == planned[0].booked_by[-1]]
+        elif step.result and results:
+            recorded = _token_in(results.pop())
+            own = [run for run in own if run.ended and run.token in recorded]
+        else:
+            # Redis doesn't say which it was, so it is the one that most needs the excuse.
+            own = [run for run in own if run.ended]
+            own.sort(key=lambda run: cause_of(run, spec, faults) is not None)
+        planned.insert(0, own[0] if own else None)
+    return planned
 
 
-def _outcome_problems(spec, runs, status, results):
-    expected = "failed" if spec.outcome == "fail" else "finished"
-    if status is None:
-        yield "lost", "it is not in Redis"
-    elif status not in ("finished", "failed"):
-        yield "stuck", f"{status} after {len(runs)} runs"
-    elif status != expected or not results:
-        yield "wrong outcome", f"{status} with {[result.exc_string for result in results]}"
-    elif len(results) > 1:
-        yield "recorded twice", str([result.worker_name for result in results])
-    elif not any(run.ended and _is_of(results[0], run) for run in runs):
-        yield "lost", "its result is from no run that ended"
-    elif spec.outcome == "retry" and not any(run.fails and run.ended for run in runs):
-        yield "retry spent", "no run had failed"
+def _token_in(result):
+    value = result.return_value
+    return result.exc_string or (value.token if isinstance(value, Retry) else value[0])
 
 
-def _is_of(result, run):
-    return run.token in (result.return_value or result.exc_string)
+def _payload_problems(spec, runs):
+    if any(run.payload_size != spec.payload_size for run in runs):
+        yield "damaged", "a run did not get its payload"
 
 
 def _order_problems(spec, runs):
-    def first_end(some):
-        return min((run.ended for run in some if run.ended), default=float("inf"))
+    def first(moment, of, step):
+        moments = (getattr(run, moment) for run in runs[of.name] if run.step == step)
+        return min(filter(None, moments), default=math.inf)
 
-    own = runs[spec.name]
-    allowed = max([spec.due, *(first_end(runs[parent]) for parent in spec.parents)])
-    for run in own:
-        is_retry = spec.outcome == "retry" and not run.fails
-        earliest = first_end(r for r in own if r.fails) + spec.retry_interval if is_retry else allowed
-        if run.time < earliest:
-            yield "early", f"by {earliest - run.time:.6f} s"
+    def releasing_step(parent):
+        return 0 if parent.plan == "repeat" else len(parent.steps) - 1
 
-
-def _extra_run_problems(spec, runs, result, faults, tally):
-    extra = [(run, _cause(run, spec, faults)) for run in runs if not _is_of(result, run)]
-    if spec.outcome == "retry":
-        # One failed run spent the retry. RQ doesn't say which, so it is the one that most needs the excuse.
-        failed = [(run, cause) for run, cause in extra if run.fails and run.ended]
-        extra.remove(min(failed, key=lambda pair: pair[1] is not None))
-    for run, cause in extra:
-        if cause:
-            tally[cause.kind] += 1
+    for run in runs[spec.name]:
+        if run.step == 0:
+            earliest = max([spec.due, *(first("ended", each, releasing_step(each)) for each in spec.parents)])
         else:
-            yield "unexplained run", f"on {run.worker} (pid {run.pid}) from {run.time} to {run.ended}"
+            moment = "time" if spec.steps[run.step - 1].rebooks else "ended"
+            earliest = first(moment, spec, run.step - 1) + spec.interval
+        if run.time < earliest:
+            yield "early", f"step {run.step}, by {earliest - run.time:.6f} s"
 
 
-def _cause(run, spec, faults):
-    """The fault that took this run's job from its worker before the run could be recorded.
-
-    Short freezes, cut connections and Redis's restarts take no job. They only put the recording off.
-    """
-    felt = sorted((f for f in faults if f.target in (run.worker, "redis")), key=lambda fault: fault.start)
-    for fault in felt:
-        taken_at = fault.takes_jobs_at
-        if taken_at is None or taken_at > fault.end:  # a drain that ended in time takes nothing
+def _extra_run_problems(spec, runs, planned, faults, tally):
+    for run in runs:
+        if run in planned and run.ended:
             continue
-        hit = fault.pid in (None, run.pid) and run.time < fault.end + SLACK_SECONDS
-        if hit and taken_at <= _recorded_by(run, spec, felt):
-            return fault
-    return None
+        if not (cause := cause_of(run, spec, faults)):
+            where = f"on {run.worker} (pid {run.pid})"
+            yield "unexplained run", f"step {run.step} {where} from {run.time} to {run.ended}"
+        elif run not in planned:
+            tally[cause.kind] += 1
 
 
-def _recorded_by(run, spec, felt):
-    latest = (run.ended or run.time + spec.seconds) + SLACK_SECONDS
-    for fault in felt:
-        delays = fault.takes_jobs_at is None or fault.kind in ("long_freeze", "partition")
-        if delays and fault.start < latest and fault.end > run.time:
-            latest = max(latest, fault.end + SLACK_SECONDS + (0 if run.ended else spec.seconds))
-    return latest
+def _callback_problems(spec, runs, reported, calls):
+    if not spec.has_callbacks:
+        return
+    for run in reported:
+        step = spec.steps[run.step]
+        is_known = step.rebooks or (step.result and spec.ttl != 0)
+        tokens = [run.token] if is_known else [other.token for other in runs if other.step == run.step]
+        if not any(all((token, kind) in calls for kind in step.callbacks) for token in tokens):
+            yield "callback missed", f"step {run.step} on {run.worker}"
+    allowed = {(run.token, kind) for run in runs if run.ended for kind in spec.steps[run.step].callbacks}
+    for token, kind in calls - allowed:
+        yield "wrong callback", f"{kind}, for {token}"
 
 
-def _check_counters(specs, redis, report):
+def _check_counters(specs, redis, maybe_uncounted, report):
     for queue in QUEUES:
         for name in COUNTERS:
             report.counters[name] += int(redis.hget(f"rq:dq:v1:stats:{queue}", name) or 0)
-    outcomes = Counter(spec.outcome for spec in specs)
-    expected = {"finished": len(specs) - outcomes["fail"], "failed": outcomes["fail"] + outcomes["retry"]}
-    for name, count in expected.items():
-        if report.counters[name] != count:
-            report.problems["miscounted"].append(f"{name} is {report.counters[name]}, not {count}")
-
-
-def _check_keys(redis, report):
-    keys = [key.decode() for key in redis.scan_iter(count=10_000)]
-    for key, ttl in zip(keys, _in_chunks(keys, redis, lambda batch, key: batch.ttl(key)), strict=True):
-        if not (PERMANENT_KEYS.fullmatch(key) or (ttl != -1 and EXPIRING_KEYS.fullmatch(key))):
-            report.problems["leaked key"].append(key)
+    expected = Counter(step.counted_as for spec in specs if not spec.is_blocked for step in spec.steps)
+    for name in ("finished", "failed", "missing"):
+        least, most = expected[name] - maybe_uncounted[name], expected[name]
+        if not least <= report.counters[name] <= most:
+            report.problems["miscounted"].append(f"{name} is {report.counters[name]}, not {least} to {most}")

@@ -11,11 +11,12 @@ from functools import partial
 from pathlib import Path
 
 import rq_delayed
-from chaos import workload
+from chaos import producer, workload
 from chaos.checker import check
 from chaos.faults import GRACE_SECONDS, Service, Store, Worker
 from chaos.workload import QUEUES
 from support.processes import TESTS
+from support.releases import TODAY
 from support.rig import Rig
 
 WORKERS = (
@@ -33,21 +34,30 @@ UNSETTLED = ("scheduled", "deferred", "ready", "wip")
 
 
 class Stage:
-    def __init__(self, folder, seed, *, workers=WORKERS, timers=2):
-        """Workers and timers run `self.package`, a copy that a test may change before it starts them."""
+    def __init__(self, folder, seed, *, workers=WORKERS, timers=2, release=None):
+        """Workers and timers run `self.package`, a copy that a test may change before it starts them.
+
+        With a `release`, every second one runs that instead, and a storm's jobs are tidy.
+        """
         self.package = folder / "package" / "rq_delayed"
         shutil.copytree(Path(rq_delayed.__file__).parent, self.package)
         self.rig = Rig(folder, "appendonly yes", "appendfsync always")
         self.rig.env["PYTHONPATH"] = f"{self.package.parent}:{TESTS}"
+        self.rig.env["CHAOS_REDIS_URL"] = self.rig.server.url  # past the proxies
         self._seed, self._launching, self.specs = seed, threading.Lock(), []
+        self._make_specs = workload.tidy_specs if release else workload.untidy_specs
+        if release and len(workers) % 2:
+            workers = (*workers, workers[-1])
 
-        def service(kind, name, *args):
-            return kind(name, seed, partial(self._launch, [*args, *QUEUES]), self.rig.server.port)
+        def service(kind, command, number, *flags):
+            version = release if release and number % 2 else TODAY
+            launch = partial(self._launch, version, [command, *flags, *QUEUES])
+            return kind(f"{command}-{number}", seed, launch, self.rig.server.port)
 
         self.store = Store(self.rig.server, seed)
-        self.timers = [service(Service, f"timer-{n}", "timer") for n in range(timers)]
+        self.timers = [service(Service, "timer", n) for n in range(timers)]
         self.workers = [
-            service(Worker, f"worker-{n}", "worker", *WORKER_FLAGS, *flags) for n, flags in enumerate(workers)
+            service(Worker, "worker", n, *WORKER_FLAGS, *flags) for n, flags in enumerate(workers)
         ]
 
     def close(self):
@@ -58,12 +68,12 @@ class Stage:
 
     def enqueue(self, specs):
         with self.store.up:
-            workload.enqueue(self.rig.redis, specs)
+            producer.enqueue(self.rig.redis, specs)
         self.specs += specs
 
     def storm(self, *, jobs, faults, seconds):
         """Spreads the jobs and the faults over about `seconds`. Each target has one fault at a time."""
-        specs, hands = workload.make_specs(self._seed, jobs), self._deal(faults)
+        specs, hands = self._make_specs(self._seed, jobs), self._deal(faults)
         size = max(1, round(jobs / seconds / 2))
         batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
         over = threading.Event()
@@ -85,21 +95,24 @@ class Stage:
 
     def verdict(self, stuck_seconds=STUCK_SECONDS):
         """Lets the jobs end, stops everything, and returns the checker's report."""
-        redis = self.rig.redis
-        self._wait_while_it_changes(self._unsettled, stuck_seconds)
+        redis, blocked = self.rig.redis, sum(spec.is_blocked for spec in self.specs)
+        self._wait_while_it_changes(lambda: self._unsettled() - blocked, stuck_seconds)
         for worker in self.workers:
             worker.stop()
         self._wait_while_it_changes(lambda: redis.zcard("rq:dq:v1:leases"), stuck_seconds)
         for timer in self.timers:
             timer.stop()
+        return self.report()
+
+    def report(self):
         services = self.timers + self.workers
         faults = [fault for target in (self.store, *services) for fault in target.faults]
         logs = [life.log for service in services for life in service.lives]
-        return check(self.specs, self.rig.journal, redis, faults, logs)
+        return check(self.specs, self.rig.journal, self.rig.redis, faults, logs)
 
-    def _launch(self, args, env):
+    def _launch(self, version, args, env):
         with self._launching:  # the rig numbers its logs
-            return self.rig.command(*args, env=env)
+            return version.command(self.rig, *args, env=env)
 
     def _deal(self, count):
         """Each kind of target goes through its whole list of faults before it repeats any."""

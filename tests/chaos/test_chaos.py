@@ -3,8 +3,10 @@ from contextlib import closing
 import pytest
 
 from chaos import app
+from chaos.plans import PLANS
 from chaos.stage import Stage
-from chaos.workload import Spec
+from chaos.workload import ODD_TTLS, Spec
+from support.releases import RELEASES, Version
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -51,6 +53,20 @@ def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
 
     assert not report.problems, str(report)
     assert report.faults.total() >= 26
+    habits = {"large payload", "large result", "failure callback raises", "blocked by a failure"}
+    assert report.jobs.keys() >= {*PLANS, *(f"ttl {ttl}" for ttl in ODD_TTLS), *habits}
+    assert report.runs.keys() == {"today's code"}
+
+
+@pytest.mark.timeout(300)
+def test_a_short_storm_breaks_no_promise_when_half_of_the_processes_are_the_last_release(tmp_path):
+    with closing(Stage(tmp_path, seed=1, release=Version(RELEASES[-1]))) as stage:
+        stage.storm(jobs=3000, faults=26, seconds=18)
+        report = stage.verdict()
+
+    assert not report.problems, str(report)
+    assert report.faults.total() >= 26
+    assert report.runs.keys() == {"today's code", "release"}
 
 
 @pytest.mark.parametrize("mutation", [[], NO_HAND_BACK], ids=["as it is", "mutated"])

@@ -1,18 +1,20 @@
-"""Which jobs a seed makes, and the producer that enqueues them."""
+"""Which jobs a seed makes."""
 
 import random
-import time
+import sys
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from rq import Callback, Queue, RateLimit, Retry
-from rq.job import Dependency
+from rq import Queue
 
 from chaos import app
+from chaos.plans import PLANS
 from rq_delayed import DelayedQueue
 
 QUEUES = ("high", "default")
 KEPT_SECONDS = 86400  # results must outlast the run
+ODD_TTLS = (sys.maxsize, -1, 0, 200_000.1)  # the job sets the float itself
+JOBS_PER_LARGE_ONE, LARGE_BYTES = 2000, (100_000, 4_000_000)
+JOBS_PER_FAMILY, WIDEST_FAN_OUT, WIDEST_FAN_IN = 2000, 1200, 200
 
 
 @dataclass(kw_only=True)
@@ -22,16 +24,36 @@ class Spec:
     queue: str = "default"
     producer: type = DelayedQueue
     seconds: float = 0
-    outcome: str = "succeed"
-    retry_interval: int = 0
+    plan: str = "succeed"
+    interval: int = 0  # between its steps
     delay: float | None = None
-    has_callback: bool = False
+    has_callbacks: bool = False
+    failure_callback_raises: bool = False
     rate_limited: bool = False
-    parents: tuple[str, ...] = ()
+    parents: tuple["Spec", ...] = ()
+    allows_failure: bool = True
+    is_blocked: bool = False  # by a parent, for good
+    ttl: float | None = None  # of its last outcome
+    payload_size: int = 0
+    result_size: int = 0
     due: float = 0  # set when it is enqueued
 
+    @property
+    def steps(self):
+        return PLANS[self.plan]
 
-def make_specs(seed, count):
+    @property
+    def last_status(self):
+        return "deferred" if self.is_blocked else self.steps[-1].counted_as
+
+    def depend_on(self, parents, *, allow_failure=True):
+        self.parents, self.allows_failure, self.delay = tuple(parents), allow_failure, None
+        blocking = {"deferred"} if allow_failure else {"deferred", "failed"}
+        self.is_blocked = any(parent.last_status in blocking for parent in parents)
+
+
+def tidy_specs(seed, count):
+    """Jobs that every release gets right."""
     rng, specs = random.Random(f"{seed} jobs"), []
     for number in range(count):
         spec = Spec(
@@ -41,42 +63,77 @@ def make_specs(seed, count):
             producer=rng.choice([Queue, DelayedQueue]),
             # The longest outlast the grace period.
             seconds=rng.random() * rng.choices([0, 0.05, 0.5, 8], [800, 180, 19, 1])[0],
-            outcome=rng.choices(["succeed", "retry", "fail"], [95, 4, 1])[0],
-            retry_interval=rng.choice([0, 1]),
-            has_callback=rng.random() < 0.04,
+            plan=rng.choices(["succeed", "retry", "fail"], [95, 4, 1])[0],
+            interval=rng.choice([0, 1]),
+            has_callbacks=rng.random() < 0.04,
             rate_limited=rng.random() < 0.005,
         )
-        if specs and rng.random() < (0.5 if specs[-1].outcome == "fail" else 0.03):
-            spec.parents = tuple(parent.name for parent in specs[-rng.randint(1, 2) :])
+        if specs and rng.random() < (0.5 if specs[-1].plan == "fail" else 0.03):
+            spec.depend_on(specs[-rng.randint(1, 2) :])
         elif rng.random() < 0.4:
             spec.delay = rng.uniform(0, 5)
         specs.append(spec)
     return specs
 
 
-def enqueue(redis, specs):
-    batch = redis.pipeline()
+def untidy_specs(seed, count):
+    """The tidy jobs, of which some are given each habit that real jobs have."""
+    rng, specs = random.Random(f"{seed} untidy"), tidy_specs(seed, count)
+    _vary_plans(rng, specs)
+    _add_families(rng, specs)
     for spec in specs:
-        options = {"job_id": spec.name, "args": (spec.name, spec.seconds, spec.outcome)}
-        if spec.outcome == "retry":
-            options["retry"] = Retry(1, spec.retry_interval)
-        if spec.has_callback:
-            options["on_failure" if spec.outcome == "fail" else "on_success"] = Callback(app.callback)
-        if spec.rate_limited:
-            options["rate_limit"] = RateLimit(key="scarce", concurrency=5)
-        if spec.parents:
-            options["depends_on"] = Dependency(list(spec.parents), allow_failure=True)
-            batch.execute()  # the parents may be in it
-        elif not spec.rate_limited:
-            options["pipeline"] = batch
-            if not batch.explicit_transaction:
-                batch.multi()
+        if spec.parents:  # in order, as a blocked job blocks its own dependents
+            spec.depend_on(spec.parents, allow_failure=rng.random() < 0.8)
+    _add_odd_ttls(rng, specs)
+    _add_large_values(rng, specs)
+    return specs
 
-        queue = spec.producer(spec.queue, connection=redis)
-        spec.due = time.time() + (spec.delay or 0)
-        if spec.delay is None:
-            queue.enqueue(spec.function, result_ttl=KEPT_SECONDS, **options)
-        else:
-            due = datetime.fromtimestamp(spec.due, UTC)
-            queue.enqueue_at(due, spec.function, result_ttl=KEPT_SECONDS, **options)
-    batch.execute()
+
+def _vary_plans(rng, specs):
+    plans = list(PLANS)
+    for number, spec in enumerate(rng.sample(specs, len(specs) // 30)):
+        spec.plan = plans[number % len(plans)]
+        spec.has_callbacks = spec.steps[0].does == "spoil" or rng.random() < 0.5
+        spec.failure_callback_raises = spec.has_callbacks and rng.random() < 0.5
+        if spec.steps[0].rebooks:
+            # The next run may start, or even end, before this one does.
+            spec.seconds, spec.rate_limited = rng.choice([0, 0.05, 0.5]), False
+
+
+def _add_families(rng, specs):
+    """Many small ones, and one of each kind that is too wide to release in one step."""
+    small = [rng.randint(3, 30) for _ in range(len(specs) // JOBS_PER_FAMILY)]
+    families = [(kind, width) for width in small for kind in ("out", "in")]
+    families += [("out", min(WIDEST_FAN_OUT, len(specs) // 10)), ("in", min(WIDEST_FAN_IN, len(specs) // 30))]
+    rng.shuffle(families)
+    room = len(specs) // len(families)
+    for number, (kind, width) in enumerate(families):
+        family = specs[number * room :][: width + 1]
+        parents, children = (family[:1], family[1:]) if kind == "out" else (family[:-1], family[-1:])
+        delay = 2 + width / 100  # so that the children are there to wait
+        for parent in parents:
+            parent.parents, parent.delay = (), delay
+        for child in children:
+            child.parents = tuple(parents)
+
+
+def _add_odd_ttls(rng, specs):
+    parents = {parent.name for spec in specs for parent in spec.parents}
+    unusual = [spec for spec in specs if spec.plan != "succeed"]
+    chosen = rng.sample(specs, len(specs) // 200) + rng.sample(unusual, len(unusual) // 10)
+    for number, spec in enumerate(chosen):
+        ttl = ODD_TTLS[number % len(ODD_TTLS)]
+        # To the jobs that wait for it, and to its own earlier run, a job that is gone at once was deleted.
+        is_missed = (spec.last_status == "failed" and spec.name in parents) or spec.steps[0].rebooks
+        if ttl != 0 or not is_missed:
+            spec.ttl = ttl
+
+
+def _add_large_values(rng, specs):
+    least, most = LARGE_BYTES
+    finishing = [spec for spec in specs if spec.last_status == "finished" and spec.ttl != 0]
+    unusual = [spec for spec in finishing if spec.plan != "succeed" or spec.has_callbacks]
+    for number in range(max(6, len(specs) // JOBS_PER_LARGE_ONE)):
+        spec = rng.choice(unusual if unusual and number % 2 else finishing)
+        size = round(least * (most / least) ** rng.random())
+        spec.payload_size, spec.result_size = [(size, 0), (0, size), (size, size)][number % 3]
