@@ -12,7 +12,10 @@ from chaos.causes import cause_of
 from chaos.workload import QUEUES
 
 COUNTERS = ("finished", "failed", "missing", "handedBack", "recovered")
-LOGGED_ERRORS = re.compile(r"thread failed|can't be recorded|maintenance failed")
+LOGGED_ERRORS = re.compile(
+    r"thread failed|maintenance failed|can't be (run or )?recorded|raised after its end"
+    r"|refused a request|of the wrong type"
+)
 
 
 @dataclass
