@@ -27,11 +27,6 @@ class ModelJob:
     def is_wanted(self):
         return self.state not in ("canceled", "deleted")
 
-    @property
-    def is_plain(self):
-        """Whether a turn may record it. The others take a commit."""
-        return not (self.limited or self.verdict)
-
 
 @dataclass(eq=False)
 class ModelLease:
@@ -40,7 +35,7 @@ class ModelLease:
     turn: int = 0
     held: dict[str, ModelJob] = field(default_factory=dict)  # as Redis sees it
     known: set[str] = field(default_factory=set)  # as its process sees it
-    unconfirmed: list[str] | None = None  # the successes of a turn whose reply was lost
+    unconfirmed: dict[str, str] | None = None  # the outcomes of a turn whose reply was lost
     reading: tuple[float, float, int] | None = None  # the last time, busy seconds and jobs held
 
 
@@ -48,8 +43,8 @@ class Model:
     def __init__(self):
         self.jobs, self.leases, self.counters = {}, [], Counter()
 
-    def hand_back(self, lease, executions, cause):
-        alone = len(lease.held) == 1
+    def hand_back(self, lease, executions, cause, had_company=False):
+        alone = len(lease.held) == 1 and not had_company
         for execution in lease.held.keys() & set(executions):
             job = lease.held.pop(execution)
             if not job.is_wanted:
@@ -62,8 +57,8 @@ class Model:
                 job.state, job.execution = "waiting", None
                 self.counters[job.queue, "recovered" if cause in CRASHES else "handedBack"] += 1
 
-    def close(self, lease, cause):
-        self.hand_back(lease, list(lease.held), cause)
+    def close(self, lease, cause, had_company=False):
+        self.hand_back(lease, list(lease.held), cause, had_company)
         lease.is_open = False
 
     def record(self, lease, execution, outcome):
