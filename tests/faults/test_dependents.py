@@ -50,8 +50,8 @@ def test_each_of_8100_ready_dependents_is_queued_once_while_one_stays_blocked(
     blocked = children.enqueue(jobs.note, "blocked", depends_on=[parent, never])
     worker = rig.worker()
 
-    wait_for(lambda: has_ended(parent) or children.count > len(ready), 90, interval=0.1)
-    assert parent.get_status() == status, f"{children.count} are queued"
+    wait_for(lambda: has_ended(parent) or "Redis is unavailable" in worker.log, 90, interval=0.1)
+    assert parent.get_status() == status
     wait_for(lambda: children.count >= len(ready), message="they are not all queued")
     worker.stop()
 

@@ -45,7 +45,8 @@ def expiries(rig, job):
 def assert_kept_for_ever(rig, job, status):
     assert Job.fetch(job.id, rig.redis).get_status() == status
     assert expiries(rig, job) == [-1, -1]
-    assert rig.redis.zscore(f"rq:{status}:default", job.id) > redis_now(rig) + 99 * YEAR
+    leaves_registry = rig.redis.zscore(f"rq:{status}:default", job.id)
+    assert leaves_registry in (math.inf, -1)  # RQ has both for "never"
 
 
 @pytest.mark.parametrize(
