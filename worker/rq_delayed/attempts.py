@@ -1,14 +1,14 @@
 """One run of one job, from its claim to its end."""
 
 from contextvars import ContextVar
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, Protocol
 
 from rq_delayed.outcomes import Outcome
 from rq_delayed.store.claims import Claim, Verdict
 
 
-class State(Enum):
+class State(IntEnum):
     CLAIMED = auto()
     RUNNING = auto()  # its function is
     STOPPING = auto()  # told to stop, by a command or at the end of the grace period
@@ -43,12 +43,16 @@ class Attempt:
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
 
     def move(self, state: State) -> None:
-        assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state} to {state}"
+        assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state!r} to {state!r}"
         self.state = state
 
     @property
     def has_ended(self) -> bool:
         return self.state not in _MOVES
+
+    @property
+    def needs_outcome(self) -> bool:
+        return not (self.has_ended or self.state is State.COMMITTING)
 
 
 current_attempt: ContextVar[Attempt | None] = ContextVar("current_attempt", default=None)
@@ -74,5 +78,8 @@ class Recorder(Protocol):
     def owns_job(self, attempt: Attempt) -> bool:
         """False if the attempt is superseded."""
 
-    def commit(self, attempt: Attempt, outcome: Outcome) -> None:
-        """Returns once the attempt is recorded or superseded. Raises `OutcomeRejectedError`."""
+    def commit(self, attempt: Attempt, outcome: Outcome, *, wait: bool) -> None:
+        """With `wait`, returns once the attempt is recorded or superseded, or raises `OutcomeRejectedError`.
+
+        Without, it may leave the attempt committing, and then nothing more of the app's may run for it.
+        """

@@ -17,10 +17,10 @@ from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
 from rq_delayed.outcomes import Outcome, as_ttl
-from rq_delayed.rq_adapter import current_job, rules, versions
+from rq_delayed.rq_adapter import current_job, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
-from rq_delayed.rq_adapter.jobs import Decorator, JobBuilder, import_function, prepare_callback
-from rq_delayed.rq_adapter.overrides import Overrides, check_key_layout, overridden
+from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, import_function, prepare_callback
+from rq_delayed.rq_adapter.overrides import Overrides, check_key_layout, is_stock, overridden
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker
 from rq_delayed.store.claims import Claim
@@ -73,7 +73,7 @@ class Host:
         )
         check_key_layout(worker.job_class, worker.queues)
         worker.death_penalty_class, worker.session = death_penalty_class, session
-        worker.in_job_context, worker.acts_on_success = in_job_context, self.overrides.acts_on_success
+        worker.in_job_context, worker.overrides = in_job_context, self.overrides
         self._session, self._in_job_context = session, in_job_context
         self._queues = {queue.name: queue for queue in worker.queues}
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
@@ -129,18 +129,22 @@ class Host:
             job._execute = execute  # type: ignore[method-assign]
         if self._in_job_context:  # inside `perform_job`, which would hide the job's error from it
             job.perform = self._in_job_context(job.perform)  # type: ignore[method-assign]
-        self._perform_job(type(self._worker).perform_job, attempt)
+        self._until_outcome(attempt, partial(self._perform_job, type(self._worker).perform_job))
 
     def conclude(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
-        """For a job that has run already: plays its end back to RQ's `perform_job`."""
+        """Runs the callbacks and handlers of a job that has run already, and commits its outcome."""
+        if is_stock(BaseWorker.perform_job):
+            self._until_outcome(attempt, partial(sequence.conclude, self._worker, value=value, error=error))
+            return
 
+        # An error tracker has patched it, and must see this job too. So its end is played back there.
         def play_back() -> object:
             if error is not None:
                 raise error
             return value
 
         self.job(attempt).perform = play_back  # type: ignore[method-assign]
-        self._perform_job(BaseWorker.perform_job, attempt)
+        self._until_outcome(attempt, partial(self._perform_job, BaseWorker.perform_job))
 
     def fail(self, attempt: Attempt, message: str, *, stopped: bool = False) -> None:
         """Fails a job as RQ does when its process is gone: with no failure callback or exception handler."""
@@ -150,7 +154,7 @@ class Host:
         if stopped:
             prepare_callback(job, "stopped", self._in_job_context)
             with suppress(Exception):  # RQ logs it
-                versions.execute_stopped_callback(job, self._worker.death_penalty_class)
+                versions.execute_callback("stopped", job, self._worker.death_penalty_class)
         self._ensure_failure(attempt, message, asks_the_app=True)
 
     def maintain(self) -> None:
@@ -159,18 +163,22 @@ class Host:
             if hasattr(self._worker, task):
                 getattr(self._worker, task)()
 
-    def _perform_job(self, perform_job: Callable[..., object], attempt: Attempt) -> None:
-        hosted, queue = self._jobs.hosted(attempt), self._queues[attempt.claim.queue]
+    def _perform_job(self, perform_job: Callable[..., object], hosted: HostedJob, queue: Queue) -> None:
+        versions.perform_job(perform_job, self._worker, hosted.job, queue, hosted.execution)
+
+    def _until_outcome(self, attempt: Attempt, steps: Callable[[HostedJob, Queue], None]) -> None:
+        """Takes steps that should end in a commit, and fails the job if they don't."""
+        hosted = self._jobs.hosted(attempt)
         try:
-            versions.perform_job(perform_job, self._worker, hosted.job, queue, hosted.execution)
+            steps(hosted, self._queues[attempt.claim.queue])
         except CutShort:
             raise
         except BaseException as error:  # from a handler or an override: under RQ, the end of the process
-            if attempt.has_ended:
+            if not attempt.needs_outcome:
                 raise
             self._worker.end_run(attempt)
             self._ensure_failure(attempt, _format(error), asks_the_app=True)
-        if not attempt.has_ended:
+        if attempt.needs_outcome:
             self._worker.end_run(attempt)
             message = _format(hosted.error) if hosted.error else "The worker class recorded no outcome."
             self._ensure_failure(attempt, message, asks_the_app=False)
@@ -178,19 +186,16 @@ class Host:
     def _ensure_failure(self, attempt: Attempt, message: str, *, asks_the_app: bool) -> None:
         """The app's `handle_job_failure` may raise, or never reach ours."""
         hosted, queue = self._jobs.hosted(attempt), self._queues[attempt.claim.queue]
-        arguments = (hosted.job, queue, hosted.execution)
+        extra = versions.execution_argument(hosted.execution)
         if asks_the_app:
             try:
-                versions.handle_job_failure(self._worker.handle_job_failure, *arguments, message)
+                self._worker.handle_job_failure(hosted.job, queue=queue, exc_string=message, **extra)
             except Exception as error:
-                message += (
-                    ""
-                    if str(error) in message
-                    else f"\nRecording that failed too:\n{_format(error, chain=False)}"
-                )
-        if not attempt.has_ended:
-            versions.handle_job_failure(
-                partial(HostedWorker.handle_job_failure, self._worker), *arguments, message
+                if str(error) not in message:
+                    message += f"\nRecording that failed too:\n{_format(error, chain=False)}"
+        if attempt.needs_outcome:
+            HostedWorker.handle_job_failure(
+                self._worker, hosted.job, queue=queue, exc_string=message, **extra
             )
 
 

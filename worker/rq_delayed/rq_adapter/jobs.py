@@ -65,7 +65,17 @@ class JobBuilder:
         mended = {
             name: b"%d" % as_ttl(name.decode(), claim.fields[name]) for name in unreadable_durations(claim)
         }
-        job.restore(claim.fields | mended)
+        fields = claim.fields | mended
+        # RQ reads times with strptime, which would be a third of what a short job costs.
+        times = (
+            {name: fields.pop(name, b"") for name in (b"created_at", b"enqueued_at")}
+            if type(job) is Job
+            else {}
+        )
+        job.restore(fields)
+        for name, time in times.items():
+            if time:
+                setattr(job, name.decode(), datetime.fromisoformat(time.decode()))
         job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
         execution = Execution(claim.execution_id, claim.job_id, self._redis)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import rq
@@ -43,7 +44,8 @@ _NEVER_CALLED = (
 _STOCK_FOLDERS = (Path(rq.__file__).parent, Path(__file__).parent)
 
 
-def _is_stock(attribute: object) -> bool:
+@cache
+def is_stock(attribute: object) -> bool:
     function = attribute.fget if isinstance(attribute, property) else attribute
     if hasattr(function, "__wrapped__") or not inspect.isfunction(function):
         return False
@@ -51,7 +53,7 @@ def _is_stock(attribute: object) -> bool:
 
 
 def overridden(cls: type, names: Sequence[str]) -> list[str]:
-    return [name for name in names if hasattr(cls, name) and not _is_stock(getattr(cls, name))]
+    return [name for name in names if hasattr(cls, name) and not is_stock(getattr(cls, name))]
 
 
 def _first(*checks: tuple[type, Sequence[str]]) -> str | None:
@@ -62,6 +64,7 @@ def _first(*checks: tuple[type, Sequence[str]]) -> str | None:
 class Overrides:
     def __init__(self, worker: type[BaseWorker], job: type[Job], queue: type[Queue]) -> None:
         self.never_called = overridden(worker, _NEVER_CALLED)
+        # Code of the app's around a success is as good as a callback, which a disowned attempt must not run.
         self.acts_on_success = bool(overridden(worker, _ON_SUCCESS))
         self.why_fenced = _first(
             (worker, (*_WORKER_STORAGE, "increment_failed_job_count")),
@@ -73,6 +76,12 @@ class Overrides:
             (job, ("perform", "_execute")),
             (queue, _RELEASES_DEPENDENTS),
         ) or (None if job is Job else f"the job class {job.__name__} is custom")
+        # Such code expects the outcome to be in Redis when `super()` returns.
+        self.runs_after_commit = bool(
+            self.why_perform_job
+            or self.why_fenced
+            or overridden(worker, (*_ON_SUCCESS, "handle_job_failure"))
+        )
 
 
 def check_key_layout(job_class: type[Job], queues: Sequence[Queue]) -> None:

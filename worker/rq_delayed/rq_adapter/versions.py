@@ -19,6 +19,7 @@ RQ_VERSION = tuple(int(part) for part in VERSION.split(".")[:2])
 IS_RQ_3 = RQ_VERSION >= (3, 0)
 # Before this, the results of a job that sets no `failure_ttl` outlive it for ever.
 EXPIRES_FAILURE_RESULTS = RQ_VERSION >= (3, 1)
+_callbacks = import_module("rq.callbacks") if IS_RQ_3 else None
 
 
 def check_key_prefix() -> None:
@@ -29,17 +30,12 @@ def check_key_prefix() -> None:
 def perform_job(
     perform: Callable[..., object], worker: BaseWorker, job: Job, queue: Queue, execution: Execution
 ) -> None:
-    if IS_RQ_3:
-        perform(worker, job, queue, execution)
-    else:
-        perform(worker, job, queue)
+    perform(worker, job, queue, *execution_argument(execution).values())
 
 
-def handle_job_failure(
-    handle: Callable[..., object], job: Job, queue: Queue, execution: Execution, exc_string: str
-) -> None:
-    extra: dict[str, Any] = {"execution": execution} if IS_RQ_3 else {}
-    handle(job, queue=queue, exc_string=exc_string, **extra)
+def execution_argument(execution: Execution) -> dict[str, Any]:
+    """RQ 2 keeps the execution on the worker, and RQ 3 passes it from method to method."""
+    return {"execution": execution} if IS_RQ_3 else {}
 
 
 def take_repeat_interval(job: Job) -> object:
@@ -54,9 +50,10 @@ def take_repeat_interval(job: Job) -> object:
     return intervals[0]
 
 
-def execute_stopped_callback(job: Job, death_penalty_class: type) -> None:
-    owner: Any = import_module("rq.callbacks") if IS_RQ_3 else type(job)
-    owner.execute_stopped_callback(job, death_penalty_class)
+def execute_callback(kind: str, job: Job, death_penalty_class: type, *args: object) -> None:
+    """`kind` is success, failure or stopped."""
+    owner = _callbacks or type(job)
+    getattr(owner, f"execute_{kind}_callback")(job, death_penalty_class, *args)
 
 
 def replace_current_job_holder(holder: object) -> None:

@@ -1,7 +1,7 @@
 """The base class that goes between the app's worker class and RQ's.
 
-RQ's `perform_job` runs as it is, so callbacks, handlers and Sentry keep its order. Where it would write to
-Redis, it reaches the methods below, which commit an `Outcome` instead.
+Where RQ's `perform_job`, or sequence.py, would have RQ write to Redis, it reaches the methods below, which
+commit an `Outcome` instead.
 """
 
 import sys
@@ -19,6 +19,7 @@ from rq_delayed.attempts import Attempt, OutcomeRejectedError, Recorder, State, 
 from rq_delayed.outcomes import Outcome
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
+from rq_delayed.rq_adapter.overrides import Overrides
 from rq_delayed.store.claims import Claim, VerdictKind
 
 Rule = Callable[[Claim, HostedJob], Outcome]
@@ -34,7 +35,7 @@ class HostedWorker(BaseWorker):
     # The host sets these.
     recorder: Recorder
     in_job_context: Decorator | None
-    acts_on_success: bool  # the app's class has code of its own there, which is as good as a callback
+    overrides: Overrides
 
     def _set_connection(self, connection: Redis) -> Redis:
         return connection  # RQ would raise its timeout to minutes
@@ -71,7 +72,7 @@ class HostedWorker(BaseWorker):
         has_failed = job._status == JobStatus.FAILED
         if has_failed:
             attempt.hosted.error = sys.exception()
-        if has_failed or job._success_callback_name or self.acts_on_success:
+        if has_failed or job._success_callback_name or self.overrides.acts_on_success:
             self.recorder.owns_job(attempt)
             prepare_callback(job, "failure" if has_failed else "success", self.in_job_context)
 
@@ -133,7 +134,7 @@ class HostedWorker(BaseWorker):
     def commit(self, attempt: Attempt, rule: Rule, rqs_own: Callable[[], None], exc_string: str) -> None:
         job = attempt.hosted.job
         outcome = rule(attempt.claim, attempt.hosted)
-        self.recorder.commit(attempt, outcome)
+        self.recorder.commit(attempt, outcome, wait=bool(self.overrides.runs_after_commit or job.webhooks))
         job._status = JobStatus(outcome.status)
         if job._status == JobStatus.FAILED:
             job.send_webhooks(JobStatus.FAILED, exc_string=exc_string)

@@ -6,10 +6,8 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Protocol
 
 from rq_delayed.attempts import Attempt, State
@@ -19,6 +17,7 @@ from rq_delayed.store.histograms import Histograms
 from rq_delayed.store.leases import Lease, Next, Turn
 from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
 from rq_delayed.worker.process.batches import BATCH, Batcher, Question
+from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Flags, Order, Phase, Report
@@ -26,6 +25,9 @@ from rq_delayed.worker.shared import POLL_SECONDS, Flags, Order, Phase, Report
 log = logging.getLogger(__name__)
 
 HISTOGRAM_SECONDS = 1
+import os
+
+FR = float(os.environ.get("FR", 1))
 
 
 class Wakeup(Enum):
@@ -62,7 +64,7 @@ class ClaimLoop:
         self._queues = list(settings.queues)
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
-        self._events: SimpleQueue[Attempt | Question | Wakeup] = SimpleQueue()
+        self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
         self._thread = 0
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
@@ -70,8 +72,8 @@ class ClaimLoop:
         self._releasing = False  # the last turn left dependents to release
         self._stalled: list[str] = []
         self._histograms, self._save_histograms_at = Histograms(lease.session), 0.0
-        look: Callable[[], None] = partial(self._events.put, Wakeup.LOOK)
-        self._standby = standby_listener(lease, look, partial(self._events.put, Wakeup.WATCH))
+        look: Callable[[], None] = partial(self._inbox.put, Wakeup.LOOK)
+        self._standby = standby_listener(lease, look, partial(self._inbox.put, Wakeup.WATCH))
         self._queue_watch = QueueWatch(lease.session, settings.queues, look)
 
     # These four are safe on any thread.
@@ -86,17 +88,17 @@ class ClaimLoop:
             while question.answer is None:
                 self._take_turn(0)
         else:
-            self._events.put(question)
+            self._inbox.put(question)
             question.answered.acquire()
         return question
 
     def tell(self, attempt: Attempt, request: Request) -> None:
         """Commits without waiting, so that the same turn can claim a job for the slot."""
         request["frees_slot"] = True
-        self._events.put(Question(attempt, request))
+        self._inbox.put(Question(attempt, request))
 
     def ended(self, attempt: Attempt) -> None:
-        self._events.put(attempt)
+        self._inbox.put(attempt)
 
     def close(self) -> None:
         """Claim nothing more. Safe in a signal handler too."""
@@ -120,8 +122,11 @@ class ClaimLoop:
             want = 0 if quiet or self._is_closing() else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
             if has_news or (now >= self._look_at if want else self._waiting):
+                woken = sum(bool(question.answered) for question in self.batcher.waiting[:BATCH])
                 if attempts := self._take_turn(want):
                     work.start(attempts)
+                if len(attempts) < BATCH and not (self.batcher.waiting or self._releasing):
+                    self._inbox.linger(int((woken + len(attempts)) * FR))
                 self._collect(0)
             else:
                 if not self._running:
@@ -208,21 +213,18 @@ class ClaimLoop:
         self._queue_watch.arm(but_not=self._stalled)  # which would wake us at once, again and again
 
     def _collect(self, timeout: float) -> None:
-        with suppress(Empty):
-            event = self._events.get(timeout=timeout)
-            while True:
-                if isinstance(event, Question):
-                    self.batcher.waiting.append(event)
-                elif isinstance(event, Attempt):
-                    self._note_end(event)
-                    self._look_at = 0
+        for event in self._inbox.take(timeout):
+            if isinstance(event, Question):
+                self.batcher.waiting.append(event)
+            elif isinstance(event, Attempt):
+                self._note_end(event)
+                self._look_at = 0
+            else:
+                self._waiting = True  # with no room, we pass the watch on
+                if event is Wakeup.WATCH:
+                    self._watch()
                 else:
-                    self._waiting = True  # with no room, we pass the watch on
-                    if event is Wakeup.WATCH:
-                        self._watch()
-                    else:
-                        self._look_at = 0
-                event = self._events.get_nowait()
+                    self._look_at = 0
 
     def _note_end(self, attempt: Attempt) -> None:
         if attempt not in self._running:

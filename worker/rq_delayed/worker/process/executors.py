@@ -17,7 +17,6 @@ from rq_delayed.store.session import Session
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App
 from rq_delayed.worker.process.batches import Question
-from rq_delayed.worker.process.claim_loop import ClaimLoop
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.runner import Runner
@@ -38,18 +37,11 @@ class Executor:
         session: Session,
         recorder: BatchRecorder,
         watchdog: Watchdog,
-        loop: ClaimLoop,
     ) -> None:
         self._host, self._session, self._recorder, self._watchdog = app.host, session, recorder, watchdog
         self._caller = Caller(app, watchdog, self._complete)
         self._runner = Runner(
-            app=app,
-            settings=settings,
-            session=session,
-            caller=self._caller,
-            recorder=recorder,
-            watchdog=watchdog,
-            loop=loop,
+            app=app, settings=settings, session=session, caller=self._caller, recorder=recorder
         )
         self._variables = contextvars.copy_context()  # each job starts from what the app set while loading
 
@@ -63,7 +55,7 @@ class Executor:
             self._recorder.settle(question)
         except OutcomeRejectedError as error:
             self._watchdog.add([question.attempt])
-            self._on_thread(partial(self._runner.conclude, question.attempt, (None, error)))
+            self._on_thread(partial(self._runner.fail_rejected, question.attempt, error))
 
     def maintain(self, *, in_background: bool) -> None:
         if in_background:

@@ -52,7 +52,7 @@ class JobProcess:
         app.host.attach(order.terms.name, recorder)
         parts: dict[str, Any] = {"app": app, "settings": settings, "session": session, "recorder": recorder}
         executor_class = Executor if order.terms.slots == 1 else ConcurrentExecutor
-        self._executor = executor_class(**parts, watchdog=self._watchdog, loop=self._loop)
+        self._executor = executor_class(**parts, watchdog=self._watchdog)
 
     def run(self) -> NoReturn:
         self._handle_signals()

@@ -5,7 +5,7 @@ from redis import RedisError
 from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State
 from rq_delayed.outcomes import Outcome
 from rq_delayed.store import large_values
-from rq_delayed.store.commits import Answer, commit_request, ownership_request
+from rq_delayed.store.commits import Answer, Request, commit_request, ownership_request
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
@@ -39,22 +39,27 @@ class BatchRecorder:
             raise CutShort
         return answer is Answer.OWNED
 
-    def commit(self, attempt: Attempt, outcome: Outcome) -> None:
-        self.end_run(attempt)  # a callback may have been abandoned
-        question = None
-        while not question or question.answer is Answer.UNSTAGED:
-            request = self._request(attempt, outcome)
-            question = self._loop.ask(attempt, request)
+    def commit(self, attempt: Attempt, outcome: Outcome, *, wait: bool) -> None:
+        if attempt.state is not State.CONCLUDING:  # a callback may have been abandoned
+            self.end_run(attempt)
+        attempt.move(State.COMMITTING)
         attempt.outcome = outcome
+        if not wait and not large_values.is_large(outcome):
+            return  # see `end`
+        question = self._loop.ask(attempt, self._request(attempt, outcome))
+        while question.answer is Answer.UNSTAGED:
+            question = self._loop.ask(attempt, self._request(attempt, outcome))
         self.settle(question)
         if attempt.state is State.DISOWNED:
             raise CutShort
 
-    def commit_later(self, attempt: Attempt, outcome: Outcome) -> None:
-        """For a small outcome after which there is nothing to run. Its answer comes to `settle`."""
-        attempt.move(State.COMMITTING)
-        attempt.outcome = outcome
-        self._loop.tell(attempt, commit_request(attempt.claim, outcome))
+    def end(self, attempt: Attempt) -> None:
+        """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""
+        self._watchdog.remove(attempt)
+        if attempt.state is State.COMMITTING and attempt.outcome:
+            self._loop.tell(attempt, commit_request(attempt.claim, attempt.outcome))
+        else:
+            self._loop.ended(attempt)
 
     def settle(self, question: Question) -> None:
         assert question.answer
@@ -64,9 +69,7 @@ class BatchRecorder:
                 f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"
             )
 
-    def _request(self, attempt: Attempt, outcome: Outcome) -> dict[str, object]:
-        if attempt.state is not State.COMMITTING:
-            attempt.move(State.COMMITTING)
+    def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):
             return commit_request(attempt.claim, outcome)
         try:

@@ -7,19 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from rq_delayed.attempts import Attempt, CutShort, State, current_attempt
+from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State, current_attempt
 from rq_delayed.logs import printable
+from rq_delayed.outcomes import Kind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.store import large_values
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
-from rq_delayed.worker.process.claim_loop import ClaimLoop
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log, log_job
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.verdicts import fail_by_verdict
-from rq_delayed.worker.process.watchdog import Watchdog
 from rq_delayed.worker.settings import WorkerSettings
 
 # After this many, a failure is recorded without the app's code, which is what kills the process.
@@ -35,11 +34,9 @@ class Runner:
         session: Session,
         caller: Caller,
         recorder: BatchRecorder,
-        watchdog: Watchdog,
-        loop: ClaimLoop,
     ) -> None:
         self._app, self._host, self._settings, self._session = app, app.host, settings, session
-        self._caller, self._recorder, self._watchdog, self._loop = caller, recorder, watchdog, loop
+        self._caller, self._recorder = caller, recorder
         self._logs_starts = log.isEnabledFor(logging.INFO)
 
     def begin(self, attempt: Attempt) -> None:
@@ -75,14 +72,27 @@ class Runner:
             return False
         if not outcome or large_values.is_large(outcome):
             return False
-        self._watchdog.remove(attempt)
-        self._recorder.commit_later(attempt, outcome)
+        self._recorder.commit(attempt, outcome, wait=False)
+        self._recorder.end(attempt)
         return True
 
     def conclude(self, attempt: Attempt, ending: Ending) -> None:
         """For a job whose function has ended. On a thread that may block."""
         current_attempt.set(attempt)
         self._see_through(attempt, partial(self._play_back, ending=ending))
+
+    def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
+        """For an outcome that nobody waited for. On a thread that may block."""
+        current_attempt.set(attempt)
+        self._see_through(attempt, partial(self._fail_rejected, error=error))
+
+    def _fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
+        assert attempt.outcome
+        if attempt.outcome.kind in (Kind.FINISHED, Kind.REPEATED):
+            self._host.job(attempt).retries_left = None  # another run would end in the same way
+            self._play_back(attempt, (None, error))
+        else:  # its callback and handlers have run
+            raise error from (attempt.hosted and attempt.hosted.error)
 
     def _run_in_steps(self, attempt: Attempt) -> None:
         claim = attempt.claim
@@ -120,15 +130,14 @@ class Runner:
             self._fail(attempt, attempt.verdict)
 
     def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
-        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message))
+        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message), wait=True)
 
     def _see_through(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         self._take_step(attempt, step)
         if attempt.state is State.STOPPING:
             self._take_step(attempt, self._stop)
         if attempt.state is not State.ABANDONED:  # whoever abandoned it has ended it
-            self._watchdog.remove(attempt)
-            self._loop.ended(attempt)
+            self._recorder.end(attempt)
 
     def _take_step(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         try:
@@ -136,8 +145,8 @@ class Runner:
         except CutShort:
             pass
         except BaseException as error:
-            event = "raised after its end" if attempt.has_ended else "can't be run or recorded, and fails"
+            event = "can't be run or recorded, and fails" if attempt.needs_outcome else "raised after its end"
             log_job(logging.ERROR, attempt.claim, event, error=error)
-            if not attempt.has_ended:
+            if attempt.needs_outcome:
                 with suppress(CutShort):
                     self._fail_without_the_app(attempt, "".join(traceback.format_exception(error)))

@@ -1,0 +1,59 @@
+"""What RQ's `perform_job` does once a job's function has ended, in its order, for a job that ran outside it."""
+
+import sys
+import traceback
+
+from rq import Queue, Retry
+from rq.job import JobStatus
+
+from rq_delayed.attempts import CutShort
+from rq_delayed.rq_adapter import versions
+from rq_delayed.rq_adapter.jobs import HostedJob
+from rq_delayed.rq_adapter.worker import HostedWorker
+
+
+def conclude(
+    worker: HostedWorker, hosted: HostedJob, queue: Queue, value: object, error: BaseException | None
+) -> None:
+    trace = error and error.__traceback__
+    try:
+        if error is not None:
+            raise error  # callbacks and handlers may look at `sys.exc_info()`
+        _succeed(worker, hosted, queue, value)
+    except CutShort:
+        raise
+    except BaseException as raised:
+        raised.__traceback__ = trace or raised.__traceback__
+        _fail(worker, hosted, queue)
+
+
+def _succeed(worker: HostedWorker, hosted: HostedJob, queue: Queue, value: object) -> None:
+    job = hosted.job
+    worker.handle_execution_ended(job, queue, job.success_callback_timeout)
+    job._result = value
+    where = {"job": job, "queue": queue, "started_job_registry": queue.started_job_registry}
+    if isinstance(value, Retry):
+        worker.handle_job_retry(**where, retry=value, execution=hosted.execution)
+        return
+    job._status = JobStatus.FINISHED
+    versions.execute_callback("success", job, worker.death_penalty_class, value)
+    worker.handle_job_success(**where, **versions.execution_argument(hosted.execution))
+    job.send_webhooks(JobStatus.FINISHED)
+
+
+def _fail(worker: HostedWorker, hosted: HostedJob, queue: Queue) -> None:
+    job, exc_info = hosted.job, sys.exc_info()
+    job._status = JobStatus.FAILED
+    worker.handle_execution_ended(job, queue, job.failure_callback_timeout)
+    try:
+        versions.execute_callback("failure", job, worker.death_penalty_class, *exc_info)
+    except BaseException:
+        exc_info = sys.exc_info()
+    worker.handle_exception(job, *exc_info)
+    worker.handle_job_failure(
+        job=job,
+        exc_string="".join(traceback.format_exception(*exc_info)),
+        queue=queue,
+        started_job_registry=queue.started_job_registry,
+        **versions.execution_argument(hosted.execution),
+    )
