@@ -77,7 +77,7 @@ def real_jobs(bench):
         "That raise": ("fail", ""),
         "Parents with a child each": ("noop+child", ""),
     }
-    yield from _beside_simple_worker(bench, cases, concurrency=50, jobs=6000)
+    yield from _beside_simple_worker(bench, cases, concurrency=50, jobs=4000)
 
 
 def _beside_simple_worker(bench, cases, *, concurrency, jobs):
