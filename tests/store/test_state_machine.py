@@ -253,7 +253,8 @@ def requests(outcomes):
     }
     return [
         commit_request(
-            Claim(1, execution.encode(), b"", [], []), Outcome(kind=Kind(kind), ended=2, **parts[kind])
+            Claim(1, execution.encode(), b"", [b"dq:v1:crashes", b"1", b"rate_limit_key", b"maybe"], []),
+            Outcome(kind=Kind(kind), ended=2, **parts[kind]),
         )
         for execution, kind in outcomes.items()
     ]

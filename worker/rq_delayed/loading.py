@@ -2,6 +2,7 @@
 
 import builtins
 import logging
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ def import_attribute(path: str) -> Any:
     if len(names) == 1 and hasattr(builtins, path):
         return getattr(builtins, path)
 
+    if hasattr(sys.modules.get(module_name := path.rpartition(".")[0]), names[-1]):
+        return getattr(import_module(module_name), names[-1])  # which waits if another thread is importing it
     found, depth = import_module(names[0]), 1
     while depth < len(names) and hasattr(found, "__path__"):  # a package
         name, is_attribute = ".".join(names[: depth + 1]), hasattr(found, names[depth])

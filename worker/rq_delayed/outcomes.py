@@ -102,7 +102,7 @@ def as_seconds(name: str, value: object) -> float:
 
 
 def as_ttl(name: str, value: object) -> int:
-    seconds = as_seconds(name, value)
+    seconds = value if type(value) is int else as_seconds(name, value)
     return math.ceil(seconds) if 0 <= seconds <= LONGEST_SECONDS else FOREVER
 
 

@@ -85,6 +85,8 @@ class JobBuilder:
 
 def unreadable_durations(claim: Claim) -> list[bytes]:
     """The stored ones that are no integer, as after `job.ttl = 1.5` and `job.save()`."""
+    if b"".join(filter(None, map(claim.fields.get, _DURATION_FIELDS))).isdigit():
+        return []
     return [name for name in _DURATION_FIELDS if not (claim.fields.get(name) or b"0").lstrip(b"-").isdigit()]
 
 

@@ -6,8 +6,6 @@ and are in store/lua/lib. tests/compat holds all of them to RQ's behaviour.
 
 import zlib
 from base64 import b64encode
-from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from rq import Retry
@@ -29,9 +27,8 @@ def plain_success(claim: Claim, value: object, serializer: Serializer, default_t
     if isinstance(value, Retry) or any(map(claim.fields.get, _NEEDS_RQS_JOB)) or unreadable_durations(claim):
         return None
     keep = as_ttl("result_ttl", int(claim.fields.get(b"result_ttl") or default_ttl))
-    ended = claim.now
     result = _returned(ResultType.SUCCESSFUL, value, serializer, keep) if keep else None
-    return Outcome(kind=Kind.FINISHED, ended=ended, keep=keep, result=result, fields=_ended_at(ended))
+    return Outcome(kind=Kind.FINISHED, ended=claim.now, keep=keep, result=result)
 
 
 def success(claim: Claim, hosted: HostedJob, default_ttl: int) -> Outcome:
@@ -80,28 +77,21 @@ def last_resort(claim: Claim, message: str) -> Outcome:
     """A failure that needs nothing of the job, which may be damaged, and none of the app's code."""
     stored = claim.fields.get(b"failure_ttl", b"")
     keep = as_ttl("failure_ttl", int(stored) if stored.removeprefix(b"-").isdigit() else DEFAULT_FAILURE_TTL)
-    ended, result = claim.now, _raised(message[:100_000], keep)
-    return Outcome(
-        kind=Kind.FAILED, ended=ended, keep=keep, result=result, fields=_ended_at(ended), is_last_resort=True
-    )
+    result = _raised(message[:100_000], keep)
+    return Outcome(kind=Kind.FAILED, ended=claim.now, keep=keep, result=result, is_last_resort=True)
 
 
 def _outcome(kind: Kind, claim: Claim, hosted: HostedJob, **parts: Any) -> Outcome:
-    ended, runs_again = _ended(hosted.job), kind in (Kind.REPEATED, Kind.RETRIED)
-    fields = dict(_ended_at(ended))
-    if runs_again or hosted.is_changed:
-        fields |= changed_fields(claim, hosted.job, runs_again=runs_again)
-    return Outcome(kind=kind, ended=ended, fields=fields, **parts)
+    runs_again = kind in (Kind.REPEATED, Kind.RETRIED)
+    fields = (
+        changed_fields(claim, hosted.job, runs_again=runs_again) if runs_again or hosted.is_changed else {}
+    )
+    return Outcome(kind=kind, ended=_ended(hosted.job), fields=fields, **parts)
 
 
 def _ended(job: Job) -> float:
     assert job.ended_at
     return job.ended_at.timestamp()
-
-
-def _ended_at(ended: float) -> Mapping[bytes, bytes]:
-    written = datetime.fromtimestamp(ended, UTC).isoformat(timespec="microseconds")
-    return {b"ended_at": f"{written[:-6]}Z".encode()}
 
 
 def _failure_ttls(failure_ttl: int | None) -> tuple[int, int | None]:

@@ -1,7 +1,9 @@
-"""What RQ's `perform_job` does once a job's function has ended, in its order, for a job that ran outside it."""
+"""What RQ's `perform_job` does after a job's function, in its order, for a job that ran outside it."""
 
 import sys
 import traceback
+from functools import cache
+from typing import Any
 
 from rq import Queue, Retry
 from rq.job import JobStatus
@@ -31,7 +33,7 @@ def _succeed(worker: HostedWorker, hosted: HostedJob, queue: Queue, value: objec
     job = hosted.job
     worker.handle_execution_ended(job, queue, job.success_callback_timeout)
     job._result = value
-    where = {"job": job, "queue": queue, "started_job_registry": queue.started_job_registry}
+    where: dict[str, Any] = {"job": job, "queue": queue, "started_job_registry": _started_job_registry(queue)}
     if isinstance(value, Retry):
         worker.handle_job_retry(**where, retry=value, execution=hosted.execution)
         return
@@ -54,6 +56,11 @@ def _fail(worker: HostedWorker, hosted: HostedJob, queue: Queue) -> None:
         job=job,
         exc_string="".join(traceback.format_exception(*exc_info)),
         queue=queue,
-        started_job_registry=queue.started_job_registry,
+        started_job_registry=_started_job_registry(queue),
         **versions.execution_argument(hosted.execution),
     )
+
+
+@cache
+def _started_job_registry(queue: Queue) -> object:
+    return queue.started_job_registry

@@ -1,6 +1,8 @@
 """What a turn asks about an attempt, and what it hears back. lib/commit.lua is the other side."""
 
+import time
 from enum import StrEnum
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -8,6 +10,14 @@ from rq_delayed.outcomes import Outcome, Result, ResultType
 from rq_delayed.store.claims import Claim
 
 Request = dict[str, Any]
+
+# What else a commit must see to. Sent only where it applies, which spares most jobs a read.
+_FROM_THE_JOB = (
+    ("has_crashed", b"dq:v1:crashes"),
+    ("has_parents", b"dependency_id"),
+    ("is_limited", b"rate_limit_key"),
+    ("group", b"group_id"),
+)
 
 
 class Answer(StrEnum):
@@ -30,12 +40,14 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         "execution": claim.execution,
         "kind": outcome.kind,
         "seconds": round(outcome.ended - claim.started, 6),
-        "fields": [*chain.from_iterable(outcome.fields.items())],
+        "ended_at": f"{_second_as_text(int(outcome.ended))}.{int(outcome.ended % 1 * 1e6):06d}Z",
     }
+    if outcome.fields:
+        request["fields"] = [*chain.from_iterable(outcome.fields.items())]
     if outcome.keep is not None:
         request["keep"] = outcome.keep
     if result := outcome.result:
-        request["result"] = result_entry(claim, outcome, result)
+        request["result"] = _entry(claim, outcome, result)
         if result.keep is not None:
             request["keep_result"] = result.keep
     if outcome.delay:
@@ -44,15 +56,21 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["at_front"] = True
     if outcome.is_last_resort:
         request["is_last_resort"] = True
+    for name, field in _FROM_THE_JOB:
+        if value := claim.fields.get(field):
+            request[name] = value
     if outcome.commands:
         request["commands"] = outcome.commands
     return request
 
 
-def result_entry(claim: Claim, outcome: Outcome, result: Result) -> list[Any]:
-    """The stream entry's fields and values, but for the worker's name and the execution's id."""
-    times = ("execution_started_at", f"{claim.started:.6f}", "execution_ended_at", f"{outcome.ended:.6f}")
-    entry: list[Any] = ["type", result.type.value, *times]
-    if result.payload is not None:
-        entry += ("exc_string" if result.type is ResultType.FAILED else "return_value", result.payload)
-    return entry
+def _entry(claim: Claim, outcome: Outcome, result: Result) -> tuple[object, ...]:
+    head = (f"{result.type:d}", f"{claim.started:.6f}", f"{outcome.ended:.6f}")
+    if result.payload is None:
+        return head
+    return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
+
+
+@lru_cache(8)
+def _second_as_text(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))

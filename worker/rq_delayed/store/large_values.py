@@ -38,7 +38,9 @@ def fetch_left_out(session: Session, claim: Claim) -> bool:
 
 def is_large(outcome: Outcome) -> bool:
     size = len(outcome.result.payload or b"") if outcome.result else 0
-    return size + sum(map(len, chain(outcome.fields.values(), *outcome.commands))) > INLINE_BYTES
+    if outcome.fields or outcome.commands:
+        size += sum(map(len, chain(outcome.fields.values(), *outcome.commands)))
+    return size > INLINE_BYTES
 
 
 def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Request:
@@ -50,11 +52,12 @@ def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Requ
     originals = {"job": keys.job(claim.job_id), "results": keys.results(claim.job_id)}
     writes: dict[str, list[Sequence[Any]]] = {"job": [], "results": []}  # commands, without their key
     if outcome.result and _is_long(outcome.result.payload or b""):
-        identity = ("worker_name", worker, "execution_id", claim.execution_id)
-        writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *identity, *request.pop("result")))
+        kind, started, ended, *payload = request.pop("result")
+        entry = ("type", kind, "worker_name", worker, "execution_id", claim.execution_id, *payload)
+        times = ("execution_started_at", started, "execution_ended_at", ended)
+        writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *entry, *times))
     if _is_long(*outcome.fields.values()):
-        writes["job"].append(("HSET", *request["fields"]))
-        request["fields"] = []
+        writes["job"].append(("HSET", *request.pop("fields")))
     if outcome.commands:
         parts = {key.encode(errors="surrogateescape"): part for part, key in originals.items()}
         request["commands"] = []

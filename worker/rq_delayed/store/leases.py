@@ -5,12 +5,13 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from redis import Redis, RedisError
 from rq.version import VERSION
 
 from rq_delayed.store import keys
@@ -87,6 +88,7 @@ class Lease:
         self.session, self.id, self.terms = session, lease_id, terms
         self._default_result_ttl = default_result_ttl
         self._turn = 0
+        self._client: Redis | None = None
 
     def open(self) -> float:
         """Returns the epoch of Redis's data."""
@@ -98,8 +100,9 @@ class Lease:
             "version": VERSION,
             "python_version": sys.version,
         }
-        terms = asdict(self.terms) | {"line": self.terms.queue_set, "registration": registration}
-        return float(self.session.run("lease_open", id=self.id, terms=json.dumps(terms)))
+        terms = asdict(self.terms) | {"line": self.terms.queue_set}
+        stored = {"terms": json.dumps(terms), "registration": json.dumps(registration)}
+        return float(self.session.run("lease_open", id=self.id, **stored))
 
     def take_turn(
         self,
@@ -123,7 +126,7 @@ class Lease:
             "default_result_ttl": self._default_result_ttl,
         }
         then, now, answers, rejections, claims, suspects, is_releasing, stalled, missing, bad_keys = (
-            self.session.run_even_if_full("turn", args)
+            self._on_own_connection(partial(self.session.run_even_if_full, "turn", args))
         )
         self.session.note_bad_keys(bad_keys)
         started = float(now)
@@ -139,8 +142,17 @@ class Lease:
         )
 
     def held(self) -> set[str]:
-        executions: Any = self.session.redis.hkeys(keys.held(self.id))
-        return set(map(text, executions))
+        return set(map(text, self._on_own_connection(lambda redis: redis.hkeys(keys.held(self.id)))))
+
+    def _on_own_connection(self, call: Callable[[Redis], Any]) -> Any:
+        """Taking one from the pool each time would be a tenth of a short job. For one thread at a time."""
+        client = self._client = self._client or self.session.redis.client()
+        try:
+            return call(client)
+        except RedisError:
+            self._client = None
+            client.close()  # back into the pool, which drops its idle connections after an error
+            raise
 
     def give_up(self, execution: str, verdict: Verdict) -> None:
         args = {"lease": self.id, "execution": execution, "verdict": verdict.kind, "detail": verdict.detail}

@@ -1,4 +1,8 @@
-"""Loads and runs the Lua scripts. A file's `--#use` line names the files of lua/lib that it needs."""
+"""Loads and runs the Lua scripts.
+
+A `--#use` line stands for those files of lua/lib. Lua defines a script's functions anew on every call, so a
+line inside a block keeps that cost from the calls that never get there.
+"""
 
 import json
 import re
@@ -25,19 +29,25 @@ _to_json = json.JSONEncoder(
 ).encode
 
 
-def _add_with_libraries(source: bytes, parts: list[bytes]) -> None:
-    for name in b" ".join(re.findall(rb"^--#use (.*)", source, re.MULTILINE)).decode().split():
-        _add_with_libraries((LUA / "lib" / f"{name}.lua").read_bytes(), parts)
-    if source not in parts:
-        parts.append(source)
+def _with_libraries(source: bytes, in_scope: set[bytes]) -> bytes:
+    def include(line: re.Match[bytes]) -> bytes:
+        defined = in_scope.copy() if line["indent"] else in_scope
+        parts = []
+        for name in line["names"].split():
+            if name not in defined:
+                defined.add(name)
+                parts.append(_with_libraries((LUA / "lib" / f"{name.decode()}.lua").read_bytes(), defined))
+        return b"\n".join(parts)
+
+    return re.sub(rb"(?m)^(?P<indent> *)--#use (?P<names>.*)", include, source)
 
 
 @cache
 def script(name: str, allow_oom: bool) -> Script:
     shebang, body = (LUA / f"{name}.lua").read_bytes().split(b"\n", 1)
-    parts = [b"#!lua flags=allow-oom" if allow_oom else shebang]
-    _add_with_libraries(b"--#use base\n" + body, parts)
-    return Script(None, b"\n".join(parts))  # type: ignore[arg-type]  # each call names its client
+    source = _with_libraries(b"--#use base\n" + body, set())
+    first_line = b"#!lua flags=allow-oom" if allow_oom else shebang
+    return Script(None, first_line + b"\n" + source)  # type: ignore[arg-type]  # each call names its client
 
 
 def run_script(

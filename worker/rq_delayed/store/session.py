@@ -31,13 +31,13 @@ class Session:
     def run(self, script: str, **args: object) -> Any:
         return run_script(self.redis, script, args)
 
-    def run_even_if_full(self, script: str, args: Mapping[str, object]) -> Any:
+    def run_even_if_full(self, script: str, args: Mapping[str, object], redis: Redis | None = None) -> Any:
         """At its maxmemory Redis refuses a script before it starts. It is then sent again with `is_full`."""
         try:
-            return run_script(self.redis, script, args)
+            return run_script(redis or self.redis, script, args)
         except OutOfMemoryError as error:
             self.trouble.note(describe(error))
-            return run_script(self.redis, script, {**args, "is_full": True}, allow_oom=True)
+            return run_script(redis or self.redis, script, {**args, "is_full": True}, allow_oom=True)
 
     def note(self, error: RedisError) -> None:
         """For a step that is given up, whatever the error."""

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,8 +31,12 @@ class App:
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
 
 
+def entered(contexts: Sequence[JobContext]) -> AbstractContextManager[object]:
+    return _entered(contexts) if contexts else nullcontext()
+
+
 @contextmanager
-def entered(contexts: Sequence[JobContext]) -> Iterator[None]:
+def _entered(contexts: Sequence[JobContext]) -> Iterator[None]:
     with ExitStack() as stack:
         for context in contexts:
             stack.enter_context(context())
@@ -59,7 +63,7 @@ def load_app(settings: WorkerSettings, session: Session, time_limit: type[BaseDe
     for path in settings.job_context:
         with blame("--job-context", path):
             job_contexts.append(_require_callable(import_attribute(path)))
-    host = _build_host(settings, session, time_limit, entered(job_contexts) if job_contexts else None)
+    host = _build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None)
     # Under `rq worker`, the tags and the user that a job sets end with its process.
     if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
         framework_contexts.append(isolation_scope)

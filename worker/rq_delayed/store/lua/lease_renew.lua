@@ -6,7 +6,7 @@
 --#use timestamp lease registration execution
 
 local function beat_jobs(lease)
-  for _, execution in ipairs(call('HKEYS', lease.held_key)) do
+  for _, execution in ipairs(try('HKEYS', lease.held_key) or {}) do
     local job, record = rq .. 'job:' .. split(execution), rq .. 'execution:' .. execution
     if call('EXISTS', job, record) == 2 then
       try('HSET', job, 'last_heartbeat', timestamp())

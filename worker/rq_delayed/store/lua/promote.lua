@@ -6,7 +6,6 @@
 -- Invariant: a job is never promoted before its due time, and is in the set or the queue, never both.
 --#use enqueue scheduler_lock
 
-local second = tonumber(clock[1])
 local left, next_due, contested, missing = args.limit, second + 1, {}, {}
 
 local function promote_between(queue, from, to)

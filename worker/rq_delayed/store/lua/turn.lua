@@ -6,22 +6,23 @@
 -- Returns the fields of `Turn` in leases.py.
 -- Invariants: only the lease that holds an execution records it, and only once. A request that arrives
 -- after its successor does nothing, and what a lost reply claimed is handed back on the next turn.
---#use lease commit dependents hand_back claim
+--#use lease commit claim
 
 local lease = load_lease(args.lease)
-if not lease then return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, bad_keys} end
+-- A request would stop the script at that key before any write.
+if not lease or (#args.requests == 0 and not holds(lease.held_key, 'hash')) then
+  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, bad_keys}
+end
 if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has overtaken this one') end
 lease.turn = args.turn
 
 local answers, rejections, want = {}, {}, args.want
 for i, request in ipairs(args.requests) do
-  local answer, bad_key = commit(lease, request)
-  answers[i], rejections[#rejections + 1] = answer, bad_key
-  -- The process counted on this job's slot, which it now keeps until it has been failed.
-  if bad_key and request.frees_slot then want = want - 1 end
+  answers[i], rejections[#rejections + 1] = commit(lease, request)
 end
 
 if args.known then
+  --#use hand_back
   flush()
   local known, strays = {}, {}
   for _, execution in ipairs(args.known) do known[execution] = true end
@@ -37,7 +38,11 @@ for _, queue in ipairs(want > 0 and args.queues or {}) do
   rare[#rare + 1], rare[#rare + 2] = dq .. 'verdicts:' .. queue, dq .. 'suspects:' .. queue
 end
 local any_rare = call('EXISTS', unpack(rare)) > 0
-local is_releasing = any_rare and release_dependents()
+local is_releasing = false
+if any_rare then
+  --#use dependents
+  is_releasing = release_dependents()
+end
 flush() -- so that retries and dependents can be claimed at once
 
 local state, found = 'more', {claims = {}, stalled = {}, missing = {}}

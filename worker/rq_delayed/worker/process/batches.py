@@ -85,8 +85,8 @@ class Batcher:
         No error need tell of that, and a long job may keep the claim loop from turning. So it runs apart.
         """
         try:
-            if self._lease.held() - self._known:  # or just claimed, which the lock settles
-                with self._turning:
+            with self._turning:
+                if self._lease.held() - self._known:
                     self._lease.take_turn(known=self._known.copy())
         except RedisError as error:
             self._lease.session.note(error)

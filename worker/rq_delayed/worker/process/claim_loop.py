@@ -25,9 +25,6 @@ from rq_delayed.worker.shared import POLL_SECONDS, Flags, Order, Phase, Report
 log = logging.getLogger(__name__)
 
 HISTOGRAM_SECONDS = 1
-import os
-
-FR = float(os.environ.get("FR", 1))
 
 
 class Wakeup(Enum):
@@ -40,7 +37,8 @@ class Wakeup(Enum):
 class Work(Protocol):
     """What the loop hands on. With one slot, each call runs the app's code before it returns."""
 
-    def start(self, attempts: list[Attempt]) -> None: ...
+    def start(self, attempts: list[Attempt]) -> int:
+        """Returns how many of them got a thread."""
 
     def settle(self, question: Question) -> None:
         """Takes the answer to a commit that nobody waits for."""
@@ -94,7 +92,6 @@ class ClaimLoop:
 
     def tell(self, attempt: Attempt, request: Request) -> None:
         """Commits without waiting, so that the same turn can claim a job for the slot."""
-        request["frees_slot"] = True
         self._inbox.put(Question(attempt, request))
 
     def ended(self, attempt: Attempt) -> None:
@@ -122,11 +119,11 @@ class ClaimLoop:
             want = 0 if quiet or self._is_closing() else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
             if has_news or (now >= self._look_at if want else self._waiting):
-                woken = sum(bool(question.answered) for question in self.batcher.waiting[:BATCH])
+                on_threads = sum(bool(question.answered) for question in self.batcher.waiting[:BATCH])
                 if attempts := self._take_turn(want):
-                    work.start(attempts)
+                    on_threads += work.start(attempts)
                 if len(attempts) < BATCH and not (self.batcher.waiting or self._releasing):
-                    self._inbox.linger(int((woken + len(attempts)) * FR))
+                    self._inbox.linger(on_threads)
                 self._collect(0)
             else:
                 if not self._running:
@@ -140,7 +137,7 @@ class ClaimLoop:
 
     def _room(self) -> int:
         free = self._lease.terms.slots - len(self._running) + self.batcher.slots_freed_next()
-        return int(min(free, BATCH, self._max_jobs - self._report.claimed))
+        return int(max(0, min(free, BATCH, self._max_jobs - self._report.claimed)))
 
     def _maintain_if_due(self, *, in_background: bool) -> None:
         if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():

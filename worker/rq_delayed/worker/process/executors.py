@@ -14,12 +14,12 @@ from redis import RedisError
 from rq_delayed.attempts import Attempt, OutcomeRejectedError
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.store.session import Session
-from rq_delayed.threads import vital
 from rq_delayed.worker.app import App
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.runner import Runner
+from rq_delayed.worker.process.thread_pool import ThreadPool
 from rq_delayed.worker.process.watchdog import Watchdog
 from rq_delayed.worker.settings import WorkerSettings
 
@@ -45,10 +45,10 @@ class Executor:
         )
         self._variables = contextvars.copy_context()  # each job starts from what the app set while loading
 
-    def start(self, attempts: list[Attempt]) -> None:
+    def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
-        for attempt in attempts:
-            self._on_thread(partial(self._runner.run, attempt))
+        self._on_thread(*[partial(self._runner.run, attempt) for attempt in attempts])
+        return len(attempts)
 
     def settle(self, question: Question) -> None:
         try:
@@ -63,8 +63,9 @@ class Executor:
         else:
             self._variables.copy().run(self._maintain)
 
-    def _on_thread(self, work: Callable[[], None]) -> None:
-        self._variables.copy().run(work)
+    def _on_thread(self, *works: Callable[[], None]) -> None:
+        for work in works:
+            self._variables.copy().run(work)
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         return asyncio.run(coroutine)
@@ -88,8 +89,7 @@ class ConcurrentExecutor(Executor):
         super().__init__(settings=settings, **parts)
         self._event_loop = asyncio.new_event_loop()
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
-        # The claim loop bounds the jobs. The spare threads are for maintenance and abandoned jobs.
-        self._threads = ThreadPoolExecutor(2 * settings.concurrency + 1, "job")
+        self._threads = ThreadPool()
         # asyncio's default has 32 threads at most, which would cap the jobs in `asyncio.to_thread`.
         self._event_loop.set_default_executor(ThreadPoolExecutor(settings.concurrency + 32, "asyncio"))
 
@@ -99,18 +99,17 @@ class ConcurrentExecutor(Executor):
             with suppress(SystemExit, KeyboardInterrupt):
                 self._event_loop.run_forever()
 
-    def start(self, attempts: list[Attempt]) -> None:
+    def start(self, attempts: list[Attempt]) -> int:
         calls = {
             attempt: call for attempt in attempts if (call := self._caller.known_coroutine_call(attempt))
         }
         if calls:
             self._watchdog.add(calls)
             self._event_loop.call_soon_threadsafe(self._start_tasks, calls)
-        if len(calls) < len(attempts):
-            super().start([attempt for attempt in attempts if attempt not in calls])
+        return super().start([attempt for attempt in attempts if attempt not in calls])
 
-    def _on_thread(self, work: Callable[[], None]) -> None:
-        self._threads.submit(self._variables.copy().run, vital("job", work))
+    def _on_thread(self, *works: Callable[[], None]) -> None:
+        self._threads.submit([partial(self._variables.copy().run, work) for work in works])
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         return asyncio.run_coroutine_threadsafe(coroutine, self._event_loop).result()

@@ -4,8 +4,6 @@ import asyncio
 import inspect
 import os
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import nullcontext
-from functools import partial
 from types import TracebackType
 from typing import Any
 
@@ -24,8 +22,7 @@ class Caller:
     ) -> None:
         """`complete` runs a coroutine to its end, from a thread that has no event loop."""
         self._app, self._host, self._watchdog, self._complete = app, app.host, watchdog, complete
-        contexts = [*app.framework_contexts, *app.job_contexts]
-        self._contexts = partial(entered, contexts) if contexts else nullcontext
+        self._contexts = [*app.framework_contexts, *app.job_contexts]
         self._coroutine_functions: set[tuple[str, type]] = set()
         self._pid = os.getpid()
 
@@ -43,7 +40,7 @@ class Caller:
         try:
             try:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
-                with self._contexts():
+                with entered(self._contexts):
                     call = self._host.peek_call(attempt.claim) or self._host.call(attempt)
                     return self.call(attempt, call), None
             finally:
@@ -55,7 +52,7 @@ class Caller:
         try:
             try:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
-                with self._contexts():
+                with entered(self._contexts):
                     value, error = await self._await(attempt, self._host.resolve(call)(*call[2], **call[3]))
                     if error:
                         raise error

@@ -1,13 +1,14 @@
 -- Opens every script.
 -- KEYS[1]  RQ's key prefix with its colon. Every key is built from it, so a {hash tag} puts all in one slot.
 -- ARGV[1]  the script's arguments, as a JSON object.
-local call = redis.call
+local call, call_safely, type, unpack = redis.call, redis.pcall, type, unpack -- locals are quicker
 local rq = KEYS[1]
 local dq = rq .. 'dq:v1:'
 local DUE = 'dq:v1:due' -- a field of a job's hash, from its promotion to its claim
 local args = cjson.decode(ARGV[1])
 local clock = call('TIME')
-local now = clock[1] + clock[2] / 1e6
+local second = tonumber(clock[1])
+local now = second + clock[2] / 1e6
 
 -- Lua's own conversion keeps 14 digits, which would round a time to 0.1 ms.
 local function exact(number)
@@ -25,7 +26,7 @@ end
 
 -- Like `call`, but returns nil if Redis refuses.
 local function try(command, key, ...)
-  local reply = redis.pcall(command, key, ...)
+  local reply = call_safely(command, key, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
   note_bad_key(key)
   return nil
@@ -62,7 +63,7 @@ end
 -- Writes of one kind to one key are gathered, and sent as one command by flush().
 local gathered, batches = {}, {}
 
-local function later(command, key, first, second)
+local function later(command, key, first, other)
   local name = command .. key
   local batch = gathered[name]
   if not batch or #batch >= 2000 then -- unpack() has a limit
@@ -71,7 +72,7 @@ local function later(command, key, first, second)
     batches[#batches + 1] = batch
   end
   batch[#batch + 1] = first
-  batch[#batch + 1] = second
+  batch[#batch + 1] = other
 end
 
 local counters = {}

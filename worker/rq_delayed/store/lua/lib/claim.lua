@@ -2,7 +2,7 @@
 --#use timestamp lease execution ownership
 -- RQ fails a started job whose score has passed, in whoever counts the registry. The lease is what
 -- watches our jobs, so their score is a year ahead.
-local STARTED_SCORE = clock[1] + 365 * 86400
+local STARTED_SCORE = tostring(second + 365 * 86400)
 local POPS_PER_CALL = 500 -- bounds the time spent on ids whose jobs are gone
 -- Lua copies and hashes every byte that passes through it. A job process reads larger fields by itself.
 local INLINE_BYTES, INLINE_BYTES_PER_CALL = 32 * 1024, 4 * 1024 * 1024
@@ -24,16 +24,23 @@ local function read_job(job)
   return fields, left_out
 end
 
-local function by_name(fields)
-  local named = {}
+-- Returns the few values that the claim itself needs.
+local function look_through(fields)
+  local status, created_at, crashes, limit
   for i = 2, #fields, 2 do
-    named[fields[i - 1]], bytes_left = fields[i], bytes_left - #fields[i]
+    local name, value = fields[i - 1], fields[i]
+    bytes_left = bytes_left - #value
+    if name == 'status' then status = value
+    elseif name == 'created_at' then created_at = value
+    elseif name == CRASHES then crashes = tonumber(value)
+    elseif name == 'rate_limit_key' then limit = value end
   end
-  return named
+  return status, created_at, crashes, limit
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
 local function frees_memory(id)
+  if not id then return true end
   local status, result_ttl = unpack(try('HMGET', rq .. 'job:' .. id, 'status', 'result_ttl') or {})
   return not status or (tonumber(result_ttl or '') or args.default_result_ttl) == 0
 end
@@ -72,9 +79,9 @@ local function claim(lease, queues, want, lists_aside)
       missing[#missing + 1] = id
       return count(dq .. 'stats:' .. queue, 'missing', 1)
     end
-    local stored = by_name(fields)
-    if stored.status == 'canceled' then return end
-    local is_suspect = (tonumber(stored[CRASHES]) or 0) >= crashes_before_isolation(lease)
+    local status, created_at, crashes, limit = look_through(fields)
+    if status == 'canceled' then return end
+    local is_suspect = crashes and crashes >= crashes_before_isolation(lease)
     if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
       suspects = true
       return
@@ -86,8 +93,8 @@ local function claim(lease, queues, want, lists_aside)
       'worker_name', lease.name, DUE, '', ATTEMPT, execution_id)
     call('PERSIST', job)
     try('HSET', record, 'id', execution_id, 'job_id', id, 'created_at', started, 'last_heartbeat', started,
-      'worker_name', lease.name, JOB_CREATED, stored.created_at or '')
-    if stored.rate_limit_key then try('HSET', record, LIMIT, stored.rate_limit_key) end
+      'worker_name', lease.name, JOB_CREATED, created_at or '')
+    if limit then try('HSET', record, LIMIT, limit) end
     try('ZADD', rq .. 'executions:' .. id, STARTED_SCORE, execution_id)
     later('ZADD', rq .. 'wip:' .. queue, STARTED_SCORE, execution)
     hold(queue, execution, fields, left_out)
@@ -96,12 +103,14 @@ local function claim(lease, queues, want, lists_aside)
   -- Returns false if the list holds jobs that can't be claimed now.
   local function take_from(list, queue, take)
     while #claims < want and pops > 0 do
-      local first = try('LINDEX', list, 0)
-      if not first then return first == false end
-      local is_held_back = args.is_full and take == start and not frees_memory(first)
-      if is_held_back or not holds(rq .. 'wip:' .. queue, 'zset') then return false end
+      if args.is_full and take == start and not frees_memory(try('LINDEX', list, 0)) then return false end
       local asked = args.is_full and 1 or math.min(want - #claims, pops)
-      local entries = call('LPOP', list, asked)
+      local entries = try('LPOP', list, asked)
+      if not entries then return entries == false end
+      if not holds(rq .. 'wip:' .. queue, 'zset') then
+        for i = #entries, 1, -1 do call('LPUSH', list, entries[i]) end
+        return false
+      end
       for _, entry in ipairs(entries) do take(queue, entry) end
       pops = pops - #entries
       if #entries < asked then break end

@@ -17,7 +17,7 @@ local function close_lease(id, cause, detail, circumstances)
   local lease = load_lease(id)
   if not lease then return 0 end
   lease.had_company = circumstances.had_company
-  local returned = hand_back(lease, call('HKEYS', lease.held_key), cause, detail)
+  local returned = hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)
   if not circumstances.worker_stays then returned = returned + return_suspects(lease.queues) end
   call('DEL', lease.key)
   unregister(lease)

@@ -1,24 +1,13 @@
 -- Records how an attempt ended, in RQ's format. outcomes.py describes an outcome, and has checked its values.
 -- Invariant: an outcome is recorded whole or not at all.
---#use enqueue execution ownership dependents
-local FOREVER = -1
+--#use execution ownership
+local FOREVER, NONE = -1, {}
 local SUCCEEDED = {finished = true, repeated = true}
 local RUNS_AGAIN = {repeated = true, retried = true}
 
-local function staged(part, execution)
-  return dq .. 'staged:' .. part .. ':' .. execution
-end
-
-local function registry_of(queue, outcome)
-  if not outcome.keep or outcome.keep == 0 then return nil end
-  return rq .. (SUCCEEDED[outcome.kind] and 'finished:' or 'failed:') .. queue
-end
-
 -- Returns a key that the outcome needs and can't have.
-local function find_bad_key(queue, id, outcome, has_dependents)
-  local registry, results = registry_of(queue, outcome), rq .. 'results:' .. id
+local function find_bad_key(queue, outcome, registry, has_dependents)
   if registry and not holds(registry, 'zset') then return registry end
-  if outcome.result and not holds(results, 'stream') then return results end
   if has_dependents and not holds(RELEASING, 'list') then return RELEASING end
   if RUNS_AGAIN[outcome.kind] and not outcome.commands then
     local next_place = rq .. (outcome.delay and 'scheduled:' or 'queue:') .. queue
@@ -26,95 +15,92 @@ local function find_bad_key(queue, id, outcome, has_dependents)
   end
 end
 
-local function write_result(lease, id, execution_id, outcome)
-  local results = rq .. 'results:' .. id
-  if outcome.result then
-    try('XADD', results, 'MAXLEN', '~', '10', '*', 'worker_name', lease.name, 'execution_id', execution_id,
-      unpack(outcome.result))
+-- Returns nil if Redis refuses it.
+local function add_result(lease, results, execution_id, kind, started, ended, ...)
+  return try('XADD', results, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
+    'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
+end
+
+local function run_again(queue, id, job, outcome)
+  --#use enqueue
+  if outcome.delay then
+    call('HSET', job, 'status', 'scheduled')
+    call('ZADD', rq .. 'scheduled:' .. queue, exact(now + outcome.delay), id)
+    if outcome.delay < 1 then wake(dq .. 'timer-bell:' .. queue) end
+  else
+    start_ttl(job, call('HGET', job, 'ttl'))
+    push(queue, id, outcome.at_front)
   end
+end
+
+local function write_outcome(queue, id, job, results, registry, outcome)
+  local runs_again, keep = RUNS_AGAIN[outcome.kind], outcome.keep
+  local parents = outcome.has_parents and rq .. 'job::' .. id .. ':dependencies'
+  if keep == 0 and not runs_again then
+    call('UNLINK', job, job .. ':dependents', results, parents or job)
+    return outcome.group and try('SREM', rq .. 'group:' .. outcome.group, id)
+  end
+
+  local ended_at = (keep or runs_again) and outcome.ended_at or '' -- RQ saves no more of an unlisted job
+  call('HSET', job, 'status', outcome.kind, 'ended_at', ended_at, ATTEMPT, '')
+  if outcome.fields then call('HSET', job, unpack(outcome.fields)) end
   if outcome.keep_result == FOREVER then
     call('PERSIST', results)
   elseif outcome.keep_result then
     call('EXPIRE', results, outcome.keep_result)
   end
-end
-
-local function run_again(queue, id, outcome)
-  local key = rq .. 'job:' .. id
-  if outcome.delay then
-    call('HSET', key, 'status', 'scheduled')
-    call('ZADD', rq .. 'scheduled:' .. queue, exact(now + outcome.delay), id)
-    if outcome.delay < 1 then wake(dq .. 'timer-bell:' .. queue) end
-  else
-    start_ttl(key, call('HGET', key, 'ttl'))
-    push(queue, id, outcome.at_front)
-  end
-end
-
-local function expire_job(id, seconds, job)
-  local key, parents = rq .. 'job:' .. id, rq .. 'job::' .. id .. ':dependencies'
-  if seconds == 0 then
-    call('UNLINK', key, key .. ':dependents', parents, rq .. 'results:' .. id)
-    if job.group and job.group ~= '' then try('SREM', rq .. 'group:' .. job.group, id) end
-  elseif seconds and seconds ~= FOREVER then
-    call('EXPIRE', key, seconds)
-    if job.has_parents then call('EXPIRE', parents, seconds) end
-  end
-end
-
-local function write_outcome(lease, queue, id, execution_id, outcome, job)
-  local succeeded = SUCCEEDED[outcome.kind]
-  if outcome.keep ~= 0 or RUNS_AGAIN[outcome.kind] then
-    call('HSET', rq .. 'job:' .. id, 'status', outcome.kind, ATTEMPT, '', unpack(outcome.fields))
-    write_result(lease, id, execution_id, outcome)
-  end
-  local registry = registry_of(queue, outcome)
   if registry then
-    local never = succeeded and '+inf' or -1 -- as RQ scores each
-    later('ZADD', registry, outcome.keep == FOREVER and never or clock[1] + outcome.keep, id)
+    local never = SUCCEEDED[outcome.kind] and '+inf' or -1 -- as RQ scores each
+    later('ZADD', registry, keep == FOREVER and never or second + keep, id)
   end
-  if RUNS_AGAIN[outcome.kind] then run_again(queue, id, outcome) else expire_job(id, outcome.keep, job) end
-  count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
-  count(lease.worker_key, 'total_working_time', outcome.seconds)
+  if runs_again then
+    run_again(queue, id, job, outcome)
+  elseif keep and keep ~= FOREVER then
+    call('EXPIRE', job, keep)
+    if parents then call('EXPIRE', parents, keep) end
+    if outcome.kind == 'stopped' then call('EXPIRE', job .. ':dependents', keep) end
+  end
 end
 
 -- Large values reached Redis beforehand, in copies of the job's keys: see large_values.py.
-local function is_staged(execution, outcome)
-  for _, part in ipairs(outcome.staged or {}) do
-    if call('EXISTS', staged(part, execution)) == 0 then return false end
-  end
-  return true
-end
-
-local function take_staged(execution, id, outcome)
-  for _, part in ipairs(outcome.staged or {}) do
-    call('RENAME', staged(part, execution), rq .. part .. ':' .. id)
-    call('PERSIST', rq .. part .. ':' .. id)
-  end
+local function staged(part, execution)
+  return dq .. 'staged:' .. part .. ':' .. execution
 end
 
 -- Returns recorded; or with nothing written unstaged, or rejected and the key at fault.
-local function record(lease, queue, execution, id, execution_id, outcome, job)
-  local ended_as = SUCCEEDED[outcome.kind] and 'finished' or outcome.kind == 'failed' and 'failed'
-  local dependents = rq .. 'job:' .. id .. ':dependents'
-  local has_dependents = ended_as and holds(dependents, 'set') and types[dependents] == 'set'
-  local bad_key = find_bad_key(queue, id, outcome, has_dependents)
+local function record(lease, queue, execution, id, execution_id, outcome)
+  local job, results, succeeded = rq .. 'job:' .. id, rq .. 'results:' .. id, SUCCEEDED[outcome.kind]
+  local registry = (outcome.keep or 0) ~= 0 and rq .. (succeeded and 'finished:' or 'failed:') .. queue
+  local has_dependents = (succeeded or outcome.kind == 'failed') and (try('SCARD', job .. ':dependents') or 0) > 0
+  for _, part in ipairs(outcome.staged or NONE) do
+    if call('EXISTS', staged(part, execution)) == 0 then return 'unstaged' end
+  end
+  local bad_key = find_bad_key(queue, outcome, registry, has_dependents)
   if bad_key and not outcome.is_last_resort then return 'rejected', bad_key end
-  if not is_staged(execution, outcome) then return 'unstaged' end
+  -- The first write is its own check.
+  local is_refused = outcome.result and not add_result(lease, results, execution_id, unpack(outcome.result))
+  if is_refused and not outcome.is_last_resort then return 'rejected', results end
 
-  take_staged(execution, id, outcome)
-  if has_dependents and holds(RELEASING, 'list') then begin_release(execution, ended_as) end
-  types[dependents] = nil
-  if job.has_crashed then call('HDEL', rq .. 'job:' .. id, CRASHES) end
+  for _, part in ipairs(outcome.staged or NONE) do
+    call('RENAME', staged(part, execution), rq .. part .. ':' .. id)
+    call('PERSIST', rq .. part .. ':' .. id)
+  end
+  if has_dependents and holds(RELEASING, 'list') then -- dependents.lua takes it from here
+    call('RENAME', job .. ':dependents', dq .. 'dependents:' .. execution)
+    call('PERSIST', dq .. 'dependents:' .. execution)
+    call('RPUSH', RELEASING, (succeeded and 'finished:' or 'failed:') .. execution)
+  end
+  if outcome.has_crashed then call('HDEL', job, CRASHES) end
   if outcome.commands then
-    call('HDEL', rq .. 'job:' .. id, ATTEMPT)
+    call('HDEL', job, ATTEMPT)
     for _, command in ipairs(outcome.commands) do try(unpack(command)) end
   else
-    write_outcome(lease, queue, id, execution_id, outcome, job)
+    write_outcome(queue, id, job, results, registry, outcome)
+    count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
+    count(lease.worker_key, 'total_working_time', outcome.seconds)
   end
-  if outcome.kind == 'stopped' and (outcome.keep or 0) > 0 then call('EXPIRE', dependents, outcome.keep) end
-  erase_execution(queue, execution, id, execution_id)
-  if job.limit then leave_limiter(id, job.limit) end
+  local end_execution = outcome.is_limited and discard or erase_execution -- which frees the limiter's slot too
+  end_execution(queue, execution, id, execution_id)
   return 'recorded'
 end
 
@@ -126,17 +112,17 @@ local function commit(lease, request)
   local answer, detail = 'unknown', nil
   if queue then
     local id, execution_id = split(execution)
-    local job
-    answer, job = ownership(lease, queue, execution, id, execution_id)
+    answer = ownership(lease, queue, execution, id, execution_id)
     if answer ~= 'disowned' and not outcome then return answer end
     if answer == 'owned' then
-      answer, detail = record(lease, queue, execution, id, execution_id, outcome, job)
+      answer, detail = record(lease, queue, execution, id, execution_id, outcome)
     else
       discard(queue, execution, id, execution_id)
     end
     if answer == 'recorded' or answer == 'superseded' then
-      count(dq .. 'stats:' .. queue, SUCCEEDED[outcome.kind] and 'finished' or 'failed', 1)
-      count(dq .. 'stats:' .. queue, 'runSeconds', outcome.seconds)
+      local stats = dq .. 'stats:' .. queue
+      count(stats, SUCCEEDED[outcome.kind] and 'finished' or 'failed', 1)
+      count(stats, 'runSeconds', outcome.seconds)
     end
     if answer ~= 'rejected' and answer ~= 'unstaged' then let_go(lease, execution) end
   end

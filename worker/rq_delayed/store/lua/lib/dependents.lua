@@ -4,18 +4,9 @@
 --   unmet:<id>:<created>    set, a cache: the parents that a job with many of them may still wait for
 -- The commit of a parent only renames its set. Any later turn or timer takes the next step.
 --#use enqueue execution
-local RELEASING = dq .. 'releasing'
 local LOOKS_PER_STEP = 500 -- at dependents, and at their other parents
 local FEW_PARENTS = 16
 local UNMET_SECONDS = 3600
-
--- Check first that the set exists, and that RELEASING `holds` a list.
-local function begin_release(execution, ended_as)
-  local pending = dq .. 'dependents:' .. execution
-  call('RENAME', rq .. 'job:' .. split(execution) .. ':dependents', pending)
-  call('PERSIST', pending)
-  call('RPUSH', RELEASING, ended_as .. ':' .. execution)
-end
 
 local looks_left = LOOKS_PER_STEP
 

@@ -1,5 +1,4 @@
 -- An execution is RQ's record of one attempt, named "<job id>:<execution id>".
---#use rate_limit
 -- Our fields in a job's hash:
 local CRASHES = 'dq:v1:crashes'
 local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that this release claimed
@@ -7,6 +6,8 @@ local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that this rele
 local VERDICT, DETAIL, TRIES = 'dq:v1:verdict', 'dq:v1:detail', 'dq:v1:tries'
 local LIMIT = 'dq:v1:limit' -- its job's rate limit key
 local JOB_CREATED = 'dq:v1:job_created_at' -- tells its job from a later one with the same id
+
+local RELEASING = dq .. 'releasing' -- see dependents.lua
 
 local function split(execution)
   return string.match(execution, '^(.*):([^:]*)$')
@@ -23,9 +24,12 @@ local function erase_execution(queue, execution, id, execution_id)
   try('ZREM', rq .. 'executions:' .. id, execution_id)
 end
 
--- Ends an execution that no longer owns its job, and leaves the job as it is.
+-- Ends an execution, and leaves its job as it is.
 local function discard(queue, execution, id, execution_id)
   local limit = try('HGET', rq .. 'execution:' .. execution, LIMIT) -- the job itself may be gone
   erase_execution(queue, execution, id, execution_id)
-  if limit then leave_limiter(id, limit) end
+  if limit then
+    --#use rate_limit
+    leave_limiter(id, limit)
+  end
 end

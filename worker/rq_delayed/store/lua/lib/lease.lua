@@ -1,6 +1,6 @@
 -- A lease is one job process's right to hold executions.
 --   leases       sorted set: lease id -> when it lapses
---   lease:<id>   hash: terms (JSON, fixed), turn, held, busy, changed, retired
+--   lease:<id>   hash: terms and registration (JSON, fixed), turn, held, busy, changed, retired
 --   held:<id>    hash: execution -> its queue. An execution is RQ's "<job id>:<execution id>".
 -- Long enough to outlast two calls in a row that hang, short enough that a dead pod costs seconds.
 local LEASE_SECONDS = 8
@@ -15,7 +15,7 @@ local function load_lease(id)
   local key, held_key = dq .. 'lease:' .. id, dq .. 'held:' .. id
   local terms, turn, held, busy, changed, retired =
     unpack(try('HMGET', key, 'terms', 'turn', 'held', 'busy', 'changed', 'retired') or {})
-  if not (terms and holds(held_key, 'hash')) then return nil end
+  if not terms then return nil end
   local lease = cjson.decode(terms)
   lease.id, lease.key, lease.held_key, lease.worker_key = id, key, held_key, rq .. 'worker:' .. lease.name
   lease.turn, lease.held, lease.retired = tonumber(turn), tonumber(held), retired

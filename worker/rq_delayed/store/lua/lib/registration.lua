@@ -4,7 +4,7 @@ local LEASE = 'dq:v1:lease'
 
 local function register(lease)
   call('DEL', lease.worker_key)
-  for field, value in pairs(lease.registration) do later('HSET', lease.worker_key, field, value) end
+  for field, value in pairs(cjson.decode(call('HGET', lease.key, 'registration'))) do later('HSET', lease.worker_key, field, value) end
   call('HSET', lease.worker_key, LEASE, lease.id, 'birth', timestamp(), 'last_heartbeat', timestamp(),
     'state', lease.held > 0 and 'busy' or 'idle')
   call('EXPIRE', lease.worker_key, lease.worker_ttl)
