@@ -74,14 +74,14 @@ test-cluster: $(VENV) app-image
 
 chaos: $(VENV) releases
 	hack/tools redis-server
-	PYTHONPATH=tests $(BIN)/python -m chaos --seed $(SEED) --jobs $(CHAOS_JOBS)
+	PYTHONPATH=tests $(BIN)/python -m chaos --seed $(SEED) --jobs $(CHAOS_JOBS) $(ARGS)
 
 demo: image
 	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
 
 .PHONY: bench simulate-scaling bench-scaling bench-operator
-bench: $(VENV)
+bench: $(VENV) releases
 	hack/tools redis-server
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	PYTHONPATH=benchmarks:tests $(BIN)/python -m speed $(ARGS)
