@@ -61,7 +61,10 @@ def _headline(bench):
 
 def idle(bench):
     yield ["Idle", "% of a core", "MiB (PSS)"]
-    for name, system in (("A worker: supervisor, fork server and one job process", WORKER), ("A timer", TIMER)):
+    for name, system in (
+        ("A worker: supervisor, fork server and one job process", WORKER),
+        ("A timer", TIMER),
+    ):
         bench.reset()
         with bench.worker(system, 1) as process:
             wait_for(lambda: bench.redis.exists("rq:dq:v1:state"))

@@ -13,12 +13,12 @@ pytestmark = pytest.mark.slow
 
 # Each is a list of (script, text, what replaces it).
 NO_HAND_BACK = [
-    ("lib/close_lease.lua", "hand_back(lease, call('HKEYS', lease.held_key), cause, detail)", "0")
+    ("lib/close_lease.lua", "hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)", "0")
 ]
 NO_OWNERSHIP_CHECK = [
     ("lib/close_lease.lua", "call('DEL', lease.key)", ""),
-    ("exchange.lua", "call('HGET', lease.held_key, execution)", "args.queues[2]"),
-    ("exchange.lua", "not is_wanted(queue, execution, id)", "false"),
+    ("lib/commit.lua", "call('HGET', lease.held_key, execution)", "'default'"),
+    ("lib/commit.lua", "ownership(lease, queue, execution, id, execution_id)", "'owned'"),
 ]
 NO_WAIT_UNTIL_DUE = [("promote.lua", "'(' .. second, exact(now))", "'(' .. second, '+inf')")]
 

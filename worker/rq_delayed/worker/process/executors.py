@@ -88,7 +88,7 @@ class ConcurrentExecutor(Executor):
     def __init__(self, *, settings: WorkerSettings, **parts: Any) -> None:
         super().__init__(settings=settings, **parts)
         self._event_loop = asyncio.new_event_loop()
-        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
+        self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # the loop holds them only weakly
         self._threads = ThreadPool()
         # asyncio's default has 32 threads at most, which would cap the jobs in `asyncio.to_thread`.
         self._event_loop.set_default_executor(ThreadPoolExecutor(settings.concurrency + 32, "asyncio"))
@@ -116,12 +116,12 @@ class ConcurrentExecutor(Executor):
 
     def _start_tasks(self, calls: dict[Attempt, Call]) -> None:
         for attempt, call in calls.items():
-            task = self._event_loop.create_task(self._run_task(attempt, call), context=self._variables.copy())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            running = self._run_task(attempt, call)
+            self._tasks[attempt] = self._event_loop.create_task(running, context=self._variables.copy())
 
     async def _run_task(self, attempt: Attempt, call: Call) -> None:
         self._runner.begin(attempt)
         ending = await self._caller.run_as_task(attempt, call)
+        del self._tasks[attempt]
         if not self._runner.commit_if_plain(attempt, ending):
             self._on_thread(partial(self._runner.conclude, attempt, ending))

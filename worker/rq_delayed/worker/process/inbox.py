@@ -1,6 +1,7 @@
 """How other threads reach the claim loop."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -8,8 +9,10 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# The most that a batch is waited for: in all, and for each event that it is to have.
-LINGER_SECONDS, LINGER_SECONDS_EACH = 0.01, 0.001
+# A batch is waited for while it grows, but no longer than this.
+LINGER_SECONDS = 0.05
+# It has stopped growing after a pause of this long for each event that it is to have.
+PAUSE_SECONDS_EACH, LONGEST_PAUSE_SECONDS = 0.001, 0.005
 
 
 class Inbox(Generic[T]):
@@ -29,12 +32,14 @@ class Inbox(Generic[T]):
 
         A turn costs as much as several short jobs. Taken for the first that ends, it would find few others.
         """
-        if count > 1:
-            self._enough.clear()
-            self._wanted = count
-            if self._events.qsize() < count:
-                self._enough.wait(min(LINGER_SECONDS, count * LINGER_SECONDS_EACH))
-            self._wanted = 0
+        if count < 2:
+            return
+        self._enough.clear()
+        self._wanted, seen, until = count, -1, time.monotonic() + LINGER_SECONDS
+        while seen < self._events.qsize() < count and time.monotonic() < until:
+            seen = self._events.qsize()
+            self._enough.wait(min(LONGEST_PAUSE_SECONDS, count * PAUSE_SECONDS_EACH))
+        self._wanted = 0
 
     def take(self, timeout: float) -> Iterator[T]:
         """All the events that are there, once there is one."""

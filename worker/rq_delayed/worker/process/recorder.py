@@ -42,16 +42,21 @@ class BatchRecorder:
     def commit(self, attempt: Attempt, outcome: Outcome, *, wait: bool) -> None:
         if attempt.state is not State.CONCLUDING:  # a callback may have been abandoned
             self.end_run(attempt)
-        attempt.move(State.COMMITTING)
-        attempt.outcome = outcome
+        self.hold(attempt, outcome)
         if not wait and not large_values.is_large(outcome):
-            return  # see `end`
+            return
         question = self._loop.ask(attempt, self._request(attempt, outcome))
         while question.answer is Answer.UNSTAGED:
             question = self._loop.ask(attempt, self._request(attempt, outcome))
         self.settle(question)
         if attempt.state is State.DISOWNED:
             raise CutShort
+
+    @staticmethod
+    def hold(attempt: Attempt, outcome: Outcome) -> None:
+        """Keeps a small outcome for `end` to send."""
+        attempt.move(State.COMMITTING)
+        attempt.outcome = outcome
 
     def end(self, attempt: Attempt) -> None:
         """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""

@@ -72,7 +72,7 @@ class Runner:
             return False
         if not outcome or large_values.is_large(outcome):
             return False
-        self._recorder.commit(attempt, outcome, wait=False)
+        self._recorder.hold(attempt, outcome)
         self._recorder.end(attempt)
         return True
 
