@@ -102,5 +102,8 @@ def test_every_feature_ends_as_under_rq_worker_with_json_and_other_flags(tmp_pat
     compare(tmp_path, kind="function", flags=flags, modes=[()], serializer="json")
 
 
-def test_every_feature_ends_as_under_rq_worker_with_a_job_class(tmp_path):
-    compare(tmp_path, kind="coroutine", flags=["--job-class", "support.apps.WrappingJob"], modes=[CONCURRENT])
+@pytest.mark.parametrize("job_class", ["WrappingJob", pytest.param("StampingJob", marks=pytest.mark.slow)])
+def test_every_feature_ends_as_under_rq_worker_with_a_job_class(tmp_path, job_class):
+    compare(
+        tmp_path, kind="coroutine", flags=["--job-class", f"support.apps.{job_class}"], modes=[CONCURRENT]
+    )

@@ -1,5 +1,7 @@
 """--preload, --job-context, and the app's own worker and job classes."""
 
+import sys
+
 import pytest
 from rq import Callback
 
@@ -7,7 +9,7 @@ from compat import actions
 from support import jobs
 
 THROUGH_RQ = ("--worker-class", "support.apps.WrappingWorker")
-WAYS = pytest.mark.parametrize("way", [(), THROUGH_RQ], ids=["batched", "through RQ"])
+WAYS = pytest.mark.parametrize("way", [(), THROUGH_RQ], ids=["directly", "in perform_job"])
 
 
 def test_the_app_is_loaded_once_for_all_processes(rig, queue, journal):
@@ -85,3 +87,50 @@ def test_rq_job_id_is_set_when_each_job_has_its_own_process(rig, queue):
     both = [queue.enqueue("os.getenv", "RQ_JOB_ID") for _ in range(2)]
     rig.burst("--max-jobs-per-process", "1")
     assert [job.return_value() for job in both] == [job.id for job in both]
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_an_outcome_is_in_redis_when_a_worker_class_returns_from_super(rig, queue, journal, concurrency):
+    queue.enqueue(jobs.note, "good", job_id="good")
+    queue.enqueue(jobs.fail, "bad", job_id="bad")
+    rig.burst("--worker-class", "support.apps.AfterwardsWorker", "--concurrency", concurrency)
+    seen = {entry.name: (entry.status, entry.value) for entry in journal.entries("afterwards")}
+    assert seen == {"good": ("finished", "good"), "bad": ("failed", None)}
+
+
+def test_a_job_class_that_overrides_save_writes_only_for_the_attempt_that_owns_the_job(rig, queue, journal):
+    finished, failed = (
+        queue.enqueue(jobs.identity, b"x" * 100_000, result_ttl=sys.maxsize),
+        queue.enqueue(jobs.fail, "b"),
+    )
+    child = queue.enqueue(jobs.note, "child", depends_on=finished)
+    canceled = queue.enqueue(jobs.gated, "canceled")
+    worker = rig.worker("--job-class", "support.apps.StampingJob", "--concurrency", 4)
+    journal.wait("start", "canceled")
+    canceled.cancel()
+    journal.open()
+    rig.wait_status("finished", child)
+    worker.stop()
+
+    stamps = [rig.redis.hmget(job.key, "status", "stamp") for job in (finished, failed, canceled)]
+    assert stamps == [[b"finished"] * 2, [b"failed"] * 2, [b"canceled", None]]
+    assert (finished.return_value(), rig.redis.ttl(finished.key)) == (b"x" * 100_000, -1)
+    assert not rig.leftovers()
+
+
+def test_the_registries_are_cleaned_before_the_first_job_is_claimed(rig, queue, journal):
+    """As under RQ. Beside the jobs, a slow cleaning would remove a rate limit's keys once they had run."""
+    job = queue.enqueue(jobs.note, "first")
+    rig.worker("--worker-class", "support.apps.SlowlyCleaningWorker", "--concurrency", 4)
+    journal.wait("cleaning", "begins")
+    rig.wait_for_renewal()
+    assert job.get_status() == "queued"
+    journal.open()
+    rig.wait_status("finished", job)
+
+
+def test_one_attribute_of_rqs_classes_is_replaced(rig, queue):
+    queue.enqueue(jobs.fail, "first", on_failure=Callback(jobs.on_failure))
+    job = queue.enqueue("support.apps.replaced_in_rq")
+    rig.burst("--preload", "support.apps")
+    assert job.return_value() == ["BaseRegistry.death_penalty_class"]

@@ -1,11 +1,13 @@
 """Pieces of users' apps that the worker is told to load."""
 
+import sys
 from contextlib import contextmanager
 
 from rq import Queue, Worker, get_current_job
 from rq.job import Job
 
 from support.journal import Journal
+from support.waiting import wait_for
 
 
 class WrappingWorker(Worker):
@@ -45,6 +47,55 @@ class WrappingJob(Job):
 class ExecutingJob(Job):
     def _execute(self):
         return ["wrapped", super()._execute()]
+
+
+class StampingJob(Job):
+    """Overrides how a job is stored."""
+
+    def save(self, pipeline=None, **options):
+        super().save(pipeline=pipeline, **options)
+        (self.connection if pipeline is None else pipeline).hset(self.key, "stamp", self._status.value)
+
+
+class AfterwardsWorker(Worker):
+    def handle_job_success(self, job, *args, **kwargs):
+        super().handle_job_success(job, *args, **kwargs)
+        Journal().write("afterwards", job.id, status=job.get_status(), value=job.return_value())
+
+    def handle_job_failure(self, job, *args, **kwargs):
+        super().handle_job_failure(job, *args, **kwargs)
+        Journal().write("afterwards", job.id, status=job.get_status(), value=None)
+
+
+class SlowlyCleaningWorker(Worker):
+    def clean_registries(self):
+        Journal().write("cleaning", "begins")
+        wait_for(lambda: Journal().is_open("cleaning"))
+        super().clean_registries()
+        Journal().write("cleaning", "ends")
+
+
+def rqs_attributes():
+    classes = [
+        cls
+        for module in RQ_MODULES
+        for cls in vars(module).values()
+        if isinstance(cls, type) and cls.__module__.startswith("rq.")
+    ]
+    return {
+        f"{cls.__name__}.{name}": value
+        for cls in classes
+        for name, value in vars(cls).items()
+        if name[:2] != "__"
+    }
+
+
+def replaced_in_rq():
+    return sorted(name for name, value in rqs_attributes().items() if value is not AS_IMPORTED.get(name))
+
+
+RQ_MODULES = [module for name, module in sys.modules.items() if name.partition(".")[0] == "rq"]
+AS_IMPORTED = rqs_attributes()
 
 
 class NotingQueue(Queue):

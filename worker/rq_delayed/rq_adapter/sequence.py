@@ -2,15 +2,18 @@
 
 import sys
 import traceback
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from rq import Queue, Retry
-from rq.job import JobStatus
+from rq.exceptions import DeserializationError
+from rq.job import Job, JobStatus
 
 from rq_delayed.attempts import CutShort
 from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.jobs import HostedJob
+from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.rq_adapter.worker import HostedWorker
 
 
@@ -51,13 +54,28 @@ def _fail(worker: HostedWorker, hosted: HostedJob, queue: Queue) -> None:
         versions.execute_callback("failure", job, worker.death_penalty_class, *exc_info)
     except BaseException:
         exc_info = sys.exc_info()
-    worker.handle_exception(job, *exc_info)
+    exc_string = "".join(traceback.format_exception(*exc_info))
+    if is_stock(type(worker).handle_exception) and not worker._exc_handlers:
+        _log_exception(worker, job, exc_string)
+    else:
+        worker.handle_exception(job, *exc_info)
     worker.handle_job_failure(
         job=job,
-        exc_string="".join(traceback.format_exception(*exc_info)),
+        exc_string=exc_string,
         queue=queue,
         started_job_registry=_started_job_registry(queue),
         **versions.execution_argument(hosted.execution),
+    )
+
+
+def _log_exception(worker: HostedWorker, job: Job, exc_string: str) -> None:
+    """All that `handle_exception` would do, but for formatting the traceback again, which costs the most."""
+    fields: dict[str, object] = {"queue": job.origin, "job_id": job.id}
+    with suppress(DeserializationError):
+        fields |= {"func": job.func_name, "arguments": job.args, "kwargs": job.kwargs}
+    message = "Worker %s: job %s: exception raised while executing (%s)\n%s"
+    worker.log.error(
+        message, worker.name, job.id, fields.get("func", "<DeserializationError>"), exc_string, extra=fields
     )
 
 
