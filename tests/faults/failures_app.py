@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 from rq import Queue, Retry, Worker, get_current_job
@@ -81,3 +82,19 @@ class WorkerOfOwnJobs(Worker):
 
 class WorkerOfOwnQueues(Worker):
     queue_class = PrefixedQueue
+
+
+class NoErrors(Exception):
+    """False, as a collection of errors can be."""
+
+    def __len__(self):
+        return 0
+
+
+async def raise_false():
+    raise NoErrors
+
+
+class ThreadedWorker(Worker):
+    def perform_job(self, *args):
+        return asyncio.run(asyncio.to_thread(super().perform_job, *args))

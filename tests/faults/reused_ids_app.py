@@ -34,3 +34,8 @@ def save_itself(name):
 def fail_once_then_wait(name):
     jobs.fail_once(f"{name} fails")
     return jobs.gated(name)
+
+
+def wait_and_raise(job, connection, result):
+    jobs.gated("callback")
+    raise ValueError(ERROR)

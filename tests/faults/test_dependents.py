@@ -140,3 +140,16 @@ def test_a_child_whose_parents_end_at_once_in_several_processes_is_queued_once(r
     worker.stop()
 
     assert sorted(children.job_ids) == sorted(shared)
+
+
+@pytest.mark.parametrize("count", [499, 500])
+def test_a_job_is_released_though_its_finished_parents_use_up_a_step_exactly(rig, queue, children, count):
+    last = queue.enqueue(jobs.note, "last")
+    finished = [f"finished-{number}" for number in range(count - 1)]
+    child = children.enqueue(jobs.note, "child", depends_on=last)
+    with rig.redis.pipeline() as pipeline:
+        for job_id in finished:
+            pipeline.hset(Job.key_for(job_id), "status", "finished")
+        pipeline.sadd(child.dependencies_key, *finished).execute()
+    rig.burst()
+    assert children.job_ids == [child.id]

@@ -163,3 +163,16 @@ def test_a_class_with_a_key_prefix_of_its_own_is_refused_before_any_job_is_taken
     assert (worker.exit_code(), queue.job_ids) == (1, [job.id])
     assert len([line for line in worker.log.splitlines() if at_fault in line]) == 1
     assert "Traceback" not in worker.log
+
+
+@pytest.mark.parametrize("concurrency", [1, 2])
+def test_an_exception_that_is_false_fails_its_job(rig, queue, concurrency):
+    raising = [queue.enqueue(app.raise_false) for _ in range(4)]
+    rig.burst("--concurrency", concurrency)
+    assert all("NoErrors" in error_of(job) for job in raising)
+
+
+def test_a_worker_class_may_perform_a_job_on_a_thread_of_its_own(rig, queue):
+    good, bad = queue.enqueue(jobs.note, "good"), queue.enqueue(jobs.fail, "bad")
+    rig.burst("--worker-class", f"{APP}.ThreadedWorker")
+    assert (good.get_status(), bad.get_status()) == ("finished", "failed")

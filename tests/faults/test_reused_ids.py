@@ -237,3 +237,19 @@ def test_a_waiting_job_that_is_gone_at_its_claim_is_logged_and_counted(rig, queu
     assert behind.get_status() == "finished"
     assert_one_is_counted_as_missing(timer)
     assert ID in worker.log
+
+
+def test_a_superseded_attempt_is_still_held_while_its_callbacks_run(rig, queue, journal):
+    queue.enqueue(
+        app.book_next_run, False, job_id=ID, **CALLBACKS | {"on_success": Callback(app.wait_and_raise)}
+    )
+    rig.worker()
+    journal.wait("start", "callback")
+
+    def audits():
+        return rig.redis.info("commandstats").get("cmdstat_hkeys", {}).get("calls", 0)
+
+    before = audits()
+    wait_for(lambda: audits() >= before + 3)
+    journal.open()
+    assert journal.wait("failure callback")[0].message == app.ERROR

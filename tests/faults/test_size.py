@@ -157,3 +157,10 @@ def test_1000_queues_take_few_threads_connections_and_commands(rig, processes, f
     wait_for(lambda: commands_a_second(rig) < 5000, message="it never comes to rest")
     rig.wait_status("finished", rig.stock_queue(names[-1]).enqueue(jobs.note, "at rest"))
     assert_few_threads_and_connections()
+
+
+def test_a_large_job_that_its_class_writes_is_left_as_a_small_one_is(rig, queue):
+    job = queue.enqueue(app.checksum, app.noise(50_000), repeat=Repeat(1, 60))
+    worker = rig.burst("--job-class", "support.apps.StampingJob")
+    assert (job.get_status(), len(job.results())) == ("scheduled", 1)
+    assert "ended as scheduled" in worker.log

@@ -220,3 +220,19 @@ def test_the_load_of_other_queues_is_reported_beside_keys_of_the_wrong_type(rig,
     assert load["queues"]["default"]["waiting"] == 1
     assert "rq_delayed_redis_up 1" in timer.get("/metrics", lambda reply: reply.read().decode())[1]
     assert "Redis is unavailable" not in timer.log
+
+
+def test_a_retry_that_a_job_class_writes_fails_visibly_if_it_cannot_be_scheduled(rig, queue):
+    job = queue.enqueue(jobs.fail, "bad", retry=Retry(1, 60))
+    rig.redis.set("rq:scheduled:default", "x")
+    rig.burst("--job-class", "support.apps.StampingJob")
+    assert job.get_status() == "failed"
+    assert "rq:scheduled:default" in job.latest_result().exc_string
+
+
+def test_a_job_whose_outcome_is_rejected_fails_before_the_next_job_runs(rig, queue, journal):
+    job, _ = queue.enqueue(jobs.note, "rejected"), queue.enqueue(jobs.gated, "next")
+    rig.redis.set("rq:finished:default", "x")
+    rig.worker()
+    journal.wait("start", "next")
+    assert job.get_status() == "failed"

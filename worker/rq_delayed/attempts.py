@@ -78,8 +78,8 @@ class Recorder(Protocol):
     def owns_job(self, attempt: Attempt) -> bool:
         """False if the attempt is superseded."""
 
-    def commit(self, attempt: Attempt, outcome: Outcome, *, wait: bool) -> None:
-        """With `wait`, returns once the attempt is recorded or superseded, or raises `OutcomeRejectedError`.
+    def commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Returns once the attempt is recorded or superseded. Raises `OutcomeRejectedError`."""
 
-        Without, it may leave the attempt committing, and then nothing more of the app's may run for it.
-        """
+    def commit_at_end(self, attempt: Attempt, outcome: Outcome) -> None:
+        """Spares a wait where none of the app's code is to follow. It may leave the attempt committing."""

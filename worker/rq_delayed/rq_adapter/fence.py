@@ -81,8 +81,9 @@ class FencedWorker(HostedWorker):
             pipeline.reset()
             has_succeeded = any(b"successful_job_count" in command for command in commands)
             kind = _KINDS.get(job._status, Kind.REPEATED if has_succeeded else Kind.RETRIED)
+            delay = int(job._status == JobStatus.SCHEDULED)  # for the log alone
             self.recorder.commit(
-                attempt, Outcome(kind=kind, ended=attempt.claim.now, commands=commands), wait=True
+                attempt, Outcome(kind=kind, ended=attempt.claim.now, delay=delay, commands=commands)
             )
         except (OutcomeRejectedError, RedisError, ValueError) as error:
             raise _Uncommitted(error) from None

@@ -134,7 +134,9 @@ class Host:
     def conclude(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
         """Runs the callbacks and handlers of a job that has run already, and commits its outcome."""
         if is_stock(BaseWorker.perform_job):
-            self._until_outcome(attempt, partial(sequence.conclude, self._worker, value=value, error=error))
+            self._until_outcome(
+                attempt, partial(sequence.after_function, self._worker, value=value, error=error)
+            )
             return
 
         # An error tracker has patched it, and must see this job too. So its end is played back there.
@@ -167,7 +169,11 @@ class Host:
         versions.perform_job(perform_job, self._worker, hosted.job, queue, hosted.execution)
 
     def _until_outcome(self, attempt: Attempt, steps: Callable[[HostedJob, Queue], None]) -> None:
-        """Takes steps that should end in a commit, and fails the job if they don't."""
+        """Takes steps that should end in a commit, and fails the job if they don't.
+
+        If they raised, it tries the app's `handle_job_failure`, as RQ does once a job's process has died.
+        Then it tries ours. If that raises too, the `Runner` commits `rules.last_resort`.
+        """
         hosted = self._jobs.hosted(attempt)
         try:
             steps(hosted, self._queues[attempt.claim.queue])
@@ -180,7 +186,9 @@ class Host:
             self._ensure_failure(attempt, _format(error), asks_the_app=True)
         if attempt.needs_outcome:
             self._worker.end_run(attempt)
-            message = _format(hosted.error) if hosted.error else "The worker class recorded no outcome."
+            message = (
+                "The worker class recorded no outcome." if hosted.error is None else _format(hosted.error)
+            )
             self._ensure_failure(attempt, message, asks_the_app=False)
 
     def _ensure_failure(self, attempt: Attempt, message: str, *, asks_the_app: bool) -> None:

@@ -73,6 +73,10 @@ def returned_retry(claim: Claim, hosted: HostedJob, retry: Retry) -> Outcome:
     return _outcome(Kind.RETRIED, claim, hosted, result=result, delay=delay, at_front=at_front)
 
 
+def forbid_retry(job: Job) -> None:
+    job.retries_left = job.retries_left and 0
+
+
 def last_resort(claim: Claim, message: str) -> Outcome:
     """A failure that needs nothing of the job, which may be damaged, and none of the app's code."""
     stored = claim.fields.get(b"failure_ttl", b"")

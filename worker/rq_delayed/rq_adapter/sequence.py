@@ -17,10 +17,10 @@ from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.rq_adapter.worker import HostedWorker
 
 
-def conclude(
+def after_function(
     worker: HostedWorker, hosted: HostedJob, queue: Queue, value: object, error: BaseException | None
 ) -> None:
-    trace = error and error.__traceback__
+    trace = None if error is None else error.__traceback__
     try:
         if error is not None:
             raise error  # callbacks and handlers may look at `sys.exc_info()`

@@ -83,14 +83,14 @@ class HostedWorker(BaseWorker):
         job.ended_at = datetime.fromtimestamp(claim.now, UTC)
 
     def handle_job_success(self, job: Job, queue: Queue, *args: Any, **kwargs: Any) -> None:
-        self._conclude(
+        self._end_by_rule(
             job,
             lambda claim, hosted: rules.success(claim, hosted, self.default_result_ttl),
             lambda: super(HostedWorker, self).handle_job_success(job, queue, *args, **kwargs),
         )
 
     def handle_job_retry(self, job: Job, queue: Queue, retry: Retry, *args: Any, **kwargs: Any) -> None:
-        self._conclude(
+        self._end_by_rule(
             job,
             lambda claim, hosted: rules.returned_retry(claim, hosted, retry),
             lambda: super(HostedWorker, self).handle_job_retry(job, queue, retry, *args, **kwargs),
@@ -107,7 +107,7 @@ class HostedWorker(BaseWorker):
     ) -> None:
         stopped, listed = self._stopped_job_id == job.id, not self.disable_default_exception_handler
         exc_string = exc_string.encode(errors="backslashreplace").decode()  # as from a file's name
-        self._conclude(
+        self._end_by_rule(
             job,
             lambda claim, hosted: rules.failure(claim, hosted, exc_string, stopped=stopped, listed=listed),
             lambda: super(HostedWorker, self).handle_job_failure(
@@ -116,7 +116,7 @@ class HostedWorker(BaseWorker):
             exc_string=exc_string,
         )
 
-    def _conclude(self, job: Job, rule: Rule, rqs_own: Callable[[], None], exc_string: str = "") -> None:
+    def _end_by_rule(self, job: Job, rule: Rule, rqs_own: Callable[[], None], exc_string: str = "") -> None:
         attempt = attempt_of(job)
         if attempt is None:
             rqs_own()
@@ -128,13 +128,16 @@ class HostedWorker(BaseWorker):
             try:
                 self.commit(attempt, rule, rqs_own, exc_string)
             except OutcomeRejectedError:
-                job.retries_left = job.retries_left and 0  # another run would end in the same way
+                rules.forbid_retry(job)  # another run would end in the same way
                 raise
 
     def commit(self, attempt: Attempt, rule: Rule, rqs_own: Callable[[], None], exc_string: str) -> None:
         job = attempt.hosted.job
         outcome = rule(attempt.claim, attempt.hosted)
-        self.recorder.commit(attempt, outcome, wait=bool(self.overrides.runs_after_commit or job.webhooks))
+        if self.overrides.runs_after_commit or job.webhooks:
+            self.recorder.commit(attempt, outcome)
+        else:
+            self.recorder.commit_at_end(attempt, outcome)
         job._status = JobStatus(outcome.status)
         if job._status == JobStatus.FAILED:
             job.send_webhooks(JobStatus.FAILED, exc_string=exc_string)

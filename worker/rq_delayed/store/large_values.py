@@ -59,10 +59,16 @@ def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Requ
     if _is_long(*outcome.fields.values()):
         writes["job"].append(("HSET", *request.pop("fields")))
     if outcome.commands:
-        parts = {key.encode(errors="surrogateescape"): part for part, key in originals.items()}
+        large = {command[1] for command in outcome.commands if _is_long(*command)}
+        parts = {
+            key: part
+            for part, name in originals.items()
+            if (key := name.encode(errors="surrogateescape")) in large
+        }
         request["commands"] = []
         for command in outcome.commands:
-            if _is_long(*command) and command[1] in parts:
+            # A key's short writes go with its long ones, to keep their order.
+            if command[0] in (b"HSET", b"XADD") and command[1] in parts:
                 writes[parts[command[1]]].append((command[0], *command[2:]))
             else:
                 request["commands"].append(command)
@@ -77,10 +83,10 @@ def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Requ
             for name, *values in writes[part]:
                 transaction.execute_command(name, copy, *values)
             transaction.expire(copy, STAGED_SECONDS)
-        transaction.execute()
+        with _transfers:
+            transaction.execute()
 
-    with _transfers:
-        session.insist(write)
+    session.insist(write)
     return request
 
 

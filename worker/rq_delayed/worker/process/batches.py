@@ -14,8 +14,6 @@ from rq_delayed.store.leases import Lease, Turn
 BATCH = 100
 AUDIT_SECONDS = 2
 
-_RELEASED = (Answer.RECORDED, Answer.SUPERSEDED, Answer.DISOWNED)
-
 
 @dataclass(slots=True, eq=False)
 class Question:
@@ -28,6 +26,15 @@ class Question:
     is_repeated: bool = False
     answer: Answer | None = None
     bad_key: bytes = b""  # why it is rejected
+
+    def take(self, answer: Answer) -> bool:
+        """Returns whether the lease has let go of the execution, which a check of a superseded one doesn't."""
+        is_commit = "kind" in self.request
+        if answer is Answer.UNKNOWN:
+            was_recorded = is_commit and self.is_repeated  # and the reply was lost
+            answer = Answer.RECORDED if was_recorded else Answer.DISOWNED
+        self.answer = answer
+        return answer in (Answer.RECORDED, Answer.DISOWNED) or (is_commit and answer is Answer.SUPERSEDED)
 
 
 class Batcher:
@@ -69,14 +76,10 @@ class Batcher:
         del self.waiting[:BATCH]
         bad_keys = iter(turn.rejections)
         for question, answer in zip(batch, turn.answers, strict=True):
-            if answer is Answer.UNKNOWN:
-                was_recorded = question.is_repeated and "kind" in question.request  # and the reply was lost
-                answer = Answer.RECORDED if was_recorded else Answer.DISOWNED
-            if answer in _RELEASED:
+            if question.take(answer):
                 self._known.discard(question.request["execution"])
             elif answer is Answer.REJECTED:
                 question.bad_key = next(bad_keys)
-            question.answer = answer
         return turn, batch
 
     def audit(self) -> None:

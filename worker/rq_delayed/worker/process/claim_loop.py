@@ -63,7 +63,6 @@ class ClaimLoop:
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
         self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
-        self._thread = 0
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
         self._waiting = False  # for jobs, as the watcher or behind it
@@ -81,7 +80,7 @@ class ClaimLoop:
         question = Question(attempt, request, threading.Lock())
         assert question.answered
         question.answered.acquire()
-        if threading.get_ident() == self._thread:  # with one slot, the job has this loop's thread
+        if self._lease.terms.slots == 1:  # the loop is inside this very job
             self.batcher.waiting.append(question)
             while question.answer is None:
                 self._take_turn(0)
@@ -103,7 +102,7 @@ class ClaimLoop:
 
     def run(self, work: Work) -> Phase:
         """Returns the process's last phase, once it claims no more and holds nothing."""
-        self._thread, self._work = threading.get_ident(), work
+        self._work = work
         # As under RQ, a worker's first jobs find the registries clean.
         self._maintain_if_due(in_background=False)
         while self._running or self._releasing or not self._is_closing():

@@ -54,7 +54,7 @@ class Caller:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
                 with entered(self._contexts):
                     value, error = await self._await(attempt, self._host.resolve(call)(*call[2], **call[3]))
-                    if error:
+                    if error is not None:
                         raise error
                     return value, None
             finally:
@@ -75,7 +75,7 @@ class Caller:
         if inspect.iscoroutinefunction(function) and not self._host.overrides.why_perform_job:
             self._coroutine_functions.add((call[0], type(call[1])))
         value, error = self._complete(self._await(attempt, value))
-        if error:
+        if error is not None:
             raise error
         return value
 

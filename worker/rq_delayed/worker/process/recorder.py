@@ -20,7 +20,7 @@ _ENDS = {
 
 
 class BatchRecorder:
-    """`attempts.Recorder` says what the first three methods promise."""
+    """`attempts.Recorder` says what the first four methods promise."""
 
     def __init__(self, lease: Lease, loop: ClaimLoop, watchdog: Watchdog) -> None:
         self._lease, self._loop, self._watchdog = lease, loop, watchdog
@@ -39,12 +39,8 @@ class BatchRecorder:
             raise CutShort
         return answer is Answer.OWNED
 
-    def commit(self, attempt: Attempt, outcome: Outcome, *, wait: bool) -> None:
-        if attempt.state is not State.CONCLUDING:  # a callback may have been abandoned
-            self.end_run(attempt)
-        self.hold(attempt, outcome)
-        if not wait and not large_values.is_large(outcome):
-            return
+    def commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._begin_commit(attempt, outcome)
         question = self._loop.ask(attempt, self._request(attempt, outcome))
         while question.answer is Answer.UNSTAGED:
             question = self._loop.ask(attempt, self._request(attempt, outcome))
@@ -52,11 +48,12 @@ class BatchRecorder:
         if attempt.state is State.DISOWNED:
             raise CutShort
 
-    @staticmethod
-    def hold(attempt: Attempt, outcome: Outcome) -> None:
-        """Keeps a small outcome for `end` to send."""
-        attempt.move(State.COMMITTING)
-        attempt.outcome = outcome
+    def commit_at_end(self, attempt: Attempt, outcome: Outcome) -> None:
+        # After a rejection, the slot has gone to another job, which this must not wait behind.
+        if attempt.outcome or large_values.is_large(outcome):
+            self.commit(attempt, outcome)
+        else:
+            self._begin_commit(attempt, outcome)
 
     def end(self, attempt: Attempt) -> None:
         """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""
@@ -73,6 +70,12 @@ class BatchRecorder:
             raise OutcomeRejectedError(
                 f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"
             )
+
+    def _begin_commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        if attempt.state is not State.CONCLUDING:  # it was never run, or a callback was abandoned
+            self.end_run(attempt)
+        attempt.move(State.COMMITTING)
+        attempt.outcome = outcome
 
     def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):

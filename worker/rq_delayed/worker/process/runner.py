@@ -72,14 +72,14 @@ class Runner:
             return False
         if not outcome or large_values.is_large(outcome):
             return False
-        self._recorder.hold(attempt, outcome)
+        self._recorder.commit_at_end(attempt, outcome)
         self._recorder.end(attempt)
         return True
 
     def conclude(self, attempt: Attempt, ending: Ending) -> None:
         """For a job whose function has ended. On a thread that may block."""
         current_attempt.set(attempt)
-        self._see_through(attempt, partial(self._play_back, ending=ending))
+        self._see_through(attempt, partial(self._run_callbacks, ending=ending))
 
     def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
         """For an outcome that nobody waited for. On a thread that may block."""
@@ -89,8 +89,8 @@ class Runner:
     def _fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
         assert attempt.outcome
         if attempt.outcome.kind in (Kind.FINISHED, Kind.REPEATED):
-            self._host.job(attempt).retries_left = None  # another run would end in the same way
-            self._play_back(attempt, (None, error))
+            rules.forbid_retry(self._host.job(attempt))  # another run would end in the same way
+            self._run_callbacks(attempt, (None, error))
         else:  # its callback and handlers have run
             raise error from (attempt.hosted and attempt.hosted.error)
 
@@ -110,9 +110,9 @@ class Runner:
             with entered(self._app.framework_contexts):
                 self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
         else:
-            self._play_back(attempt, self._caller.run(attempt))
+            self._run_callbacks(attempt, self._caller.run(attempt))
 
-    def _play_back(self, attempt: Attempt, ending: Ending) -> None:
+    def _run_callbacks(self, attempt: Attempt, ending: Ending) -> None:
         self._recorder.end_run(attempt)
         with entered(self._app.framework_contexts):
             self._host.conclude(attempt, *ending)
@@ -130,7 +130,7 @@ class Runner:
             self._fail(attempt, attempt.verdict)
 
     def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
-        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message), wait=True)
+        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message))
 
     def _see_through(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         self._take_step(attempt, step)

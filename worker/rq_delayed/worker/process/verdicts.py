@@ -4,6 +4,7 @@ from rq.timeouts import JobTimeoutException
 
 from rq_delayed.attempts import Attempt
 from rq_delayed.errors import JobCrashedError, JobInterruptedError
+from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.worker.process.watchdog import timeout_message
@@ -20,10 +21,10 @@ def fail_by_verdict(host: Host, attempt: Attempt, verdict: Verdict) -> None:
             message = f"{timeout_message(host.timeout(attempt.claim))}, and {verdict.detail}"
             host.conclude(attempt, None, JobTimeoutException(message))
         case VerdictKind.CRASHED:
-            job.retries_left = job.retries_left and 0
+            rules.forbid_retry(job)
             message = f"The job crashed too often. The last time it ran alone, and {verdict.detail}"
             host.conclude(attempt, None, JobCrashedError(message))
         case VerdictKind.INTERRUPTED:
-            job.retries_left = job.retries_left and 0
+            rules.forbid_retry(job)
             message = f"The job was interrupted and must not run twice: {verdict.detail}"
             host.conclude(attempt, None, JobInterruptedError(message))

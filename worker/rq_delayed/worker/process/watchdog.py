@@ -203,6 +203,6 @@ class WatchdogPenalty(BaseDeathPenalty):
     ) -> Literal[False]:
         if attempt := current_attempt.get():
             self.watchdog.disarm(attempt)
-            if error:
+            if error is not None:
                 self.watchdog.explain(attempt, error)
         return False

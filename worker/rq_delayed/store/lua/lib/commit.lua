@@ -9,7 +9,13 @@ local RUNS_AGAIN = {repeated = true, retried = true}
 local function find_bad_key(queue, outcome, registry, has_dependents)
   if registry and not holds(registry, 'zset') then return registry end
   if has_dependents and not holds(RELEASING, 'list') then return RELEASING end
-  if RUNS_AGAIN[outcome.kind] and not outcome.commands then
+  if outcome.commands then
+    local types_added_to = {XADD = 'stream', ZADD = 'zset', LPUSH = 'list', RPUSH = 'list'}
+    for _, command in ipairs(outcome.commands) do
+      local wanted = types_added_to[command[1]]
+      if wanted and not holds(command[2], wanted) then return command[2] end
+    end
+  elseif RUNS_AGAIN[outcome.kind] then
     local next_place = rq .. (outcome.delay and 'scheduled:' or 'queue:') .. queue
     if not holds(next_place, outcome.delay and 'zset' or 'list') then return next_place end
   end

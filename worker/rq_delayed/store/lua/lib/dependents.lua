@@ -36,13 +36,13 @@ local function are_dependencies_met(id, created_at, allows_failure, ended_parent
   if call('TYPE', unmet).ok ~= 'set' then call('COPY', parents, unmet, 'REPLACE') end
   call('EXPIRE', unmet, UNMET_SECONDS)
   call('SREM', unmet, ended_parent)
-  while looks_left > 0 do
+  while true do
     local parent = call('SRANDMEMBER', unmet)
-    if not parent then return true end
+    if not parent then return true end -- before the budget: Redis deletes an empty set, and we would copy it anew
+    if looks_left <= 0 then return nil end
     if not is_met(parent) then return false end
     call('SREM', unmet, parent)
   end
-  return nil
 end
 
 -- As under RQ, a dependent that is not released stays in its parent's set, which expires with the parent.
