@@ -98,3 +98,12 @@ async def raise_false():
 class ThreadedWorker(Worker):
     def perform_job(self, *args):
         return asyncio.run(asyncio.to_thread(super().perform_job, *args))
+
+
+def hang(job, *outcome):
+    jobs.sleep_in_c("callback")
+
+
+def spoil_meta_and_fail():
+    get_current_job().meta["lock"] = jobs.unserializable()
+    jobs.fail("spoilt")

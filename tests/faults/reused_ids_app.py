@@ -39,3 +39,13 @@ def fail_once_then_wait(name):
 def wait_and_raise(job, connection, result):
     jobs.gated("callback")
     raise ValueError(ERROR)
+
+
+def book_next_run_and_save():
+    book_next_run(fails=False)
+    get_current_job().save()
+
+
+def wait_and_save(name):
+    jobs.gated(name)
+    get_current_job().save()

@@ -1,7 +1,11 @@
 """A failure is recorded once, with its true cause, and retried when it should be."""
 
+import os
+import signal
+
 import pytest
 from rq import Callback, Queue, Repeat, Retry
+from rq.command import send_stop_job_command
 
 from faults import failures_app as app
 from faults.checks import due_of, error_of, has_ended, redis_now
@@ -176,3 +180,32 @@ def test_a_worker_class_may_perform_a_job_on_a_thread_of_its_own(rig, queue):
     good, bad = queue.enqueue(jobs.note, "good"), queue.enqueue(jobs.fail, "bad")
     rig.burst("--worker-class", f"{APP}.ThreadedWorker")
     assert (good.get_status(), bad.get_status()) == ("finished", "failed")
+
+
+@pytest.mark.parametrize("callback", ["on_success", "on_failure"])
+def test_a_callback_that_hangs_on_a_thread_costs_its_job_one_try_and_is_named(rig, queue, journal, callback):
+    function = jobs.note if callback == "on_success" else jobs.fail
+    job = queue.enqueue(function, "the cause", retry=Retry(1), **{callback: Callback(app.hang, timeout=1)})
+    rig.worker("--concurrency", 2, "--stop-timeout", 0.2)
+    rig.wait_status("failed", job)
+    assert journal.names("start") == ["the cause", "callback"] * 2
+    assert "A callback exceeded its timeout (1 seconds)" in error_of(job)
+    assert ("ValueError: the cause" in error_of(job)) == (callback == "on_failure")
+
+
+def test_meta_that_cannot_be_stored_costs_no_retry(rig, queue, journal):
+    job = queue.enqueue(app.spoil_meta_and_fail, retry=Retry(1))
+    rig.burst()
+    assert (len(journal.entries("start")), error_of(job).splitlines()[-1]) == (2, "ValueError: spoilt")
+
+
+def test_a_job_that_was_told_to_stop_stays_stopped_if_its_process_dies_first(rig, queue, journal):
+    job = queue.enqueue(jobs.sleep_in_c, "deaf")
+    rig.worker("--concurrency", 2, "--stop-timeout", 600)
+    (start,) = journal.wait("start")
+    (execution,) = job.get_executions()
+    send_stop_job_command(rig.redis, job.id)
+    wait_for(lambda: rig.redis.hexists(execution.key, "dq:v1:verdict"))
+    os.kill(start.pid, signal.SIGKILL)
+    rig.wait_status("stopped", job)
+    assert len(journal.entries("start")) == 1

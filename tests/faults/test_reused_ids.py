@@ -253,3 +253,18 @@ def test_a_superseded_attempt_is_still_held_while_its_callbacks_run(rig, queue, 
     wait_for(lambda: audits() >= before + 3)
     journal.open()
     assert journal.wait("failure callback")[0].message == app.ERROR
+
+
+def test_a_run_that_saves_its_job_undoes_neither_a_new_job_nor_a_cancel_nor_a_delete(rig, queue, journal):
+    rebooked = queue.enqueue(app.book_next_run_and_save, job_id=ID, result_ttl=0)
+    canceled, deleted = (queue.enqueue(app.wait_and_save, name) for name in ("canceled", "deleted"))
+    worker = rig.worker("--concurrency", 3)
+    journal.wait("start", count=2)
+    canceled.cancel()
+    deleted.delete()
+    journal.open()
+    worker.stop()
+
+    rebooked.refresh()
+    assert (rebooked.get_status(), rebooked.func_name) == ("scheduled", "support.jobs.note")
+    assert (canceled.get_status(), rig.redis.exists(deleted.key)) == ("canceled", 0)

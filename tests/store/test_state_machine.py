@@ -131,7 +131,9 @@ class Store(RuleBasedStateMachine):
         lease = self.lease(which)
         if execution := pick(sorted(lease.known), what):
             for _ in range(1 + twice):
-                lease.real.give_up(execution, Verdict(VerdictKind(kind), "it would not stop"))
+                held = lease.held.get(execution)
+                verdict = Verdict(VerdictKind((held and held.verdict) or kind), "it would not stop")
+                lease.real.store_verdict(execution, verdict, give_up=True)
             self.model.hand_back(lease, [execution], kind)
             lease.known.remove(execution)
 

@@ -78,6 +78,9 @@ class Recorder(Protocol):
     def owns_job(self, attempt: Attempt) -> bool:
         """False if the attempt is superseded."""
 
+    def may_save(self, attempt: Attempt) -> bool:
+        """Like `owns_job`, but from inside the job's own code, and it changes nothing."""
+
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         """Returns once the attempt is recorded or superseded. Raises `OutcomeRejectedError`."""
 

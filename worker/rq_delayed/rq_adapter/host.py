@@ -86,7 +86,7 @@ class Host:
         worker = self._worker
         worker.name, worker.pid, worker.hostname = name, os.getpid(), socket.gethostname()
         worker.recorder = self._recorder = recorder
-        self._jobs = JobBuilder(worker.job_class, worker.serializer, self._session.app_redis, name)
+        self._jobs = JobBuilder(worker.job_class, worker.serializer, self._session.app_redis, name, recorder)
         os.environ["RQ_WORKER_ID"] = name
 
     def job(self, attempt: Attempt) -> Job:

@@ -1,9 +1,12 @@
 """RQ's `Job` for an attempt, and what the app's code has changed on it."""
 
 import inspect
+import logging
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from operator import attrgetter
 from typing import Any, NoReturn
 
@@ -14,10 +17,12 @@ from rq.job import Job, JobStatus
 from rq.serializers import Serializer, resolve_serializer
 from rq.utils import parse_timeout
 
-from rq_delayed.attempts import Attempt
+from rq_delayed.attempts import Attempt, Recorder, current_attempt
 from rq_delayed.loading import import_attribute
 from rq_delayed.outcomes import as_seconds, as_ttl
 from rq_delayed.store.claims import Claim
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -30,6 +35,7 @@ _settings_of = attrgetter(
     *("enqueue_at_front", "enqueue_at_front_on_retry", "allow_dependency_failures", "_data"),
     *("_success_callback_name", "_failure_callback_name", "_stopped_callback_name"),
 )
+_STATUSES_OF_A_RUN = (JobStatus.STARTED, JobStatus.FINISHED, JobStatus.FAILED)
 # The claim and the commit write these.
 _NOT_THE_JOBS_TO_SET = {"status", "origin", "started_at", "ended_at", "last_heartbeat", "worker_name"}
 
@@ -48,8 +54,11 @@ class HostedJob:
 
 
 class JobBuilder:
-    def __init__(self, job_class: type[Job], serializer: Serializer, redis: Redis, worker_name: str) -> None:
+    def __init__(
+        self, job_class: type[Job], serializer: Serializer, redis: Redis, worker_name: str, recorder: Recorder
+    ) -> None:
         self._job_class, self._redis, self._worker_name = job_class, redis, worker_name
+        self._recorder = recorder
         # None spares each job RQ's slow check of the serializer.
         self._serializer = None if serializer is resolve_serializer(None) else serializer
 
@@ -78,9 +87,23 @@ class JobBuilder:
                 setattr(job, name.decode(), datetime.fromisoformat(time.decode()))
         job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
+        # Weakly, so that a large job is freed as soon as it has ended.
+        job.save = partial(self._save_if_owned, weakref.ref(job))  # type: ignore[method-assign]
         execution = Execution(claim.execution_id, claim.job_id, self._redis)
         execution.created_at, execution.worker_name, execution._job = job.started_at, self._worker_name, job
         return HostedJob(job, execution, () if mended else _settings_of(job))
+
+    def _save_if_owned(self, reference: Callable[[], Any], *args: Any, **kwargs: Any) -> None:
+        """A job's `save()` writes all its fields, which would undo a cancel, or overwrite a new job.
+
+        It is left alone where it is part of something else, such as the job enqueueing itself again.
+        """
+        job, attempt = reference(), current_attempt.get()
+        is_of_this_run = not args and kwargs.get("pipeline") is None and job._status in _STATUSES_OF_A_RUN
+        if not (attempt and attempt.claim.job_id == job.id and is_of_this_run) or self._recorder.may_save(
+            attempt
+        ):
+            type(job).save(job, *args, **kwargs)
 
 
 def unreadable_durations(claim: Claim) -> list[bytes]:
@@ -106,8 +129,13 @@ def make_settings_storable(job: Job) -> None:
 
 def changed_fields(claim: Claim, job: Job, *, runs_again: bool) -> dict[bytes, bytes]:
     """What RQ's `save` would change. Like RQ, this saves `meta` only for a job that runs again."""
+    try:
+        fields = job.to_dict(include_meta=runs_again, include_result=runs_again)
+    except Exception as error:
+        fields = job.to_dict(include_meta=False, include_result=runs_again)
+        log.warning("Job %r runs again with its earlier meta, for the new can't be stored: %s", job.id, error)
     changed = {}
-    for name, value in job.to_dict(include_meta=runs_again, include_result=runs_again).items():
+    for name, value in fields.items():
         stored = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
         if name not in _NOT_THE_JOBS_TO_SET and stored != claim.fields.get(name.encode(), b""):
             changed[name.encode()] = stored
@@ -124,9 +152,18 @@ def import_function(path: str) -> Any:
         return rq.utils.import_attribute(path)
 
 
+def _do_nothing(*args: object) -> None:
+    pass
+
+
+def mute_callbacks(job: Job) -> None:
+    job._failure_callback = job._stopped_callback = _do_nothing
+
+
 def prepare_callback(job: Job, kind: str, decorate: Decorator | None) -> None:
     """Imports the success, failure or stopped callback, so that RQ calls one that raises the real cause."""
-    if not (path := getattr(job, f"_{kind}_callback_name")):
+    path = getattr(job, f"_{kind}_callback_name")
+    if not path or getattr(job, f"_{kind}_callback") is _do_nothing:
         return
     try:
         callback = import_function(path)

@@ -8,6 +8,10 @@ from enum import StrEnum
 from rq_delayed.store import keys
 from rq_delayed.store.scripts import pairs, text
 
+# Once recording a verdict has failed this often, it is recorded without the job's callbacks, which are the
+# likeliest cause. After one more, it is recorded without any of the app's code.
+TRIES_WITH_CALLBACKS = 2
+
 
 class VerdictKind(StrEnum):
     TIMEOUT = "timeout"

@@ -17,7 +17,7 @@ from rq.version import VERSION
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, Verdict
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.scripts import text
+from rq_delayed.store.scripts import run_script, text
 from rq_delayed.store.session import Session
 
 _ANSWERS = {answer.encode(): answer for answer in Answer}
@@ -154,9 +154,16 @@ class Lease:
             client.close()  # back into the pool, which drops its idle connections after an error
             raise
 
-    def give_up(self, execution: str, verdict: Verdict) -> None:
-        args = {"lease": self.id, "execution": execution, "verdict": verdict.kind, "detail": verdict.detail}
-        self.session.insist(lambda: self.session.run("give_up", **args))
+    def owns(self, execution: str) -> bool:
+        """For a job's own code, on a connection that the job's timeout may break at any point."""
+        return bool(run_script(self.session.app_redis, "owns", {"lease": self.id, "execution": execution}))
+
+    def store_verdict(self, execution: str, verdict: Verdict, *, give_up: bool) -> None:
+        args = {"lease": self.id, "execution": execution, "give_up": give_up, "verdict": verdict.kind}
+        detail = verdict.detail.encode(errors="backslashreplace")
+        self.session.insist(
+            lambda: self.session.run("verdict", **args, detail=detail, failed_tries=verdict.failed_tries)
+        )
 
 
 def renew_leases(

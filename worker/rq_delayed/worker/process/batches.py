@@ -28,7 +28,7 @@ class Question:
     bad_key: bytes = b""  # why it is rejected
 
     def take(self, answer: Answer) -> bool:
-        """Returns whether the lease has let go of the execution, which a check of a superseded one doesn't."""
+        """Returns whether the lease has let go of the execution, as it doesn't for a mere check."""
         is_commit = "kind" in self.request
         if answer is Answer.UNKNOWN:
             was_recorded = is_commit and self.is_repeated  # and the reply was lost

@@ -9,7 +9,7 @@ from rq_delayed.store.claims import Claim
 log = logging.getLogger("rq_delayed.job")
 
 _UNRECORDED_ENDS = {
-    State.SUPERSEDED: "was enqueued anew while it ran: the new job stands, and this outcome is dropped",
+    State.SUPERSEDED: "was enqueued anew while it ran, or has expired: this run's outcome is dropped",
     State.DISOWNED: "was canceled, deleted or given to another worker: its outcome is dropped",
     State.INTERRUPTED: "was interrupted, and goes back to its queue",
 }

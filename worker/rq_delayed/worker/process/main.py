@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -105,19 +106,24 @@ class JobProcess:
             case {"command": "shutdown"}:
                 self._flags.shutdown_asked = True
             case {"command": "stop-job", "job_id": job_id}:
-                self._watchdog.stop(stopped, matching=lambda attempt: attempt.claim.job_id == job_id)
+                self._stop(stopped, lambda attempt: attempt.claim.job_id == job_id)
             case {"command": "stop-execution", "execution_id": execution}:
-                self._watchdog.stop(stopped, matching=lambda attempt: attempt.claim.execution_id == execution)
+                self._stop(stopped, lambda attempt: attempt.claim.execution_id == execution)
             case {"command": "kill-horse"}:
-                self._watchdog.stop(Verdict(VerdictKind.KILLED, "a kill-horse command was sent"))
+                self._stop(Verdict(VerdictKind.KILLED, "a kill-horse command was sent"), lambda attempt: True)
             case _:
                 log.warning("Ignored an unknown command: %r", command.get("command"))
+
+    def _stop(self, verdict: Verdict, matching: Callable[[Attempt], bool]) -> None:
+        for attempt in self._watchdog.stop(verdict, matching=matching):
+            log_job(logging.INFO, attempt.claim, f"is told to stop: {verdict.detail}")
+            self._lease.store_verdict(attempt.claim.execution, verdict, give_up=False)
 
     def _abandon(self, attempt: Attempt) -> None:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
             if attempt.verdict:
-                self._lease.give_up(attempt.claim.execution, attempt.verdict)
+                self._lease.store_verdict(attempt.claim.execution, attempt.verdict, give_up=True)
             self._report.phase = Phase.FINISHING
             if self._lease.terms.slots == 1:  # the job has the claim loop's thread
                 self._exit(Phase.UNFIT)

@@ -1,5 +1,7 @@
 """The one way to record an attempt: its outcome goes into the next batch, and the answer ends it."""
 
+import logging
+
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State
@@ -10,6 +12,7 @@ from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.watchdog import Watchdog
 
 _ENDS = {
@@ -20,7 +23,7 @@ _ENDS = {
 
 
 class BatchRecorder:
-    """`attempts.Recorder` says what the first four methods promise."""
+    """An `attempts.Recorder`, which says what those methods promise."""
 
     def __init__(self, lease: Lease, loop: ClaimLoop, watchdog: Watchdog) -> None:
         self._lease, self._loop, self._watchdog = lease, loop, watchdog
@@ -38,6 +41,12 @@ class BatchRecorder:
             attempt.move(State.DISOWNED)
             raise CutShort
         return answer is Answer.OWNED
+
+    def may_save(self, attempt: Attempt) -> bool:
+        if attempt.state in (State.COMMITTING, State.RECORDED) or self._lease.owns(attempt.claim.execution):
+            return True
+        log_job(logging.WARNING, attempt.claim, "is no longer this run's, so its call of save() is ignored")
+        return False
 
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         self._begin_commit(attempt, outcome)

@@ -12,7 +12,7 @@ from rq_delayed.logs import printable
 from rq_delayed.outcomes import Kind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.store import large_values
-from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.functions import Caller, Ending
@@ -20,9 +20,6 @@ from rq_delayed.worker.process.job_log import log, log_job
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.verdicts import fail_by_verdict
 from rq_delayed.worker.settings import WorkerSettings
-
-# After this many, a failure is recorded without the app's code, which is what kills the process.
-TRIES_WITH_CALLBACKS = 2
 
 
 class Runner:
@@ -96,10 +93,10 @@ class Runner:
 
     def _run_in_steps(self, attempt: Attempt) -> None:
         claim = attempt.claim
-        if claim.verdict and claim.verdict.failed_tries >= TRIES_WITH_CALLBACKS:
+        if claim.verdict and claim.verdict.failed_tries > TRIES_WITH_CALLBACKS:
             cause = f"{claim.verdict.kind}: {claim.verdict.detail}"
             self._fail_without_the_app(
-                attempt, f"The job failed ({cause}), and its callbacks did not return."
+                attempt, f"The job failed ({cause}), and the app's handlers did not return."
             )
         elif claim.left_out and not large_values.fetch_left_out(self._session, claim):
             self._recorder.end_run(attempt)

@@ -9,8 +9,9 @@ import math
 import signal
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType, TracebackType
 from typing import Any, ClassVar, Literal
 
@@ -18,13 +19,14 @@ from rq.timeouts import BaseDeathPenalty, JobTimeoutException
 
 from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
-from rq_delayed.store.claims import Verdict, VerdictKind
+from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.worker.shared import Report
 
 # Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
 STOP_SIGNAL = signal.SIGURG
 # A task that hasn't seen its cancellation by then blocks the event loop.
 BLOCKED_LOOP_SECONDS = 0.2
+CALLBACK_TIMED_OUT = "A callback exceeded its timeout"
 
 
 def timeout_message(seconds: float) -> str:
@@ -114,15 +116,21 @@ class Watchdog:
             if limit := self._limits.get(attempt):
                 limit.task = None
 
-    def stop(self, verdict: Verdict, *, matching: Callable[[Attempt], bool] = lambda attempt: True) -> None:
+    def stop(
+        self, verdict: Verdict, *, matching: Callable[[Attempt], bool] = lambda attempt: True
+    ) -> list[Attempt]:
+        """Returns the attempts that it was not too late for."""
+        stopped = []
         with self._lock:
             for attempt, limit in self._limits.items():
                 if attempt.state in (State.CLAIMED, State.RUNNING) and matching(attempt):
                     attempt.verdict = verdict
                     attempt.move(State.STOPPING)
+                    stopped.append(attempt)
                     if limit and attempt in self._deadlines and not limit.raising:
                         self._set_deadline(attempt, time.monotonic())
                         self._raise(limit, Interrupted(verdict.detail))
+        return stopped
 
     def run_once(self) -> None:
         now = time.monotonic()
@@ -135,7 +143,7 @@ class Watchdog:
                 if not limit.raising:
                     self._raise(limit, JobTimeoutException(timeout_message(limit.seconds)))
                 elif now - limit.raising_since > self._stop_timeout:
-                    self._give_up_on(attempt)
+                    self._give_up_on(attempt, limit)
                 elif not limit.is_delivered and now - limit.raising_since > BLOCKED_LOOP_SECONDS:
                     signal.pthread_kill(self._main_thread, STOP_SIGNAL)
 
@@ -163,7 +171,7 @@ class Watchdog:
             limit.is_delivered = True
             raise limit.raising
 
-    def _give_up_on(self, attempt: Attempt) -> None:
+    def _give_up_on(self, attempt: Attempt, limit: _TimeLimit) -> None:
         if (
             attempt.state is State.STOPPING
             and attempt.verdict
@@ -172,10 +180,22 @@ class Watchdog:
             return  # the supervisor is about to kill this process
         self._drop_deadline(attempt)
         if not attempt.has_ended:
-            detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
-            attempt.verdict = attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
+            attempt.verdict = self._verdict_on(attempt, limit)
             attempt.move(State.ABANDONED)
         self._abandon(attempt)
+
+    def _verdict_on(self, attempt: Attempt, limit: _TimeLimit) -> Verdict:
+        detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
+        if attempt.state is not State.CONCLUDING:
+            return attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
+        # It is a callback that hangs. If that is the one for a failure, it must not be called again.
+        if attempt.verdict:
+            return replace(attempt.verdict, failed_tries=TRIES_WITH_CALLBACKS)
+        detail = f"{CALLBACK_TIMED_OUT} ({limit.seconds} seconds), and {detail}"
+        if (error := attempt.hosted and attempt.hosted.error) is None:
+            return Verdict(VerdictKind.TIMEOUT, detail)
+        cause = "".join(traceback.format_exception(error))[-10_000:]
+        return Verdict(VerdictKind.TIMEOUT, f"{detail}. It was called for:\n{cause}", TRIES_WITH_CALLBACKS)
 
     # The report is always exact, because the next job may hold the GIL for as long as it runs.
     def _set_deadline(self, attempt: Attempt, deadline: float) -> None:
