@@ -44,6 +44,7 @@ class Store(RuleBasedStateMachine):
         super().__init__()
         self.rig, self.redis, self.model = rig, rig.redis, Model()
         self.session, self.max_crashes = Session(rig.redis, Trouble()), max_crashes
+        self.redis.connection_pool.max_connections = 10_000  # each lease keeps one
         self.redis.flushall()
 
     @initialize(first_jobs=st.lists(new_jobs, min_size=4, max_size=6), terms=new_terms)
