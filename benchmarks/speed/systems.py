@@ -59,7 +59,7 @@ OURS = System(
     "with_rq",
     "-m rq_delayed worker --quiet --with-timer --concurrency {concurrency}",
     8000,
-    head_start=3,
+    head_start=7,
     queue_class="rq_delayed.DelayedQueue",
 )
 STOCK = "-m rq.cli worker --quiet --with-scheduler"
