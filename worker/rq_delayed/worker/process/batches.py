@@ -11,7 +11,9 @@ from rq_delayed.store.commits import Answer, Request
 from rq_delayed.store.leases import Lease, Turn
 
 # Redis serves nobody else while a script runs, so a turn commits and claims at most this many jobs.
-BATCH = 100
+LARGEST_BATCH = 100
+# Below this, a turn costs more than is gained by splitting it.
+SMALLEST_HALF = 16
 AUDIT_SECONDS = 2
 
 
@@ -40,13 +42,15 @@ class Question:
 class Batcher:
     def __init__(self, lease: Lease) -> None:
         self._lease = lease
+        # Half of the slots, so that Redis works on one half while the other runs.
+        self.size = min(LARGEST_BATCH, max(SMALLEST_HALF, (lease.terms.slots + 1) // 2))
         self.waiting: list[Question] = []
         self.in_doubt = False  # Redis may think that we hold jobs that we don't
         self._known: set[str] = set()
         self._turning = threading.Lock()
 
     def slots_freed_next(self) -> int:
-        return sum(not question.answered for question in self.waiting[:BATCH])
+        return sum(not question.answered for question in self.waiting[: self.size])
 
     def forget(self, execution: str) -> None:
         """The next turn hands it back, if the lease still holds it."""
@@ -57,7 +61,7 @@ class Batcher:
         self, *, want: int, queues: Sequence[str], was_waiting: bool
     ) -> tuple[Turn, list[Question]] | None:
         """Returns the turn and the questions that it answered, or None if it must be taken again."""
-        batch = self.waiting[:BATCH]
+        batch = self.waiting[: self.size]
         try:
             with self._turning:
                 known, self.in_doubt = self._known.copy() if self.in_doubt else None, False
@@ -73,7 +77,7 @@ class Batcher:
             self._lease.session.back_off(error)
             return None
 
-        del self.waiting[:BATCH]
+        del self.waiting[: self.size]
         bad_keys = iter(turn.rejections)
         for question, answer in zip(batch, turn.answers, strict=True):
             if question.take(answer):

@@ -16,7 +16,7 @@ from rq_delayed.store.commits import Request
 from rq_delayed.store.histograms import Histograms
 from rq_delayed.store.leases import Lease, Next, Turn
 from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
-from rq_delayed.worker.process.batches import BATCH, Batcher, Question
+from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end
 from rq_delayed.worker.settings import WorkerSettings
@@ -118,11 +118,14 @@ class ClaimLoop:
             want = 0 if quiet or self._is_closing() else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
             if has_news or (now >= self._look_at if want else self._waiting):
-                on_threads = sum(bool(question.answered) for question in self.batcher.waiting[:BATCH])
+                on_threads = sum(
+                    bool(question.answered) for question in self.batcher.waiting[: self.batcher.size]
+                )
                 if attempts := self._take_turn(want):
                     on_threads += work.start(attempts)
-                if len(attempts) < BATCH and not (self.batcher.waiting or self._releasing):
-                    self._inbox.linger(on_threads)
+                has_more_to_claim = len(attempts) == self.batcher.size and self._room()
+                if not (has_more_to_claim or self._releasing):
+                    self._inbox.linger(min(on_threads, self.batcher.size - len(self.batcher.waiting)))
                 self._collect(0)
             else:
                 if not self._running:
@@ -136,7 +139,7 @@ class ClaimLoop:
 
     def _room(self) -> int:
         free = self._lease.terms.slots - len(self._running) + self.batcher.slots_freed_next()
-        return int(max(0, min(free, BATCH, self._max_jobs - self._report.claimed)))
+        return int(max(0, min(free, self.batcher.size, self._max_jobs - self._report.claimed)))
 
     def _maintain_if_due(self, *, in_background: bool) -> None:
         if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():
