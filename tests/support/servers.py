@@ -43,7 +43,7 @@ class RedisServer:
 
     def start(self):
         self.process = subprocess.Popen(self._command, cwd=self.folder)
-        wait_for(self._answers, message="Redis didn't start")
+        wait_for(self._answers, 120, message="Redis didn't start")  # it may have a long log to replay
 
     def kill(self):
         self.process.kill()
