@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,13 @@ import click
 from rq import defaults
 
 from rq_delayed.cli.options import Seconds, Setup, option, service_options, with_logging, with_setup
+from rq_delayed.cli.sizes import Size
 from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
+from rq_delayed.store.session import Session
+from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.supervisor.main import Supervisor
+from rq_delayed.worker.supervisor.main import run_worker
 
 POSITIVE = click.IntRange(1)
 MAX_QUEUES = 1000
@@ -39,6 +43,14 @@ MAX_QUEUES = 1000
     help="How long a timed-out or stopped job may clean up before its process is replaced.",
 )
 @option("--max-jobs-per-process", type=POSITIVE, help="Replace a process after this many jobs.")
+@option("--max-memory", type=Size(), help="Replace a process that has grown past this, such as 512Mi.")
+@option("--app", metavar="COMMAND", help="The app's own worker command, such as 'manage.py rqworker'.")
+@option(
+    "--lifespan",
+    multiple=True,
+    metavar="MODULE:NAME",
+    help="A context manager or an ASGI app, entered once in each job process; repeatable.",
+)
 @option("--preload", multiple=True, metavar="MODULE[:CALLABLE]", help="Import, and call, before forking.")
 @option("--job-context", multiple=True, metavar="PATH", help="Returns a context manager to wrap each job in.")
 @option("--worker-class", "-w", envvar="RQ_WORKER_CLASS", default="rq.Worker", help="RQ worker class.")
@@ -98,7 +110,6 @@ def worker(
     setup: Setup,
     queues: Sequence[str],
     name: str | None,
-    with_timer: bool,
     schedules: Path | None,
     schedule_group: str | None,
     pid: Path | None,
@@ -122,12 +133,16 @@ def worker(
         raise click.UsageError(
             "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
         )
-    if schedules and not with_timer:
+    if schedules and not settings.with_timer:
         raise click.UsageError("--schedules needs --with-timer.")
     if pid:
         try:
             pid.expanduser().write_text(str(os.getpid()))
         except OSError as error:
             raise SetupError(f"can't write --pid {pid}: {error.strerror}") from error
-    make_timer = timer_maker(setup, settings.queues, schedules=schedules, group=schedule_group)
-    Supervisor(settings, make_timer if with_timer else None).run()
+
+    def make_timer(loaded: WorkerSettings, session: Session) -> Timer:
+        as_loaded = replace(setup, serializer=loaded.serializer)
+        return timer_maker(as_loaded, loaded.queues, schedules=schedules, group=schedule_group)(session)
+
+    run_worker(settings, make_timer)

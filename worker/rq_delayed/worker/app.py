@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +13,7 @@ from rq.timeouts import BaseDeathPenalty
 
 from rq_delayed.loading import blame, import_attribute, load_serializer
 from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.outages import Trouble
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
@@ -20,11 +21,16 @@ from rq_delayed.worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
+# Jobs get the long timeout that `rq worker` gives them, for their own blocking commands.
+APP_REDIS_TIMEOUT_SECONDS = 415
+
 JobContext = Callable[[], AbstractContextManager[object]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class App:
+    changes: Mapping[str, Any]  # what the app itself has decided of the worker's settings
+    session: Session
     host: Host
     framework_contexts: Sequence[JobContext]  # around the job, and around its recording
     job_contexts: Sequence[JobContext]  # around its function, and around each callback and handler
@@ -43,7 +49,19 @@ def _entered(contexts: Sequence[JobContext]) -> Iterator[None]:
         yield
 
 
-def load_app(settings: WorkerSettings, session: Session, time_limit: type[BaseDeathPenalty]) -> App:
+def load_app(
+    settings: WorkerSettings,
+    trouble: Trouble,
+    time_limit: type[BaseDeathPenalty],
+    serve: Callable[[App], None],
+) -> None:
+    """Calls `serve` with the loaded app."""
+    serve(_load(settings, trouble, time_limit))
+
+
+def _load(settings: WorkerSettings, trouble: Trouble, time_limit: type[BaseDeathPenalty]) -> App:
+    app_redis = settings.redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS)
+    session = Session(settings.redis.connect(), trouble, app_redis=app_redis)
     framework_contexts: list[JobContext] = []
     job_contexts: list[JobContext] = []
     around_coroutine = None
@@ -80,6 +98,8 @@ def load_app(settings: WorkerSettings, session: Session, time_limit: type[BaseDe
         names = ", ".join(overrides.never_called)
         log.warning("%s overrides methods that rq-delayed never calls: %s", settings.worker_class, names)
     return App(
+        changes={},
+        session=session,
         host=host,
         framework_contexts=framework_contexts,
         job_contexts=job_contexts,

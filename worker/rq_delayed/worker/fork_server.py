@@ -8,14 +8,13 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.session import Session
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.process.main import JobProcess
@@ -24,15 +23,13 @@ from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Order, Phase, Shared
 
 PR_SET_PDEATHSIG = 1
-# Jobs get the long timeout that `rq worker` gives them, for their own blocking commands.
-APP_REDIS_TIMEOUT_SECONDS = 415
 # After any other exit, a job may have been cut short, and what it started must end too.
 _LEFT_NOTHING_RUNNING = (Phase.DONE, Phase.OUT_OF_JOBS)
 
 
 @dataclass(frozen=True)
 class Loaded:
-    pass
+    changes: Mapping[str, Any]  # to the worker's settings
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,17 @@ class ForkServer:
         far_end.close()
 
     def order(self, order: Order) -> None:
-        with suppress(OSError):  # `news` will tell that it has died
+        with suppress(OSError):  # `exits` will tell that it has died
             self.pipe.send(order)
 
-    def news(self) -> Iterator[Loaded | Exited]:
+    def loaded(self) -> Loaded | None:
+        """Its first message, once that has come."""
+        return next(self._messages(), None)
+
+    def exits(self) -> Iterator[Exited]:
+        return self._messages()
+
+    def _messages(self) -> Iterator[Any]:
         try:
             while self.pipe.poll():
                 message = self.pipe.recv()
@@ -89,23 +93,26 @@ def _fork(name: str, run: Callable[[], None]) -> int:
 
 
 def _serve(pipe: Connection, settings: WorkerSettings, shared: Shared) -> None:
+    _outlive_signals()
+
+    def serve(app: App) -> None:
+        _outlive_signals()  # the app may have set handlers of its own
+        gc.freeze()  # the collector would otherwise copy the app's pages into every job process
+        _fork_on_order(pipe, app, replace(settings, **app.changes), shared)
+
+    try:
+        load_app(settings, shared.flags.trouble, WatchdogPenalty, serve)
+    except SetupError as error:
+        pipe.send(error)
+
+
+def _outlive_signals() -> None:
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: None)  # not SIG_IGN, which the app's subprocesses would inherit
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
-    app_redis = settings.redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS)
-    session = Session(settings.redis.connect(), shared.flags.trouble, app_redis=app_redis)
-    try:
-        app = load_app(settings, session, WatchdogPenalty)
-    except SetupError as error:
-        pipe.send(error)
-        return
-    gc.freeze()  # the collector would otherwise copy the app's pages into every job process
-    _fork_on_order(pipe, app, session, settings, shared)
 
 
-def _fork_on_order(
-    pipe: Connection, app: App, session: Session, settings: WorkerSettings, shared: Shared
-) -> None:
+def _fork_on_order(pipe: Connection, app: App, settings: WorkerSettings, shared: Shared) -> None:
     signals, wakeup_fd = os.pipe()
     os.set_blocking(wakeup_fd, False)
     signal.set_wakeup_fd(wakeup_fd)
@@ -118,10 +125,10 @@ def _fork_on_order(
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()
-        JobProcess(order, app, session, settings, shared).run()
+        JobProcess(order, app, app.session, settings, shared).run()
 
     try:
-        pipe.send(Loaded())
+        pipe.send(Loaded(app.changes))
         while True:
             if signals in wait([pipe, signals]):
                 os.read(signals, 4096)

@@ -15,6 +15,7 @@ class WorkerSettings:
     processes: int
     concurrency: int
     burst: bool
+    with_timer: bool
     dequeue_strategy: str
 
     grace_period: float
@@ -24,8 +25,11 @@ class WorkerSettings:
 
     max_jobs: int | None
     max_jobs_per_process: int | None
+    max_memory: int | None  # bytes
     max_idle_time: float | None
 
+    app: str | None
+    lifespan: Sequence[str]
     preload: Sequence[str]
     job_context: Sequence[str]
     worker_class: str

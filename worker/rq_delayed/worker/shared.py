@@ -8,7 +8,6 @@ import ctypes
 import math
 import mmap
 import time
-from collections.abc import Sequence
 from ctypes import c_bool, c_double, c_int64
 from dataclasses import dataclass
 from enum import IntEnum
@@ -19,6 +18,7 @@ from rq_delayed.store.leases import Terms
 
 # How often each side looks at the shared memory.
 POLL_SECONDS = 0.1
+MOST_PROCESSES = 4096
 
 END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran out")
 
@@ -80,10 +80,8 @@ class Report(ctypes.Structure):
 
 
 class Shared:
-    def __init__(self, processes: int) -> None:
-        first, size = ctypes.sizeof(Flags), ctypes.sizeof(Report)
-        memory = mmap.mmap(-1, first + processes * size)
+    def __init__(self) -> None:
+        reports = Report * MOST_PROCESSES
+        memory = mmap.mmap(-1, ctypes.sizeof(Flags) + ctypes.sizeof(reports))
         self.flags = Flags.from_buffer(memory)
-        self.reports: Sequence[Report] = [
-            Report.from_buffer(memory, first + i * size) for i in range(processes)
-        ]
+        self.reports = reports.from_buffer(memory, ctypes.sizeof(Flags))

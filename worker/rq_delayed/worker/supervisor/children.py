@@ -116,7 +116,7 @@ class Children:
     def _start(self, *, solo: bool) -> None:
         settings = self._settings
         taken = {child.order.index for child in self.all}
-        index = next((i for i in range(len(self._shared.reports)) if i not in taken), None)
+        index = next((i for i in range(most_children(settings)) if i not in taken), None)
         jobs_left = self._jobs_left - sum(child.report.claimed for child in self.all)
         if index is None or jobs_left <= 0:
             return

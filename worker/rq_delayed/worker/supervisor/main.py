@@ -2,14 +2,12 @@
 
 import logging
 import os
-import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import wait
+from dataclasses import replace
 from queue import SimpleQueue
 from threading import Thread
-from types import FrameType
 
 from redis import RedisError
 
@@ -21,14 +19,16 @@ from rq_delayed.store.server import check_server
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 from rq_delayed.timer.loop import Timer
-from rq_delayed.worker.fork_server import Exited, ForkServer
+from rq_delayed.worker.fork_server import ForkServer
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Shared
 from rq_delayed.worker.supervisor.child import ChildState
-from rq_delayed.worker.supervisor.children import Children, most_children
+from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.drain import Drain
 from rq_delayed.worker.supervisor.lease_keeper import LeaseKeeper
+from rq_delayed.worker.supervisor.probes import Probes
 from rq_delayed.worker.supervisor.retirement import Retirement
+from rq_delayed.worker.supervisor.signals import Signals
 
 log = logging.getLogger(__name__)
 
@@ -36,53 +36,67 @@ log = logging.getLogger(__name__)
 EMPTY_LEASE_PATIENCE_SECONDS = 2
 
 
+TimerMaker = Callable[[WorkerSettings, Session], Timer]
+
+
+def run_worker(settings: WorkerSettings, make_timer: TimerMaker) -> None:
+    shared = Shared()
+    fork_server = ForkServer(settings, shared)
+    try:
+        signals = Signals(shared.flags, settings.grace_period)
+        probes = Probes(settings.port)
+        while not (signals.drain or (loaded := fork_server.loaded())):
+            signals.sleep(fork_server.pipe)
+        if not signals.drain and loaded:
+            settings = replace(settings, **loaded.changes)
+            Supervisor(settings, shared, fork_server, signals, make_timer).run(probes)
+    finally:
+        fork_server.kill()
+    log.info("Worker stopped")
+
+
 class Supervisor:
-    def __init__(self, settings: WorkerSettings, make_timer: Callable[[Session], Timer] | None) -> None:
-        self._settings = settings
-        shared = Shared(most_children(settings))
-        self._flags = shared.flags
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        shared: Shared,
+        fork_server: ForkServer,
+        signals: Signals,
+        make_timer: TimerMaker,
+    ) -> None:
+        self._settings, self._flags = settings, shared.flags
+        self._fork_server, self._signals = fork_server, signals
         self._session = Session(settings.redis.connect(), self._flags.trouble)
-        self._timer = make_timer(self._session) if make_timer else None
+        self._timer = make_timer(settings, self._session) if settings.with_timer else None
         self._timer_thread: Thread | None = None
-        self._fork_server = ForkServer(settings, shared)
         self._children = Children(settings, shared, self._fork_server)
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._keeper = LeaseKeeper(
             self._session,
             self._children,
             beat_seconds=settings.job_monitoring_interval,
-            worker_stays=lambda: not (self._drain or settings.burst or settings.max_jobs),
+            worker_stays=lambda: not (self._signals.drain or settings.burst or settings.max_jobs),
             post=self._post,
         )
         self._retirement = settings.retire_file and Retirement(
             settings.retire_file, self._flags, self._children
         )
         self._outages = OutageLog(self._flags.trouble)
-        self._wakeups, self._wakeup_fd = os.pipe()
-        os.set_blocking(self._wakeup_fd, False)
-        self._drain: Drain | None = None
-        self._drain_reason = ""
         self._fatal: SetupError | None = None
-        self._app_loaded = self._redis_checked = self._ready = self._fork_server_gone = self._got_sigint = (
-            False
-        )
+        self._redis_checked = self._ready = self._fork_server_gone = False
 
-    def run(self) -> None:
-        try:
-            self._handle_signals()
-            if self._settings.port:
-                self._serve_probes(self._settings.port)
-            start_vital_thread("lease keeper", self._check_redis_then_keep_leases)
-            while self.run_once():
-                fork_server = [] if self._fork_server_gone else [self._fork_server.pipe]
-                if self._wakeups in wait([self._wakeups, *fork_server], POLL_SECONDS):
-                    os.read(self._wakeups, 4096)
-        finally:
-            self._fork_server.kill()
+    def run(self, probes: Probes) -> None:
+        timer = self._timer
+        probes.why_unhealthy = lambda: self._children.problem() or (timer.problem() if timer else None)
+        probes.why_unready = lambda: None if self._ready else self._flags.trouble.current() or "starting"
+        if timer:
+            probes.add_timer(timer, self._settings.resource)
+        start_vital_thread("lease keeper", self._check_redis_then_keep_leases)
+        while self.run_once():
+            self._signals.sleep(*([] if self._fork_server_gone else [self._fork_server.pipe]))
         self._stop_timer()
         if self._fatal:
             raise self._fatal
-        log.info("Worker stopped")
 
     def run_once(self) -> bool:
         """Returns whether to go on."""
@@ -99,10 +113,10 @@ class Supervisor:
             log.info("Worker ready on %s", list(self._settings.queues))
 
         if reason := self._reason_to_leave():
-            self._begin_drain(reason)
-        if self._drain:
-            return self._advance(self._drain)
-        if self._app_loaded and self._redis_checked:
+            self._signals.begin_drain(reason)
+        if self._signals.drain:
+            return self._advance(self._signals.drain)
+        if self._redis_checked:
             self._children.start_missing()
         return bool(self._children.all or self._children.wanted)
 
@@ -119,31 +133,12 @@ class Supervisor:
                 return f"{limit:g} s without a job"
         return None
 
-    def _handle_signals(self) -> None:
-        def on_signal(signum: int, frame: FrameType | None) -> None:
-            self._begin_drain(signal.Signals(signum).name)
-            if signum == signal.SIGINT:
-                if self._got_sigint and self._drain:
-                    self._drain = self._drain.brought_forward()
-                self._got_sigint = True
-
-        signal.set_wakeup_fd(self._wakeup_fd)
-        signal.signal(signal.SIGTERM, on_signal)
-        signal.signal(signal.SIGINT, on_signal)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
-
-    def _begin_drain(self, reason: str) -> None:
-        """Runs in a signal handler, so it logs nothing. A repeat keeps the first deadline."""
-        self._flags.draining = True
-        if not self._drain:
-            self._drain, self._drain_reason = Drain.starting_now(self._settings.grace_period), reason
-
     def _advance(self, drain: Drain) -> bool:
         now, running = time.monotonic(), self._children.running()
-        if self._drain_reason and not self._fatal:
+        if self._signals.reason and not self._fatal:
             left = max(0, drain.interrupt_at - now)
-            log.info("Draining after %s: %d jobs have %.0f s to finish", self._drain_reason, running, left)
-            self._drain_reason = ""
+            log.info("Draining after %s: %d jobs have %.0f s to finish", self._signals.reason, running, left)
+            self._signals.reason = ""
         if now >= drain.interrupt_at and not self._flags.interrupting:
             log.warning("Out of time: interrupting %d jobs", running)
             self._flags.interrupting = True
@@ -165,12 +160,9 @@ class Supervisor:
         if self._fork_server_gone:
             return
         try:
-            for news in self._fork_server.news():
-                if isinstance(news, Exited):
-                    self._children.note_exit(news)
-                    self._keeper.nudge()
-                else:
-                    self._app_loaded = True
+            for exited in self._fork_server.exits():
+                self._children.note_exit(exited)
+                self._keeper.nudge()
         except SetupError as error:
             self._fatal, self._fork_server_gone = error, True
             self._children.write_off(str(error))
@@ -181,7 +173,7 @@ class Supervisor:
             self._check_redis()
             self._start_timer()
             self._redis_checked = True
-            self._wake()
+            self._signals.wake()
             self._keeper.run()
         except SetupError as error:
             self._fatal = error
@@ -208,28 +200,9 @@ class Supervisor:
             self._timer.stop()
             self._timer_thread.join(POLL_SECONDS)
 
-    def _serve_probes(self, port: int) -> None:
-        # Imported here: most of a worker's memory is its imports.
-        from rq_delayed.http import probe, serve
-
-        routes = {}
-        if timer := self._timer:
-            from rq_delayed.timer.routes import timer_routes
-
-            routes = timer_routes(timer, self._settings.resource)
-        routes["/healthz"] = probe(lambda: self._children.problem() or (timer.problem() if timer else None))
-        routes["/readyz"] = probe(
-            lambda: None if self._ready else self._flags.trouble.current() or "starting"
-        )
-        serve(port, routes)
-
     def _post(self, call: Callable[[], None]) -> None:
         self._posted.put(call)
-        self._wake()
-
-    def _wake(self) -> None:
-        with suppress(BlockingIOError):
-            os.write(self._wakeup_fd, b"\0")
+        self._signals.wake()
 
 
 def _reap_orphans() -> None:
