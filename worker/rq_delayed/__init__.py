@@ -5,14 +5,23 @@ from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError,
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
     from rq_delayed.client import DelayedQueue
+    from rq_delayed.state import lifespan_state
 
-__all__ = ["DelayedQueue", "Interrupted", "JobCrashedError", "JobInterruptedError", "TooLateError"]
+__all__ = [
+    "DelayedQueue",
+    "Interrupted",
+    "JobCrashedError",
+    "JobInterruptedError",
+    "TooLateError",
+    "lifespan_state",
+]
+# Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
+_IMPORTED_ON_USE = {"DelayedQueue": "client", "lifespan_state": "state"}
 
 
 def __getattr__(name: str) -> object:
-    # Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
-    if name == "DelayedQueue":
-        from rq_delayed.client import DelayedQueue
+    if name not in _IMPORTED_ON_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
 
-        return DelayedQueue
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_IMPORTED_ON_USE[name]}"), name)

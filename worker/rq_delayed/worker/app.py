@@ -17,6 +17,7 @@ from rq_delayed.outages import Trouble
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
+from rq_delayed.worker.lifespan import Lifespan, load_lifespan
 from rq_delayed.worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class App:
     changes: Mapping[str, Any]  # what the app itself has decided of the worker's settings
     session: Session
     host: Host
+    lifespans: Sequence[Lifespan]
     framework_contexts: Sequence[JobContext]  # around the job, and around its recording
     job_contexts: Sequence[JobContext]  # around its function, and around each callback and handler
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
@@ -78,6 +80,7 @@ def _load(settings: WorkerSettings, trouble: Trouble, time_limit: type[BaseDeath
             loaded = import_attribute(path)
             if ":" in path:
                 loaded()
+    lifespans = [load_lifespan(path) for path in settings.lifespan]
     for path in settings.job_context:
         with blame("--job-context", path):
             job_contexts.append(_require_callable(import_attribute(path)))
@@ -101,6 +104,7 @@ def _load(settings: WorkerSettings, trouble: Trouble, time_limit: type[BaseDeath
         changes={},
         session=session,
         host=host,
+        lifespans=lifespans,
         framework_contexts=framework_contexts,
         job_contexts=job_contexts,
         around_coroutine=around_coroutine,
