@@ -42,6 +42,11 @@ def test_a_resource_that_the_operator_has_not_seen_does_not_look_healthy(empty):
     assert created["status"]["observedGeneration"] != created["metadata"]["generation"]
 
 
+def test_a_variable_that_resources_set_before_it_had_a_field_is_still_taken(empty):
+    resource = delayed_queue(env=[{"name": "RQ_DELAYED_MAX_JOBS_PER_PROCESS", "value": "1"}])
+    assert "created" in dry_run(empty, json.dumps(resource))
+
+
 def whole(block):
     """A block of the manual is a manifest, a part of `spec`, or what its first line says."""
     part = yaml.safe_load(block)

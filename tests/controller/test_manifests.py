@@ -61,6 +61,40 @@ def test_a_queues_name_is_neither_a_flag_nor_a_variable():
     ]
 
 
+def test_a_pools_app_and_limits_reach_its_worker_as_text_and_change_nothing_else():
+    hosting = {
+        "app": "-m flask -A 'shop:make(\"$(X)\")' rq worker",
+        "lifespan": "--burst",
+        "maxMemory": "1.5Gi",
+    }
+    workers = [hosting | {"maxJobsPerProcess": 1, "args": ["--quiet"]}]
+    hosted, plain = container(workers=workers), container()
+
+    assert hosted["args"] == [
+        "worker",
+        "--app=-m flask -A 'shop:make(\"$$(X)\")' rq worker",
+        "--lifespan=--burst",
+        "--max-memory=1.5Gi",
+        "--quiet",
+        "--",
+        "default",
+    ]
+    hosted["env"].remove({"name": "RQ_DELAYED_MAX_JOBS_PER_PROCESS", "value": "1"})
+    assert hosted | {"args": ["worker", "--", "default"]} == plain
+    assert pod("shop-timer", workers=workers) == pod("shop-timer")
+
+
+def test_max_jobs_per_process_in_env_still_holds_unless_the_pool_sets_its_own():
+    name = "RQ_DELAYED_MAX_JOBS_PER_PROCESS"
+
+    def values(**pool):
+        variables = container(env=[{"name": name, "value": "50"}], workers=[pool])["env"]
+        return [each["value"] for each in variables if each["name"] == name]
+
+    assert values() == ["50"]
+    assert values(maxJobsPerProcess=1) == ["1"]
+
+
 def test_a_change_of_autoscaling_restarts_no_pod():
     assert pod(workers=[{"autoscaling": {"maxReplicas": 3, "leadSeconds": 5}}]) == pod()
 

@@ -394,6 +394,18 @@ spec:
                       x-kubernetes-list-type: set
                       default:
                       - default
+                    app:
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                      description: Your app's own worker command, such as "manage.py rqworker high default". It
+                        must serve `queues`.
+                    lifespan:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                      description: MODULE:NAME of a context manager or an ASGI app, which each job process enters
+                        once.
                     processes:
                       description: Job processes in each pod.
                       maximum: 256
@@ -406,6 +418,19 @@ spec:
                       minimum: 1
                       type: integer
                       default: 1
+                    maxJobsPerProcess:
+                      minimum: 1
+                      type: integer
+                      description: A process is replaced after this many jobs. With 1, each job has a process of
+                        its own, as under RQ.
+                    maxMemory:
+                      maxLength: 32
+                      type: string
+                      description: A job process that grows past this, such as 512Mi, is replaced once its jobs
+                        have ended.
+                      x-kubernetes-validations:
+                      - message: maxMemory must be an amount of memory with its unit, such as 512Mi or 1.5Gi
+                        rule: self.matches('^[0-9]+([.][0-9]+)?(k|Ki|[MGT]i?)$') && self.matches('[1-9]')
                     terminationGracePeriodSeconds:
                       description: How long running jobs get to finish in a rollout or an eviction. A scale-down
                         waits without limit.
@@ -578,6 +603,9 @@ spec:
                   x-kubernetes-validations:
                   - message: 'suspend needs autoscaling.enabled: otherwise the operator does not set the replicas'
                     rule: '!self.suspend || self.autoscaling.enabled'
+                  - message: 'maxJobsPerProcess must not be below concurrency, or some slots could never be filled:
+                      lower concurrency, and raise processes to run as many jobs at once'
+                    rule: '!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency'
                 maxItems: 16
                 minItems: 1
                 type: array

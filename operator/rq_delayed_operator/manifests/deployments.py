@@ -52,13 +52,14 @@ def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
     settings: dict[Variable, Setting] = {
         Variable.PROCESSES: pool.processes,
         Variable.CONCURRENCY: pool.concurrency,
+        Variable.MAX_JOBS_PER_PROCESS: pool.max_jobs_per_process,
         Variable.GRACE_PERIOD: pool.termination_grace_period_seconds,
         Variable.ON_INTERRUPT: pool.on_interrupt,
         Variable.POOL: pool.name,
         Variable.POD: {"fieldRef": {"fieldPath": "metadata.name"}},
         Variable.RETIRE_FILE: f"{RETIRE_DIRECTORY}/{RETIRE_FILE}",
     }
-    args = [*pool.args, "--", *pool.queues]
+    args = [*_flags(pool), *pool.args, "--", *pool.queues]
     container = _container(resource, "worker", args, settings, ready_path="/readyz") | {
         "resources": pool.resources.to_object() if pool.resources else {},
         "volumeMounts": [{"name": "rq-delayed", "mountPath": RETIRE_DIRECTORY, "readOnly": True}],
@@ -81,6 +82,12 @@ def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
     name = names.worker_name(resource.metadata.name, pool.name)
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
     return [_deployment(resource, name, selector, template, replicas, pool.strategy), *budgets]
+
+
+def _flags(pool: Pool) -> list[str]:
+    """Not variables: a worker too old to know these must refuse to start, rather than run without them."""
+    values = {"--app": pool.app, "--lifespan": pool.lifespan, "--max-memory": pool.max_memory}
+    return [f"{flag}={value}" for flag, value in values.items() if value is not None]
 
 
 def _container(

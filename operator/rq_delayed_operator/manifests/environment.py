@@ -25,8 +25,10 @@ def variables(resource: DelayedQueue, own: Mapping[Variable, Setting]) -> list[O
         Variable.RESOURCE: f"{resource.metadata.namespace}/{resource.metadata.name}",
         **own,
     }
-    ours = [{"name": name.value, **_source(value)} for name, value in settings.items() if value is not None]
-    return ours + [variable.to_object() for variable in resource.spec.env]
+    ours = {name.value: _source(value) for name, value in settings.items() if value is not None}
+    # A pool's field wins over `env`: the API server refuses a name that is listed twice.
+    theirs = [variable.to_object() for variable in resource.spec.env if variable.name not in ours]
+    return [{"name": name, **source} for name, source in ours.items()] + theirs
 
 
 def ca_volume(resource: DelayedQueue, container: str) -> Object:

@@ -9,6 +9,13 @@ from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
 
 DAY = 86_400
 
+# Stricter than a pod's quantity, where 512m is half a byte and 512 is as many bytes.
+_MEMORY_RULES = {
+    "self.matches('^[0-9]+([.][0-9]+)?(k|Ki|[MGT]i?)$') && self.matches('[1-9]')": (
+        "maxMemory must be an amount of memory with its unit, such as 512Mi or 1.5Gi"
+    )
+}
+
 
 class Autoscaling(Model):
     model_config = ConfigDict(
@@ -37,7 +44,11 @@ class Pool(Model):
             {
                 "!self.suspend || self.autoscaling.enabled": (
                     "suspend needs autoscaling.enabled: otherwise the operator does not set the replicas"
-                )
+                ),
+                "!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency": (
+                    "maxJobsPerProcess must not be below concurrency, or some slots could never be filled: "
+                    "lower concurrency, and raise processes to run as many jobs at once"
+                ),
             }
         )
     )
@@ -48,10 +59,18 @@ class Pool(Model):
         default=["default"], min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
     """The queues that the pool serves, in order of priority."""
+    app: str | None = Field(default=None, min_length=1, max_length=4096)
+    """Your app's own worker command, such as "manage.py rqworker high default". It must serve `queues`."""
+    lifespan: str | None = Field(default=None, min_length=1, max_length=512)
+    """MODULE:NAME of a context manager or an ASGI app, which each job process enters once."""
     processes: int = Field(default=1, ge=1, le=256)
     """Job processes in each pod."""
     concurrency: int = Field(default=1, ge=1, le=10_000)
     """Jobs that each process runs at once."""
+    max_jobs_per_process: int | None = Field(default=None, ge=1)
+    """A process is replaced after this many jobs. With 1, each job has a process of its own, as under RQ."""
+    max_memory: str | None = Field(default=None, max_length=32, json_schema_extra=rules(_MEMORY_RULES))
+    """A job process that grows past this, such as 512Mi, is replaced once its jobs have ended."""
     termination_grace_period_seconds: int = Field(default=300, ge=1, le=7 * DAY)
     """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
     on_interrupt: Literal["Requeue", "Fail"] = "Requeue"

@@ -37,6 +37,7 @@ class Variable(StrEnum):
     RESOURCE = auto()
     PROCESSES = auto()
     CONCURRENCY = auto()
+    MAX_JOBS_PER_PROCESS = auto()
     GRACE_PERIOD = auto()
     ON_INTERRUPT = auto()
     POOL = auto()
@@ -46,13 +47,17 @@ class Variable(StrEnum):
     SCHEDULES_GENERATION = auto()
 
 
+# Resources set this one in `env` before pools had a field for it, and must stay valid.
+_RESERVED = [variable.value for variable in Variable if variable != Variable.MAX_JOBS_PER_PROCESS]
+
+
 class EnvVar(Model):
     name: str = Field(
         min_length=1,
         max_length=256,
         json_schema_extra=rules(
             {
-                f"!(self in {[variable.value for variable in Variable]})": (
+                f"!(self in {_RESERVED})": (
                     "the operator sets this variable: use the matching field of the spec"
                 )
             }
