@@ -1,8 +1,9 @@
 """The Python API for producers."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
+import rq.utils
 from redis.client import Pipeline
 from rq.job import Job
 from rq.queue import EnqueueData
@@ -33,7 +34,7 @@ class DelayedQueue(PreciseQueue):
         If an entry is bad, nothing is stored. The jobs are stored in several steps, so that Redis
         is not held up. Pass a `pipeline` to store all in one.
         """
-        now = datetime.now(UTC)
+        now = rq.utils.now()
         return self._schedule_many(((_due(when, now), data) for when, data in entries), pipeline)
 
     def reschedule(self, job: Job | str, when: datetime | timedelta) -> datetime:
@@ -41,6 +42,6 @@ class DelayedQueue(PreciseQueue):
 
         Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
         """
-        due = _due(when, datetime.now(UTC))
+        due = _due(when, rq.utils.now())
         reschedule(self.connection, job if isinstance(job, str) else job.id, due)
         return due

@@ -59,6 +59,7 @@ def blame(setting: str, value: str | None) -> Iterator[None]:
         raise SetupError(f"can't load {setting} {value}: {type(error).__name__}: {error}{place}") from error
 
 
-def load_serializer(name: str | None) -> Serializer:
-    with blame("--serializer", name):
-        return resolve_serializer(import_attribute(name) if name and name not in SERIALIZER_ALIASES else name)
+def load_serializer(name: Serializer | str | None) -> Serializer:
+    with blame("--serializer", str(name)):
+        is_path = name and isinstance(name, str) and name not in SERIALIZER_ALIASES
+        return resolve_serializer(import_attribute(str(name)) if is_path else name)

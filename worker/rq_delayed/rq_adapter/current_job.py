@@ -1,8 +1,10 @@
 """Backs `rq.get_current_job()` with the current attempt, and builds the job only if it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, Token
 
+import rq.job
 from rq.job import Job
 
 from rq_delayed.attempts import Attempt, current_attempt
@@ -40,4 +42,13 @@ class _Holder:
 
 
 def install(job_of: Callable[[Attempt], Job]) -> None:
-    versions.replace_current_job_holder(_Holder(job_of))
+    setattr(rq.job, versions.CURRENT_JOB_HOLDER, _Holder(job_of))
+
+
+@contextmanager
+def restored_afterwards() -> Iterator[None]:
+    holder = getattr(rq.job, versions.CURRENT_JOB_HOLDER)
+    try:
+        yield
+    finally:
+        setattr(rq.job, versions.CURRENT_JOB_HOLDER, holder)

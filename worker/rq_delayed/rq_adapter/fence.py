@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+import rq.utils
 from redis import RedisError
 from redis.client import Pipeline
 from rq.executions import Execution
@@ -19,6 +20,7 @@ from rq_delayed.attempts import Attempt, OutcomeRejectedError
 from rq_delayed.outcomes import Kind, Outcome, as_ttl
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker, Rule, attempt_of
+from rq_delayed.store import scripts
 from rq_delayed.store.session import Session
 
 _KINDS = {JobStatus.FINISHED: Kind.FINISHED, JobStatus.FAILED: Kind.FAILED, JobStatus.STOPPED: Kind.STOPPED}
@@ -38,8 +40,11 @@ class FencedQueue(PreciseQueue):
         return {} if attempt_of(job) else super().move_dependents_to_ready(job, *args, **kwargs)
 
     def schedule_job(self, job: Job, datetime: datetime, *args: Any, **kwargs: Any) -> Job:
-        if attempt := attempt_of(job):  # RQ has added the interval to this machine's clock
+        attempt = attempt_of(job)
+        if attempt and not scripts.test_clock:  # RQ has added the interval to this machine's clock
             datetime += timedelta(seconds=attempt.claim.now - time.time())
+        elif attempt and not datetime.tzinfo:  # in a user's test, where rq 2's Repeat ignores the moved time
+            datetime = rq.utils.now() + timedelta(seconds=round(datetime.timestamp() - time.time()))
         return super().schedule_job(job, datetime, *args, **kwargs)
 
 

@@ -3,7 +3,6 @@
 import sys
 import traceback
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from rq import Queue, Retry
@@ -79,6 +78,8 @@ def _log_exception(worker: HostedWorker, job: Job, exc_string: str) -> None:
     )
 
 
-@cache
 def _started_job_registry(queue: Queue) -> object:
-    return queue.started_job_registry
+    """Kept on the queue itself: RQ takes queues of one name for equal, whatever their Redis."""
+    if "_started_job_registry" not in vars(queue):
+        vars(queue)["_started_job_registry"] = queue.started_job_registry
+    return vars(queue)["_started_job_registry"]

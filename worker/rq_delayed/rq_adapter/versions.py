@@ -56,5 +56,5 @@ def execute_callback(kind: str, job: Job, death_penalty_class: type, *args: obje
     getattr(owner, f"execute_{kind}_callback")(job, death_penalty_class, *args)
 
 
-def replace_current_job_holder(holder: object) -> None:
-    setattr(rq.job, "_current_job" if hasattr(rq.job, "_current_job") else "_job_stack", holder)
+# The variable of `rq.job` behind `get_current_job()`.
+CURRENT_JOB_HOLDER = "_current_job" if hasattr(rq.job, "_current_job") else "_job_stack"

@@ -18,6 +18,10 @@ from rq_delayed.store.keys import KEY_PREFIX
 
 LUA = Path(__file__).with_name("lua")
 
+# While rq_delayed.testing is in use, what this process's scripts take for the reply of TIME. It travels with
+# each call and is never stored, so no other client of that Redis can be left with a wrong clock.
+test_clock: tuple[int, int] | None = None
+
 
 def text(raw: bytes) -> str:
     """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
@@ -53,6 +57,8 @@ def script(name: str, allow_oom: bool) -> Script:
 def run_script(
     redis: Redis, name: str, args: Mapping[str, object], *more: Any, allow_oom: bool = False
 ) -> Any:
+    if test_clock:
+        args = {**args, "test_clock": test_clock}
     document = _to_json(args).encode(errors="surrogateescape")
     return script(name, allow_oom)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
 

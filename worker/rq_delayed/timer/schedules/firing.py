@@ -10,6 +10,7 @@ from typing import Any
 
 from rq import Queue
 from rq.job import Job
+from rq.serializers import Serializer
 
 from rq_delayed.loading import load_serializer
 from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
@@ -39,7 +40,7 @@ class Firing:
         *,
         group: str,
         generation: float | None,
-        serializer: str | None,
+        serializer: Serializer | str | None,
     ) -> None:
         """Without a `generation`, the timer that started last has the newest schedules."""
         self._session, self._source, self._generation = session, source, generation

@@ -47,7 +47,7 @@ def from_file(path: Path) -> ScheduleSet:
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 1024} KiB")
         entries, serializer = _find_entries(list(yaml.load_all(content, _Loader)))
-        return ScheduleSet(_parse_all(entries), serializer=serializer)
+        return ScheduleSet(parse_all(entries), serializer=serializer)
     except OSError as error:
         raise SetupError(f"can't read {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
@@ -89,7 +89,7 @@ def _spec_of(manifest: dict[Any, Any]) -> dict[Any, Any]:
     return spec
 
 
-def _parse_all(entries: list[object]) -> list[Schedule]:
+def parse_all(entries: list[object]) -> list[Schedule]:
     if len(entries) > MAX_SCHEDULES:
         raise ValueError(f"it has {len(entries)} schedules, and the limit is {MAX_SCHEDULES}")
     schedules: dict[str, Schedule] = {}

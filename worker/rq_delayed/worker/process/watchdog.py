@@ -59,6 +59,9 @@ class Watchdog:
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
         self._main_thread = threading.get_ident()
+        self._handle_signal()
+
+    def _handle_signal(self) -> None:
         signal.signal(STOP_SIGNAL, self._raise_if_asked)
 
     def add(self, attempts: Iterable[Attempt]) -> None:

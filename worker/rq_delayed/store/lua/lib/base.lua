@@ -6,7 +6,7 @@ local rq = KEYS[1]
 local dq = rq .. 'dq:v1:'
 local DUE = 'dq:v1:due' -- a field of a job's hash, from its promotion to its claim
 local args = cjson.decode(ARGV[1])
-local clock = call('TIME')
+local clock = args.test_clock or call('TIME') -- see scripts.py
 local second = tonumber(clock[1])
 local now = second + clock[2] / 1e6
 

@@ -1,0 +1,9 @@
+import pytest
+
+from testing import app
+
+
+@pytest.fixture
+def events():
+    app.events.clear()
+    return app.events

@@ -1,0 +1,38 @@
+"""A worker takes whatever a job raises for its failure. In a test, some exceptions are meant for the test."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Their exceptions end a test: pytest's fail, skip, exit and timeout, SkipTest, and quitting the debugger.
+_TEST_TOOLS = {"_pytest", "unittest", "bdb"}
+
+
+def _is_for_the_test(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_for_the_test, error.exceptions))
+    packages = {cls.__module__.partition(".")[0] for cls in type(error).__mro__}
+    return isinstance(error, KeyboardInterrupt) or bool(packages & _TEST_TOOLS)
+
+
+class Escapes:
+    """Holds such an exception until its job is recorded."""
+
+    def __init__(self) -> None:
+        self._held: BaseException | None = None
+
+    def hold(self, error: BaseException) -> None:
+        if self._held is None:
+            self._held = error
+
+    @contextmanager
+    def watch(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if _is_for_the_test(error):
+                self.hold(error)
+            raise
+
+    def take(self) -> BaseException | None:
+        error, self._held = self._held, None
+        return error

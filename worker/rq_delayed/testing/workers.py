@@ -1,0 +1,190 @@
+"""The two workers that tests use: one that blocks, and one to await."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Self
+
+from redis import Redis
+from rq import Queue, Worker
+from rq.job import Job
+from rq.serializers import Serializer
+from rq.worker import BaseWorker
+
+from rq_delayed.errors import SetupError
+from rq_delayed.loading import load_serializer
+from rq_delayed.outcomes import FOREVER
+from rq_delayed.store import keys, scripts
+from rq_delayed.testing.clock import Clock, MovableClock
+from rq_delayed.testing.database import open_session
+from rq_delayed.testing.loops import OwnLoop, RunningLoop
+from rq_delayed.testing.runs import Run
+from rq_delayed.testing.simulation import Simulation
+from rq_delayed.testing.timeline import Schedules, Timeline, read_schedules
+from rq_delayed.testing.wiring import AppParts, Complete, open_slot
+from rq_delayed.worker.app import JobContext
+
+
+class _Base:
+    __test__ = False  # or pytest would collect it
+
+    def __init__(
+        self,
+        *queues: Queue | str,
+        connection: Redis | None = None,
+        schedules: Schedules = (),
+        start: datetime | None = None,
+        clock: MovableClock | None = None,
+        raise_failures: bool = False,
+        max_runs: int = 1000,
+        job_context: JobContext | None = None,
+        exception_handlers: Sequence[Callable[..., Any]] = (),
+        serializer: Serializer | str | None = None,
+        worker_class: type[BaseWorker] = Worker,
+        job_class: type[Job] | None = None,
+        queue_class: type[Queue] | None = None,
+        results_ttl: int = FOREVER,
+    ) -> None:
+        """docs/testing.md describes the options."""
+        if not all(isinstance(queue, Queue | str) for queue in queues):
+            raise TypeError("give each queue as an argument of its own: an rq.Queue, or a name")
+        self._schedules = read_schedules(schedules)
+        objects = [queue for queue in queues if isinstance(queue, Queue)]
+        if at_once := [queue.name for queue in objects if not queue.is_async]:
+            raise SetupError(f"the queue {at_once[0]!r} runs its jobs by itself: take is_async=False off it")
+        if objects:
+            connection, serializer = connection or objects[0].connection, serializer or objects[0].serializer
+            job_class = job_class or (None if objects[0].job_class is Job else objects[0].job_class)
+        if connection is None:
+            raise TypeError("give an rq.Queue, or connection=")
+        self._connection = connection
+        self._parts = AppParts(
+            queues=[queue if isinstance(queue, str) else queue.name for queue in queues] or ["default"],
+            serializer=load_serializer(serializer or self._schedules.serializer),
+            worker_class=worker_class,
+            job_class=job_class,
+            queue_class=queue_class,
+            job_contexts=[job_context] if job_context else [],
+            exception_handlers=exception_handlers,
+            results_ttl=results_ttl,
+        )
+        self._make_clock = partial(Clock, start, clock)
+        self._clock = self._make_clock()
+        self._simulate = partial(Simulation, max_runs=max_runs, raise_failures=raise_failures)
+        self._entered: Simulation | None = None
+        self.runs: list[Run] = []
+        """Every run so far, in order."""
+
+    @property
+    def now(self) -> datetime:
+        """The test's time, in UTC."""
+        return self._clock.now()
+
+    def result(self, job: Job | str) -> Any:
+        """Returns what the job's latest run returned, or raises what it raised."""
+        job_id = job if isinstance(job, str) else job.id
+        run = next((run for run in reversed(self.runs) if run.job_id == job_id), None)
+        if run is None:
+            raise LookupError(f"job {job_id!r} has not run: {self._whereabouts(job_id)}")
+        if run.exception is not None:
+            raise run.exception
+        return run.result
+
+    def _whereabouts(self, job_id: str) -> str:
+        found: Any = self._connection.hmget(keys.job(job_id), ["status", "origin"])
+        status, queue = (scripts.text(value) if isinstance(value, bytes) else value for value in found)
+        if not status:
+            return "it doesn't exist, or has expired"
+        if queue not in self._parts.queues:
+            return f"it is on the queue {queue!r}, which this worker doesn't serve"
+        due: Any = self._connection.zscore(keys.scheduled(queue), job_id)
+        return f"it is due in {due - self.now.timestamp():,.0f} s" if due else f"it is {status}"
+
+    @property
+    def _simulation(self) -> Simulation:
+        if self._entered is None:
+            keyword = "async with" if isinstance(self, AsyncTestWorker) else "with"
+            raise RuntimeError(f"use it inside `{keyword} {type(self).__name__}(...) as worker`")
+        return self._entered
+
+    @contextmanager
+    def _open(self, complete: Complete) -> Iterator[None]:
+        if scripts.test_clock:
+            raise SetupError(
+                "another test worker is in use: leave its block first, or give one all the queues"
+            )
+        clock, parts = self._make_clock(), self._parts
+        with (
+            open_session(self._connection) as session,
+            clock.in_force(),
+            open_slot(session, parts, complete, self.runs) as slot,
+        ):
+            timeline = Timeline(session, parts.queues, clock, self._schedules, parts.serializer)
+            self._clock, self._entered = clock, self._simulate(slot, timeline, clock)
+            try:
+                yield
+            finally:
+                self._entered = None
+                timeline.sign_off()
+
+
+def _target(to: timedelta | datetime | None, units: dict[str, float]) -> timedelta | datetime:
+    if to is None and units:
+        return timedelta(**units)
+    if units or not isinstance(to, timedelta | datetime):
+        raise TypeError("advance takes a timedelta, a datetime, or units such as seconds=30 and hours=1")
+    return to
+
+
+class TestWorker(_Base):
+    """Runs jobs on the test's own thread, through the same code as `rq-delayed worker --with-timer`."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            loop = OwnLoop()
+            stack.callback(loop.close)
+            stack.enter_context(self._open(loop.complete))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def run(self) -> list[Run]:
+        """Runs every job that is ready or due, and those that follow from them. Returns these runs."""
+        return self._simulation.run()
+
+    def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
+        """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
+        return self._simulation.advance(_target(to, units))
+
+
+class AsyncTestWorker(_Base):
+    """A `TestWorker` whose coroutine jobs run on the test's event loop. Plain functions get a thread."""
+
+    async def __aenter__(self) -> Self:
+        with ExitStack() as stack:
+            self._loop = RunningLoop()
+            stack.callback(self._loop.close)
+            stack.enter_context(self._open(self._loop.complete))
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._stack.close()
+
+    async def run(self) -> list[Run]:
+        """Runs every job that is ready or due, and those that follow from them. Returns these runs."""
+        return await self._off_loop(self._simulation.run)
+
+    async def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
+        """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
+        return await self._off_loop(partial(self._simulation.advance, _target(to, units)))
+
+    async def _off_loop(self, call: Callable[[], list[Run]]) -> list[Run]:
+        escapes = self._simulation.slot.escapes
+        try:
+            return await self._loop.off_loop(call, on_cancel=escapes.hold)
+        finally:
+            escapes.take()  # a cancellation that came after the last job
