@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from rq import defaults
 
 from rq_delayed.cli.options import Seconds, Setup, option, service_options, with_logging, with_setup
@@ -15,16 +16,15 @@ from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
 from rq_delayed.store.session import Session
 from rq_delayed.timer.loop import Timer
-from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 from rq_delayed.worker.supervisor.main import run_worker
 
 POSITIVE = click.IntRange(1)
-MAX_QUEUES = 1000
 
 
 @click.command()
 @click.argument("queues", nargs=-1)
-@option("--processes", type=click.IntRange(1, 256), default=1, help="Job processes.")
+@option("--processes", type=click.IntRange(1, MAX_PROCESSES), default=1, help="Job processes.")
 @option("--concurrency", type=click.IntRange(1, 10_000), default=1, help="Jobs at once in each process.")
 @option("--with-timer", "--with-scheduler", "-s", is_flag=True, help="Run a timer for these queues too.")
 @option("--burst", "-b", is_flag=True, help="Exit once the queues are empty.")
@@ -121,18 +121,15 @@ def worker(
     --grace-period, or a second Ctrl-C, go back to the front of their queues.
     """
     settings = WorkerSettings(
+        given=_given(setup),
         redis=setup.redis,
         serializer=setup.serializer,
         queues=setup.queues(queues) or ["default"],
         name=name or setup.config.get("NAME"),
         **others,
     )
-    if len(settings.queues) > MAX_QUEUES:
-        raise click.UsageError(f"A worker serves at most {MAX_QUEUES} queues.")
-    if settings.max_jobs and settings.processes > 1:
-        raise click.UsageError(
-            "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
-        )
+    if problem := settings.problem():
+        raise click.UsageError(problem)
     if schedules and not settings.with_timer:
         raise click.UsageError("--schedules needs --with-timer.")
     if pid:
@@ -146,3 +143,14 @@ def worker(
         return timer_maker(as_loaded, loaded.queues, schedules=schedules, group=schedule_group)(session)
 
     run_worker(settings, make_timer)
+
+
+def _given(setup: Setup) -> frozenset[str]:
+    context = click.get_current_context()
+    sources = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
+    given = {name for name in context.params if context.get_parameter_source(name) in sources}
+    given |= {name for name in ("queues", "name") if setup.config.get(name.upper())}
+    in_config = any(name.startswith(("REDIS_", "SENTINEL")) for name in setup.config)
+    if setup.redis.url or setup.redis.sentinels or in_config:
+        given.add("redis")
+    return frozenset(given)

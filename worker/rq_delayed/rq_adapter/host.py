@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from rq import Queue
 from rq.job import Job
 from rq.registry import BaseRegistry
+from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
@@ -20,7 +21,13 @@ from rq_delayed.outcomes import Outcome, as_ttl
 from rq_delayed.rq_adapter import current_job, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, import_function, prepare_callback
-from rq_delayed.rq_adapter.overrides import Overrides, check_key_layout, is_stock, overridden
+from rq_delayed.rq_adapter.overrides import (
+    Overrides,
+    check_key_layout,
+    check_no_method_is_replaced,
+    is_stock,
+    overridden,
+)
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker
 from rq_delayed.store.claims import Claim
@@ -39,6 +46,10 @@ def _layer_under(theirs: type[T], ours: type) -> Any:
     return ours if issubclass(ours, theirs) else type(theirs.__name__, (theirs, ours), {})
 
 
+def exception_handlers_of(worker: BaseWorker) -> list[Callable[..., Any]]:
+    return list(worker._exc_handlers)
+
+
 class Host:
     def __init__(
         self,
@@ -50,9 +61,11 @@ class Host:
         queue_class: type[Queue] | None,
         death_penalty_class: type[BaseDeathPenalty],
         in_job_context: Decorator | None,
-        serializer: str | None,
+        serializer: Serializer | str | None,
+        built: BaseWorker | None = None,
         **worker_options: Any,
     ) -> None:
+        """`built` is the worker object of the app's own command. Without one, it makes a `worker_class`."""
         job_class, queue_class = job_class or worker_class.job_class, queue_class or worker_class.queue_class
         self.overrides = Overrides(worker_class, job_class, queue_class)
         is_fenced = self.overrides.why_fenced
@@ -64,13 +77,23 @@ class Host:
             "job_class": job_class,
             "serializer": serializer,
         }
-        worker = self._worker = _layer_under(worker_class, FencedWorker if is_fenced else HostedWorker)(
-            [queue_class(name, death_penalty_class=death_penalty_class, **shared) for name in queues],
-            queue_class=queue_class,
-            prepare_for_work=False,
-            **shared,
-            **worker_options,
-        )
+        hosted_class = _layer_under(worker_class, FencedWorker if is_fenced else HostedWorker)
+        ours = [queue_class(name, death_penalty_class=death_penalty_class, **shared) for name in queues]
+        if built:  # kept, with all that its constructor and the app's command have set on it
+            check_key_layout(job_class, built.queues)
+            check_no_method_is_replaced(built)
+            worker: Any = built
+            worker.__class__, worker.queue_class, worker.connection = hosted_class, queue_class, session.redis
+            worker.queues, worker._ordered_queues, worker._exc_handlers = ours, ours[:], []
+            for handler in worker_options.pop("exception_handlers") or ():
+                BaseWorker.push_exc_handler(worker, handler)
+            for name, value in worker_options.items():
+                setattr(worker, name, value)
+        else:
+            worker = hosted_class(
+                ours, queue_class=queue_class, prepare_for_work=False, **shared, **worker_options
+            )
+        self._worker = worker
         check_key_layout(worker.job_class, worker.queues)
         worker.death_penalty_class, worker.session = death_penalty_class, session
         worker.in_job_context, worker.overrides = in_job_context, self.overrides

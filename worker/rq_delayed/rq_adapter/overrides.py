@@ -42,6 +42,8 @@ _NEVER_CALLED = (
     *("wait_for_horse", "setup_work_horse_signals", "_install_signal_handlers", "_start_scheduler"),
 )
 _STOCK_FOLDERS = (Path(rq.__file__).parent, Path(__file__).parent)
+# Flask-RQ's own ways to start a job's process and to run a coroutine. Ours take their place, at no loss.
+_REPLACEABLE = ("flask_rq._worker.FlaskSubprocessWorker.", "flask_rq._job_class.FlaskJob._execute")
 
 
 @cache
@@ -49,6 +51,8 @@ def is_stock(attribute: object) -> bool:
     function = attribute.fget if isinstance(attribute, property) else attribute
     if hasattr(function, "__wrapped__") or not inspect.isfunction(function):
         return False
+    if f"{function.__module__}.{function.__qualname__}".startswith(_REPLACEABLE):
+        return True
     return any(map(Path(function.__code__.co_filename).is_relative_to, _STOCK_FOLDERS))
 
 
@@ -82,6 +86,13 @@ class Overrides:
             or self.why_fenced
             or overridden(worker, (*_ON_SUCCESS, "handle_job_failure"))
         )
+
+
+def check_no_method_is_replaced(worker: BaseWorker) -> None:
+    """One that is set on the object holds RQ's own method, which would write outcomes past the lease."""
+    for name in (*_SEES_EVERY_JOB, *_ON_SUCCESS, *_WORKER_STORAGE, "handle_job_failure", "handle_exception"):
+        if name in vars(worker):
+            raise SetupError(f"the app sets {name} on its worker object: override it in a subclass instead")
 
 
 def check_key_layout(job_class: type[Job], queues: Sequence[Queue]) -> None:

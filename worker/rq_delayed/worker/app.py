@@ -5,20 +5,29 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
-import rq
 from rq.timeouts import BaseDeathPenalty
+from rq.worker import BaseWorker
 
-from rq_delayed.loading import blame, import_attribute, load_serializer
+from rq_delayed.errors import SetupError
+from rq_delayed.loading import blame, import_attribute
 from rq_delayed.logs import reenable_our_loggers
 from rq_delayed.outages import Trouble
 from rq_delayed.rq_adapter.host import Host
-from rq_delayed.rq_adapter.jobs import Decorator
+from rq_delayed.rq_adapter.interception import WorkCall
+from rq_delayed.store.connection import RedisSettings
 from rq_delayed.store.session import Session
+from rq_delayed.worker.app_command import parse_command
+from rq_delayed.worker.app_host import build_host
+from rq_delayed.worker.app_redis import check_same_redis, wait_for_redis
+from rq_delayed.worker.app_run import run_until_work
+from rq_delayed.worker.app_settings import changes_by
+from rq_delayed.worker.fork_hazards import open_sockets, warn_of_connections, warn_of_threads
 from rq_delayed.worker.lifespan import Lifespan, load_lifespan
 from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.synchronous import call_preload, require_job_context
 
 log = logging.getLogger(__name__)
 
@@ -56,50 +65,89 @@ def load_app(
     trouble: Trouble,
     time_limit: type[BaseDeathPenalty],
     serve: Callable[[App], None],
+    give_up: Callable[[SetupError], NoReturn],
 ) -> None:
-    """Calls `serve` with the loaded app."""
-    serve(_load(settings, trouble, time_limit))
+    """Calls `serve` with the loaded app, or else `give_up`. With `--app`, that is inside its `work()`."""
+    inherited = open_sockets()
+
+    def connect(redis: RedisSettings) -> Session:
+        return Session(redis.connect(), trouble, app_redis=redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS))
+
+    def finish(app: App) -> None:
+        warn_of_connections(inherited)
+        warn_of_threads()
+        serve(app)
+
+    def on_work(call: WorkCall) -> None:
+        changes = changes_by(call, settings)
+        changed = replace(settings, **changes)
+        if problem := changed.problem():
+            raise SetupError(f"with what the app's command sets: {problem}")
+        if session:
+            check_same_redis(call.worker.connection, session)
+        # A copy, since settings that have connected can't be sent to the supervisor.
+        connected = session or connect(replace(changed.redis))
+        finish(replace(_load(changed, connected, time_limit, call.worker), changes=changes))
+
+    try:
+        if settings.app is None:
+            finish(_load(settings, connect(settings.redis), time_limit, None))
+        else:
+            command = parse_command(settings.app)
+            session = connect(settings.redis) if "redis" in settings.given else None
+            if session and not settings.burst:
+                wait_for_redis(session)
+            run_until_work(command, on_work, give_up)
+    except SetupError as error:
+        give_up(error)
 
 
-def _load(settings: WorkerSettings, trouble: Trouble, time_limit: type[BaseDeathPenalty]) -> App:
-    app_redis = settings.redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS)
-    session = Session(settings.redis.connect(), trouble, app_redis=app_redis)
+def _load(
+    settings: WorkerSettings, session: Session, time_limit: type[BaseDeathPenalty], built: BaseWorker | None
+) -> App:
     framework_contexts: list[JobContext] = []
     job_contexts: list[JobContext] = []
     around_coroutine = None
-    if uses_django := bool(os.environ.get("DJANGO_SETTINGS_MODULE")):
-        with blame("DJANGO_SETTINGS_MODULE", os.environ["DJANGO_SETTINGS_MODULE"]):
+    if module := os.environ.get("DJANGO_SETTINGS_MODULE"):
+        with blame("DJANGO_SETTINGS_MODULE", module):
             from rq_delayed.worker import django_app
 
             django_app.set_up()
-        framework_contexts.append(django_app.fresh_connections)
-        around_coroutine = django_app.with_fresh_connections
+    if built and "flask" in sys.modules:
+        from rq_delayed.worker import flask_app
+
+        job_contexts += filter(None, [flask_app.context_for_each_job()])
 
     for path in settings.preload:
         with blame("--preload", path):
             loaded = import_attribute(path)
             if ":" in path:
-                loaded()
+                call_preload(loaded)
     lifespans = [load_lifespan(path) for path in settings.lifespan]
     for path in settings.job_context:
         with blame("--job-context", path):
-            job_contexts.append(_require_callable(import_attribute(path)))
-    host = _build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None)
+            job_contexts.append(require_job_context(import_attribute(path)))
+    host = build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None, built)
+
+    if (django_apps := sys.modules.get("django.apps")) and django_apps.apps.ready:
+        from rq_delayed.worker import django_app
+
+        framework_contexts.append(django_app.fresh_connections)
+        around_coroutine = django_app.with_fresh_connections
+        django_app.close_before_fork()
     # Under `rq worker`, the tags and the user that a job sets end with its process.
     if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
         framework_contexts.append(isolation_scope)
 
-    if uses_django:
-        django_app.close_connections()  # job processes must not share them
     reenable_our_loggers()
     overrides = host.overrides
     if overrides.why_perform_job:
         log.info("Every job runs inside RQ's perform_job, because %s", overrides.why_perform_job)
     if overrides.why_fenced:
         log.info("RQ's own code writes outcomes, which is slower, because %s", overrides.why_fenced)
-    if overrides.never_called:
-        names = ", ".join(overrides.never_called)
-        log.warning("%s overrides methods that rq-delayed never calls: %s", settings.worker_class, names)
+    if names := ", ".join(name for name in overrides.never_called if not (built and name == "work")):
+        worker_class = type(built).__name__ if built else settings.worker_class
+        log.warning("%s overrides methods that rq-delayed never calls: %s", worker_class, names)
     return App(
         changes={},
         session=session,
@@ -115,54 +163,3 @@ def flush_error_trackers() -> None:
     """A job process skips the exit handlers that it inherited from the app, and so Sentry's too."""
     if sentry := sys.modules.get("sentry_sdk"):
         sentry.flush()
-
-
-def _build_host(
-    settings: WorkerSettings,
-    session: Session,
-    time_limit: type[BaseDeathPenalty],
-    in_job_context: Decorator | None,
-) -> Host:
-    handlers = []
-    for path in settings.exception_handler:
-        with blame("--exception-handler", path):
-            handler = _require_callable(import_attribute(path))
-        handlers.append(in_job_context(handler) if in_job_context else handler)
-    load_serializer(settings.serializer)
-    worker_class = _import_class("--worker-class", settings.worker_class, rq.worker.BaseWorker)
-    job_class = _import_class("--job-class", settings.job_class, rq.job.Job)
-    queue_class = _import_class("--queue-class", settings.queue_class, rq.Queue)
-    with blame("--worker-class", settings.worker_class):
-        return Host(
-            queues=settings.queues,
-            session=session,
-            worker_class=worker_class,
-            job_class=job_class,
-            queue_class=queue_class,
-            death_penalty_class=time_limit,
-            in_job_context=in_job_context,
-            serializer=settings.serializer,
-            exception_handlers=handlers or None,
-            disable_default_exception_handler=settings.disable_default_exception_handler,
-            log_job_description=not settings.disable_job_desc_logging,
-            default_result_ttl=settings.results_ttl,
-            maintenance_interval=settings.maintenance_interval,
-            worker_ttl=settings.worker_ttl,
-            job_monitoring_interval=settings.job_monitoring_interval,
-        )
-
-
-def _import_class(flag: str, path: str | None, base: type) -> Any:
-    if path is None:
-        return None
-    with blame(flag, path):
-        found = import_attribute(path)
-        if not (isinstance(found, type) and issubclass(found, base)):
-            raise TypeError(f"it is not a subclass of RQ's {base.__name__}")
-    return found
-
-
-def _require_callable(found: Any) -> Any:
-    if not callable(found):
-        raise TypeError("it is not callable")
-    return found

@@ -6,15 +6,29 @@ from contextlib import contextmanager
 
 import django
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.apps import apps
 from django.db import close_old_connections, connections
+
+from rq_delayed.errors import SetupError
 
 
 def set_up() -> None:
-    django.setup()
+    if not apps.ready:  # a second time would undo what the app has done to logging since
+        django.setup()
 
 
 def close_connections() -> None:
     connections.close_all()
+
+
+def close_before_fork() -> None:
+    """Job processes must share no connection, and a pool's threads would not be in them."""
+    for connection in connections.all(initialized_only=True):
+        if connection.in_atomic_block:
+            raise SetupError(f"the app has left a transaction open on the database {connection.alias!r}")
+        connection.close()
+        if connection.settings_dict["OPTIONS"].get("pool"):
+            connection.close_pool()
 
 
 def _drop_stale_connections() -> None:

@@ -100,10 +100,11 @@ def _serve(pipe: Connection, settings: WorkerSettings, shared: Shared) -> None:
         gc.freeze()  # the collector would otherwise copy the app's pages into every job process
         _fork_on_order(pipe, app, replace(settings, **app.changes), shared)
 
-    try:
-        load_app(settings, shared.flags.trouble, WatchdogPenalty, serve)
-    except SetupError as error:
+    def give_up(error: SetupError) -> NoReturn:
         pipe.send(error)
+        os._exit(1)
+
+    load_app(settings, shared.flags.trouble, WatchdogPenalty, serve, give_up)
 
 
 def _outlive_signals() -> None:

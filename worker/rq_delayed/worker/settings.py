@@ -6,9 +6,13 @@ from pathlib import Path
 
 from rq_delayed.store.connection import RedisSettings
 
+MAX_PROCESSES = 256
+MAX_QUEUES = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSettings:
+    given: frozenset[str]  # the settings that a flag, a variable or --config has set, as against defaults
     redis: RedisSettings
     queues: Sequence[str]
     name: str | None
@@ -50,3 +54,10 @@ class WorkerSettings:
     pool: str
     pod: str
     retire_file: Path | None
+
+    def problem(self) -> str | None:
+        if len(self.queues) > MAX_QUEUES:
+            return f"A worker serves at most {MAX_QUEUES} queues."
+        if self.max_jobs and self.processes > 1:
+            return "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
+        return None

@@ -1,0 +1,108 @@
+"""Runs the app's own command up to its call of `work()`, and says why if it never gets there."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from rq_delayed.errors import SetupError
+from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.rq_adapter.interception import Interception, WorkCall
+from rq_delayed.worker.app_command import AppCommand
+
+log = logging.getLogger(__name__)
+
+FIRST_REMINDER_SECONDS = 10
+REMINDER_SECONDS = 60
+_PYTHONS_OWN = (Path(os.__file__).parent, Path())  # a frozen module has no folder
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def run_until_work(
+    command: AppCommand, on_work: Callable[[WorkCall], None], give_up: Callable[[SetupError], NoReturn]
+) -> NoReturn:
+    """Nothing is ever raised into the command, or returned to it: it might call `work()` again."""
+    handlers = {signum: signal.getsignal(signum) for signum in _STOP_SIGNALS}
+    stop_reminding = _remind_while_waiting(command.name)
+
+    def refuse(reason: str) -> NoReturn:
+        _flush_output()
+        give_up(SetupError(f"--app {command.name} {reason}"))
+
+    def work(call: WorkCall) -> NoReturn:
+        try:
+            stop_reminding()
+            reenable_our_loggers()
+            _flush_output()
+            if taken := [signum.name for signum in handlers if signal.getsignal(signum) != handlers[signum]]:
+                log.warning(
+                    "--app %s handles %s, but that handler is never called: clean up in a --lifespan",
+                    command.name,
+                    " and ".join(taken),
+                )
+            on_work(call)
+        except SetupError as error:
+            give_up(error)
+        except BaseException:
+            log.exception("The fork server failed")
+            os._exit(1)
+        os._exit(0)
+
+    Interception(work, refuse).begin()
+    try:
+        command.run()
+    except SystemExit as stop:
+        if stop.code:
+            how = f"with status {stop.code}" if isinstance(stop.code, int) else f"with {str(stop.code)!r}"
+            refuse(f"exited {how} before it called work()")
+    except BaseException as error:
+        reenable_our_loggers()
+        log.error("--app %s raised an error", command.name, exc_info=error)
+        refuse(f"raised before it called work(): {type(error).__name__}: {error}")
+    refuse("ended without calling work() on an RQ worker")
+
+
+def _remind_while_waiting(name: str) -> Callable[[], None]:
+    """A slow command can't be told from a stuck one, so the log says where it is. Returns how to stop."""
+    began, main = time.monotonic(), threading.get_ident()
+    waiting = threading.Lock()  # no Event, which would make further locks after gevent has patched them
+    waiting.acquire()
+
+    def remind() -> None:
+        seconds = FIRST_REMINDER_SECONDS
+        while not waiting.acquire(timeout=seconds):
+            stack = traceback.extract_stack(sys._current_frames()[main])
+            place = next(
+                frame for frame in reversed(stack) if Path(frame.filename).parent not in _PYTHONS_OWN
+            )
+            reenable_our_loggers()
+            log.warning(
+                "--app %s has not called work() after %.0f s, so no job runs yet. It is at %s, line %s",
+                name,
+                time.monotonic() - began,
+                place.filename,
+                place.lineno,
+            )
+            seconds = REMINDER_SECONDS
+
+    thread = threading.Thread(target=remind, name="reminder", daemon=True)
+    thread.start()
+
+    def stop() -> None:
+        waiting.release()
+        thread.join()
+
+    return stop
+
+
+def _flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):  # the command may have closed it
+            stream.flush()
