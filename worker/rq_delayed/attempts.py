@@ -33,7 +33,7 @@ _MOVES = {
 
 
 class Attempt:
-    __slots__ = ("claim", "hosted", "outcome", "state", "verdict")
+    __slots__ = ("claim", "hosted", "outcome", "state", "subprocesses", "verdict")
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
@@ -41,6 +41,7 @@ class Attempt:
         self.verdict: Verdict | None = claim.verdict  # why it ends without the job's own say
         self.outcome: Outcome | None = None
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
+        self.subprocesses: Any = None  # the job process's record of them, once it may have any
 
     def move(self, state: State) -> None:
         assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state!r} to {state!r}"

@@ -3,12 +3,14 @@
 import json
 import logging
 import logging.config
-import sys
+import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from rq_delayed import streams
 from rq_delayed.errors import SetupError
 
 OUR_LOGGERS = ("rq_delayed", "rq")
@@ -50,7 +52,7 @@ class LogSettings:
         reenable_our_loggers()
 
     def _log_to_stderr(self) -> None:
-        handler = logging.StreamHandler(sys.stderr)
+        handler = logging.StreamHandler(streams.for_log())
         plain = logging.Formatter(self.line_format, self.date_format)
         handler.setFormatter(JsonFormatter() if self.as_json else plain)
         for name in OUR_LOGGERS:
@@ -67,7 +69,24 @@ def reenable_our_loggers() -> None:
     """`dictConfig` silences every logger that exists already, which under `rq worker` ours would not."""
     for name in list(logging.root.manager.loggerDict):
         if name.partition(".")[0] in OUR_LOGGERS:
-            logging.getLogger(name).disabled = False
+            logger = logging.getLogger(name)
+            logger.disabled = False
+            _never_raise(logger)
+
+
+def _never_raise(logger: logging.Logger) -> None:
+    """The app's handlers, filters and record factory run inside our calls, which must go on if they fail."""
+
+    def log(level: int, message: object, args: Any, *, stacklevel: int = 1, **options: Any) -> None:
+        try:
+            type(logger)._log(logger, level, message, args, stacklevel=stacklevel + 1, **options)
+        except Exception as error:
+            with suppress(Exception):
+                cause = traceback.format_exception_only(error)[-1].strip()
+                line = str(message) % args if args else message
+                streams.for_log().write(f"{line} (logging this failed with {cause})\n")
+
+    logger._log = log  # type: ignore[assignment,method-assign]
 
 
 def printable(text: str) -> str:

@@ -18,6 +18,7 @@ from rq_delayed.errors import SetupError
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.process.main import JobProcess
+from rq_delayed.worker.process.spawning import track_subprocesses
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Order, Phase, Shared
@@ -94,6 +95,7 @@ def _fork(name: str, run: Callable[[], None]) -> int:
 
 def _serve(pipe: Connection, settings: WorkerSettings, shared: Shared) -> None:
     _outlive_signals()
+    track_subprocesses()
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own

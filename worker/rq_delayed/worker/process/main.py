@@ -50,6 +50,7 @@ class JobProcess:
             report=self._report,
         )
         recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
+        self._housekeeper = recorder.housekeeper
         app.host.attach(order.terms.name, recorder)
         parts: dict[str, Any] = {"app": app, "settings": settings, "session": session, "recorder": recorder}
         executor_class = Executor if order.terms.slots == 1 else ConcurrentExecutor
@@ -93,6 +94,7 @@ class JobProcess:
             if self._flags.interrupting:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
+            self._housekeeper.collect_if_idle()
             time.sleep(POLL_SECONDS)
 
     def _audit(self) -> None:

@@ -12,6 +12,7 @@ from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.housekeeping import Housekeeper
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.watchdog import Watchdog
 
@@ -27,6 +28,7 @@ class BatchRecorder:
 
     def __init__(self, lease: Lease, loop: ClaimLoop, watchdog: Watchdog) -> None:
         self._lease, self._loop, self._watchdog = lease, loop, watchdog
+        self.housekeeper = Housekeeper()
 
     def end_run(self, attempt: Attempt) -> None:
         self._watchdog.disarm(attempt, ends_run=True)
@@ -50,6 +52,7 @@ class BatchRecorder:
 
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         self._begin_commit(attempt, outcome)
+        self.housekeeper.after_job(others_run=True)  # what it printed is out before it shows as ended
         question = self._loop.ask(attempt, self._request(attempt, outcome))
         while question.answer is Answer.UNSTAGED:
             question = self._loop.ask(attempt, self._request(attempt, outcome))
@@ -67,9 +70,11 @@ class BatchRecorder:
     def end(self, attempt: Attempt) -> None:
         """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""
         self._watchdog.remove(attempt)
+        self.housekeeper.after_job(others_run=self._watchdog.has_attempts)
         if attempt.state is State.COMMITTING and attempt.outcome:
             self._loop.tell(attempt, commit_request(attempt.claim, attempt.outcome))
         else:
+            _drop_error(attempt)
             self._loop.ended(attempt)
 
     def settle(self, question: Question) -> None:
@@ -79,6 +84,8 @@ class BatchRecorder:
             raise OutcomeRejectedError(
                 f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"
             )
+        if not question.answered:
+            _drop_error(question.attempt)
 
     def _begin_commit(self, attempt: Attempt, outcome: Outcome) -> None:
         if attempt.state is not State.CONCLUDING:  # it was never run, or a callback was abandoned
@@ -94,3 +101,9 @@ class BatchRecorder:
         except RedisError as error:  # a permanent one
             attempt.move(State.CONCLUDING)
             raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None
+
+
+def _drop_error(attempt: Attempt) -> None:
+    """Its traceback holds the job's variables, and leads back to the attempt: a cycle."""
+    if attempt.hosted:
+        attempt.hosted.error = None

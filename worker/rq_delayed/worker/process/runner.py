@@ -37,6 +37,7 @@ class Runner:
         self._logs_starts = log.isEnabledFor(logging.INFO)
 
     def begin(self, attempt: Attempt) -> None:
+        self._recorder.housekeeper.before_job()
         current_attempt.set(attempt)
         claim = attempt.claim
         if self._settings.max_jobs_per_process == 1:  # only then: the C library never frees such a value
@@ -57,6 +58,7 @@ class Runner:
         ending = self._caller.run(attempt)
         if not self.commit_if_plain(attempt, ending):
             self.conclude(attempt, ending)
+        del ending  # an error's traceback leads to this frame, and the cycle would keep the job's variables
 
     def commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
         """Most jobs just return, and need none of RQ's code. This never blocks."""

@@ -1,6 +1,7 @@
 """Stops jobs from inside their process: for a timeout, a stop command, or the end of the grace period.
 
-It first raises in the job, so that `finally` runs. A job that goes on is abandoned.
+It first raises in the job, so that `finally` runs. A job that goes on is abandoned. The job's
+subprocesses get SIGTERM with the exception, and SIGKILL once the job has let it out or is abandoned.
 """
 
 import asyncio
@@ -10,8 +11,9 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from types import FrameType, TracebackType
 from typing import Any, ClassVar, Literal
 
@@ -20,6 +22,7 @@ from rq.timeouts import BaseDeathPenalty, JobTimeoutException
 from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
 from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.worker.process.subprocesses import ProcessTable, send_signal
 from rq_delayed.worker.shared import Report
 
 # Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
@@ -50,6 +53,13 @@ class _TimeLimit:
     raising: BaseException | None = None
     raising_since: float = 0
     is_delivered: bool = True  # false until a signal or a cancellation has brought `raising` to the job
+    has_killed: bool = False  # the attempt's subprocesses
+
+
+def _kill_subprocesses(attempt: Attempt, limit: _TimeLimit) -> None:
+    if attempt.subprocesses and not limit.has_killed:
+        limit.has_killed = True
+        attempt.subprocesses.kill()
 
 
 class Watchdog:
@@ -75,6 +85,10 @@ class Watchdog:
             self._drop_deadline(attempt)
             self._report.running = len(self._limits)
 
+    @property
+    def has_attempts(self) -> bool:
+        return bool(self._limits)
+
     def arm(self, attempt: Attempt, seconds: float) -> None:
         """From here to `disarm`, an exception may be raised at any point in the calling thread or task."""
         with self._lock:
@@ -95,6 +109,8 @@ class Watchdog:
             self._drop_deadline(attempt)
             if ends_run and attempt.state in (State.CLAIMED, State.RUNNING):
                 attempt.move(State.CONCLUDING)
+        if limit and limit.raising:
+            _kill_subprocesses(attempt, limit)
 
     def raising_in(self, attempt: Attempt) -> BaseException | None:
         limit = self._limits.get(attempt)
@@ -123,7 +139,7 @@ class Watchdog:
         self, verdict: Verdict, *, matching: Callable[[Attempt], bool] = lambda attempt: True
     ) -> list[Attempt]:
         """Returns the attempts that it was not too late for."""
-        stopped = []
+        stopped, raising = [], {}
         with self._lock:
             for attempt, limit in self._limits.items():
                 if attempt.state in (State.CLAIMED, State.RUNNING) and matching(attempt):
@@ -132,23 +148,48 @@ class Watchdog:
                     stopped.append(attempt)
                     if limit and attempt in self._deadlines and not limit.raising:
                         self._set_deadline(attempt, time.monotonic())
-                        self._raise(limit, Interrupted(verdict.detail))
+                        raising[attempt] = Interrupted(verdict.detail)
+            self._raise_in_all(raising)
         return stopped
 
     def run_once(self) -> None:
         now = time.monotonic()
         if now < self._report.deadline:
             return
+        timed_out, abandoned = {}, []
         with self._lock:
             for attempt in [attempt for attempt, deadline in self._deadlines.items() if deadline <= now]:
                 limit = self._limits[attempt]
                 assert limit
                 if not limit.raising:
-                    self._raise(limit, JobTimeoutException(timeout_message(limit.seconds)))
+                    timed_out[attempt] = JobTimeoutException(timeout_message(limit.seconds))
                 elif now - limit.raising_since > self._stop_timeout:
-                    self._give_up_on(attempt, limit)
+                    _kill_subprocesses(attempt, limit)
+                    if self._give_up_on(attempt, limit):
+                        abandoned.append(attempt)
                 elif not limit.is_delivered and now - limit.raising_since > BLOCKED_LOOP_SECONDS:
                     signal.pthread_kill(self._main_thread, STOP_SIGNAL)
+            self._raise_in_all(timed_out)
+        for attempt in abandoned:
+            self._abandon(attempt)
+
+    def _raise_in_all(self, exceptions: Mapping[Attempt, BaseException]) -> None:
+        """Subprocesses are looked for first, since a job that unwinds kills a shell and orphans its commands.
+
+        They are signalled last, or the job could take their end for a result.
+        """
+        table = cache(ProcessTable)
+        pids = [
+            pid
+            for attempt in exceptions
+            if attempt.subprocesses
+            for pid in attempt.subprocesses.find(table())
+        ]
+        for attempt, exception in exceptions.items():
+            limit = self._limits[attempt]
+            assert limit
+            self._raise(limit, exception)
+        send_signal(pids, signal.SIGTERM)
 
     def _raise(self, limit: _TimeLimit, exception: BaseException) -> None:
         limit.raising, limit.raising_since = exception, time.monotonic()
@@ -174,18 +215,18 @@ class Watchdog:
             limit.is_delivered = True
             raise limit.raising
 
-    def _give_up_on(self, attempt: Attempt, limit: _TimeLimit) -> None:
+    def _give_up_on(self, attempt: Attempt, limit: _TimeLimit) -> bool:
         if (
             attempt.state is State.STOPPING
             and attempt.verdict
             and attempt.verdict.kind == VerdictKind.INTERRUPTED
         ):
-            return  # the supervisor is about to kill this process
+            return False  # the supervisor is about to kill this process
         self._drop_deadline(attempt)
         if not attempt.has_ended:
             attempt.verdict = self._verdict_on(attempt, limit)
             attempt.move(State.ABANDONED)
-        self._abandon(attempt)
+        return True
 
     def _verdict_on(self, attempt: Attempt, limit: _TimeLimit) -> Verdict:
         detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"

@@ -1,0 +1,89 @@
+"""What a job prints arrives, and so does the log, whatever an earlier job did to the streams."""
+
+import pytest
+
+from faults import untidy_app as app
+from support import jobs
+
+BUFFERED = {"PYTHONUNBUFFERED": ""}
+
+
+def run(rig, function, *args, **kwargs):
+    job = rig.queue.enqueue(function, *args, **kwargs)
+    rig.wait_status("finished", job, timeout=10)
+    return job
+
+
+@pytest.mark.parametrize(
+    ("damage", "concurrency"),
+    [
+        (app.wrap_stderr, 1),
+        (app.wrap_stderr, 3),
+        (app.close_streams, 3),
+        (app.detach_streams, 1),
+        (app.replace_streams, 3),
+        (app.leave_a_closed_file, 1),
+        (app.close_descriptors, 1),
+        (app.silence_loggers, 1),
+    ],
+)
+def test_later_jobs_print_and_are_logged(rig, damage, concurrency):
+    worker = rig.worker("--concurrency", concurrency, env=BUFFERED)
+    run(rig, damage)
+
+    later = run(rig, app.speak, also_in_a_command=True)
+
+    for line in ("said on stdout", "said on stderr", "echoed on stdout", "echoed on stderr"):
+        assert line in worker.log
+    worker.wait_for_log(f"Job {later.id} on default ended as finished", 10)
+
+
+def test_a_closed_file_is_taken_out_of_sys_stdout_while_other_jobs_run(rig, queue, journal):
+    queue.enqueue(jobs.gated, "neighbour")
+    worker = rig.worker("--concurrency", 2, env=BUFFERED)
+    journal.wait("start")
+    run(rig, app.leave_a_closed_file)
+
+    run(rig, app.speak)
+
+    assert "said on stdout" in worker.log
+
+
+def test_prints_do_not_go_to_a_socket_that_got_the_number_of_stdout(rig):
+    worker = rig.worker(env=BUFFERED)
+    assert 1 in run(rig, app.reuse_descriptor).return_value()
+
+    run(rig, app.speak)
+
+    assert "said on stdout" in worker.log
+
+
+@pytest.mark.parametrize("damage", [app.redirect_descriptor_2, app.break_log_records])
+def test_the_log_goes_on(rig, journal, damage):
+    worker = rig.worker("--concurrency", 2)
+    run(rig, jobs.note, "before")
+    run(rig, damage)
+
+    later = run(rig, jobs.note, "after")
+
+    worker.wait_for_log(f"Job {later.id} on default ended as finished", 10)
+    assert len({entry.pid for entry in journal.entries("start")}) == 1
+
+
+def test_a_line_is_written_at_once_and_the_rest_when_the_job_ends(rig, queue, journal):
+    worker = rig.worker("--concurrency", 2, env=BUFFERED)
+
+    queue.enqueue(app.print_and_wait)
+    journal.wait("start")
+    assert "a whole line" in worker.log
+
+    run(rig, app.print_half_a_line)
+    assert "half a line" in worker.log
+
+
+def test_a_job_can_still_capture_its_output_by_descriptor(rig, tmp_path):
+    rig.worker(env=BUFFERED)
+
+    run(rig, app.capture_descriptor_1, tmp_path / "captured")
+
+    assert (tmp_path / "captured").read_text() == "captured\n"

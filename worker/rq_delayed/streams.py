@@ -1,0 +1,105 @@
+"""Standard output and error that no job can take away from the jobs after it, or from the log."""
+
+import fcntl
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import Any, TextIO
+
+_spares: dict[int, int] = {}  # a private copy of descriptors 1 and 2
+
+
+class _File(io.FileIO):
+    """Can't be closed, as it otherwise is by any wrapper round it that is garbage-collected."""
+
+    def close(self) -> None:
+        pass
+
+    def write(self, data: Any) -> int:
+        descriptor = self.fileno()
+        if descriptor in _spares and not _is_standard(descriptor):
+            descriptor = _spares[descriptor]
+        content = memoryview(data).cast("B")
+        written = 0
+        while written < len(content):
+            written += os.write(descriptor, content[written:])
+        return written
+
+
+class _Text(io.TextIOWrapper):
+    def close(self) -> None:
+        self.flush()
+
+    def detach(self) -> Any:
+        self.flush()
+        return self.buffer
+
+
+def _is_standard(descriptor: int) -> bool:
+    """False once it is closed, also if its number has gone to a socket or a file: those aren't inherited."""
+    try:
+        return os.get_inheritable(descriptor)
+    except OSError:
+        return False
+
+
+def _open_like(stream: Any, descriptor: int) -> _Text:
+    file = _File(descriptor, "w", closefd=False)
+    file.name = stream.name
+    text = _Text(
+        file, stream.encoding, stream.errors, line_buffering=True, write_through=stream.write_through
+    )
+    text.mode = "w"  # type: ignore[misc]
+    return text
+
+
+def protect() -> None:
+    """Call it before anything keeps a reference to `sys.stdout` or `sys.stderr`."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if stream := getattr(sys, name):
+            stream.flush()
+            _spares[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            protected = _open_like(stream, descriptor)
+            setattr(sys, name, protected)
+            setattr(sys, f"__{name}__", protected)
+
+
+def for_log() -> TextIO:
+    """Standard error as it was at the start, wherever a job redirects descriptor 2."""
+    return _open_like(sys.__stderr__, _spares[2]) if 2 in _spares else sys.stderr
+
+
+class JobStreams:
+    """Remembers the streams that the app has set up, to give each job the same."""
+
+    def __init__(self) -> None:
+        self._stdout, self._stderr = sys.stdout, sys.stderr
+
+    def mend(self, *, others_run: bool) -> None:
+        """Flushes after a job. A stream that was replaced stays so while it works and may be in use."""
+        if not (_flush(sys.stdout) and others_run) and sys.stdout is not self._stdout:
+            sys.stdout = self._stdout
+            _flush(sys.stdout)
+        if not (_flush(sys.stderr) and others_run) and sys.stderr is not self._stderr:
+            sys.stderr = self._stderr
+            _flush(sys.stderr)
+        for descriptor, spare in _spares.items():
+            if not _is_standard(descriptor):
+                _reopen(descriptor, spare)
+
+
+def _flush(stream: TextIO) -> bool:
+    try:
+        stream.flush()
+    except Exception:  # a job can put anything there
+        return False
+    return not getattr(stream, "closed", False)
+
+
+def _reopen(descriptor: int, spare: int) -> None:
+    """Only if the number is free. `dup2` would close whatever another thread has just opened under it."""
+    with suppress(OSError):
+        lowest_free = fcntl.fcntl(spare, fcntl.F_DUPFD, descriptor)
+        if lowest_free != descriptor:
+            os.close(lowest_free)

@@ -1,0 +1,37 @@
+"""Puts right, between jobs, what RQ is rid of by ending each job's process."""
+
+import time
+
+from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.streams import JobStreams
+from rq_delayed.worker.process.garbage import Collector
+from rq_delayed.worker.process.job_log import log
+
+# By then the last job's thread has let go of it.
+IDLE_SECONDS = 0.1
+
+
+class Housekeeper:
+    def __init__(self) -> None:
+        self._streams: JobStreams | None = None
+        # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
+        self._busy_collector, self._idle_collector = Collector(), Collector()
+        self._idle_since: float | None = None
+
+    def before_job(self) -> None:
+        self._streams = self._streams or JobStreams()  # only now has all of the app's setup run
+        self._idle_since = None
+        self._busy_collector.collect_if_grown()
+
+    def after_job(self, *, others_run: bool) -> None:
+        if self._streams:
+            self._streams.mend(others_run=others_run)
+        if log.disabled:  # the job has called `dictConfig`
+            reenable_our_loggers()
+        if not others_run:
+            self._idle_since = time.monotonic()
+
+    def collect_if_idle(self) -> None:
+        if (since := self._idle_since) and time.monotonic() - since > IDLE_SECONDS:
+            self._idle_since = None
+            self._idle_collector.collect_if_grown()
