@@ -61,6 +61,9 @@ def compute(
     if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
         conditions.append(make("BadSchedule", True, Problem("NotFiring", "; ".join(problems))))
 
+    if spec and (doubts := _doubts_about_queues(spec)):
+        conditions.append(make("SpecWarning", True, Problem("QueueName", "; ".join(doubts))))
+
     queues = {pool.name: pool.queues for pool in spec.workers} if spec else {}
     return Status(
         observed_generation=generation,
@@ -91,7 +94,7 @@ def gist(
     """Cheap beside `compute`. While this and the objects stay the same, a status changes only in load."""
     said: object = reading
     if isinstance(reading, Reading):
-        said = (reading.load.warnings, [(each.name, each.problem) for each in reading.load.schedules])
+        said = (reading.load.warnings, [(s.name, s.problem, s.warning) for s in reading.load.schedules])
     return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()]
 
 
@@ -123,6 +126,15 @@ def _obstacle(spec: Spec, observed: Observed, reading: Reading | FailedReading |
     if reading is None and not rolled_out:
         return waiting_for or Problem("Progressing", "Waiting for the timer's first report")
     return waiting_for
+
+
+def _doubts_about_queues(spec: Spec) -> list[str]:
+    """By the same rule as the worker's warning, which nobody sees while a pool has no pods."""
+    return [
+        f"{name!r} is one queue, with {separator[0]!r} in its name: if you meant several, list them apart"
+        for name in spec.queues
+        if (separator := re.search(r"[,\s]", name))
+    ]
 
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:

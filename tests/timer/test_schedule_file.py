@@ -1,3 +1,6 @@
+import json
+import pickle
+
 import pytest
 
 from rq_delayed.errors import SetupError
@@ -75,7 +78,10 @@ MISTAKES = [
     (changed('"naïve"', BOMB), "args: the limits are 100,000 bytes"),
     (changed('"naïve"', "&loop [*loop]"), "32 levels"),
     (changed('"naïve"', "[" * 2000), "nested too deeply"),
-    (changed("  every", "\tevery"), "line 7"),
+    (changed("  every", "\tevery"), "line 7: YAML allows no tab"),
+    (changed('"naïve"', '"\\ud83d"'), "is half of a character"),
+    ('[{"name": "a", "name": "b"}]', "'name' is given twice"),
+    ('[{"name": "a", "every": 1, "func": "a.b", "args": [NaN]}]', "args: NaN is ambiguous"),
     (LIST.encode("cp1252"), "it is not UTF-8 text"),
     ("", "it must hold a DelayedQueue, or a list"),
     (f"{MANIFEST}---\n{MANIFEST}", "it has 2 DelayedQueues"),
@@ -94,3 +100,54 @@ def test_a_mistake_is_named_in_one_line(read, content, cause):
         read(content)
     assert cause in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+ARGS = [1e-05, 1e22, "1e-05", "😀", "a/b", "line\u2028 \x85break", "\x7f", {"k" * 2000: None}]
+ENTRIES = [{"name": "tick", "every": "90s", "func": "shop.tick", "args": ARGS}]
+
+
+def from_text(folder, name, content):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return from_file(folder / name)
+
+
+@pytest.mark.parametrize("name", ["schedules.json", "schedules"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        pytest.param(json.dumps(ENTRIES), id="escaped"),
+        pytest.param(json.dumps(ENTRIES, ensure_ascii=False), id="unescaped"),
+        pytest.param(json.dumps(ENTRIES, indent="\t"), id="tabs"),
+        pytest.param(json.dumps(ENTRIES, indent=2).replace("\n", "\r\n").encode("utf-8-sig"), id="Notepad"),
+        pytest.param(json.dumps(ENTRIES).encode("utf-16"), id="UTF-16"),
+    ],
+)
+def test_json_is_read_as_json(tmp_path, name, saved):
+    read = from_text(tmp_path, name, saved)
+    assert (read.schedules[0].args, read.schedules[0].warning, read.warning) == (ARGS, None, None)
+
+
+def test_json_with_a_trailing_comma_keeps_its_values_and_gets_a_warning(tmp_path):
+    read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | {"args": ARGS[:4]}])[:-1] + ",]")
+    assert read.schedules[0].args == ARGS[:4]
+    assert "it is not JSON: line 1" in read.warning
+
+
+def test_broken_json_gets_jsons_message(tmp_path):
+    with pytest.raises(SetupError, match="it is not JSON: line 3, column 2: Expecting ','"):
+        from_text(tmp_path, "s.json", "[\n\t{}\n\t{}]")
+
+
+@pytest.mark.parametrize(
+    ("typed", "value", "warning"),
+    [
+        *((text, text, f"{text} is text here") for text in ("1e-05", "08", "0o17", "y")),
+        ("{days:7}", {"days:7": None}, "'days:7' is a key with no value"),
+    ],
+)
+def test_yaml_that_may_not_mean_what_it_seems_gets_a_warning(tmp_path, typed, value, warning):
+    doubtful, plain = from_text(tmp_path, "s.yaml", changed('"naïve"', typed)).schedules
+    assert doubtful.args[0] == value
+    assert warning in doubtful.warning
+    assert b"rq_delayed" not in pickle.dumps(doubtful.args)
+    assert plain.warning is None

@@ -736,7 +736,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, LoadAvailable, RedisWarning or BadSchedule.
+                      description: Ready, Reconciling, Stalled, LoadAvailable, RedisWarning, SpecWarning or BadSchedule.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -836,6 +836,10 @@ spec:
                     problem:
                       type: string
                       description: Why it doesn't fire.
+                    warning:
+                      type: string
+                      description: What in it may not mean what you think, such as cron text that `rq cron` reads
+                        in another way.
                   required:
                   - name
                   type: object

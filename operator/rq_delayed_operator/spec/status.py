@@ -9,7 +9,7 @@ from rq_delayed_operator.spec.base import Model
 
 class Condition(Model):
     type: str
-    """Ready, Reconciling, Stalled, LoadAvailable, RedisWarning or BadSchedule."""
+    """Ready, Reconciling, Stalled, LoadAvailable, RedisWarning, SpecWarning or BadSchedule."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -59,6 +59,8 @@ class ScheduleStatus(Model):
     """Runs that concurrencyPolicy Forbid has skipped."""
     problem: str | None = None
     """Why it doesn't fire."""
+    warning: str | None = None
+    """What in it may not mean what you think, such as cron text that `rq cron` reads in another way."""
 
 
 class Status(JobCounts):

@@ -64,6 +64,7 @@ def enqueue(
         raise click.UsageError(f"{func!r} is not a dotted path, such as shop.jobs.report.")
     if not queue:
         raise click.UsageError("--queue is empty.")
+    setup.queues([queue])  # for its warning
     if due and depends_on:
         raise click.UsageError("--depends-on can't go with --in or --at: RQ would run the job regardless.")
     target = DelayedQueue(queue, connection=session.redis, serializer=load_serializer(setup.serializer))

@@ -29,9 +29,10 @@ WATCH_SECONDS = 1
 @with_session
 def info(*, setup: Setup, session: Session, queues: Sequence[str], watch: bool, as_json: bool) -> None:
     """Show QUEUES (or all), the next due job, workers and timers, and what looks wrong."""
+    queues = setup.queues(queues)
     with suppress(KeyboardInterrupt):
         while True:
-            overview = _overview(session, setup.queues(queues))
+            overview = _overview(session, queues)
             if watch and not as_json:
                 click.clear()
             click.echo(json.dumps(overview) if as_json else _as_text(overview))

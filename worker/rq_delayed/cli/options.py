@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
 import functools
+import logging
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,13 @@ from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame, import_attribute
 from rq_delayed.logs import LogSettings
 from rq_delayed.outages import Trouble
+from rq_delayed.queue_names import doubt_about_queue
 from rq_delayed.rq_adapter.versions import check_key_prefix
 from rq_delayed.store.connection import Address, RedisSettings
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -61,9 +65,16 @@ class Setup:
 
     def queues(self, named: Sequence[str]) -> list[str]:
         configured = self.config.get("QUEUES", ())
-        queues = list(dict.fromkeys(named or ([configured] if isinstance(configured, str) else configured)))
+        if isinstance(configured, str) or not isinstance(configured, Iterable):
+            configured = [configured]
+        queues = list(named or configured)
+        if not all(isinstance(name, str) for name in queues):
+            raise SetupError("QUEUES in --config must be a list of names, each in quotes")
+        queues = list(dict.fromkeys(queues))
         if not all(queues):
             raise SetupError("a queue's name is empty")
+        for doubt in filter(None, map(doubt_about_queue, queues)):
+            log.warning("%s", doubt)
         return queues
 
 

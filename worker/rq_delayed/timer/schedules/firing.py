@@ -53,6 +53,11 @@ class Firing:
         self._synced = -math.inf
         for name, problem in source.problems.items():
             log.error("Schedule %r is left out: %s", name, problem)
+        if source.warning:
+            log.warning("%s", source.warning)
+        for schedule in source.schedules:
+            if schedule.warning:
+                log.warning("Check schedule %r: %s", schedule.name, schedule.warning)
 
     def run_once(self, now: float) -> float:
         """`now` is by Redis's clock. Returns the seconds until the next due time."""
@@ -87,6 +92,7 @@ class Firing:
                     else _text(schedule.recurrence.after(int(now * 1000))),
                     "skipped": state.skipped,
                 }
+                | ({"warning": schedule.warning} if schedule.warning else {})
             )
         return entries + [
             {"name": name, "problem": problem} for name, problem in self._source.problems.items()

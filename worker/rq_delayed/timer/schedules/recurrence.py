@@ -1,6 +1,5 @@
 """When a schedule is due. Times are milliseconds since the Unix epoch, so that nothing drifts."""
 
-import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,8 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-NICKNAMES = {
-    "@HOURLY": "0 * * * *",
-    "@DAILY": "0 0 * * *",
-    "@MIDNIGHT": "0 0 * * *",
-    "@WEEKLY": "0 0 * * 0",
-    "@MONTHLY": "0 0 1 * *",
-    "@YEARLY": "0 0 1 1 *",
-    "@ANNUALLY": "0 0 1 1 *",
-}
+from rq_delayed.timer.schedules.cron_text import cronsim_fields
+
 # Bounds the cost of a look-ahead. It is a day of firings every minute.
 MOST_COUNTED = 1440
 
@@ -70,13 +62,7 @@ class Cron(Recurrence):
     """
 
     def __init__(self, text: str, zone: ZoneInfo) -> None:
-        upper = text.strip().upper()
-        fields = NICKNAMES.get(upper, upper).split()
-        if len(fields) != 5:
-            raise ValueError(
-                f"{text!r} must have five fields (minute, hour, day, month, weekday) or be a name like @daily"
-            )
-        fields[4] = re.sub(r"(?<!SUN)-SUN", "-7", fields[4])  # MON-SUN would run backwards
+        fields = cronsim_fields(text)
         self._text, self._zone = " ".join(fields), zone
         self._is_time_of_day = not (fields[0].startswith("*") or fields[1].startswith("*"))
         now = datetime.now(UTC)

@@ -5,18 +5,23 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from rq_delayed.durations import parse_duration
+from rq_delayed.queue_names import doubt_about_queue
+from rq_delayed.timer.schedules.cron_text import differences_from_rq_cron
+from rq_delayed.timer.schedules.documents import Ambiguous, Doubtful
 from rq_delayed.timer.schedules.recurrence import Cron, Every, Recurrence
 
 MAX_SCHEDULES = 100
 MAX_JSON_BYTES = 100_000  # for all together: they reach a pod in one variable, which holds 128 KiB
 MAX_DEPTH = 32
+MOST_DOUBTS = 5  # in one warning
+_SPELL_IT_OUT = "put it in quotes, or write true, false or a plain number"
 
 DEFAULTS: Mapping[str, object] = {
     "name": None,
@@ -34,10 +39,6 @@ DEFAULTS: Mapping[str, object] = {
 }
 
 
-class Ambiguous(str):
-    """Unquoted text, such as `no` or `010`, that one YAML reader takes for text and another for a value."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     name: str
@@ -51,6 +52,7 @@ class Schedule:
     starting_deadline: int
     suspended: bool
     definition: str  # as JSON, with every default filled in
+    warning: str | None  # what may not mean what its author thinks
 
     @property
     def digest(self) -> str:
@@ -81,52 +83,69 @@ def parse_schedule(entry: object) -> Schedule:
         return value
 
     name = matching("name", r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "up to 63 letters, digits, - and _")
+    doubts: list[str] = []
     for key, kind, expected in (("args", list, "a list"), ("kwargs", dict, "a mapping")):
         if not isinstance(fields[key], kind):
             raise ValueError(f"{key} must be {expected}")
         with _about(key):
-            _check_data(fields[key])
+            doubts += (f"{key}: {doubt}" for doubt in _check_data(fields[key]))
+        fields[key] = json.loads(json.dumps(fields[key]))  # a job must not carry our subclasses of str
     if not isinstance(fields["suspend"], bool):
         raise ValueError("suspend must be true or false")
     if fields["timeoutSeconds"] == 0:
         raise ValueError("timeoutSeconds must not be 0: write -1 for no timeout")
+    zone = _zone(matching("timeZone", r"\S+", "a zone's name"))
+    fields["timeZone"] = zone.key
+    recurrence = _recurrence(fields["cron"], fields["every"], zone)
+    if fields["cron"] is not None:
+        doubts += (f"cron: {difference}" for difference in differences_from_rq_cron(fields["cron"]))
+    queue = matching(
+        "queue", r"[^\x00-\x1f\ud800-\udfff]{1,128}", "a queue's name, in quotes if it is a number"
+    )
+    doubts += filter(None, [doubt_about_queue(queue)])
     return Schedule(
         name=name,
-        recurrence=_recurrence(
-            fields["cron"], fields["every"], matching("timeZone", r"\S+", "a zone's name")
-        ),
+        recurrence=recurrence,
         func=matching("func", r"[^\W\d]\w*(\.[^\W\d]\w*)+", "a dotted path, such as shop.jobs.report"),
         args=fields["args"],
         kwargs=fields["kwargs"],
-        queue=matching("queue", r"[^\x00-\x1f]{1,128}", "a queue's name, in quotes if it is a number"),
+        queue=queue,
         timeout=seconds("timeoutSeconds", -1),
         forbid_overlap=matching("concurrencyPolicy", "Allow|Forbid", "Allow or Forbid") == "Forbid",
         starting_deadline=seconds("startingDeadlineSeconds", 0),
         suspended=fields["suspend"],
         definition=json.dumps(fields, sort_keys=True, ensure_ascii=False, separators=(",", ":")),
+        warning="; ".join(doubts[:MOST_DOUBTS]) or None,
     )
 
 
-def _recurrence(cron: object, every: object, zone_name: str) -> Recurrence:
+def _zone(name: str) -> ZoneInfo:
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo(name)
+    for known in available_timezones():
+        if known.lower() == name.lower():
+            return ZoneInfo(known)
+    raise ValueError(f"timeZone {name!r} is unknown: use a name like Europe/Berlin")
+
+
+def _recurrence(cron: object, every: object, zone: ZoneInfo) -> Recurrence:
     if (cron is None) == (every is None):
         raise ValueError("give either cron or every")
     if not isinstance(every if cron is None else cron, str | int | float):
         raise ValueError("cron and every must be text")
-    try:
-        zone = ZoneInfo(zone_name)
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        raise ValueError(f"timeZone {zone_name!r} is unknown: use a name like Europe/Berlin") from error
     if cron is not None:
         with _about("cron"):
             return Cron(str(cron), zone)
-    if zone_name != "UTC":
+    if zone.key != "UTC":
         raise ValueError("timeZone has no effect on every, which counts from the Unix epoch: use cron")
     with _about("every"):
+        if re.search(r"[*@]", str(every)):
+            raise ValueError(f"{every!r} is not a duration like 90s or 1h30m: cron text goes under cron")
         return Every(parse_duration(str(every)))
 
 
-def _check_data(data: object) -> None:
-    """Walks with a budget, because a few YAML aliases can stand for billions of values."""
+def _check_data(data: object) -> Iterator[str]:
+    """Yields warnings. Walks with a budget, because a few YAML aliases can stand for billions of values."""
     pending, budget = [(data, 0)], MAX_JSON_BYTES
     while pending:
         value, depth = pending.pop()
@@ -136,13 +155,18 @@ def _check_data(data: object) -> None:
         if isinstance(value, dict):
             if not all(isinstance(key, str) for key in value):
                 raise ValueError("each key must be text: put it in quotes")
-            pending += ((item, depth + 1) for pair in value.items() for item in pair)
+            for key, item in value.items():
+                if item is None and re.search("[:=]", key):
+                    yield f"{key[:50]!r} is a key with no value: write key: value, with the space"
+                pending += ((key if isinstance(key, Ambiguous) else str(key), depth + 1), (item, depth + 1))
         elif isinstance(value, list):
             pending += ((item, depth + 1) for item in value)
         elif isinstance(value, Ambiguous):
-            raise ValueError(
-                f"{value} is ambiguous: put it in quotes, or write true, false or a plain number"
-            )
+            raise ValueError(f"{value} is ambiguous: {_SPELL_IT_OUT}")
+        elif isinstance(value, Doubtful):
+            yield f"{value[:50]} is text here and not to kubectl: {_SPELL_IT_OUT}"
+        elif isinstance(value, str) and (half := re.search(r"[\ud800-\udfff]", value)):
+            raise ValueError(f"{half[0]!r} is half of a character")
         elif not isinstance(value, str | int | None) and not (
             isinstance(value, float) and math.isfinite(value)
         ):

@@ -1,22 +1,13 @@
 """Reads schedules from a user's file, or from the operator's variable."""
 
 import json
-import re
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from rq_delayed.errors import SetupError
-from rq_delayed.timer.schedules.schedule import (
-    MAX_JSON_BYTES,
-    MAX_SCHEDULES,
-    Ambiguous,
-    Schedule,
-    parse_schedule,
-)
+from rq_delayed.timer.schedules.documents import read_documents
+from rq_delayed.timer.schedules.schedule import MAX_JSON_BYTES, MAX_SCHEDULES, Schedule, parse_schedule
 
 MAX_FILE_BYTES = 256 * 1024
 SPEC_KEYS = "image imagePullSecrets env envFrom serializer podTemplate redis timer workers schedules".split()  # noqa: SIM905
@@ -27,6 +18,7 @@ class ScheduleSet:
     schedules: list[Schedule] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)  # by the name of a schedule that is left out
     serializer: str | None = None  # a manifest's
+    warning: str | None = None  # about the file as a whole
 
 
 def from_operator(document: str) -> ScheduleSet:
@@ -46,12 +38,13 @@ def from_file(path: Path) -> ScheduleSet:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 1024} KiB")
-        entries, serializer = _find_entries(list(yaml.load_all(content, _Loader)))
-        return ScheduleSet(parse_all(entries), serializer=serializer)
+        documents, warning = read_documents(content, is_named_json=path.suffix.lower() == ".json")
+        entries, serializer = _find_entries(documents)
+        return ScheduleSet(
+            parse_all(entries), serializer=serializer, warning=warning and f"{path}: {warning}"
+        )
     except OSError as error:
         raise SetupError(f"can't read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise SetupError(f"{path}: {_explain(error)}") from error
     except RecursionError as error:
         raise SetupError(f"{path}: it is nested too deeply") from error
     except ValueError as error:
@@ -107,42 +100,3 @@ def parse_all(entries: list[object]) -> list[Schedule]:
         if (size := size + len(schedule.definition.encode())) > MAX_JSON_BYTES:
             raise ValueError(f"its schedules take more than {MAX_JSON_BYTES:,} bytes as JSON")
     return list(schedules.values())
-
-
-def _explain(error: yaml.YAMLError) -> str:
-    if not (isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark)):
-        return f"it is not UTF-8 text: {str(error).splitlines()[0]}"
-    before = (mark.buffer or "")[: mark.pointer + 1].rpartition("\n")[2]
-    if re.search(r"cron:\s*[*@][^,]*$", before):
-        return f"line {mark.line + 1}: put the cron text in quotes, because YAML reserves a leading * or @"
-    return f"line {mark.line + 1}: {error.problem}"
-
-
-class _Loader(yaml.SafeLoader):
-    """Keeps what people write: a date stays text, and nothing is guessed or silently overwritten."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(
-                        problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-                    )
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-    def construct_as_text(self, node: yaml.ScalarNode) -> str:
-        return str(node.value)
-
-    def construct_as_in_json(self, node: yaml.ScalarNode) -> object:
-        try:
-            return json.loads(node.value.lower())
-        except ValueError:
-            return Ambiguous(node.value)
-
-
-for _tag in ("bool", "int", "float"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_as_in_json)
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_as_text)
