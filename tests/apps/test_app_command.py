@@ -11,7 +11,7 @@ from rq import Worker
 from rq.serializers import JSONSerializer
 
 from rq_delayed.errors import SetupError
-from rq_delayed.worker.app_command import parse_command
+from rq_delayed.worker.app.command import parse_command
 from support import jobs
 
 PRELUDE = f"""#!{sys.executable}
@@ -116,9 +116,8 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
         from rq.serializers import JSONSerializer
         class Shop(Worker):
             def __init__(self, shop):
-                super().__init__(
-                    ["high", "low"], "till", connection=redis, serializer=JSONSerializer, default_result_ttl=77
-                )
+                options = {"serializer": JSONSerializer, "default_result_ttl": 77}
+                super().__init__(["high", "low"], "till", connection=redis, **options)
                 self.shop = shop
             def work(self, **options):
                 self.shop += " is open"
@@ -252,7 +251,7 @@ def test_django_rqs_command_leaves_no_connection_to_the_job_processes(rig, write
         from django.db.backends.signals import connection_created
         settings.configure(
             INSTALLED_APPS=["django_rq"],
-            DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db", "CONN_MAX_AGE": None}},
+            DATABASES={"default": dict(ENGINE="django.db.backends.sqlite3", NAME="db", CONN_MAX_AGE=None)},
             RQ_QUEUES={"default": {"URL": os.environ["APP_REDIS"]}},
         )
         def opened(connection, **details): connection.opened_by = os.getpid()
@@ -281,7 +280,7 @@ def test_a_flag_that_the_app_contradicts_is_named(rig, write, flags, message):
 
 
 def test_redis_must_be_the_same_by_whatever_name(rig, write, queue):
-    script, other = write(WORK), rig.start_redis("requirepass hunter2")
+    script, other = write(WORK), rig.start_redis("requirepass hunter2", password="hunter2")
     for url in (f"redis://:hunter2@127.0.0.1:{other.port}", rig.server.url.replace("/0", "/1")):
         message = refusal(rig, script, env={"APP_REDIS": url})
         assert "but --url (spec.redis) gives" in message
@@ -321,7 +320,7 @@ def test_the_command_starts_once_the_given_redis_is_up(rig, write):
             "sets perform_job on its worker object",
         ),
         (
-            "async def tell(*a): pass\nWorker(['default'], connection=redis, exception_handlers=[tell]).work()",
+            "async def tell(*a): pass\nWorker('default', connection=redis, exception_handlers=[tell]).work()",
             "exception handler tell: TypeError: it is async",
         ),
     ],

@@ -6,6 +6,7 @@ import os
 import socket
 import stat
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +17,14 @@ log = logging.getLogger(__name__)
 # These packages start their threads anew in a forked process.
 _RESTART_THEIR_THREADS = ("rq_delayed", "sentry_sdk", "opentelemetry", "ddtrace")
 _HARMLESS_NATIVE_THREADS = ("jemalloc_bg_thd",)
+THREAD_EXIT_SECONDS = 0.5  # Linux still lists a thread for a moment after it has been joined
 
 
 def warn_of_threads() -> None:
     threads = threading.enumerate()
     names = [repr(each.name) for each in threads if each is not threading.current_thread() and _is_lost(each)]
-    if native := _lost_native_threads({each.native_id for each in threads}):
+    # The main thread's `native_id` is still that of the process which this one was forked from.
+    if native := _lost_native_threads({os.getpid(), *(each.native_id for each in threads)}):
         names.append(f"{native} outside Python, as OpenMP's are")
     if names:
         log.warning(
@@ -44,7 +47,10 @@ def _lost_native_threads(of_python: set[int | None]) -> int:
         os._exit(0)
     with suppress(ChildProcessError):  # the app may ignore SIGCHLD
         os.waitpid(pid, 0)
-    return len(before & _thread_ids())
+    deadline = time.monotonic() + THREAD_EXIT_SECONDS
+    while (left := before & _thread_ids()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return len(left)
 
 
 def _thread_ids() -> set[int]:

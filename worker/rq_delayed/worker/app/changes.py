@@ -12,7 +12,7 @@ from rq.worker import BaseWorker
 from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame, import_attribute, load_serializer
 from rq_delayed.rq_adapter.interception import WorkCall
-from rq_delayed.worker.app_redis import settings_of
+from rq_delayed.worker.app.connection import settings_of
 from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 
 log = logging.getLogger(__name__)

@@ -19,15 +19,15 @@ from rq_delayed.rq_adapter.host import Host
 from rq_delayed.rq_adapter.interception import WorkCall
 from rq_delayed.store.connection import RedisSettings
 from rq_delayed.store.session import Session
-from rq_delayed.worker.app_command import parse_command
-from rq_delayed.worker.app_host import build_host
-from rq_delayed.worker.app_redis import check_same_redis, wait_for_redis
-from rq_delayed.worker.app_run import run_until_work
-from rq_delayed.worker.app_settings import changes_by
-from rq_delayed.worker.fork_hazards import open_sockets, warn_of_connections, warn_of_threads
+from rq_delayed.worker.app.changes import changes_by
+from rq_delayed.worker.app.classes import build_host
+from rq_delayed.worker.app.command import parse_command
+from rq_delayed.worker.app.connection import check_same_redis, wait_for_redis
+from rq_delayed.worker.app.fork_hazards import open_sockets, warn_of_connections, warn_of_threads
+from rq_delayed.worker.app.synchronous import call_preload, require_job_context
+from rq_delayed.worker.app.until_work import run_until_work
 from rq_delayed.worker.lifespan import Lifespan, load_lifespan
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.synchronous import call_preload, require_job_context
 
 log = logging.getLogger(__name__)
 
@@ -110,11 +110,11 @@ def _load(
     around_coroutine = None
     if module := os.environ.get("DJANGO_SETTINGS_MODULE"):
         with blame("DJANGO_SETTINGS_MODULE", module):
-            from rq_delayed.worker import django_app
+            from rq_delayed.worker.app import django_app
 
             django_app.set_up()
     if built and "flask" in sys.modules:
-        from rq_delayed.worker import flask_app
+        from rq_delayed.worker.app import flask_app
 
         job_contexts += filter(None, [flask_app.context_for_each_job()])
 
@@ -130,7 +130,7 @@ def _load(
     host = build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None, built)
 
     if (django_apps := sys.modules.get("django.apps")) and django_apps.apps.ready:
-        from rq_delayed.worker import django_app
+        from rq_delayed.worker.app import django_app
 
         framework_contexts.append(django_app.fresh_connections)
         around_coroutine = django_app.with_fresh_connections

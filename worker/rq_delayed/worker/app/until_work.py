@@ -15,7 +15,7 @@ from typing import NoReturn
 from rq_delayed.errors import SetupError
 from rq_delayed.logs import reenable_our_loggers
 from rq_delayed.rq_adapter.interception import Interception, WorkCall
-from rq_delayed.worker.app_command import AppCommand
+from rq_delayed.worker.app.command import AppCommand
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from rq_delayed.loading import blame, import_attribute, load_serializer
 from rq_delayed.rq_adapter.host import Host, exception_handlers_of
 from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
+from rq_delayed.worker.app.synchronous import require_plain_function, require_plain_methods
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.synchronous import require_plain_function, require_plain_methods
 
 _BASES: dict[str, type] = {
     "worker_class": BaseWorker,
