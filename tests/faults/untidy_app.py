@@ -9,6 +9,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from rq import get_current_job
@@ -119,3 +120,14 @@ def hold_until_all_do(name, size):
     cycle = [b"x" * size]
     cycle.append(cycle)
     jobs.gated(name)
+
+
+def forbid_threads():
+    """No such stack is to be had. A limit on processes gives the same error, but doesn't bind root."""
+    threading.stack_size(2**60)
+
+
+def use_up_threads():
+    forbid_threads()
+    jobs.gated("culprit")
+    threading.stack_size(0)

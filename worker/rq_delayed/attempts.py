@@ -19,14 +19,15 @@ class State(IntEnum):
     SUPERSEDED = auto()  # its job's id was enqueued anew, and the new job stands
     DISOWNED = auto()  # its job was canceled or deleted, or has gone to another worker
     INTERRUPTED = auto()  # the supervisor hands its job back once this process is gone
+    UNSTARTED = auto()  # there was no thread for it, and its job goes back to its queue
     ABANDONED = auto()  # it would not stop, and whatever it does now counts for nothing
 
 
 _MOVES = {
-    State.CLAIMED: {State.RUNNING, State.STOPPING, State.CONCLUDING},
+    State.CLAIMED: {State.RUNNING, State.STOPPING, State.CONCLUDING, State.UNSTARTED},
     State.RUNNING: {State.STOPPING, State.CONCLUDING, State.ABANDONED},
     State.STOPPING: {State.CONCLUDING, State.INTERRUPTED, State.ABANDONED},
-    State.CONCLUDING: {State.COMMITTING, State.DISOWNED, State.ABANDONED},
+    State.CONCLUDING: {State.COMMITTING, State.DISOWNED, State.ABANDONED, State.UNSTARTED},
     # It concludes again if Redis rejects the outcome.
     State.COMMITTING: {State.RECORDED, State.SUPERSEDED, State.DISOWNED, State.CONCLUDING},
 }

@@ -2,11 +2,13 @@
 
 import json
 import socket
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from rq_delayed.errors import SetupError
@@ -52,8 +54,10 @@ def serve(port: int, routes: Mapping[str, Route]) -> None:
             self.send_response(response.status)
             self.send_header("Content-Type", response.content_type)
             self.send_header("Content-Length", str(len(response.body)))
-            if response.status != HTTPStatus.OK:
-                self.send_header("Connection", "close")  # the next one may lead to a replica that is well
+            # The next connection may lead to a replica that is well. And one that has no thread of its own
+            # keeps all others waiting.
+            if response.status != HTTPStatus.OK or threading.current_thread().name == "http":
+                self.send_header("Connection", "close")
             self.end_headers()
             self.wfile.write(response.body)
 
@@ -63,6 +67,12 @@ def serve(port: int, routes: Mapping[str, Route]) -> None:
     # Not HTTPServer: it looks its own name up in DNS, which can hang.
     class Server(ThreadingTCPServer):
         daemon_threads = True
+
+        def process_request(self, request: Any, client_address: Any) -> None:
+            try:
+                super().process_request(request, client_address)
+            except RuntimeError:  # jobs have used up the pod's threads, and a failed probe would kill them
+                self.process_request_thread(request, client_address)
 
     both = socket.has_dualstack_ipv6()
     server = Server(("", port), Handler, bind_and_activate=False)

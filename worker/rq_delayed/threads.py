@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
 
 log = logging.getLogger(__name__)
 
@@ -25,3 +26,24 @@ def start_vital_thread(name: str, run: Callable[[], object]) -> threading.Thread
     thread = threading.Thread(target=vital(name, run), name=name, daemon=True)
     thread.start()
     return thread
+
+
+def try_vital_thread(name: str, run: Callable[[], object]) -> bool:
+    """For a process that is at work already, and must go on if it has reached a limit on threads."""
+    try:
+        start_vital_thread(name, run)
+    except RuntimeError as error:
+        _warn_once(os.getpid(), str(error))
+        return False
+    return True
+
+
+@cache
+def _warn_once(pid: int, cause: str) -> None:
+    log.warning(
+        "Process %d has %d threads and %s. It claims only the jobs that it has threads for. Raise the limit "
+        "on processes or memory, lower --concurrency, or look for jobs that leave threads behind",
+        pid,
+        threading.active_count(),
+        cause,
+    )

@@ -16,7 +16,7 @@ from rq_delayed.store import keys
 from rq_delayed.store.errors import is_permanent
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import RETRY_SECONDS, Session
-from rq_delayed.threads import start_vital_thread
+from rq_delayed.threads import try_vital_thread
 
 BLOCK_SECONDS = 1
 WATCH_SECONDS = 3  # as in lib/lease.lua
@@ -32,11 +32,13 @@ class Listener:
     def __init__(self, session: Session, wait: Callable[[], object], wake: Callable[[], None]) -> None:
         self._session, self._wait, self._wake = session, wait, wake
         self._armed = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._has_thread = False
 
-    def arm(self) -> None:
+    def arm(self) -> bool:
+        """False if there is no thread for it, and the caller must poll."""
         self._armed.set()
-        self._thread = self._thread or start_vital_thread("listener", self._listen)
+        self._has_thread = self._has_thread or try_vital_thread("listener", self._listen)
+        return self._has_thread
 
     def _listen(self) -> None:
         while self._armed.wait():

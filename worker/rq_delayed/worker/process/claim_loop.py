@@ -37,6 +37,9 @@ class Wakeup(Enum):
 class Work(Protocol):
     """What the loop hands on. With one slot, each call runs the app's code before it returns."""
 
+    def room(self, wanted: int) -> int:
+        """How many of that many jobs it could start."""
+
     def start(self, attempts: list[Attempt]) -> int:
         """Returns how many of them got a thread."""
 
@@ -139,7 +142,8 @@ class ClaimLoop:
 
     def _room(self) -> int:
         free = self._lease.terms.slots - len(self._running) + self.batcher.slots_freed_next()
-        return int(max(0, min(free, self.batcher.size, self._max_jobs - self._report.claimed)))
+        wanted = int(max(0, min(free, self.batcher.size, self._max_jobs - self._report.claimed)))
+        return self._work.room(wanted)
 
     def _maintain_if_due(self, *, in_background: bool) -> None:
         if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():
@@ -203,9 +207,8 @@ class ClaimLoop:
                 )
         elif turn.next is Next.WATCH:
             self._watch()
-        elif turn.next is Next.WAIT:
+        elif turn.next is Next.WAIT and self._standby.arm():
             self._look_at = math.inf  # the listener always wakes us
-            self._standby.arm()
 
     def _watch(self) -> None:
         self._look_at = min(self._look_at, time.monotonic() + BLOCK_SECONDS)
@@ -230,6 +233,10 @@ class ClaimLoop:
             return
         self._running.remove(attempt)
         claim = attempt.claim
+        if attempt.state is State.UNSTARTED:
+            self._report.claimed -= 1
+            self.batcher.forget(claim.execution)
+            return
         if attempt.state in (State.DISOWNED, State.ABANDONED):
             self.batcher.forget(claim.execution)
         log_end(attempt)

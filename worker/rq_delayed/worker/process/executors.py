@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from redis import RedisError
 
-from rq_delayed.attempts import Attempt, OutcomeRejectedError
+from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App
@@ -44,6 +44,9 @@ class Executor:
             app=app, settings=settings, session=session, caller=self._caller, recorder=recorder
         )
         self._variables = contextvars.copy_context()  # each job starts from what the app set while loading
+
+    def room(self, wanted: int) -> int:
+        return wanted
 
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
@@ -99,6 +102,9 @@ class ConcurrentExecutor(Executor):
             with suppress(SystemExit, KeyboardInterrupt):
                 self._event_loop.run_forever()
 
+    def room(self, wanted: int) -> int:
+        return self._threads.room(wanted)
+
     def start(self, attempts: list[Attempt]) -> int:
         calls = {
             attempt: call for attempt in attempts if (call := self._caller.known_coroutine_call(attempt))
@@ -106,7 +112,12 @@ class ConcurrentExecutor(Executor):
         if calls:
             self._watchdog.add(calls)
             self._event_loop.call_soon_threadsafe(self._start_tasks, calls)
-        return super().start([attempt for attempt in attempts if attempt not in calls])
+        others = [attempt for attempt in attempts if attempt not in calls]
+        threads = self._threads.grow(len(others))
+        for attempt in others[threads:]:
+            attempt.move(State.UNSTARTED)
+            self._recorder.end(attempt)
+        return super().start(others[:threads])
 
     def _on_thread(self, *works: Callable[[], None]) -> None:
         self._threads.submit([partial(self._variables.copy().run, work) for work in works])

@@ -16,7 +16,7 @@ from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.commands import Command, listen_for_commands
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.session import Session
-from rq_delayed.threads import start_vital_thread
+from rq_delayed.threads import start_vital_thread, try_vital_thread
 from rq_delayed.worker.app import App, flush_error_trackers
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
 from rq_delayed.worker.process.claim_loop import ClaimLoop
@@ -133,7 +133,8 @@ class JobProcess:
             self._loop.ended(attempt)
 
         self._loop.close()
-        start_vital_thread("abandon", give_up)
+        if not try_vital_thread("abandon", give_up):
+            give_up()
 
     def _claim_then_exit(self) -> NoReturn:
         self._exit(self._loop.run(self._executor))
