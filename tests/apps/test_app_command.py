@@ -96,6 +96,7 @@ def test_the_ways_to_type_a_command_mean_the_same(tmp_path, monkeypatch, typed):
         ("manage.py 'rqworker", "no closing quotation"),
         ("manage.py migrate && manage.py rqworker", "`&&`, but no shell"),
         ('rq worker --url "$REDIS_URL"', r"`\$`, but no shell"),
+        ("PYTHONHASHSEED=0 manage.py", "sets PYTHONHASHSEED, but Python is running already"),
         ("python -O manage.py", "can't pass -O to Python"),
         ("mange.py rqworker", "mange.py, which is no file in .* and no program on PATH$"),
         ("shop.worker", "write '-m shop.worker'"),
@@ -117,6 +118,7 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
         class Shop(Worker):
             def __init__(self, shop):
                 options = {"serializer": JSONSerializer, "default_result_ttl": 77}
+                options["work_horse_killed_handler"] = print
                 super().__init__(["high", "low"], "till", connection=redis, **options)
                 self.shop = shop
             def work(self, **options):
@@ -141,6 +143,7 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
     rig.wait_status("finished", low.enqueue_in(timedelta(milliseconds=1), jobs.note, "delayed"))
     worker.stop()
     assert "never calls" not in worker.log
+    assert "work_horse_killed_handler is never called" in worker.log
 
 
 def test_works_arguments_count_unless_a_flag_says_otherwise(rig, write, queue, journal):
@@ -152,6 +155,27 @@ def test_works_arguments_count_unless_a_flag_says_otherwise(rig, write, queue, j
     assert rig.command("worker", "--app", script, "--max-jobs", 3).exit_code() == 0
     assert len(journal.names("end")) == 5
     assert not journal.names("after")
+
+
+def test_variables_that_python_reads_as_it_starts_take_effect(rig, write, queue):
+    write(WORK, "src/serve.py")
+    job = queue.enqueue("time.strftime", "%z")
+    rig.burst("--app", "PYTHONPATH=src TZ=JST-9 python -m serve")
+    assert job.return_value() == "+0900"
+
+
+@pytest.mark.parametrize(("flags", "lines"), [([], 0), (["--log-level", "INFO"], 2)])
+def test_works_log_level_is_that_of_the_job_lines(rig, queue, flags, lines):
+    job = queue.enqueue(jobs.note, "a")
+    assert rig.burst("--app", "rq worker --quiet", *flags).log.count(job.id) == lines
+
+
+def test_a_command_may_have_gevent_patch_the_process(rig, write, queue):
+    job = queue.enqueue(jobs.note, "a")
+    log = rig.burst("--app", write(f"from gevent import monkey; monkey.patch_all()\n{WORK}")).log
+    assert job.return_value() == "a"
+    assert "Traceback" not in log
+    assert "started threads" not in log
 
 
 def test_rqs_own_command_with_a_settings_module(rig, write, journal):
@@ -303,6 +327,7 @@ def test_the_command_starts_once_the_given_redis_is_up(rig, write):
         ("Worker(['default'], connection=redis)", "--app run.py ended without calling work()"),
         ("sys.exit('no licence')", "exited with 'no licence' before it called work()"),
         ("import missing", "raised before it called work(): ModuleNotFoundError: No module named 'missing'"),
+        (f"os.environ['RQ_KEY_PREFIX'] = 'shop'; {WORK}", "sets RQ_KEY_PREFIX, which RQ has read already"),
         ("os.execvp('rq', ['rq', 'worker', '--burst'])", "starts another program in its place"),
         (
             f"import threading; t = threading.Thread(target=lambda: {WORK}); t.start(); t.join()",

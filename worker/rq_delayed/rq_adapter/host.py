@@ -50,6 +50,10 @@ def exception_handlers_of(worker: BaseWorker) -> list[Callable[..., Any]]:
     return list(worker._exc_handlers)
 
 
+def has_horse_killed_handler(worker: BaseWorker) -> bool:
+    return worker._work_horse_killed_handler is not None
+
+
 class Host:
     def __init__(
         self,

@@ -63,6 +63,17 @@ def changes_by(call: WorkCall, settings: WorkerSettings) -> dict[str, Any]:
     return changes
 
 
+def adopt_log_level(call: WorkCall, settings: WorkerSettings, level_before: int) -> None:
+    """`work()`'s level is for the lines about jobs, which are ours now."""
+    if (level := call.arguments.get("logging_level")) is None:
+        return
+    # Commands also set it on RQ's logger, whose lines would then repeat ours.
+    logging.getLogger("rq.worker").setLevel(level_before)
+    if not settings.given & {"logging_level", "verbose", "quiet"}:
+        with blame("the app's logging_level", str(level)):
+            logging.getLogger("rq_delayed.job").setLevel(level.upper() if isinstance(level, str) else level)
+
+
 def _check_agreement(worker: BaseWorker, theirs: dict[str, Any], settings: WorkerSettings) -> None:
     def differ(what: str, value: object, field: str, ours: object) -> SetupError:
         return SetupError(

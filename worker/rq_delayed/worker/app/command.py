@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _EXPANSION = re.compile(r"(?<!\\)(\$[\w{(]|`)")
 _OPERATOR = re.compile(r"[;&|<>]+")
+# Python, or the loader, reads these as it starts. Those that can still take effect are left out.
+_READ_AT_START = re.compile(r"PYTHON(?!(PATH|UNBUFFERED|DONTWRITEBYTECODE)$)[A-Z0-9]+|LD_\w+")
 WRAPPER_ADVICE = "give --app only the Python command, and put what wraps it before `rq-delayed`"
 
 
@@ -32,10 +35,7 @@ class AppCommand:
     python_flags: str
 
     def run(self) -> None:
-        os.environ.update(self.variables)
-        sys.dont_write_bytecode |= "B" in self.python_flags
-        if "u" in self.python_flags and isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(line_buffering=True)
+        self._act_as_a_new_python()
         sys.argv = [self.target, *self.arguments]
         sys.orig_argv = [sys.executable, *(["-m"] if self.is_module else []), *sys.argv]
         if self.is_module:
@@ -45,6 +45,17 @@ class AppCommand:
             sys.path.insert(0, str(Path(self.target).resolve().parent))
             runpy.run_path(str(Path(self.target).absolute()), run_name="__main__")
 
+    def _act_as_a_new_python(self) -> None:
+        os.environ.update(self.variables)
+        time.tzset()
+        if folders := self.variables.get("PYTHONPATH"):
+            sys.path[:0] = [str(Path(folder).absolute()) for folder in folders.split(os.pathsep)]
+        if "B" in self.python_flags or self.variables.get("PYTHONDONTWRITEBYTECODE"):
+            sys.dont_write_bytecode = True
+        is_unbuffered = "u" in self.python_flags or self.variables.get("PYTHONUNBUFFERED")
+        if is_unbuffered and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
+
 
 def parse_command(text: str) -> AppCommand:
     words = _split(text)
@@ -53,6 +64,10 @@ def parse_command(text: str) -> AppCommand:
         if assignment:
             variables[assignment[1]] = assignment[2]
         words.pop(0)
+    if too_late := next(filter(_READ_AT_START.fullmatch, variables), None):
+        raise SetupError(
+            f"--app sets {too_late}, but Python is running already: set it for `rq-delayed` itself"
+        )
     if words and _PYTHON.fullmatch(Path(words[0]).name):
         words.pop(0)
     flags = ""

@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import stat
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -21,7 +22,8 @@ THREAD_EXIT_SECONDS = 0.5  # Linux still lists a thread for a moment after it ha
 
 
 def warn_of_threads() -> None:
-    threads = threading.enumerate()
+    # A dummy stands for a thread that `threading` did not start, and stays listed after that has ended.
+    threads = [each for each in threading.enumerate() if not isinstance(each, threading._DummyThread)]
     names = [repr(each.name) for each in threads if each is not threading.current_thread() and _is_lost(each)]
     # The main thread's `native_id` is still that of the process which this one was forked from.
     if native := _lost_native_threads({os.getpid(), *(each.native_id for each in threads)}):
@@ -40,7 +42,8 @@ def _is_lost(thread: threading.Thread) -> bool:
 
 
 def _lost_native_threads(of_python: set[int | None]) -> int:
-    if not (before := _thread_ids() - of_python):
+    # gevent's own threads look native, and it starts them anew after a fork.
+    if "gevent.threadpool" in sys.modules or not (before := _thread_ids() - of_python):
         return 0
     # A library that is ready for forks, such as NumPy's OpenBLAS, ends its threads before each.
     if not (pid := os.fork()):

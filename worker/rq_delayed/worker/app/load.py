@@ -15,11 +15,11 @@ from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame, import_attribute
 from rq_delayed.logs import reenable_our_loggers
 from rq_delayed.outages import Trouble
-from rq_delayed.rq_adapter.host import Host
+from rq_delayed.rq_adapter.host import Host, has_horse_killed_handler
 from rq_delayed.rq_adapter.interception import WorkCall
 from rq_delayed.store.connection import RedisSettings
 from rq_delayed.store.session import Session
-from rq_delayed.worker.app.changes import changes_by
+from rq_delayed.worker.app.changes import adopt_log_level, changes_by
 from rq_delayed.worker.app.classes import build_host
 from rq_delayed.worker.app.command import parse_command
 from rq_delayed.worker.app.connection import check_same_redis, wait_for_redis
@@ -68,7 +68,7 @@ def load_app(
     give_up: Callable[[SetupError], NoReturn],
 ) -> None:
     """Calls `serve` with the loaded app, or else `give_up`. With `--app`, that is inside its `work()`."""
-    inherited = open_sockets()
+    inherited, rqs_log_level = open_sockets(), logging.getLogger("rq.worker").level
 
     def connect(redis: RedisSettings) -> Session:
         return Session(redis.connect(), trouble, app_redis=redis.connect(timeout=APP_REDIS_TIMEOUT_SECONDS))
@@ -80,6 +80,7 @@ def load_app(
 
     def on_work(call: WorkCall) -> None:
         changes = changes_by(call, settings)
+        adopt_log_level(call, settings, rqs_log_level)
         changed = replace(settings, **changes)
         if problem := changed.problem():
             raise SetupError(f"with what the app's command sets: {problem}")
@@ -148,6 +149,8 @@ def _load(
     if names := ", ".join(name for name in overrides.never_called if not (built and name == "work")):
         worker_class = type(built).__name__ if built else settings.worker_class
         log.warning("%s overrides methods that rq-delayed never calls: %s", worker_class, names)
+    if built and has_horse_killed_handler(built):
+        log.warning("The app's work_horse_killed_handler is never called: see --max-crashes")
     return App(
         changes={},
         session=session,

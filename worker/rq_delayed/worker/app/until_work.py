@@ -1,10 +1,10 @@
 """Runs the app's own command up to its call of `work()`, and says why if it never gets there."""
 
+import _thread
 import logging
 import os
 import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -31,6 +31,7 @@ def run_until_work(
     """Nothing is ever raised into the command, or returned to it: it might call `work()` again."""
     handlers = {signum: signal.getsignal(signum) for signum in _STOP_SIGNALS}
     stop_reminding = _remind_while_waiting(command.name)
+    key_prefix = os.environ.get("RQ_KEY_PREFIX", "rq")
 
     def refuse(reason: str) -> NoReturn:
         _flush_output()
@@ -41,6 +42,8 @@ def run_until_work(
             stop_reminding()
             reenable_our_loggers()
             _flush_output()
+            if os.environ.get("RQ_KEY_PREFIX", "rq") != key_prefix:
+                refuse("sets RQ_KEY_PREFIX, which RQ has read already: set it for `rq-delayed` itself")
             if taken := [signum.name for signum in handlers if signal.getsignal(signum) != handlers[signum]]:
                 log.warning(
                     "--app %s handles %s, but that handler is never called: clean up in a --lifespan",
@@ -71,9 +74,11 @@ def run_until_work(
 
 def _remind_while_waiting(name: str) -> Callable[[], None]:
     """A slow command can't be told from a stuck one, so the log says where it is. Returns how to stop."""
-    began, main = time.monotonic(), threading.get_ident()
-    waiting = threading.Lock()  # no Event, which would make further locks after gevent has patched them
+    began, main = time.monotonic(), _thread.get_ident()
+    # A bare thread and bare locks: `threading` loses track of its own once the command has gevent patch it.
+    waiting, running = _thread.allocate_lock(), _thread.allocate_lock()
     waiting.acquire()
+    running.acquire()
 
     def remind() -> None:
         seconds = FIRST_REMINDER_SECONDS
@@ -84,7 +89,7 @@ def _remind_while_waiting(name: str) -> Callable[[], None]:
             )
             reenable_our_loggers()
             log.warning(
-                "--app %s has not called work() after %.0f s, so no job runs yet. It is at %s, line %s",
+                "--app %s has not called work() after %.0f s, so no job is claimed. It is at %s, line %s",
                 name,
                 time.monotonic() - began,
                 place.filename,
@@ -92,13 +97,17 @@ def _remind_while_waiting(name: str) -> Callable[[], None]:
             )
             seconds = REMINDER_SECONDS
 
-    thread = threading.Thread(target=remind, name="reminder", daemon=True)
-    thread.start()
+    def run() -> None:
+        try:
+            remind()
+        finally:
+            running.release()
 
     def stop() -> None:
         waiting.release()
-        thread.join()
+        running.acquire()
 
+    _thread.start_new_thread(run, ())
     return stop
 
 
