@@ -3,7 +3,6 @@
 import os
 import socket
 import traceback
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -126,9 +125,7 @@ class Host:
     def peek_call(self, claim: Claim) -> Call | None:
         """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""
         try:
-            name, instance, args, kwargs = self._worker.serializer.loads(
-                zlib.decompress(claim.fields[b"data"])
-            )
+            name, instance, args, kwargs = self._worker.serializer.loads(claim.payload())
         except Exception:
             return None
         return name, instance, args, kwargs

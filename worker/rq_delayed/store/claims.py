@@ -1,6 +1,8 @@
 """A claimed job as Redis returns it. Most never become an `rq.Job`."""
 
 import time
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,6 +13,8 @@ from rq_delayed.store.scripts import pairs, text
 # Once recording a verdict has failed this often, it is recorded without the job's callbacks, which are the
 # likeliest cause. After one more, it is recorded without any of the app's code.
 TRIES_WITH_CALLBACKS = 2
+# Compressed. It unpacks to a megabyte at the very most.
+SMALL_PAYLOAD_BYTES = 1024
 
 
 class VerdictKind(StrEnum):
@@ -31,7 +35,7 @@ class Verdict:
 
 
 class Claim:
-    __slots__ = ("_claimed", "execution", "fields", "left_out", "queue", "started", "verdict")
+    __slots__ = ("_claimed", "_payload", "execution", "fields", "left_out", "queue", "started", "verdict")
 
     def __init__(
         self,
@@ -47,6 +51,7 @@ class Claim:
         self.fields = dict(pairs(job))
         # The size of each field that is too large to come with the claim: see large_values.py.
         self.left_out = {name: int(size) for name, size in pairs(left_out)} if left_out else None
+        self._payload: bytes | None = None
         self.started = now  # by Redis's clock
         self.verdict: Verdict | None = None
         if record is not None:
@@ -58,6 +63,16 @@ class Claim:
                 int(stored.get(keys.TRIES_FIELD, 0)),
             )
         self._claimed = time.monotonic() - (now - self.started)
+
+    def payload(self) -> bytes:
+        """The serialized call. Raises if the job is damaged."""
+        return self._payload or zlib.decompress(self.fields[b"data"])
+
+    def unpack_if_small(self) -> None:
+        """Spares the job's thread a switch to the next: zlib lets go of the GIL for any size."""
+        if len(data := self.fields.get(b"data", b"")) <= SMALL_PAYLOAD_BYTES:
+            with suppress(zlib.error):
+                self._payload = zlib.decompress(data)
 
     @property
     def job_id(self) -> str:

@@ -50,6 +50,7 @@ class Executor:
 
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
+        self._recorder.housekeeper.before_jobs()
         self._on_thread(*[partial(self._runner.run, attempt) for attempt in attempts])
         return len(attempts)
 
@@ -106,6 +107,8 @@ class ConcurrentExecutor(Executor):
         return self._threads.room(wanted)
 
     def start(self, attempts: list[Attempt]) -> int:
+        for attempt in attempts:
+            attempt.claim.unpack_if_small()
         calls = {
             attempt: call for attempt in attempts if (call := self._caller.known_coroutine_call(attempt))
         }

@@ -18,7 +18,8 @@ class Housekeeper:
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
 
-    def before_job(self) -> None:
+    def before_jobs(self) -> None:
+        """Once for each batch, before its threads wake."""
         self._streams = self._streams or JobStreams()  # only now has all of the app's setup run
         self._idle_since = None
         self._busy_collector.collect_if_grown()

@@ -37,7 +37,6 @@ class Runner:
         self._logs_starts = log.isEnabledFor(logging.INFO)
 
     def begin(self, attempt: Attempt) -> None:
-        self._recorder.housekeeper.before_job()
         current_attempt.set(attempt)
         claim = attempt.claim
         if self._settings.max_jobs_per_process == 1:  # only then: the C library never frees such a value
