@@ -13,6 +13,7 @@ from rq.serializers import JSONSerializer
 from rq_delayed.errors import SetupError
 from rq_delayed.worker.app.command import parse_command
 from support import jobs
+from support.deployments import Authority, start_sentinel
 
 PRELUDE = f"""#!{sys.executable}
 import os, sys
@@ -291,6 +292,27 @@ def test_django_rqs_command_leaves_no_connection_to_the_job_processes(rig, write
     assert job.return_value() is True
 
 
+def test_a_django_transaction_around_work_is_refused(rig, write):
+    script = write(f"""
+        import django
+        from django.conf import settings
+        from django.db import transaction
+        settings.configure(DATABASES={{"default": dict(ENGINE="django.db.backends.sqlite3", NAME="db")}})
+        django.setup()
+        with transaction.atomic():
+            {WORK}
+    """)
+    assert "left a transaction open on the database 'default'" in refusal(rig, script)
+
+
+def test_the_command_runs_once_however_many_processes_there_are(rig, write, queue, journal):
+    for number in range(3):
+        queue.enqueue(jobs.note, number)
+    rig.burst("--app", write(f"Journal().write('loaded', '')\n{WORK}"), "--max-jobs-per-process", 1)
+    assert len({entry.pid for entry in journal.entries("end")}) == 3
+    assert len(journal.entries("loaded")) == 1
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -312,6 +334,31 @@ def test_redis_must_be_the_same_by_whatever_name(rig, write, queue):
     rig.burst("--app", script, env={"APP_REDIS": f"redis://localhost:{rig.server.port}"})
     assert queue.count == 0
     assert not rig.redis.keys("*probe*")
+
+
+@pytest.mark.parametrize("way", ["tls", "socket", "sentinel"])
+def test_the_supervisor_reaches_redis_as_the_apps_client_does(rig, write, way):
+    password = "p@ss/word"
+    if way == "tls":
+        authority = Authority(rig.folder)
+        config, options = authority.config(), authority.client
+    else:
+        config, options = ["unixsocket redis.sock"], {}
+    server = rig.start_redis(f"requirepass {password}", *config, password=password, db=2, **options)
+    options = options | {"password": password, "db": 2}
+    if way == "sentinel":
+        sentinel = start_sentinel(rig, server.port, f"sentinel auth-pass mymaster {password}")
+        client = f"Sentinel([('127.0.0.1', {sentinel.port})]).master_for('mymaster', **{options})"
+    elif way == "socket":
+        client = f"Redis(unix_socket_path='{server.folder.name}/redis.sock', **{options})"
+    else:
+        client = f"Redis('127.0.0.1', {server.port}, **{options})"
+    rig.use(server)
+    job = rig.queue.enqueue(jobs.note, "a")
+    script = write(f"from redis import *\nfrom rq import Worker\nredis = {client}\n{WORK}", prelude="")
+    log = rig.burst("--app", script, env=NO_URL).log
+    assert job.return_value() == "a"
+    assert "WARNING" not in log
 
 
 def test_the_command_starts_once_the_given_redis_is_up(rig, write):

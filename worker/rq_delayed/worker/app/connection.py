@@ -3,6 +3,7 @@
 import logging
 import ssl
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 from uuid import uuid4
@@ -60,7 +61,7 @@ def settings_of(client: Redis, ours: RedisSettings) -> RedisSettings:
     user, password = (quote(options.get(name) or "", safe="") for name in ("username", "password"))
     login = f"{user}:{password}@" if user or password else ""
     if path := options.get("path"):
-        url = f"unix://{login}{quote(str(path))}"
+        url = f"unix://{login}{quote(str(Path(path).absolute()))}"
     else:
         url = f"{'rediss' if uses_tls else 'redis'}://{login}{_host_and_port(options)}"
     found = replace(ours, url=f"{url}?{urlencode(query)}", rq_config=None, ca_file=ca_file and str(ca_file))
