@@ -1,5 +1,6 @@
 """Reads queues, jobs and workers for a person. It changes nothing and unpickles nothing."""
 
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -117,6 +118,13 @@ class Inspector:
             for key, (state, queues, lease), running in zip(worker_keys, replies, replies, strict=True)
             if queues and (not lease or lease in live_leases)
         ]
+
+    def worker_problems(self) -> dict[str, str]:
+        """By name, why a worker has slots that take no jobs."""
+        reads = self._redis.pipeline(transaction=False)
+        for lease in self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf"):
+            reads.hmget(f"{keys.OURS}lease:{text(lease)}", "terms", "problem")
+        return {json.loads(terms)["name"]: text(problem) for terms, problem in reads.execute() if problem}
 
     def _expired(self, state: str, queue: str) -> int:
         return int(self._redis.zcount(_key(state, queue), 0, self.now)) if state in EXPIRING else 0

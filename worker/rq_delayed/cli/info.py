@@ -56,6 +56,8 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
             warnings.append(f"{overdue} jobs on {queue!r} are due, but no timer serves that queue")
         if (waiting := counts[queue]["waiting"]) and queue not in served:
             warnings.append(f"{waiting} jobs on {queue!r} wait, but no worker serves that queue")
+    problems = inspector.worker_problems()
+    warnings += [f"worker {w.name} is held up: {problems[w.name]}" for w in workers if w.name in problems]
     if load["suspended"]:
         warnings.append("workers are suspended: run `rq resume`")
 

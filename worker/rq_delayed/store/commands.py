@@ -4,14 +4,13 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from redis import RedisError
 from redis.exceptions import NoPermissionError, TimeoutError
 
 from rq_delayed.store import keys
-from rq_delayed.store.connection import TIMEOUT_SECONDS
 from rq_delayed.store.errors import is_permanent
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
@@ -24,33 +23,39 @@ Command = dict[str, Any]
 PING_SECONDS = 5
 
 
-def listen_for_commands(session: Session, worker: str, obey: Callable[[Command], None]) -> None:
-    """Returns once the subscription stands, or has failed for now."""
-    tried = threading.Event()
+def listen_for_commands(
+    session: Session,
+    worker: str,
+    obey: Callable[[Command], None],
+    on_subscribed: Callable[[], None],
+    *,
+    until: threading.Event,
+) -> None:
+    """On a thread of its own. It calls `on_subscribed` also if that has failed, for now or for good."""
 
     def keep_listening() -> None:
-        while True:
+        while not until.is_set():
             try:
-                _listen(session, worker, obey, tried)
+                for command in _commands(session, worker, on_subscribed, until):
+                    obey(command)
             except RedisError as error:
                 if isinstance(error, NoPermissionError) or is_permanent(error):
                     log.warning("Stop and shutdown commands won't arrive: this Redis user may not subscribe")
                     return
                 session.back_off(error)
             finally:
-                tried.set()
+                on_subscribed()
 
     start_vital_thread("commands", keep_listening)
-    tried.wait(TIMEOUT_SECONDS)
 
 
-def _listen(
-    session: Session, worker: str, obey: Callable[[Command], None], subscribed: threading.Event
-) -> None:
+def _commands(
+    session: Session, worker: str, on_subscribed: Callable[[], None], until: threading.Event
+) -> Iterator[Command]:
     with session.redis.pubsub() as subscription:
         subscription.subscribe(keys.commands(worker))
         heard = time.monotonic()
-        while True:
+        while not until.is_set():
             message = subscription.get_message(timeout=PING_SECONDS)
             if message is None:
                 if time.monotonic() - heard > 1.5 * PING_SECONDS:
@@ -58,11 +63,12 @@ def _listen(
                 subscription.ping()
                 continue
             heard = time.monotonic()
-            subscribed.set()
-            if message["type"] == "message":
+            if message["type"] == "subscribe":
+                on_subscribed()
+            elif message["type"] == "message":
                 try:
                     command = dict(json.loads(message["data"]))
                 except (TypeError, ValueError):
                     log.warning("Ignored a command that is no JSON object")
                 else:
-                    obey(command)
+                    yield command

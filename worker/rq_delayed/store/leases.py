@@ -1,11 +1,12 @@
-"""A job process's lease, and the turns that it takes under it."""
+"""The lease under which a job process holds jobs, and the turns that it takes."""
 
 import hashlib
 import json
 import os
 import socket
 import sys
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property, partial
@@ -17,7 +18,7 @@ from rq.version import VERSION
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, Verdict
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.scripts import run_script, text
+from rq_delayed.store.scripts import run_script, script, text
 from rq_delayed.store.session import Session
 
 _ANSWERS = {answer.encode(): answer for answer in Answer}
@@ -81,20 +82,29 @@ class Turn:
     missing: list[str]  # ids that led to no job
 
 
+def _turn_number() -> int:
+    """The clock, which orders the turns of all the processes that hold one lease after another."""
+    return time.monotonic_ns() // 1000
+
+
+def preload_scripts() -> None:
+    """So that forked processes need not each read the script of a turn."""
+    script("turn", False)
+
+
 class Lease:
     def __init__(
         self, session: Session, lease_id: str, terms: Terms, *, default_result_ttl: int = 500
     ) -> None:
         self.session, self.id, self.terms = session, lease_id, terms
         self._default_result_ttl = default_result_ttl
-        self._turn = 0
         self._client: Redis | None = None
 
-    def open(self) -> float:
-        """Returns the epoch of Redis's data."""
+    def open(self, *, pid: int | None = None) -> float:
+        """Returns the epoch of Redis's data. `pid` is the process that RQ shows as the worker."""
         registration = {
             "queues": ",".join(self.terms.queues),
-            "pid": os.getpid(),
+            "pid": pid or os.getpid(),
             "hostname": socket.gethostname(),
             "ip_address": "unknown",
             "version": VERSION,
@@ -114,10 +124,9 @@ class Lease:
         known: Collection[str] | None = None,
     ) -> Turn:
         """After an error, pass the same `requests` again, and all that is still held as `known`."""
-        self._turn += 1
         args = {
             "lease": self.id,
-            "turn": self._turn,
+            "turn": _turn_number(),
             "requests": requests,
             "want": want,
             "queues": queues if want else (),
@@ -167,11 +176,23 @@ class Lease:
 
 
 def renew_leases(
-    session: Session, ids: Sequence[str], *, retired: str = "", beat_jobs: bool = False
+    session: Session,
+    ids: Sequence[str],
+    *,
+    retired: str = "",
+    problems: Mapping[str, str] | None = None,
+    beat_jobs: bool = False,
 ) -> tuple[float, list[str]]:
     """Returns the epoch of Redis's data, and the leases that are gone."""
-    epoch, gone = session.run("lease_renew", ids=ids, retired=retired, beat_jobs=beat_jobs)
+    epoch, gone = session.run(
+        "lease_renew", ids=ids, retired=retired, problems=problems or {}, beat_jobs=beat_jobs
+    )
     return float(epoch), [text(lease_id) for lease_id in gone]
+
+
+def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> int:
+    """Returns how many jobs went back."""
+    return int(session.run("lease_vacate", id=lease_id, turn=_turn_number(), cause=cause, detail=detail))
 
 
 def close_lease(

@@ -31,8 +31,9 @@ def read_load(
                 "running": running,
                 "busySeconds": float(busy),
                 "retired": text(retired),
+                "problem": text(problem),
             }
-            for name, pool, pod, slots, running, busy, retired in workers
+            for name, pool, pod, slots, running, busy, retired, problem in workers
         ],
     }
 

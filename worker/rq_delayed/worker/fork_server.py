@@ -3,27 +3,34 @@
 It keeps the app's code out of the supervisor, and the supervisor's threads out of every fork.
 """
 
+import atexit
 import ctypes
 import gc
 import os
 import signal
+import socket
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store.leases import preload_scripts
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App, load_app
-from rq_delayed.worker.process.main import JobProcess
+from rq_delayed.worker.exit_handlers import run_exit_handlers
+from rq_delayed.worker.process.main import run_job_process
 from rq_delayed.worker.process.spawning import track_subprocesses
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import Order, Phase, Shared
+from rq_delayed.worker.shared import Phase, Shared
 
 PR_SET_PDEATHSIG = 1
+_INDEX_BYTES = 2
 # After any other exit, a job may have been cut short, and what it started must end too.
 _LEFT_NOTHING_RUNNING = (Phase.DONE, Phase.OUT_OF_JOBS)
 
@@ -44,17 +51,23 @@ class ForkServer:
 
     def __init__(self, settings: WorkerSettings, shared: Shared) -> None:
         self.pipe, far_end = Pipe()
+        self._requests, requests = socket.socketpair()
 
         def run() -> None:
             self.pipe.close()
-            _serve(far_end, settings, shared)
+            self._requests.close()
+            _serve(far_end, requests, settings, shared)
 
         self._pid = _fork("fork server", run)
         far_end.close()
+        requests.close()
 
-    def order(self, order: Order) -> None:
-        with suppress(OSError):  # `exits` will tell that it has died
-            self.pipe.send(order)
+    def fork(self, index: int) -> Connection:
+        """Asks for a job process that writes this report. Returns a channel to it, for use at once."""
+        channel, far_end = Pipe()
+        with far_end, suppress(OSError):  # `exits` will tell that it has died
+            socket.send_fds(self._requests, [index.to_bytes(_INDEX_BYTES)], [far_end.fileno()])
+        return channel
 
     def loaded(self) -> Loaded | None:
         """Its first message, once that has come."""
@@ -73,6 +86,14 @@ class ForkServer:
         except (EOFError, OSError):
             raise SetupError("the process that holds the loaded app has died") from None
 
+    def stop(self, seconds: float) -> None:
+        """Gives the app's exit handlers this long."""
+        until = time.monotonic() + seconds
+        self._requests.close()
+        with suppress(EOFError, OSError):
+            while self.pipe.poll(max(0, until - time.monotonic())) and self.pipe.recv():
+                pass
+
     def kill(self) -> None:
         kill_group(self._pid)
 
@@ -89,18 +110,23 @@ def _fork(name: str, run: Callable[[], None]) -> int:
     if pid := os.fork():
         return pid
     os.setsid()  # a signal to the supervisor's process group, such as Ctrl-C, must not reach jobs
+    atexit._clear()  # each process runs its own: the parent's may delete what the parent still needs
     vital(name, run)()
     os._exit(0)
 
 
-def _serve(pipe: Connection, settings: WorkerSettings, shared: Shared) -> None:
+def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, shared: Shared) -> None:
     _outlive_signals()
     track_subprocesses()
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own
+        preload_scripts()
         gc.freeze()  # the collector would otherwise copy the app's pages into every job process
-        _fork_on_order(pipe, app, replace(settings, **app.changes), shared)
+        _fork_on_request(pipe, requests, app, replace(settings, **app.changes), shared)
+        run_exit_handlers()
+        with suppress(ConnectionError):
+            pipe.send(None)  # rather than the pipe's end, which a process of the app's may hold open
 
     def give_up(error: SetupError) -> NoReturn:
         pipe.send(error)
@@ -115,37 +141,57 @@ def _outlive_signals() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
 
 
-def _fork_on_order(pipe: Connection, app: App, settings: WorkerSettings, shared: Shared) -> None:
+def _fork_on_request(
+    pipe: Connection, requests: socket.socket, app: App, settings: WorkerSettings, shared: Shared
+) -> None:
+    """Returns once the supervisor has stopped, or died."""
     signals, wakeup_fd = os.pipe()
     os.set_blocking(wakeup_fd, False)
     signal.set_wakeup_fd(wakeup_fd)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     indexes: dict[int, int] = {}
 
-    def become_job_process() -> NoReturn:
-        if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    def become_job_process(index: int, channel: Connection) -> NoReturn:
+        if prctl:
+            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()
-        JobProcess(order, app, app.session, settings, shared).run()
+        requests.close()
+        run_job_process(app, settings, shared.flags, shared.reports[index], channel)
 
-    try:
+    def fork(index: int, channel: Connection) -> None:
+        try:
+            pid = _fork("job process", partial(become_job_process, index, channel))
+        except OSError as error:
+            shared.reports[index].fail(f"can't fork a job process: {error.strerror}")
+            pipe.send(Exited(index, 1))
+        else:
+            shared.reports[index].pid, indexes[pid] = pid, index
+
+    def reap() -> None:
+        for pid in list(indexes):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                index = indexes.pop(pid)
+                if shared.reports[index].phase not in _LEFT_NOTHING_RUNNING or shared.flags.interrupting:
+                    kill_group(pid)
+                pipe.send(Exited(index, os.waitstatus_to_exitcode(status)))
+
+    with suppress(ConnectionError):
         pipe.send(Loaded(app.changes))
         while True:
-            if signals in wait([pipe, signals]):
+            ready = wait([requests, signals])
+            if signals in ready:
                 os.read(signals, 4096)
-            for pid in list(indexes):
-                ended, status = os.waitpid(pid, os.WNOHANG)
-                if ended:
-                    index = indexes.pop(pid)
-                    if shared.reports[index].phase not in _LEFT_NOTHING_RUNNING or shared.flags.interrupting:
-                        kill_group(pid)
-                    pipe.send(Exited(index, os.waitstatus_to_exitcode(status)))
-            while pipe.poll():
-                order: Order = pipe.recv()
-                pid = shared.reports[order.index].pid = _fork("job process", become_job_process)
-                indexes[pid] = order.index
-    except (EOFError, ConnectionError):  # the supervisor is dead, and nobody renews the leases
-        for pid in indexes:
-            kill_group(pid)
+            reap()
+            if requests in ready:
+                index, descriptors, _, _ = socket.recv_fds(requests, _INDEX_BYTES, 1)
+                if not index:
+                    break
+                os.set_inheritable(descriptors[0], False)
+                with Connection(descriptors[0]) as channel:
+                    fork(int.from_bytes(index), channel)
+    for pid in indexes:  # nobody renews their leases any more
+        kill_group(pid)

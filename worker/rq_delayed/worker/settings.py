@@ -55,6 +55,11 @@ class WorkerSettings:
     pod: str
     retire_file: Path | None
 
+    @property
+    def slots(self) -> int:
+        """How many jobs one process runs at once."""
+        return min(self.concurrency, self.max_jobs_per_process or self.concurrency)
+
     def problem(self) -> str | None:
         if len(self.queues) > MAX_QUEUES:
             return f"A worker serves at most {MAX_QUEUES} queues."

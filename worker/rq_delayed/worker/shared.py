@@ -7,8 +7,9 @@ claim, and the supervisor sees a deadline pass even if no Python runs in that pr
 import ctypes
 import math
 import mmap
+import os
 import time
-from ctypes import c_bool, c_double, c_int64
+from ctypes import c_bool, c_char, c_double, c_int64
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -19,6 +20,7 @@ from rq_delayed.store.leases import Terms
 # How often each side looks at the shared memory.
 POLL_SECONDS = 0.1
 MOST_PROCESSES = 4096
+FAILURE_BYTES = 1000
 
 END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran out")
 
@@ -27,9 +29,9 @@ END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran o
 class Order:
     """What the supervisor asks of a new job process."""
 
-    index: int  # of its report
     lease_id: str
     terms: Terms
+    epoch: float  # 0 unless an earlier process has opened the lease
     max_jobs: float
 
 
@@ -40,10 +42,10 @@ class Flags(ctypes.Structure):
         ("draining", c_bool),  # claim nothing more, and exit when done
         ("interrupting", c_bool),  # the grace period is nearly over
         ("quiet", c_int64),  # if not 0, the number of a request to stop claiming for now
-        ("shutdown_asked", c_bool),  # set by a job process that got RQ's shutdown command
         ("suspects_wait", c_bool),  # set by a job process that met a job which must run alone
         ("active_at", c_double),  # when any process last held a job
         ("next_maintenance", c_double),
+        ("supervisor_pid", c_int64),
         ("trouble", Trouble),
     )
 
@@ -54,10 +56,11 @@ class Phase(IntEnum):
     STARTING = 0
     SERVING = 1  # its lease is open
     FINISHING = 2  # it is unfit to claim more, and its replacement need not wait for its exit
-    # Its last word, just before it exits. An exit without one is a crash.
+    # Its last word, once it runs no more jobs. An exit without one is a crash.
     DONE = 3
     OUT_OF_JOBS = 4  # in a burst, or with no suspect left
-    UNFIT = 5  # after FINISHING
+    UNFIT = 5  # its lease is gone, or a job in it wouldn't stop
+    FAILED = 6  # it could not start
 
 
 class Report(ctypes.Structure):
@@ -72,7 +75,16 @@ class Report(ctypes.Structure):
         ("claimed", c_int64),
         ("deadline", c_double),  # the earliest time at which a running job must be stopped
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
+        ("spent_at", c_double),  # when it reached its limit of jobs or of memory
+        ("failure", c_char * FAILURE_BYTES),  # why it could not start
+        # The supervisor writes these too.
+        ("lease_is_gone", c_bool),
+        ("slots_lent", c_int64),  # to the jobs of processes that have been replaced
     )
+
+    def fail(self, cause: str) -> None:
+        self.failure = cause.encode(errors="backslashreplace")[: FAILURE_BYTES - 1]
+        self.phase = Phase.FAILED
 
     def reset(self) -> None:
         ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))
@@ -84,4 +96,5 @@ class Shared:
         reports = Report * MOST_PROCESSES
         memory = mmap.mmap(-1, ctypes.sizeof(Flags) + ctypes.sizeof(reports))
         self.flags = Flags.from_buffer(memory)
+        self.flags.supervisor_pid = os.getpid()
         self.reports = reports.from_buffer(memory, ctypes.sizeof(Flags))

@@ -29,7 +29,8 @@ local workers = {}
 for _, id in ipairs(try('ZRANGEBYSCORE', dq .. 'leases', exact(now), '+inf') or {}) do
   local lease = load_lease(id)
   if lease and lease.resource == args.resource then
-    workers[#workers + 1] = {lease.name, lease.pool, lease.pod, lease.slots, lease.held, exact(lease.busy), lease.retired}
+    workers[#workers + 1] = {lease.name, lease.pool, lease.pod, lease.slots, lease.held, exact(lease.busy), lease.retired,
+      call('HGET', lease.key, 'problem') or ''}
   end
 end
 return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, bad_keys}

@@ -160,9 +160,3 @@ def _load(
         job_contexts=job_contexts,
         around_coroutine=around_coroutine,
     )
-
-
-def flush_error_trackers() -> None:
-    """A job process skips the exit handlers that it inherited from the app, and so Sentry's too."""
-    if sentry := sys.modules.get("sentry_sdk"):
-        sentry.flush()

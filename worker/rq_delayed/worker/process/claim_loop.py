@@ -19,8 +19,9 @@ from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end
+from rq_delayed.worker.process.limits import Limits
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import POLL_SECONDS, Flags, Order, Phase, Report
+from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ class Wakeup(Enum):
 
 
 class Work(Protocol):
-    """What the loop hands on. With one slot, each call runs the app's code before it returns."""
+    """What the loop hands on."""
+
+    is_inline: bool  # each call runs the app's code before it returns
 
     def room(self, wanted: int) -> int:
         """How many of that many jobs it could start."""
@@ -54,13 +57,13 @@ class ClaimLoop:
         self,
         *,
         lease: Lease,
-        order: Order,
+        limits: Limits,
         settings: WorkerSettings,
         strategy: str,
         flags: Flags,
         report: Report,
     ) -> None:
-        self._lease, self._max_jobs, self._settings = lease, order.max_jobs, settings
+        self._lease, self._limits, self._settings = lease, limits, settings
         self._strategy, self._flags, self._report = strategy, flags, report
         self._queues = list(settings.queues)
         self.batcher = Batcher(lease)
@@ -83,7 +86,7 @@ class ClaimLoop:
         question = Question(attempt, request, threading.Lock())
         assert question.answered
         question.answered.acquire()
-        if self._lease.terms.slots == 1:  # the loop is inside this very job
+        if self._work.is_inline:  # the loop is inside this very job
             self.batcher.waiting.append(question)
             while question.answer is None:
                 self._take_turn(0)
@@ -138,12 +141,12 @@ class ClaimLoop:
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
 
     def _is_closing(self) -> bool:
-        return bool(self._last_phase or self._flags.draining or self._report.claimed >= self._max_jobs)
+        return bool(self._last_phase or self._flags.draining or not self._limits.jobs_left())
 
     def _room(self) -> int:
-        free = self._lease.terms.slots - len(self._running) + self.batcher.slots_freed_next()
-        wanted = int(max(0, min(free, self.batcher.size, self._max_jobs - self._report.claimed)))
-        return self._work.room(wanted)
+        slots = self._lease.terms.slots - self._report.slots_lent
+        free = slots - len(self._running) + self.batcher.slots_freed_next()
+        return self._work.room(int(max(0, min(free, self.batcher.size, self._limits.jobs_left()))))
 
     def _maintain_if_due(self, *, in_background: bool) -> None:
         if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():
@@ -197,7 +200,7 @@ class ClaimLoop:
         self._look_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
         is_idle = self._waiting and not (self._running or turn.suspects_wait or turn.is_releasing)
         if turn.next is Next.GONE:
-            self._report.phase = Phase.FINISHING
+            self._report.lease_is_gone, self._report.phase = True, Phase.FINISHING
             self.close()
         elif is_idle and (self._settings.burst or self._lease.terms.solo):
             self._last_phase = Phase.OUT_OF_JOBS

@@ -1,21 +1,22 @@
 """Gives each attempt the place where its function belongs: a thread, or a task on the event loop."""
 
 import asyncio
-import contextvars
 import logging
+import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future
+from contextvars import Context, copy_context
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.rq_adapter.host import Call
-from rq_delayed.store.session import Session
+from rq_delayed.threads import start_vital_thread
 from rq_delayed.worker.app import App
 from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.runner import Runner
@@ -29,21 +30,29 @@ log = logging.getLogger(__name__)
 class Executor:
     """Runs one job at a time on the calling thread, as RQ does."""
 
+    is_inline = True
+
     def __init__(
         self,
         *,
         app: App,
         settings: WorkerSettings,
-        session: Session,
         recorder: BatchRecorder,
         watchdog: Watchdog,
+        event_loop: EventLoop,
+        variables: Context,
     ) -> None:
-        self._host, self._session, self._recorder, self._watchdog = app.host, session, recorder, watchdog
+        self._host, self._session, self._recorder, self._watchdog = app.host, app.session, recorder, watchdog
+        self._event_loop, self._variables, self._stop_timeout = event_loop, variables, settings.stop_timeout
         self._caller = Caller(app, watchdog, self._complete)
         self._runner = Runner(
-            app=app, settings=settings, session=session, caller=self._caller, recorder=recorder
+            app=app, settings=settings, session=app.session, caller=self._caller, recorder=recorder
         )
-        self._variables = contextvars.copy_context()  # each job starts from what the app set while loading
+        self._has_warned = False
+
+    def serve(self, claim_loop: Callable[[], None]) -> None:
+        """On the main thread, until `claim_loop` returns."""
+        claim_loop()
 
     def room(self, wanted: int) -> int:
         return wanted
@@ -72,7 +81,15 @@ class Executor:
             self._variables.copy().run(work)
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
-        return asyncio.run(coroutine)
+        ending = self._event_loop.complete(coroutine)
+        # The loop stands still between jobs, so they would go on in some later job's time.
+        if (left := self._event_loop.cancel_tasks(self._stop_timeout)) and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "A job left tasks running, which end with it: %s. Start lasting ones in a --lifespan",
+                ", ".join(sorted(set(left))),
+            )
+        return ending
 
     def _maintain(self) -> None:
         try:
@@ -84,24 +101,25 @@ class Executor:
 
 
 class ConcurrentExecutor(Executor):
-    """Gives plain functions threads, and has coroutines share one event loop.
+    """Gives plain functions threads, and keeps the event loop running for coroutines."""
 
-    The loop has the main thread, the only one on which a signal can break a coroutine's blocking call.
-    """
+    is_inline = False
 
-    def __init__(self, *, settings: WorkerSettings, **parts: Any) -> None:
-        super().__init__(settings=settings, **parts)
-        self._event_loop = asyncio.new_event_loop()
-        self._tasks: dict[Attempt, asyncio.Task[None]] = {}  # the loop holds them only weakly
+    def __init__(self, **parts: Any) -> None:
+        super().__init__(**parts)
         self._threads = ThreadPool()
-        # asyncio's default has 32 threads at most, which would cap the jobs in `asyncio.to_thread`.
-        self._event_loop.set_default_executor(ThreadPoolExecutor(settings.concurrency + 32, "asyncio"))
 
-    def run_forever(self) -> NoReturn:
-        asyncio.set_event_loop(self._event_loop)
-        while True:  # a job's stray task may raise SystemExit, or stop the loop
-            with suppress(SystemExit, KeyboardInterrupt):
-                self._event_loop.run_forever()
+    def serve(self, claim_loop: Callable[[], None]) -> None:
+        asyncio.set_event_loop(self._event_loop.get())
+        has_ended = threading.Event()
+
+        def claim() -> None:
+            claim_loop()
+            has_ended.set()
+            self._event_loop.wake()
+
+        start_vital_thread("claim", claim)
+        self._event_loop.run_until(has_ended.is_set)
 
     def room(self, wanted: int) -> int:
         return self._threads.room(wanted)
@@ -114,7 +132,9 @@ class ConcurrentExecutor(Executor):
         }
         if calls:
             self._watchdog.add(calls)
-            self._event_loop.call_soon_threadsafe(self._start_tasks, calls)
+            self._event_loop.start_soon(
+                [(partial(self._run_task, *each), self._variables.copy()) for each in calls.items()]
+            )
         others = [attempt for attempt in attempts if attempt not in calls]
         threads = self._threads.grow(len(others))
         for attempt in others[threads:]:
@@ -126,16 +146,19 @@ class ConcurrentExecutor(Executor):
         self._threads.submit([partial(self._variables.copy().run, work) for work in works])
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._event_loop).result()
+        ending: Future[Ending] = Future()
 
-    def _start_tasks(self, calls: dict[Attempt, Call]) -> None:
-        for attempt, call in calls.items():
-            running = self._run_task(attempt, call)
-            self._tasks[attempt] = self._event_loop.create_task(running, context=self._variables.copy())
+        async def run() -> None:
+            try:
+                ending.set_result(await coroutine)
+            except BaseException as error:  # a timeout can land in its last lines
+                ending.set_result((None, error))
+
+        self._event_loop.start_soon([(run, copy_context())])
+        return ending.result()
 
     async def _run_task(self, attempt: Attempt, call: Call) -> None:
         self._runner.begin(attempt)
         ending = await self._caller.run_as_task(attempt, call)
-        del self._tasks[attempt]
         if not self._runner.commit_if_plain(attempt, ending):
             self._on_thread(partial(self._runner.conclude, attempt, ending))

@@ -1,71 +1,118 @@
-"""A job process: wires the claim loop, the executor, the watchdog and RQ's commands together."""
+"""A job process's life: wait for an order, enter the lifespans, serve under a lease, leave."""
 
 import logging
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from contextvars import copy_context
+from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt
+from rq_delayed.errors import SetupError
 from rq_delayed.store.claims import Verdict, VerdictKind
-from rq_delayed.store.commands import Command, listen_for_commands
+from rq_delayed.store.commands import PING_SECONDS, Command
 from rq_delayed.store.leases import Lease
-from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread, try_vital_thread
-from rq_delayed.worker.app import App, flush_error_trackers
+from rq_delayed.worker.app import App
+from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
 from rq_delayed.worker.process.claim_loop import ClaimLoop
+from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
 from rq_delayed.worker.process.job_log import log_job
+from rq_delayed.worker.process.lifespans import Lifespans
+from rq_delayed.worker.process.limits import Limits
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Order, Phase, Shared
+from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Flags, Order, Phase, Report
 
 log = logging.getLogger(__name__)
 
 
+def run_job_process(
+    app: App, settings: WorkerSettings, flags: Flags, report: Report, channel: Connection
+) -> NoReturn:
+    """`channel` brings one order from the supervisor, and then RQ's commands."""
+    seconds = 0
+    while not channel.poll(seconds):  # a spare connects ahead, and keeps that connection alive
+        seconds = PING_SECONDS
+        with suppress(RedisError):
+            app.session.redis.ping()
+    try:
+        order = channel.recv()
+    except (EOFError, ConnectionError):
+        os._exit(0)
+    JobProcess(order, app, settings, flags, report, channel).run()
+
+
 class JobProcess:
     def __init__(
-        self, order: Order, app: App, session: Session, settings: WorkerSettings, shared: Shared
+        self,
+        order: Order,
+        app: App,
+        settings: WorkerSettings,
+        flags: Flags,
+        report: Report,
+        channel: Connection,
     ) -> None:
-        self._flags, self._report = shared.flags, shared.reports[order.index]
+        self._order, self._app, self._settings = order, app, settings
+        self._flags, self._report, self._channel = flags, report, channel
         self._lease = Lease(
-            session, order.lease_id, order.terms, default_result_ttl=app.host.default_result_ttl
+            app.session, order.lease_id, order.terms, default_result_ttl=app.host.default_result_ttl
         )
-        self._watchdog = WatchdogPenalty.watchdog = Watchdog(
-            self._report, settings.stop_timeout, self._abandon
-        )
+        self._watchdog = WatchdogPenalty.watchdog = Watchdog(report, settings.stop_timeout, self._abandon)
+        self._limits = Limits(report, max_jobs=order.max_jobs, max_memory=settings.max_memory)
         self._loop = ClaimLoop(
             lease=self._lease,
-            order=order,
+            limits=self._limits,
             settings=settings,
             strategy=app.host.dequeue_strategy or settings.dequeue_strategy,
-            flags=self._flags,
-            report=self._report,
+            flags=flags,
+            report=report,
         )
-        recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
-        self._housekeeper = recorder.housekeeper
-        app.host.attach(order.terms.name, recorder)
-        parts: dict[str, Any] = {"app": app, "settings": settings, "session": session, "recorder": recorder}
-        executor_class = Executor if order.terms.slots == 1 else ConcurrentExecutor
-        self._executor = executor_class(**parts, watchdog=self._watchdog)
+        self._recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
+        app.host.attach(order.terms.name, self._recorder)
+        self._variables = copy_context()  # each job starts from what the app and its lifespans have set
+        self._event_loop = EventLoop(order.terms.slots)
+        self._lifespans = Lifespans(self._event_loop, self._variables, on_early_end=self._loop.close)
 
     def run(self) -> NoReturn:
         self._handle_signals()
+        try:
+            self._lifespans.enter(self._app.lifespans)
+            self._limits.check_start()
+        except SetupError as error:
+            self._report.fail(str(error))
+        else:
+            self._serve()
+        self._lifespans.leave()
+        self._event_loop.cancel_tasks(self._settings.stop_timeout)
+        self._event_loop.close_generators()
+        run_exit_handlers()
+        os._exit(0)
+
+    def _serve(self) -> None:
+        is_inline = self._order.terms.slots == 1 and not self._lifespans.needs_event_loop
+        self._executor = (Executor if is_inline else ConcurrentExecutor)(
+            app=self._app,
+            settings=self._settings,
+            recorder=self._recorder,
+            watchdog=self._watchdog,
+            event_loop=self._event_loop,
+            variables=self._variables,
+        )
         start_vital_thread("watchdog", self._watch)
-        self._open_lease()
-        start_vital_thread("audit", self._audit)
-        listen_for_commands(self._lease.session, self._lease.terms.name, self._obey)
-        if isinstance(self._executor, ConcurrentExecutor):
-            start_vital_thread("claim", self._claim_then_exit)
-            self._executor.run_forever()
-        self._claim_then_exit()
+        start_vital_thread("chores", self._do_chores)
+        self._executor.serve(self._claim)
+
+    def _claim(self) -> None:
+        self._report.phase = self._loop.run(self._executor) if self._take_lease() else Phase.DONE
 
     def _handle_signals(self) -> None:
         # These reach us only from something like systemd, which signals every process of a service.
@@ -78,35 +125,42 @@ class JobProcess:
 
         os.register_at_fork(after_in_child=restore_defaults)  # or a job could not terminate its own children
 
-    def _open_lease(self) -> None:
-        while self._report.phase == Phase.STARTING:
-            if self._flags.draining:
-                self._exit(Phase.DONE)
-            self._report.pulse = time.monotonic()
+    def _take_lease(self) -> bool:
+        """False if the drain comes first."""
+        epoch = self._order.epoch
+        self._loop.batcher.in_doubt = bool(epoch)  # the last process may have left a claim unstarted
+        while not (epoch or self._flags.draining):
             try:
-                self._report.epoch = self._lease.open()
-                self._report.phase = Phase.SERVING
+                epoch = self._lease.open(pid=self._flags.supervisor_pid)
             except RedisError as error:
                 self._lease.session.back_off(error)
+        self._report.pulse = time.monotonic()
+        self._report.epoch, self._report.phase = epoch, Phase.SERVING
+        return bool(epoch)
 
     def _watch(self) -> None:
         while True:
+            time.sleep(POLL_SECONDS)
             if self._flags.interrupting:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
-            self._housekeeper.collect_if_idle()
-            time.sleep(POLL_SECONDS)
+            self._recorder.housekeeper.collect_if_idle()
 
-    def _audit(self) -> None:
-        while True:
-            time.sleep(AUDIT_SECONDS)
-            self._loop.batcher.audit()
+    def _do_chores(self) -> None:
+        """Those that call Redis, which the watchdog must never wait for."""
+        audit_at = time.monotonic() + AUDIT_SECONDS
+        with suppress(EOFError, ConnectionError):  # the supervisor has died, and this process is about to
+            while True:
+                if self._channel.poll(max(0, audit_at - time.monotonic())):
+                    self._obey(self._channel.recv())
+                if time.monotonic() >= audit_at:
+                    if self._report.phase in (Phase.SERVING, Phase.FINISHING):
+                        self._loop.batcher.audit()
+                    audit_at = time.monotonic() + AUDIT_SECONDS
 
     def _obey(self, command: Command) -> None:
         stopped = Verdict(VerdictKind.STOPPED, "a stop command was sent")
         match command:
-            case {"command": "shutdown"}:
-                self._flags.shutdown_asked = True
             case {"command": "stop-job", "job_id": job_id}:
                 self._stop(stopped, lambda attempt: attempt.claim.job_id == job_id)
             case {"command": "stop-execution", "execution_id": execution}:
@@ -126,23 +180,14 @@ class JobProcess:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
             if attempt.verdict:
                 self._lease.store_verdict(attempt.claim.execution, attempt.verdict, give_up=True)
+            if self._executor.is_inline:  # the job has the only thread that could leave the lifespans
+                self._report.phase = Phase.UNFIT
+                flush_buffers()
+                os._exit(0)
             self._report.phase = Phase.FINISHING
-            if self._lease.terms.slots == 1:  # the job has the claim loop's thread
-                self._exit(Phase.UNFIT)
             self._watchdog.remove(attempt)
             self._loop.ended(attempt)
 
         self._loop.close()
         if not try_vital_thread("abandon", give_up):
             give_up()
-
-    def _claim_then_exit(self) -> NoReturn:
-        self._exit(self._loop.run(self._executor))
-
-    def _exit(self, phase: Phase) -> NoReturn:
-        self._report.phase = phase
-        flush_error_trackers()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError, ValueError):  # a job may have closed it
-                stream.flush()
-        os._exit(0)

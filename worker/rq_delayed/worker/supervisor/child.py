@@ -3,8 +3,11 @@
 import logging
 import signal
 import time
+from contextlib import suppress
 from enum import Enum, auto
+from multiprocessing.connection import Connection
 
+from rq_delayed.store.commands import Command
 from rq_delayed.store.leases import Cause
 from rq_delayed.worker.fork_server import kill_group
 from rq_delayed.worker.shared import Order, Phase, Report
@@ -20,18 +23,18 @@ LIKELY_CAUSES = {
 
 
 class ChildState(Enum):
-    STARTING = auto()
-    SERVING = auto()  # its lease is open
-    FINISHING = auto()  # it claims no more, and has been replaced
+    SPARE = auto()  # forked ahead, and waiting for an order
+    STARTING = auto()  # entering its lifespans, and opening its lease
+    SERVING = auto()
+    LEAVING = auto()  # it runs no more jobs: only its lifespans' ends and its exit handlers
     KILLED = auto()
-    EXITED = auto()  # its lease is yet to be closed, which hands its jobs back
 
 
 _MOVES = {
-    ChildState.STARTING: {ChildState.SERVING, ChildState.KILLED, ChildState.EXITED},
-    ChildState.SERVING: {ChildState.FINISHING, ChildState.KILLED, ChildState.EXITED},
-    ChildState.FINISHING: {ChildState.KILLED, ChildState.EXITED},
-    ChildState.KILLED: {ChildState.EXITED},
+    ChildState.SPARE: {ChildState.STARTING},
+    ChildState.STARTING: {ChildState.SERVING, ChildState.LEAVING, ChildState.KILLED},
+    ChildState.SERVING: {ChildState.LEAVING, ChildState.KILLED},
+    ChildState.LEAVING: {ChildState.KILLED},
 }
 
 
@@ -44,29 +47,36 @@ def describe_exit(code: int) -> str:
 
 
 class Child:
-    def __init__(self, order: Order, report: Report) -> None:
-        self.order, self.report, self.name = order, report, order.terms.name
-        self.state, self.since = ChildState.STARTING, time.monotonic()
-        self.cause, self.detail = Cause.UNSTARTED, ""  # what its lease will be closed with
+    def __init__(self, index: int, report: Report, channel: Connection) -> None:
+        self.index, self.report, self._channel = index, report, channel
+        self.name = "(spare)"
+        self.state, self.since = ChildState.SPARE, time.monotonic()
+        self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
 
-    def can_move(self, state: ChildState) -> bool:
-        return state in _MOVES.get(self.state, ())
+    @property
+    def seconds_in_state(self) -> float:
+        return time.monotonic() - self.since
 
-    def move(self, state: ChildState) -> None:
-        assert self.can_move(state), f"a job process can't go from {self.state} to {state}"
-        self.state, self.since = state, time.monotonic()
+    def start(self, order: Order) -> None:
+        self.name = order.terms.name
+        self._move(ChildState.STARTING)
+        self.send(order)
+
+    def send(self, message: Order | Command) -> None:
+        with suppress(OSError):  # the fork server will tell of its exit
+            self._channel.send(message)
 
     def follow_report(self) -> None:
-        if self.report.epoch and self.state is ChildState.STARTING:
-            self.move(ChildState.SERVING)
-        if self.report.phase in (Phase.FINISHING, Phase.UNFIT) and self.state is ChildState.SERVING:
-            self.move(ChildState.FINISHING)
+        if self.report.phase >= Phase.DONE and self._can_move(ChildState.LEAVING):
+            self._move(ChildState.LEAVING)
+        elif self.report.epoch and self._can_move(ChildState.SERVING):
+            self._move(ChildState.SERVING)
 
     def kill(self, cause: Cause, detail: str) -> None:
-        if self.report.pid and self.can_move(ChildState.KILLED):
+        if self.report.pid and self._can_move(ChildState.KILLED):
             log.warning("Killing job process %s: %s", self.name, detail)
             self.cause, self.detail = cause, detail
-            self.move(ChildState.KILLED)
+            self._move(ChildState.KILLED)
             kill_group(self.report.pid)
 
     def note_exit(self, code: int) -> None:
@@ -76,4 +86,10 @@ class Child:
         elif self.state is not ChildState.KILLED:
             self.cause, self.detail = Cause.CRASHED, describe_exit(code)
             log.warning("Job process %s died: %s", self.name, self.detail)
-        self.move(ChildState.EXITED)
+
+    def _can_move(self, state: ChildState) -> bool:
+        return state in _MOVES.get(self.state, ())
+
+    def _move(self, state: ChildState) -> None:
+        assert self._can_move(state), f"a job process can't go from {self.state} to {state}"
+        self.state, self.since = state, time.monotonic()

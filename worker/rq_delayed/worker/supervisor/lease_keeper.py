@@ -7,10 +7,10 @@ from functools import partial
 
 from redis import RedisError
 
-from rq_delayed.store.leases import close_lease, renew_leases
+from rq_delayed.store.leases import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
-from rq_delayed.worker.supervisor.child import Child, ChildState
-from rq_delayed.worker.supervisor.children import Children
+from rq_delayed.worker.supervisor.seat import Departure, SeatState
+from rq_delayed.worker.supervisor.seats import Seats
 
 RENEW_SECONDS = 1
 
@@ -19,16 +19,16 @@ class LeaseKeeper:
     def __init__(
         self,
         session: Session,
-        children: Children,
+        seats: Seats,
         *,
         beat_seconds: float,
         worker_stays: Callable[[], bool],
         post: Callable[[Callable[[], None]], None],
     ) -> None:
-        """`post` has the supervisor's own thread make a call, because only that one changes the children."""
-        self._session, self._children, self._beat_seconds = session, children, beat_seconds
+        """`post` has the supervisor's own thread make a call, because only that one changes the seats."""
+        self._session, self._seats, self._beat_seconds = session, seats, beat_seconds
         self._worker_stays, self._post = worker_stays, post
-        self._closed: set[Child] = set()
+        self._stored: set[Departure] = set()
         self._retired = ""
         self._nudged = threading.Event()
         self._next_beat = 0.0
@@ -46,38 +46,41 @@ class LeaseKeeper:
         while True:
             self._nudged.clear()
             try:
-                self._close_leases()
+                self._store_departures()
                 self._renew_leases()
             except RedisError as error:
                 self._session.back_off(error)
             else:
                 self._nudged.wait(RENEW_SECONDS)
 
-    def _close_leases(self) -> None:
-        exited = set(self._children.in_state(ChildState.EXITED))
-        self._closed &= exited
-        for child in exited - self._closed:
-            returned = close_lease(
-                self._session,
-                child.order.lease_id,
-                child.cause,
-                child.detail,
-                worker_stays=self._worker_stays(),
-            )
-            self._closed.add(child)
-            self._post(partial(self._children.note_lease_closed, child, returned))
+    def _store_departures(self) -> None:
+        departures = {departure: seat for seat in self._seats.all if (departure := seat.departure)}
+        self._stored.intersection_update(departures)
+        for departure, seat in departures.items():
+            if departure in self._stored:
+                continue
+            told = (self._session, seat.lease_id, departure.cause, departure.detail)
+            if departure.closes_lease:
+                returned = close_lease(*told, worker_stays=self._worker_stays())
+            else:
+                returned = vacate_lease(*told)
+            self._stored.add(departure)
+            self._post(partial(self._seats.note_departure_stored, seat, returned))
 
     def _renew_leases(self) -> None:
         live = {
-            child.order.lease_id: child
-            for child in self._children.all
-            if child.report.epoch and child.state is not ChildState.EXITED
+            seat.lease_id: seat
+            for seat in self._seats.all
+            if seat.epoch and seat.state is not SeatState.CLOSING
         }
         if not live:
             return
         beat = time.monotonic() >= self._next_beat
-        epoch, gone = renew_leases(self._session, list(live), retired=self._retired, beat_jobs=beat)
+        problems = {lease_id: seat.problem for lease_id, seat in live.items()}
+        epoch, gone = renew_leases(
+            self._session, list(live), retired=self._retired, problems=problems, beat_jobs=beat
+        )
         if beat:
             self._next_beat = time.monotonic() + self._beat_seconds
         for lease_id in gone:
-            self._post(partial(self._children.note_lease_gone, live[lease_id], epoch))
+            self._post(partial(self._seats.note_lease_gone, live[lease_id], epoch))

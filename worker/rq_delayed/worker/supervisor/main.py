@@ -1,6 +1,7 @@
 """The worker's first process. It runs none of the app's code, so nothing that a job does can stop it."""
 
 import logging
+import math
 import os
 import time
 from collections.abc import Callable
@@ -19,21 +20,23 @@ from rq_delayed.store.server import check_server
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 from rq_delayed.timer.loop import Timer
-from rq_delayed.worker.fork_server import ForkServer
+from rq_delayed.worker.fork_server import Exited, ForkServer
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import POLL_SECONDS, Shared
-from rq_delayed.worker.supervisor.child import ChildState
+from rq_delayed.worker.shared import POLL_SECONDS, Phase, Shared
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.drain import Drain
 from rq_delayed.worker.supervisor.lease_keeper import LeaseKeeper
 from rq_delayed.worker.supervisor.probes import Probes
 from rq_delayed.worker.supervisor.retirement import Retirement
+from rq_delayed.worker.supervisor.seat import Seat
+from rq_delayed.worker.supervisor.seats import Seats
 from rq_delayed.worker.supervisor.signals import Signals
 
 log = logging.getLogger(__name__)
 
 # A lease that holds nothing is not worth waiting out an outage for. A timer will clear it.
 EMPTY_LEASE_PATIENCE_SECONDS = 2
+EXIT_HANDLERS_SECONDS = 5
 
 
 TimerMaker = Callable[[WorkerSettings, Session], Timer]
@@ -49,6 +52,12 @@ def run_worker(settings: WorkerSettings, make_timer: TimerMaker) -> None:
             signals.sleep(fork_server.pipe)
         if not signals.drain and loaded:
             settings = replace(settings, **loaded.changes)
+            if settings.slots < settings.concurrency:
+                log.warning(
+                    "With --max-jobs-per-process %d, a process can't use --concurrency %d: raise --processes",
+                    settings.slots,
+                    settings.concurrency,
+                )
             Supervisor(settings, shared, fork_server, signals, make_timer).run(probes)
     finally:
         fork_server.kill()
@@ -70,17 +79,16 @@ class Supervisor:
         self._timer = make_timer(settings, self._session) if settings.with_timer else None
         self._timer_thread: Thread | None = None
         self._children = Children(settings, shared, self._fork_server)
+        self._seats = Seats(settings, self._flags, self._session, self._children, signals.wake)
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._keeper = LeaseKeeper(
             self._session,
-            self._children,
+            self._seats,
             beat_seconds=settings.job_monitoring_interval,
             worker_stays=lambda: not (self._signals.drain or settings.burst or settings.max_jobs),
             post=self._post,
         )
-        self._retirement = settings.retire_file and Retirement(
-            settings.retire_file, self._flags, self._children
-        )
+        self._retirement = settings.retire_file and Retirement(settings.retire_file, self._flags, self._seats)
         self._outages = OutageLog(self._flags.trouble)
         self._fatal: SetupError | None = None
         self._redis_checked = self._ready = self._fork_server_gone = False
@@ -88,13 +96,15 @@ class Supervisor:
     def run(self, probes: Probes) -> None:
         timer = self._timer
         probes.why_unhealthy = lambda: self._children.problem() or (timer.problem() if timer else None)
-        probes.why_unready = lambda: None if self._ready else self._flags.trouble.current() or "starting"
+        probes.why_unready = self._why_unready
         if timer:
             probes.add_timer(timer, self._settings.resource)
         start_vital_thread("lease keeper", self._check_redis_then_keep_leases)
         while self.run_once():
             self._signals.sleep(*([] if self._fork_server_gone else [self._fork_server.pipe]))
         self._stop_timer()
+        seconds_left = drain.exit_at - time.monotonic() if (drain := self._signals.drain) else math.inf
+        self._fork_server.stop(min(EXIT_HANDLERS_SECONDS, seconds_left))
         if self._fatal:
             raise self._fatal
 
@@ -104,11 +114,14 @@ class Supervisor:
         while not self._posted.empty():
             self._posted.get()()
         self._children.supervise()
+        self._seats.supervise()
+        if any(seat.departure for seat in self._seats.all):
+            self._keeper.nudge()
         self._outages.update()
         _reap_orphans()
         if self._retirement:
             self._keeper.echo(self._retirement.run_once())
-        if not self._ready and any(child.report.epoch for child in self._children.all):
+        if not self._ready and self._seats.has_served:
             self._ready, self._flags.active_at = True, time.monotonic()
             log.info("Worker ready on %s", list(self._settings.queues))
 
@@ -117,13 +130,18 @@ class Supervisor:
         if self._signals.drain:
             return self._advance(self._signals.drain)
         if self._redis_checked:
-            self._children.start_missing()
-        return bool(self._children.all or self._children.wanted)
+            self._seats.fill()
+        return bool(self._seats.all or self._seats.wanted)
+
+    def _why_unready(self) -> str | None:
+        if self._ready:
+            return self._children.failure or None
+        return self._flags.trouble.current() or "starting"
 
     def _reason_to_leave(self) -> str | None:
         if self._fatal:
             return "an error"
-        if self._flags.shutdown_asked:
+        if self._seats.shutdown_asked:
             return "a shutdown command"
         limit = self._settings.max_idle_time
         if limit and self._ready:
@@ -145,12 +163,7 @@ class Supervisor:
         if now >= drain.kill_at:
             self._children.kill_all()
 
-        unsettled = [
-            child
-            for child in self._children.all
-            if not (child.state is ChildState.EXITED and child.cause == Cause.UNSTARTED)
-            or now < child.since + EMPTY_LEASE_PATIENCE_SECONDS
-        ]
+        unsettled = [seat for seat in self._seats.all if _is_worth_waiting_for(seat)]
         if unsettled and now >= drain.exit_at:
             log.warning("Leaving %d leases open: a timer will recover their jobs", len(unsettled))
             return False
@@ -161,12 +174,22 @@ class Supervisor:
             return
         try:
             for exited in self._fork_server.exits():
-                self._children.note_exit(exited)
-                self._keeper.nudge()
+                self._note_exit(exited)
         except SetupError as error:
             self._fatal, self._fork_server_gone = error, True
-            self._children.write_off(str(error))
-            self._keeper.nudge()
+            self._signals.begin_drain("an error")
+            for child in self._children.write_off(str(error)):
+                self._seats.note_exit(child)
+
+    def _note_exit(self, exited: Exited) -> None:
+        child = self._children.note_exit(exited)
+        self._seats.note_exit(child)
+        if child.report.phase == Phase.FAILED:
+            # Later on, the cause is most often a service that is down, and the other processes' jobs go on.
+            if self._seats.has_served and not self._settings.burst:
+                log.error("A job process can't start, and is tried again: %s", self._children.failure)
+            else:
+                self._fatal = self._fatal or SetupError(self._children.failure)
 
     def _check_redis_then_keep_leases(self) -> None:
         try:
@@ -203,6 +226,13 @@ class Supervisor:
     def _post(self, call: Callable[[], None]) -> None:
         self._posted.put(call)
         self._signals.wake()
+
+
+def _is_worth_waiting_for(seat: Seat) -> bool:
+    departure = seat.departure
+    if departure and departure.cause == Cause.UNSTARTED:
+        return time.monotonic() < departure.at + EMPTY_LEASE_PATIENCE_SECONDS
+    return True
 
 
 def _reap_orphans() -> None:

@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 
 from rq_delayed.worker.shared import Flags
-from rq_delayed.worker.supervisor.children import Children
+from rq_delayed.worker.supervisor.seats import Seats
 
 log = logging.getLogger(__name__)
 
 
 class Retirement:
-    def __init__(self, file: Path, flags: Flags, children: Children) -> None:
-        self._file, self._flags, self._children = file, flags, children
+    def __init__(self, file: Path, flags: Flags, seats: Seats) -> None:
+        self._file, self._flags, self._seats = file, flags, seats
         self._token = ""
         self._requests = 0
 
@@ -26,4 +26,4 @@ class Retirement:
             self._token = token
             self._requests += 1
             self._flags.quiet = self._requests if token else 0
-        return token if self._children.is_quiet(self._requests) else ""
+        return token if self._seats.is_quiet(self._requests) else ""

@@ -1,0 +1,65 @@
+"""What coroutines do to the loop that they share, and what runs when a process ends."""
+
+import pytest
+
+from support import jobs
+from support.waiting import wait_for
+
+APP = "processes.app"
+
+
+@pytest.fixture(params=[1, 4])
+def concurrency(request):
+    return ("--concurrency", request.param)
+
+
+def test_a_module_level_async_client_serves_job_after_job(rig, queue):
+    enqueued = [queue.enqueue(f"{APP}.use_client") for _ in range(6)]
+    rig.burst()
+    assert [job.return_value() for job in enqueued] == [1, 2, 3, 4, 5, 6]
+
+
+def test_every_attempt_ends_when_a_coroutine_cancels_all_tasks(rig, queue):
+    rig.worker("--concurrency", 32)
+    # From their second job on, these functions' jobs start as tasks, a batch at a time.
+    rig.wait_status("finished", queue.enqueue(f"{APP}.cancel_all"))
+    rig.wait_status("finished", queue.enqueue(jobs.sleep_async, "neighbour", 0))
+    neighbours = [queue.prepare_data(jobs.sleep_async, ("neighbour", 0.1)) for _ in range(10)]
+    enqueued = queue.enqueue_many([*neighbours, queue.prepare_data(f"{APP}.cancel_all"), *neighbours])
+    wait_for(lambda: all(job.get_status() in ("finished", "failed") for job in enqueued))
+    assert all(job.is_finished for job in enqueued[10:])  # they had not begun
+
+
+def test_a_coroutine_that_stops_the_loop_goes_on(rig, queue, concurrency):
+    enqueued = [queue.enqueue(f"{APP}.stop_the_loop") for _ in range(2)]
+    rig.burst(*concurrency)
+    assert [job.return_value() for job in enqueued] == ["went on"] * 2
+
+
+def test_exit_handlers_and_the_finally_of_a_background_task_run(rig, queue, journal, concurrency):
+    queue.enqueue(f"{APP}.register_exit_handler")
+    queue.enqueue(f"{APP}.leave_a_task")
+    worker = rig.burst("--preload", APP, "--max-jobs-per-process", 2, *concurrency)
+    assert journal.names("finally") == ["task"]
+    assert journal.names("atexit") == ["job", "app"]
+    assert ("left tasks running, which end with it: _linger" in worker.log) == (concurrency[1] == 1)
+
+
+def test_buffered_spans_are_sent_before_a_process_ends(rig, queue, journal):
+    for _ in range(2):
+        queue.enqueue(f"{APP}.start_span")
+    rig.burst("--preload", f"{APP}:trace_to_journal", "--max-jobs-per-process", 1)
+    assert journal.names("span") == ["work", "work"]
+
+
+@pytest.mark.parametrize(("on_interrupt", "successors"), [("requeue", 2), ("fail", 1)])
+def test_a_finally_runs_at_a_hand_back_too_unless_the_job_must_not_run_twice(
+    rig, queue, journal, on_interrupt, successors
+):
+    worker = rig.worker("--grace-period", 3, "--on-interrupt", on_interrupt)
+    queue.enqueue(f"{APP}.book_successor_in_finally")
+    journal.wait("start")
+    worker.stop()
+    journal.open()
+    rig.burst()
+    assert rig.stock_queue("next").count == successors

@@ -1,0 +1,97 @@
+import signal
+
+import pytest
+from rq import Worker
+
+from support import jobs
+from support.waiting import wait_for
+
+APP = "processes.app"
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_lifespans_are_entered_once_on_the_jobs_loop_and_left_after_the_drain(
+    rig, queue, journal, concurrency
+):
+    lifespans = ("--lifespan", f"{APP}:plain", "--lifespan", f"{APP}:on_loop")
+    worker = rig.worker(*lifespans, "--concurrency", concurrency)
+    state = queue.enqueue(f"{APP}.state")
+    rig.wait_status("finished", state, *[queue.enqueue(jobs.note_async, "job") for _ in range(3)])
+    queue.enqueue(jobs.gated_async, "last")
+    journal.wait("start", "last")
+    worker.signal(signal.SIGTERM)
+    worker.wait_for_log("Draining")
+    journal.open()
+    assert worker.exit_code() == 0
+
+    plain, on_loop = journal.entries("enter")
+    assert plain.on_main
+    assert {entry.loop for entry in journal.entries("loop")} == {on_loop.loop}
+    assert state.return_value() == "async state"
+    assert journal.names("leave") == ["on_loop", "plain"]
+    assert journal.entries("leave")[0].time >= journal.entries("end", "last")[0].time
+
+
+def test_each_job_process_enters_and_leaves_its_own(rig, queue, journal):
+    for _ in range(3):
+        queue.enqueue(jobs.note, "job")
+    rig.burst("--lifespan", f"{APP}:plain", "--max-jobs-per-process", 1)
+    entered = [entry.pid for entry in journal.entries("enter")]
+    assert entered == [entry.pid for entry in journal.entries("leave")]
+    assert entered[:3] == [entry.pid for entry in journal.entries("start") if entry.on_main]
+
+
+@pytest.mark.parametrize("name", ["api", "api_lifespan"])
+def test_an_asgi_app_or_its_lifespan_is_named_as_it_is(rig, queue, journal, name):
+    job = queue.enqueue(f"{APP}.state_async")
+    rig.burst("--lifespan", f"{APP}:{name}")
+    assert job.return_value() == ({"pool": "open"}, "hello")
+    assert journal.names("leave") == ["api"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("needs_database", "ConnectionRefusedError: the database is down"),
+        ("needs_database_async", "ConnectionRefusedError: the database is down"),
+        ("returns_nothing", "TypeError: it returned a NoneType, which is no context manager"),
+    ],
+)
+def test_a_failure_to_enter_is_a_start_up_error(rig, queue, journal, name, cause):
+    job = queue.enqueue(jobs.note, "job")
+    worker = rig.command("worker", "--lifespan", f"{APP}:plain", "--lifespan", f"{APP}:{name}")
+    assert worker.exit_code() == 1
+    assert f"can't enter --lifespan {APP}:{name}: {cause}" in worker.log
+    assert job.get_status() == "queued"
+    assert journal.names("leave") == ["plain"]
+    assert not rig.leftovers()
+
+
+def test_a_later_failure_to_enter_is_outlasted_with_the_worker_unready(rig, queue, journal):
+    journal.open("database")
+    worker = rig.worker("--lifespan", f"{APP}:needs_database", "--max-jobs-per-process", 1, http=True)
+    (rig.folder / "gate-database").unlink()
+    first, second = queue.enqueue(jobs.note, "first"), queue.enqueue(jobs.note, "second")
+    wait_for(lambda: "the database is down" in str(worker.get("/readyz")))
+    wait_for(lambda: not Worker.all(rig.redis))
+    assert (first.get_status(), second.get_status(), worker.get("/healthz")[0]) == ("finished", "queued", 200)
+    journal.open("database")
+    rig.wait_status("finished", second)
+    wait_for(lambda: worker.get("/readyz")[0] == 200)
+
+
+def test_a_lifespan_that_breaks_has_its_process_replaced(rig, queue, journal):
+    worker = rig.worker("--lifespan", f"{APP}:on_loop")
+    journal.open("break")
+    worker.wait_for_log("its process is replaced: ConnectionError: the listener's connection broke")
+    job = queue.enqueue(jobs.note, "job")
+    rig.wait_status("finished", job)
+    assert journal.entries("start")[0].pid == journal.entries("enter")[1].pid
+
+
+@pytest.mark.parametrize("name", ["never_enters", "never_leaves"])
+def test_a_lifespan_that_hangs_does_not_outlast_the_grace_period(rig, journal, name):
+    worker = rig.command("worker", "--lifespan", f"{APP}:{name}", "--grace-period", 2)
+    wait_for(lambda: journal.entries("enter") or "Worker ready" in worker.log)
+    worker.stop()
+    assert "Killing job process" in worker.log
