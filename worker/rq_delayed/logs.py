@@ -1,36 +1,30 @@
 """Where the log goes and how it looks."""
 
-import json
 import logging
 import logging.config
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
-from rq_delayed import streams
+from rq_delayed import json_log, streams
 from rq_delayed.errors import SetupError
 
 OUR_LOGGERS = ("rq_delayed", "rq")
+DEFAULT_LEVEL = "INFO"
+DEFAULT_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
-class JsonFormatter(logging.Formatter):
-    # Named one by one, because RQ also attaches a failed job's arguments to its record.
-    JOB_FIELDS = ("job_id", "queue")
+class _OurHandler(logging.StreamHandler):  # type: ignore[type-arg]
+    """Tells ours from the app's."""
 
-    def format(self, record: logging.LogRecord) -> str:
-        entry = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname,
-            "logger": record.name,
-            "message": record.getMessage(),
-            **{name: getattr(record, name) for name in self.JOB_FIELDS if hasattr(record, name)},
-        }
-        if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
-        return json.dumps(entry, default=str)
+
+class _Off:
+    """False, but not the `False` that an app may have set."""
+
+    def __bool__(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,27 +36,84 @@ class LogSettings:
     dict_config: Mapping[str, Any] | None
 
     def apply(self) -> None:
+        global _in_force
+        _in_force = self
         try:
             if self.dict_config:
                 logging.config.dictConfig(dict(self.dict_config))
-            else:
-                self._log_to_stderr()
+            self._set_levels()
+            if self.as_json:
+                json_log.take_over_console(self._handler())
+            follow_the_app()
         except ValueError as error:
             raise SetupError(f"can't set up logging: {error}") from error
-        reenable_our_loggers()
 
-    def _log_to_stderr(self) -> None:
-        handler = logging.StreamHandler(streams.for_log())
-        plain = logging.Formatter(self.line_format, self.date_format)
-        handler.setFormatter(JsonFormatter() if self.as_json else plain)
+    def _set_levels(self) -> None:
+        if self.dict_config and self.level == DEFAULT_LEVEL:
+            return
         for name in OUR_LOGGERS:
-            logger = logging.getLogger(name)
-            logger.handlers = [handler]
-            logger.setLevel(self.level)
-            logger.propagate = False
+            logging.getLogger(name).setLevel(self.level)
         # RQ's own lines about a job would repeat ours, except for its errors.
+        quiet = max(logging.WARNING, logging.getLogger("rq").level)
         for name in ("rq.worker", "rq.job"):
-            logging.getLogger(name).setLevel(self.level if self.level == "DEBUG" else logging.WARNING)
+            logging.getLogger(name).setLevel(self.level if self.level == "DEBUG" else quiet)
+
+    def route(self) -> None:
+        """Our lines go to the handlers that those of `rq.worker` would reach, and by default to stderr."""
+        rq, ours = logging.getLogger("rq"), logging.getLogger("rq_delayed")
+        for logger in (rq, ours):
+            logger.propagate = isinstance(logger.propagate, _Off) or logger.propagate
+            logger.handlers = [each for each in logger.handlers if not isinstance(each, _OurHandler)]
+        ours.parent = logging.root if ours.handlers else logging.getLogger("rq.worker")
+
+        for logger in [logger for logger in (rq, ours) if self._needs_stderr(_handlers_reached(logger))]:
+            handler = self._handler()
+            handler.addFilter(logging.Filter(logger.name))  # ours pass through `rq` too
+            logger.addHandler(handler)
+        if self._has_own_format:
+            for console in filter(json_log.is_console, _handlers_reached(rq) + _handlers_reached(ours)):
+                console.addFilter(_is_the_apps)
+        # A job's first `logging.warning()` gives the root logger a handler, which would repeat every line.
+        for logger in (rq, ours):
+            if logger.parent is logging.root and logger.propagate and not logging.root.handlers:
+                logger.propagate = _Off()  # type: ignore[assignment]
+
+    def _needs_stderr(self, the_apps: Sequence[logging.Handler]) -> bool:
+        if self.dict_config:
+            return not the_apps
+        return self._has_own_format or not any(map(json_log.is_console, the_apps))
+
+    @property
+    def _has_own_format(self) -> bool:
+        """If so, our lines on the console have it, whatever format the app gives its own."""
+        is_given = self.as_json or self.date_format or self.line_format != DEFAULT_FORMAT
+        return bool(is_given and not self.dict_config)
+
+    def _handler(self) -> logging.Handler:
+        handler = _OurHandler(streams.for_log())
+        plain = logging.Formatter(self.line_format, self.date_format)
+        handler.setFormatter(json_log.JsonFormatter() if self.as_json else plain)
+        return handler
+
+
+_in_force: LogSettings | None = None
+
+
+def follow_the_app() -> None:
+    """Call it once the app has had its chance to set logging up."""
+    if _in_force:
+        _in_force.route()
+    reenable_our_loggers()
+
+
+def _handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
+    """The app's handlers that get this logger's records."""
+    above = _handlers_reached(logger.parent) if logger.propagate and logger.parent else []
+    return [each for each in logger.handlers if not isinstance(each, _OurHandler)] + above
+
+
+def _is_the_apps(record: logging.LogRecord) -> bool:
+    return record.name.partition(".")[0] not in OUR_LOGGERS
 
 
 def reenable_our_loggers() -> None:

@@ -15,7 +15,7 @@ from rq.cli.helpers import read_config_file
 
 from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame, import_attribute
-from rq_delayed.logs import LogSettings
+from rq_delayed.logs import DEFAULT_FORMAT, DEFAULT_LEVEL, LogSettings
 from rq_delayed.outages import Trouble
 from rq_delayed.queue_names import doubt_about_queue
 from rq_delayed.rq_adapter.versions import check_key_prefix
@@ -161,13 +161,13 @@ _log_options = options(
         "--log-level",
         envvar="RQ_DELAYED_LOG_LEVEL",
         type=click.Choice(["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], case_sensitive=False),
-        default="INFO",
+        default=DEFAULT_LEVEL,
         help="INFO has two lines for each job.",
     ),
     click.option("--verbose", "-v", is_flag=True, help="Log at DEBUG."),
     click.option("--quiet", "-q", is_flag=True, help="Log at WARNING."),
     option("--log-json", is_flag=True, help="Log one JSON object a line, without jobs' arguments."),
-    option("--log-format", default="%(asctime)s %(levelname)s %(message)s", help="As for Python's logging."),
+    option("--log-format", default=DEFAULT_FORMAT, help="As for Python's logging."),
     option("--date-format", help="As for strftime."),
 )
 

@@ -13,7 +13,7 @@ from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
 from rq_delayed.loading import blame, import_attribute
-from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.logs import follow_the_app
 from rq_delayed.outages import Trouble
 from rq_delayed.rq_adapter.host import Host, has_horse_killed_handler
 from rq_delayed.rq_adapter.interception import WorkCall
@@ -140,7 +140,7 @@ def _load(
     if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
         framework_contexts.append(isolation_scope)
 
-    reenable_our_loggers()
+    follow_the_app()
     overrides = host.overrides
     if overrides.why_perform_job:
         log.info("Every job runs inside RQ's perform_job, because %s", overrides.why_perform_job)

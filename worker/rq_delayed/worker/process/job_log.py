@@ -17,9 +17,8 @@ _UNRECORDED_ENDS = {
 
 def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None = None) -> None:
     fields = {"job_id": claim.job_id, "queue": claim.queue}
-    log.log(
-        level, "Job %s on %s %s", printable(claim.job_id), claim.queue, event, exc_info=error, extra=fields
-    )
+    names = printable(claim.job_id), printable(claim.queue)
+    log.log(level, "Job %s on %s %s", *names, event, exc_info=error, extra=fields)
 
 
 def log_end(attempt: Attempt) -> None:
