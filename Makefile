@@ -53,7 +53,7 @@ test-local: $(VENV) releases
 test-oldest: .venv-oldest/installed
 	hack/tools redis-server
 	.venv-oldest/bin/pytest -n $(JOBS) -m "not slow and not newest_rq" \
-	  tests/worker tests/timer tests/compat/test_differential.py \
+	  tests/worker tests/timer tests/client tests/compat/test_differential.py \
 	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
 
 # The differential tests on the rq versions in between. `make test-rq-3.2.0` tries any one version.
@@ -115,7 +115,7 @@ $(VENV): pyproject.toml constraints.txt
 	test -d .venv-oldest || $(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/pip install --quiet --constraint constraints-oldest.txt \
 	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
-	  --editable . pytest pytest-timeout pytest-xdist trustme
+	  --editable . pytest pytest-timeout pytest-xdist trustme hypothesis opentelemetry-instrumentation-rq
 	touch $@
 
 # rq alone, which PYTHONPATH puts ahead of the one in .venv.

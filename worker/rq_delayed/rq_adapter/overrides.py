@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import rq
@@ -46,7 +46,7 @@ _STOCK_FOLDERS = (Path(rq.__file__).parent, Path(__file__).parent)
 _REPLACEABLE = ("flask_rq._worker.FlaskSubprocessWorker.", "flask_rq._job_class.FlaskJob._execute")
 
 
-@cache
+@lru_cache(maxsize=None, typed=True)  # wrapt's wrappers are equal to the functions that they wrap
 def is_stock(attribute: object) -> bool:
     function = attribute.fget if isinstance(attribute, property) else attribute
     if hasattr(function, "__wrapped__") or not inspect.isfunction(function):

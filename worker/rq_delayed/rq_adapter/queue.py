@@ -1,9 +1,10 @@
 """An RQ queue that writes due times without losing their fraction."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,6 +15,7 @@ from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 from rq.serializers import resolve_serializer
 
+from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store import keys
 from rq_delayed.store.scheduling import score_of
 from rq_delayed.store.scripts import run_script
@@ -27,26 +29,42 @@ class PreciseQueue(Queue):
     """All of RQ's ways to delay a job lead through `schedule_job`: retries and repeats too."""
 
     def enqueue_at(self, datetime: datetime, f: Any, *args: Any, **kwargs: Any) -> Job:
-        if not kwargs.pop("unique", False):
-            job: Job = super().enqueue_at(datetime, f, *args, **kwargs)
-            return job
-        # rq 2.10 ignores `unique` here. So RQ only builds the job, into a pipeline that is never sent.
-        if not kwargs.get("job_id"):
-            raise ValueError("unique=True requires an explicit job_id")
-        job = super().enqueue_at(datetime, f, *args, **kwargs | {"pipeline": self.connection.pipeline()})
-        return self.schedule_job(job, datetime, unique=True)
+        queue = self
+        if kwargs.pop("unique", False):  # which rq 2.10 doesn't pass on
+            queue = copy(self)
+            queue.schedule_job = lambda job, due, **_: self.schedule_job(job, due, unique=True)  # type: ignore[method-assign,assignment,misc]
+        job: Job = super(PreciseQueue, queue).enqueue_at(datetime, f, *args, **kwargs)
+        return job
 
     def schedule_job(
         self, job: Job, datetime: datetime, pipeline: Pipeline | None = None, unique: bool = False
     ) -> Job:
-        job._status, score = JobStatus.SCHEDULED, score_of(datetime)
+        self._inside_patches(job, datetime, partial(self._store, job, datetime, pipeline, unique))
+        return job
+
+    def _inside_patches(self, job: Job, due: datetime, store: Callable[[], None]) -> None:
+        """Tracers such as OpenTelemetry's wrap `Queue.schedule_job`, to put the trace's id into the job.
+
+        So that method is called, with `store` as its step that saves the job. Its other writes, which drop
+        the due time's fraction, go to a pipeline that is never sent.
+        """
+        if is_stock(Queue.schedule_job):
+            store()
+            return
+        stand_in: Any = copy(self)
+        stand_in.connection = self.connection.pipeline()  # rq 2.10 writes past the pipeline that it is given
+        stand_in._persist_job = lambda *_, **__: store()
+        Queue.schedule_job(stand_in, job, due, pipeline=stand_in.connection)
+
+    def _store(self, job: Job, due: datetime, pipeline: Pipeline | None, unique: bool) -> None:
+        job._status, score = JobStatus.SCHEDULED, score_of(due)
         if unique:
             if not job._id:
                 raise ValueError("unique=True requires an explicit job_id")
             args = {"queue": self.name, "unique": True, "jobs": [_entry(job, score)]}
             if not run_script(self.connection, "schedule", args):
                 raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
-            return job
+            return
 
         # Plain commands: in fence.py a retry comes this way, and a script can't call another.
         writes = self.connection.pipeline() if pipeline is None else pipeline
@@ -61,7 +79,6 @@ class PreciseQueue(Queue):
             writes.expire(wakeups, 5)
         if pipeline is None:
             writes.execute()
-        return job
 
     def _schedule_many(
         self, orders: Iterable[tuple[datetime, EnqueueData]], pipeline: Pipeline | None
@@ -70,7 +87,11 @@ class PreciseQueue(Queue):
         if self.serializer is resolve_serializer(None):
             maker.serializer = None  # type: ignore[assignment]  # spares each job RQ's slow check of it
         jobs: dict[str, Job] = {}
-        entries = []
+        entries: list[tuple[object, ...]] = []
+
+        def collect(job: Job, due: datetime) -> None:
+            entries.append(_entry(job, score_of(due)))
+
         for due, data in orders:
             if data.depends_on:
                 raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
@@ -80,7 +101,7 @@ class PreciseQueue(Queue):
             job.enqueue_at_front = at_front or None
             if jobs.setdefault(job.id, job) is not job:
                 raise ValueError(f"the job id {job.id!r} is given twice")
-            entries.append(_entry(job, score_of(due)))
+            self._inside_patches(job, due, partial(collect, job, due))
 
         for first in range(0, len(entries), JOBS_PER_SCRIPT):
             args = {"queue": self.name, "jobs": entries[first : first + JOBS_PER_SCRIPT]}
