@@ -17,7 +17,7 @@ PERMANENT_KEYS = re.compile(
 EXPIRING_KEYS = re.compile(
     r"rq:(job:job-\d+|job::job-\d+:dependencies|results:job-\d+|worker:[^:]+|clean_registries:\w+"
     r"|clean_started_registry:\w+|clean_groups|scheduler-lock:\w+|dq:v1:(bell|timer-bell|watcher):\w+"
-    r"|dq:v1:(staged|unmet):.+)"
+    r"|dq:v1:(staged|unmet):.+|scheduler:rq-delayed)"
 )
 
 

@@ -1,12 +1,15 @@
 import json
 import os
 import signal
+import socket
 from datetime import timedelta
 
 from prometheus_client.parser import text_string_to_metric_families
+from rq.scheduler import RQScheduler
 
 from support import jobs
 from support.servers import free_port
+from support.waiting import wait_for
 
 
 def metrics(timer):
@@ -70,3 +73,14 @@ def test_json_logs_give_the_jobs_id_and_never_its_arguments(rig, queue):
         about = [line for line in lines if job.id in line["message"]]
         assert [(line["job_id"], line["level"]) for line in about] == [(job.id, level) for level in levels]
     assert "s3cret" not in worker.log
+
+
+def test_dashboards_see_a_scheduler_for_as_long_as_a_timer_runs(rig, queue):
+    first, second = rig.timer("default"), rig.timer("default")
+    wait_for(lambda: queue.scheduler_pid in (first.pid, second.pid), 10)
+    assert rig.stock_queue("unserved").scheduler_pid is None
+    assert RQScheduler.fetch("rq-delayed", rig.redis).hostname == socket.gethostname()
+    first.stop()
+    wait_for(lambda: queue.scheduler_pid == second.pid)
+    second.stop()
+    assert queue.scheduler_pid is None

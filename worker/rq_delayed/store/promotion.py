@@ -1,7 +1,8 @@
 """Moves jobs onto their queues: when they are due, when their worker has died, and after a failure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from rq_delayed.store import keys
@@ -28,12 +29,19 @@ class Recovery:
 
 
 def promote(
-    session: Session, queues: Sequence[str], *, limit: int = PROMOTE_BATCH, all_locks: bool = True
+    session: Session,
+    queues: Sequence[str],
+    *,
+    limit: int = PROMOTE_BATCH,
+    all_locks: bool = True,
+    scheduler: Mapping[str, str] | None = None,
 ) -> Promotion:
+    """`scheduler` is stored as RQ's record of the holder of the locks."""
+    args: dict[str, object] = {"queues": queues, "limit": limit, "all_locks": all_locks}
+    if scheduler:
+        args["scheduler"] = list(chain.from_iterable(scheduler.items()))
     # It only moves ids, and a backlog that keeps no results frees memory once it runs.
-    now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full(
-        "promote", {"queues": queues, "limit": limit, "all_locks": all_locks}
-    )
+    now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full("promote", args)
     session.note_bad_keys(bad_keys)
     next_in = float(next_due) - float(now)
     return Promotion(float(now), promoted, next_in, list(map(text, contested)), list(map(text, missing)))

@@ -6,10 +6,12 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from redis import RedisError
+from rq.utils import utcformat
 
 from rq_delayed.logs import log_missing_jobs
 from rq_delayed.store import promotion
@@ -42,6 +44,7 @@ class Timer:
         self._name = f"{socket.gethostname()}-{os.getpid()}"
         self._wakes: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler
         self._listener = timer_listener(session, lambda: self.queues, self._wake)
+        self._started = datetime.now(UTC)
         self._stopping = False
         self._pulse = time.monotonic()
         self._next_tick = self._next_locks = self._next_server_check = 0.0
@@ -104,7 +107,8 @@ class Timer:
         self._turns += 1
         first = self._turns % max(1, len(self.queues))
         queues = self.queues[first:] + self.queues[:first]
-        result = promotion.promote(self.session, queues, all_locks=all_locks)
+        scheduler = self._as_rq_scheduler() if all_locks else None
+        result = promotion.promote(self.session, queues, all_locks=all_locks, scheduler=scheduler)
         for queue in set(result.contested) - self._contested:
             log.warning(
                 "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
@@ -114,6 +118,15 @@ class Timer:
         self._contested.update(result.contested)
         log_missing_jobs(log, "fell due", result.missing)
         return result
+
+    def _as_rq_scheduler(self) -> dict[str, str]:
+        return {
+            "hostname": socket.gethostname(),
+            "pid": str(os.getpid()),
+            "queues": ",".join(self.queues),
+            "created_at": utcformat(self._started),
+            "last_heartbeat": utcformat(datetime.now(UTC)),
+        }
 
     def _check_server(self) -> None:
         warnings = check_server(self.session.redis)

@@ -1,6 +1,7 @@
 #!lua
 -- Moves due jobs from RQ's scheduled sets to its queues.
--- args: queues, limit (jobs in all), all_locks (also renew the locks of queues with nothing scheduled).
+-- args: queues, limit (jobs in all), all_locks (also renew the locks of queues with nothing scheduled),
+--       scheduler (fields and values for RQ's record of this timer; optional).
 -- Returns {now, the time to look again, jobs taken from the sets, queues left to a stock scheduler,
 --          ids that led to no job, bad keys}.
 -- Invariant: a job is never promoted before its due time, and is in the set or the queue, never both.
@@ -42,6 +43,10 @@ for _, queue in ipairs(args.all_locks and args.queues or to_promote) do
   elseif left > 0 and is_due_a_look[queue] then
     promote(queue)
   end
+end
+if args.scheduler then
+  register_scheduler(TOKEN, args.scheduler)
+  if #contested > 0 then register_scheduler(TAKING_OVER, args.scheduler) end
 end
 flush()
 return {exact(now), exact(left > 0 and next_due or now), args.limit - left, contested, missing, bad_keys}

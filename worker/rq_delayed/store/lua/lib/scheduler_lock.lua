@@ -9,6 +9,12 @@ local function scheduler_lock(queue)
   return rq .. 'scheduler-lock:' .. queue
 end
 
+-- RQ's `queue.scheduler_pid` follows the lock's value to this record. All timers write it, so it names one.
+local function register_scheduler(token, fields)
+  local record = rq .. 'scheduler:' .. token
+  if try('HSET', record, 'name', token, unpack(fields)) then call('PEXPIRE', record, LOCK_MS) end
+end
+
 local function hold_scheduler_lock(queue)
   local lock = scheduler_lock(queue)
   local holder = try('GET', lock)
