@@ -1,7 +1,9 @@
 import json
 
+import pytest
+
 from rq_delayed.timer.schedules import schedule as timer_side
-from rq_delayed.timer.schedules.sources import SPEC_KEYS
+from rq_delayed.timer.schedules.sources import SPEC_KEYS, from_operator
 from rq_delayed_operator.manifests import deployments, schedules
 from rq_delayed_operator.spec.resource import Spec
 from rq_delayed_operator.spec.schedule import Schedule
@@ -16,6 +18,22 @@ def test_the_crd_and_the_timer_agree_on_fields_defaults_and_limits():
     [passed] = json.loads(schedules.select(resource(schedules=[TICK]).spec).document)
     assert timer_side.parse_schedule(passed).definition == timer_side.parse_schedule(TICK).definition
     assert schedules.MAX_JSON_BYTES == timer_side.MAX_JSON_BYTES
+
+
+@pytest.mark.parametrize(
+    ("cron", "is_taken"),
+    [
+        *((text, True) for text in ("0 22-5 ? NOV-FEB fri-mon", "0 9 */2 * MON", " @Daily", "0\t9 * * L5")),
+        (f"{'0,' * 300}0 * * * *", True),
+        *((text, False) for text in ("CRON_TZ=UTC 0 9 * * *", "@every 5m", "* * * * * *", "")),
+    ],
+)
+def test_the_timer_is_the_only_judge_of_cron_text(cron, is_taken):
+    entry = {"name": "tick", "func": "shop.tick", "cron": cron, "timeZone": "utc"}
+    read = from_operator(schedules.select(resource(schedules=[entry]).spec).document)
+    expected = [timer_side.parse_schedule(entry).definition] if is_taken else []
+    assert [each.definition for each in read.schedules] == expected
+    assert list(read.problems) == ([] if is_taken else ["tick"])
 
 
 def test_a_schedule_that_is_too_large_or_has_no_pool_is_left_out_alone():

@@ -79,6 +79,8 @@ MISTAKES = [
     (changed('"naïve"', "&loop [*loop]"), "32 levels"),
     (changed('"naïve"', "[" * 2000), "nested too deeply"),
     (changed("  every", "\tevery"), "line 7: YAML allows no tab"),
+    (changed("every: ", "every:\xa0"), "line 7: it has a no-break space"),
+    (MANIFEST.replace("DelayedQueue", "delayedqueue"), "and has 'delayedqueue'"),
     (changed('"naïve"', '"\\ud83d"'), "is half of a character"),
     ('[{"name": "a", "name": "b"}]', "'name' is given twice"),
     ('[{"name": "a", "every": 1, "func": "a.b", "args": [NaN]}]', "args: NaN is ambiguous"),
@@ -131,6 +133,11 @@ def test_json_with_a_trailing_comma_keeps_its_values_and_gets_a_warning(tmp_path
     read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | {"args": ARGS[:4]}])[:-1] + ",]")
     assert read.schedules[0].args == ARGS[:4]
     assert "it is not JSON: line 1" in read.warning
+
+
+def test_a_whole_number_may_have_a_point(tmp_path):
+    read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | {"timeoutSeconds": 60.0}]))
+    assert repr(read.schedules[0].timeout) == "60"
 
 
 def test_broken_json_gets_jsons_message(tmp_path):

@@ -643,7 +643,6 @@ spec:
                       pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$
                       type: string
                     cron:
-                      maxLength: 512
                       type: string
                       description: 'When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily".'
                     every:
@@ -704,7 +703,7 @@ spec:
                   - message: give either cron or every
                     rule: has(self.cron) != has(self.every)
                   - message: 'timeZone has no effect on every: use cron'
-                    rule: has(self.cron) || !has(self.timeZone)
+                    rule: has(self.cron) || !has(self.timeZone) || self.timeZone in ['UTC', 'utc']
                   - message: 'timeoutSeconds must not be 0: -1 is no timeout'
                     rule: '!has(self.timeoutSeconds) || self.timeoutSeconds != 0'
                 maxItems: 100

@@ -11,7 +11,9 @@ Duration = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": Tr
 
 _RULES = {
     "has(self.cron) != has(self.every)": "give either cron or every",
-    "has(self.cron) || !has(self.timeZone)": "timeZone has no effect on every: use cron",
+    "has(self.cron) || !has(self.timeZone) || self.timeZone in ['UTC', 'utc']": (
+        "timeZone has no effect on every: use cron"
+    ),
     "!has(self.timeoutSeconds) || self.timeoutSeconds != 0": "timeoutSeconds must not be 0: -1 is no timeout",
 }
 
@@ -21,7 +23,7 @@ class Schedule(Model):
 
     name: str = Field(max_length=63, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_]*$")
     """The schedule's name, with which the id of each run starts."""
-    cron: str | None = Field(default=None, max_length=512)
+    cron: str | None = None
     """When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily"."""
     every: Duration | None = None
     """In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch."""

@@ -49,6 +49,10 @@ def _explain(error: yaml.YAMLError) -> str:
     before = (mark.buffer or "")[: mark.pointer + 1].rpartition("\n")[2]
     if re.search(r"cron:\s*[*@?][^,]*$", before):
         return f"line {mark.line + 1}: put the cron text in quotes, because YAML reserves a leading *, @ or ?"
+    lines = (mark.buffer or "").split("\n")
+    for number in range(max(0, mark.line - 1), min(mark.line + 1, len(lines))):  # it may show a line late
+        if re.search(r"(^ *|:|^ *-)\xa0", lines[number]):
+            return f"line {number + 1}: it has a no-break space, as text from a web page may: type a space"
     if before.endswith("\t"):
         return f"line {mark.line + 1}: YAML allows no tab here: use spaces"
     return f"line {mark.line + 1}: {error.problem}"

@@ -77,9 +77,11 @@ def parse_schedule(entry: object) -> Schedule:
         return str(value)
 
     def seconds(key: str, least: int) -> Any:
+        if isinstance(fields[key], float) and fields[key].is_integer():  # as Kubernetes takes it
+            fields[key] = int(fields[key])
         value = fields[key]
         if value is not None and (type(value) is not int or not least <= value < 2**31):
-            raise ValueError(f"{key} must be a whole number of seconds, at least {least}")
+            raise ValueError(f"{key} must be a whole number of seconds, at least {least}, without quotes")
         return value
 
     name = matching("name", r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "up to 63 letters, digits, - and _")

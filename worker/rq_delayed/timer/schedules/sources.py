@@ -65,6 +65,8 @@ def _find_entries(documents: list[Any]) -> tuple[list[object], str | None]:
             lists.append(document)
     if len(specs) > 1:
         raise ValueError(f"it has {len(specs)} DelayedQueues, and a timer serves one")
+    if not lists and (kinds := [repr(each["kind"]) for each in documents if each]):
+        raise ValueError(f"it must hold a DelayedQueue, or a list of schedules, and has {', '.join(kinds)}")
     if not lists or not all(isinstance(entries, list) for entries in lists):
         raise ValueError("it must hold a DelayedQueue, or a list of schedules that each start with '- '")
     entries = [entry for entries in lists if isinstance(entries, list) for entry in entries]
