@@ -167,3 +167,12 @@ def test_the_manuals_health_check_for_argo_cd_follows_the_conditions(observed, r
     add_worker(observed, state={"waiting": {"reason": "ErrImagePull"}})
     report(observed)
     assert health() == "Degraded"
+
+
+def test_a_list_of_queues_that_is_typed_as_one_name_gets_a_warning(observed):
+    spec = resource(redis={"url": "redis://cache"}, workers=[{"queues": ["high,default"]}]).spec
+    computed = status.compute(spec, observed, refusals=(), reading=reading(spec), pools={}, now=NOON)
+    by_type = {each.type: each for each in computed.conditions}
+    assert "'high,default' is one queue" in by_type["SpecWarning"].message
+    assert by_type["Ready"].status == "True"
+    assert "SpecWarning" not in conditions(report(observed))

@@ -85,7 +85,7 @@ class Rig:
             "dq:v1:suspects",
             "workers",
         )
-        keys = [key.decode().partition(":")[2] for key in self.redis.scan_iter(count=10_000)]
+        keys = [key.decode(errors="replace").partition(":")[2] for key in self.redis.scan_iter(count=10_000)]
         return [key for key in keys if key.startswith(kinds) or key.endswith(":executions")]
 
     def close(self):

@@ -1,6 +1,8 @@
-"""Notices a list of queues that was typed as one name."""
+"""Checks the names that people type."""
 
 import re
+
+from rq_delayed.errors import SetupError
 
 
 def doubt_about_queue(name: str) -> str | None:
@@ -10,3 +12,10 @@ def doubt_about_queue(name: str) -> str | None:
             f"{name!r} is one queue, with {separator[0]!r} in its name: if you meant several, list them apart"
         )
     return None
+
+
+def require_utf_8(*names: str | None) -> None:
+    """For a name that goes to RQ's own code, which can store no other."""
+    for name in filter(None, names):
+        if re.search(r"[\ud800-\udfff]", name):
+            raise SetupError(f"{name!r} is not UTF-8: check the encoding of the terminal or the script")

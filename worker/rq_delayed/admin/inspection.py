@@ -9,7 +9,8 @@ from redis import Redis
 
 from rq_delayed.store import keys
 from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.scripts import text
+from rq_delayed.store.scheduling import due_of
+from rq_delayed.store.scripts import raw, text
 
 # Each state, and the key that lists a queue's jobs in it.
 STATES = {
@@ -76,8 +77,8 @@ class Inspector:
         ids = self.ids(state, queue, start, stop)
         reads = self._redis.pipeline(transaction=False)
         for job_id in ids:
-            reads.hmget(keys.job(job_id), "description", TIME_FIELDS.get(state, "created_at"))
-            reads.zscore(keys.scheduled(queue), job_id)
+            reads.hmget(raw(keys.job(job_id)), "description", TIME_FIELDS.get(state, "created_at"))
+            reads.zscore(_key("scheduled", queue), raw(job_id))
         replies = iter(reads.execute())
         rows = []
         for job_id, (description, entered), score in zip(ids, replies, replies, strict=True):
@@ -86,15 +87,15 @@ class Inspector:
         return rows
 
     def queue_and_status(self, job_id: str) -> tuple[str, str] | None:
-        queue, status = self._redis.hmget(keys.job(job_id), "origin", "status")
+        queue, status = self._redis.hmget(raw(keys.job(job_id)), "origin", "status")
         return (text(queue), text(status)) if queue and status else None
 
     def overdue(self, queue: str) -> int:
-        return int(self._redis.zcount(keys.scheduled(queue), "-inf", self.now - 1))
+        return int(self._redis.zcount(_key("scheduled", queue), "-inf", self.now - 1))
 
     def has_scheduler(self, queue: str) -> bool:
         """Ours or RQ's."""
-        return bool(self._redis.exists(f"{KEY_PREFIX}scheduler-lock:{queue}"))
+        return bool(self._redis.exists(raw(f"{KEY_PREFIX}scheduler-lock:{queue}")))
 
     def timers(self) -> list[str]:
         since = self.now - TIMER_SILENCE_SECONDS
@@ -105,8 +106,8 @@ class Inspector:
         live_leases = self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf")
         reads = self._redis.pipeline(transaction=False)
         for key in worker_keys:
-            reads.hmget(key, "state", "queues", keys.LEASE_FIELD)
-            reads.scard(f"{key}:executions")
+            reads.hmget(raw(key), "state", "queues", keys.LEASE_FIELD)
+            reads.scard(raw(f"{key}:executions"))
         replies = iter(reads.execute())
         return [
             WorkerRow(
@@ -130,14 +131,14 @@ class Inspector:
         return int(self._redis.zcount(_key(state, queue), 0, self.now)) if state in EXPIRING else 0
 
 
-def _key(state: str, queue: str) -> str:
-    return f"{KEY_PREFIX}{STATES[state]}:{queue}"
+def _key(state: str, queue: str) -> bytes:
+    return raw(f"{KEY_PREFIX}{STATES[state]}:{queue}")
 
 
 def _time(stored: bytes | float | None) -> datetime | None:
     try:
         if isinstance(stored, float):
-            return datetime.fromtimestamp(stored, UTC)
-        return datetime.fromisoformat(text(stored or b""))
+            return due_of(stored)
+        return datetime.fromisoformat(text(stored or b"")).astimezone(UTC)
     except (ValueError, OverflowError):
         return None

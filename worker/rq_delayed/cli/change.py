@@ -13,6 +13,7 @@ from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.errors import TooLateError
 from rq_delayed.loading import load_serializer
+from rq_delayed.logs import printable
 from rq_delayed.store import promotion, scheduling
 from rq_delayed.store.session import Session
 
@@ -46,7 +47,7 @@ def cancel(*, setup: Setup, session: Session, job_ids: Sequence[str], stop: bool
                 send_stop_job_command(session.redis, job_id, serializer)
         except (InvalidJobOperation, NoSuchJobError, ValueError) as error:
             raise click.ClickException(f"job {job_id!r} can't be canceled: {error}") from error
-        click.echo(f"{job_id} is canceled")
+        click.echo(f"{printable(job_id)} is canceled")
 
 
 @click.command()
@@ -61,7 +62,7 @@ def reschedule(*, setup: Setup, session: Session, job_id: str, due: datetime | N
         scheduling.reschedule(session.redis, job_id, due)
     except (NoSuchJobError, TooLateError) as error:
         raise click.ClickException(str(error)) from error
-    click.echo(f"{job_id} is due at {show_due(due)}")
+    click.echo(f"{printable(job_id)} is due at {show_due(due)}")
 
 
 @click.command()

@@ -17,6 +17,7 @@ from rq_delayed.client import DelayedQueue
 from rq_delayed.durations import parse_duration
 from rq_delayed.loading import load_serializer
 from rq_delayed.logs import printable
+from rq_delayed.queue_names import require_utf_8
 from rq_delayed.store.session import Session
 
 
@@ -64,6 +65,7 @@ def enqueue(
         raise click.UsageError(f"{func!r} is not a dotted path, such as shop.jobs.report.")
     if not queue:
         raise click.UsageError("--queue is empty.")
+    require_utf_8(queue, options["description"], *depends_on)
     setup.queues([queue])  # for its warning
     if due and depends_on:
         raise click.UsageError("--depends-on can't go with --in or --at: RQ would run the job regardless.")

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
 import click
@@ -18,7 +19,10 @@ RQ_NAMES = {"queued": "waiting", "started": "running"}
 
 
 def job_document(job: JobRow) -> dict[str, object]:
-    return asdict(job) | {"time": job.time and show_time(job.time.astimezone())}
+    time = job.time
+    with suppress(OverflowError, ValueError):  # in local time, `datetime.max` may be in the year 10000
+        time = time and time.astimezone()
+    return asdict(job) | {"time": time and show_time(time)}
 
 
 @click.command()

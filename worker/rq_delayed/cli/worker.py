@@ -14,6 +14,7 @@ from rq_delayed.cli.options import Seconds, Setup, option, service_options, with
 from rq_delayed.cli.sizes import Size
 from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
+from rq_delayed.queue_names import require_utf_8
 from rq_delayed.store.session import Session
 from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
@@ -128,6 +129,7 @@ def worker(
         name=name or setup.config.get("NAME"),
         **others,
     )
+    require_utf_8(*settings.queues, settings.name)
     if problem := settings.problem():
         raise click.UsageError(problem)
     if schedules and not settings.with_timer:

@@ -32,7 +32,7 @@ class PreciseQueue(Queue):
         queue = self
         if kwargs.pop("unique", False):  # which rq 2.10 doesn't pass on
             queue = copy(self)
-            queue.schedule_job = lambda job, due, **_: self.schedule_job(job, due, unique=True)  # type: ignore[method-assign,assignment,misc]
+            queue.schedule_job = lambda job, due, **_: self.schedule_job(job, due, unique=True)  # type: ignore[method-assign]
         job: Job = super(PreciseQueue, queue).enqueue_at(datetime, f, *args, **kwargs)
         return job
 

@@ -100,7 +100,8 @@ class Claim:
         """None for a job that has been started before, and one that doesn't say when it was due."""
         try:
             if due := self.fields.get(keys.DUE_FIELD):
-                return max(0.0, self.started - float(due))
+                # A due time such as `datetime.min` only means "first", and would swamp the histogram's sum.
+                return max(0.0, self.started - float(due)) if float(due) > 0 else None
             if not self.fields.get(b"last_heartbeat"):
                 enqueued = datetime.fromisoformat(self.fields[b"enqueued_at"].decode())
                 return max(0.0, self.started - enqueued.timestamp())

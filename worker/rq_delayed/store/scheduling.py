@@ -1,6 +1,6 @@
 """Due times in RQ's scheduled set."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from redis import Redis
 from rq.exceptions import NoSuchJobError
@@ -8,10 +8,26 @@ from rq.exceptions import NoSuchJobError
 from rq_delayed.errors import TooLateError
 from rq_delayed.store.scripts import run_script, text
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# As a float, `datetime.max` rounds up to the year 10000, which no reader can turn back into a time.
+_FIRST_SCORE, _LAST_SCORE = -62_135_596_800, 253_402_300_799.5
+
 
 def score_of(due: datetime) -> float:
     """A whole score marks a job from stock RQ, which the timer holds to the end of its second."""
-    return due.timestamp() + (0 if due.microsecond else 1e-6)
+    try:
+        seconds = due.timestamp()
+    except (OverflowError, ValueError):  # local time ends a day short of `datetime.min` and `datetime.max`
+        seconds = due.replace(tzinfo=UTC).timestamp()
+    return _within_the_calendar(seconds + (0 if due.microsecond else 1e-6))
+
+
+def due_of(score: float) -> datetime:
+    return _EPOCH + timedelta(seconds=_within_the_calendar(score))
+
+
+def _within_the_calendar(score: float) -> float:
+    return min(max(score, _FIRST_SCORE), _LAST_SCORE)
 
 
 def reschedule(redis: Redis, job_id: str, due: datetime) -> None:

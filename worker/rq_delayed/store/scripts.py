@@ -23,9 +23,14 @@ LUA = Path(__file__).with_name("lua")
 test_clock: tuple[int, int] | None = None
 
 
-def text(raw: bytes) -> str:
+def text(stored: bytes) -> str:
     """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
-    return raw.decode(errors="surrogateescape")
+    return stored.decode(errors="surrogateescape")
+
+
+def raw(name: str) -> bytes:
+    """Undoes `text`, for a plain command: redis-py refuses a name that isn't UTF-8."""
+    return name.encode(errors="surrogateescape")
 
 
 _to_json = json.JSONEncoder(
@@ -59,7 +64,7 @@ def run_script(
 ) -> Any:
     if test_clock:
         args = {**args, "test_clock": test_clock}
-    document = _to_json(args).encode(errors="surrogateescape")
+    document = raw(_to_json(args))
     return script(name, allow_oom)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
 
 

@@ -15,6 +15,7 @@ from redis import RedisError
 from rq_delayed.store import keys
 from rq_delayed.store.errors import is_permanent
 from rq_delayed.store.leases import Lease
+from rq_delayed.store.scripts import raw
 from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.threads import try_vital_thread
 
@@ -108,7 +109,7 @@ def timer_listener(
     session: Session, queues: Callable[[], Sequence[str]], wake: Callable[[], None]
 ) -> Listener:
     def wait() -> object:
-        lists = [keys.timer_wakeups(queue) for queue in queues()]
+        lists = [raw(keys.timer_wakeups(queue)) for queue in queues()]
         return lists and session.redis.blpop(lists, BLOCK_SECONDS)
 
     return Listener(session, wait, wake)

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from rq_delayed.http import Response
+from rq_delayed.store.scripts import raw
 
 COUNTERS = {
     "finished": ("finished", "Attempts that succeeded."),
@@ -49,8 +50,13 @@ def _family(
 ) -> Metric:
     family = kind(f"rq_delayed_{name}", description, labels=labels)
     for values, number in samples:
-        family.add_metric(values, number)
+        family.add_metric(list(map(_label, values)), number)
     return family
+
+
+def _label(name: str) -> str:
+    """One label that isn't UTF-8 would spoil the whole page."""
+    return raw(name).decode(errors="backslashreplace")
 
 
 def _queue_metrics(queues: Mapping[str, Any]) -> Iterator[Metric]:
@@ -69,7 +75,7 @@ def _queue_metrics(queues: Mapping[str, Any]) -> Iterator[Metric]:
         for name, queue in queues.items():
             buckets = queue[field]["buckets"]
             cumulative = list(zip(buckets, accumulate(buckets.values()), strict=True))
-            family.add_metric([name], cumulative, queue[field]["sum"])
+            family.add_metric([_label(name)], cumulative, queue[field]["sum"])
         yield family
 
 
