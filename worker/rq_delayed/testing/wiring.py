@@ -74,6 +74,17 @@ class _IdleWatchdog(Watchdog):
         pass
 
 
+class _WatchedRecorder(BatchRecorder):
+    """Keeps a job's error, which the worker lets go of once the attempt has ended."""
+
+    error: BaseException | None = None
+
+    def owns_job(self, attempt: Attempt) -> bool:
+        if attempt.hosted:  # every failure passes here, before its callback
+            self.error = attempt.hosted.error
+        return super().owns_job(attempt)
+
+
 class _WatchedRunner(Runner):
     """Keeps what the worker stores only in serialized form."""
 
@@ -108,7 +119,7 @@ class JobSlot:
         self.lease = Lease(session, token_hex(8), terms, default_result_ttl=app.host.default_result_ttl)
         self._batcher = Batcher(self.lease)
         watchdog = _IdleWatchdog()
-        self._recorder = BatchRecorder(self.lease, cast(Any, self), watchdog)
+        self._recorder = _WatchedRecorder(self.lease, cast(Any, self), watchdog)
         app.host.attach(WORKER_NAME, self._recorder)
         self._runner = _WatchedRunner(
             app=app,
@@ -130,7 +141,7 @@ class JobSlot:
             if turn.next is not Next.MORE and not turn.is_releasing:
                 return None
         attempt = Attempt(turn.claims[0])
-        self._runner.ending = (None, None)
+        self._runner.ending, self._recorder.error = (None, None), None
         copy_context().run(self._see_through, attempt)
         log_end(attempt)
         self.runs.append(self._describe(attempt))
@@ -171,7 +182,7 @@ class JobSlot:
         result, error = self._runner.ending
         if hosted:
             result = hosted.job._result if result is None else result
-            error = error if hosted.error is None else hosted.error
+        error = error if self._recorder.error is None else self._recorder.error
         func_name, _, args, kwargs = self._host.peek_call(claim) or (None, None, (), {})
         return Run(
             job_id=claim.job_id,
