@@ -11,8 +11,7 @@ from unittest.mock import patch
 
 import pytest
 import rq
-from fakeredis import FakeRedis
-from redis import ConnectionError, Redis
+from redis import Connection, ConnectionError, ConnectionPool, Redis
 from rq import Callback, Queue, Retry
 from rq.registry import BaseRegistry
 from rq.serializers import JSONSerializer
@@ -196,7 +195,8 @@ def test_what_cannot_work_is_refused_with_its_cause(rig, queue):
         with pytest.raises(SetupError, match=message), TestWorker(*queues, **options):
             pass
 
-    refused("fakeredis can't", connection=FakeRedis())
+    named_alike = type("FakeConnection", (Connection,), {"__module__": "fakeredis._connection"})
+    refused("fakeredis can't", connection=Redis(connection_pool=ConnectionPool(named_alike, port=1)))
     refused("is_async=False", rig.stock_queue(is_async=False))
     refused("schedule 'a': func is missing", queue, schedules=[{"name": "a", "every": "1s"}])
     with TestWorker(queue) as worker:
