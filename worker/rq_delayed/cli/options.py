@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import click
-from redis import RedisError
+from redis import Redis, RedisError
 from rq.cli.helpers import read_config_file
 
 from rq_delayed.errors import SetupError
@@ -130,7 +130,7 @@ def with_setup(command: Callable[..., Any]) -> Callable[..., Any]:
             sentinels=sentinel,
             sentinel_master=sentinel_master,
             sentinel_password=sentinel_password,
-            client_class=_load("--connection-class", connection_class, import_attribute),
+            client_class=_load("--connection-class", connection_class, _client_class),
         )
         return command(setup=Setup(redis, rq_config or {}, serializer), **others)
 
@@ -153,6 +153,17 @@ def with_session(command: Callable[..., Any]) -> Callable[..., Any]:
 def _load(flag: str, path: str, load: Callable[[str], Any]) -> Any:
     with blame(flag, path):
         return load(path)
+
+
+def _client_class(path: str) -> Any:
+    """A class, or a function that RQ calls in its place."""
+    found = import_attribute(path)
+    if not (issubclass(found, Redis) if isinstance(found, type) else callable(found)):
+        raise SetupError(
+            f"--connection-class {path} is not redis.Redis or a subclass of it, "
+            "which serves for coroutine jobs, Sentinel and Redis Cluster too"
+        )
+    return found
 
 
 _log_options = options(

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from redis import Redis, Sentinel
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
+from redis.connection import SSLConnection
 from redis.crc import key_slot
 from redis.retry import Retry
 from redis.sentinel import SentinelConnectionPool
@@ -18,6 +18,8 @@ from rq.cli.helpers import get_redis_from_config
 from rq_delayed.errors import SetupError
 from rq_delayed.store.certificates import accept_certificates_for
 from rq_delayed.store.cluster import follow_slot_owner
+from rq_delayed.store.connection_options import check_values, checked_config, clean, read_url
+from rq_delayed.store.errors import explain_refusals
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.sentinel import MasterWatch
 from rq_delayed.store.sockets import Address as Address
@@ -47,7 +49,13 @@ class RedisSettings:
         options = pool.connection_kwargs
         pool.max_connections = 2**31  # each job thread may need one
         options["decode_responses"] = False
+        for name in ("legacy_responses", "retry_on_error"):  # the app's choices for its own clients
+            options.pop(name, None)
+        # Any less, and a call that blocks for a job would time out.
+        options["socket_timeout"] = max(options["socket_timeout"], TIMEOUT_SECONDS)
         options["password"] = options.get("password") or self.password
+        check_values({"password": self.password}, "--redis-password")
+        explain_refusals(pool)
         time_out_on_silence(pool)
         if isinstance(pool, SentinelConnectionPool):
             url_host = self._url_options().get("host")
@@ -71,33 +79,51 @@ class RedisSettings:
             "socket_connect_timeout": TIMEOUT_SECONDS,
             "retry": Retry(NoBackoff(), 0),
         }
-        return self._through_sentinel(prompt) if self.sentinels else self._direct(prompt)
+        source = "the Redis URL" if self._url is not None else "RQ's settings for Redis"
+        from_url = self._url_options()
+        check_values(from_url, source)
+        try:
+            client = self._through_sentinel(prompt) if self.sentinels else self._direct(prompt)
+            pool = client.connection_pool
+            check_values(pool.connection_kwargs, source)
+            pool.connection_class(**pool.connection_kwargs)  # refuses an option that it doesn't know
+        except SetupError:
+            raise
+        except Exception as error:  # from redis-py, RQ or the app's client class
+            cause = self._without_secrets(f"{type(error).__name__}: {error}")
+            raise SetupError(f"can't make a client from {source}: {cause}") from None
+        if from_url.get("connection_class") is SSLConnection or (self.sentinels and self.ca_file):
+            # Said outright, because redis-py 5 checks no name unless it is asked to.
+            verifies = from_url.get("ssl_cert_reqs") != "none"
+            pool.connection_kwargs["ssl_check_hostname"] = verifies and from_url.get(
+                "ssl_check_hostname", True
+            )
+        return client
+
+    @property
+    def _config(self) -> Mapping[str, Any]:
+        return self.rq_config or os.environ
+
+    @property
+    def _url(self) -> str | None:
+        url = self.url or (None if self.sentinels else self._config.get("REDIS_URL"))
+        return None if url is None else clean(str(url))
 
     def _url_options(self) -> dict[str, Any]:
-        if not self.url:
-            return {}
-        # The cause is not quoted: it could be a piece of the password.
-        advice = (
-            "write it as redis://[user:password@]host:port/db, with / ? # in the password percent-encoded"
-        )
-        try:
-            parts = urlsplit(self.url.strip())
-            options: dict[str, Any] = parse_url(self.url.strip())
-        except ValueError:
-            raise SetupError(f"the Redis URL can't be read: {advice}") from None
-        if parts.scheme != "unix" and "@" in parts.path + parts.fragment + parts.query.partition("=")[0]:
-            raise SetupError(f"the Redis URL can't be read: {advice}")
-        return options
+        return {} if self._url is None else read_url(self._url, any_option=self.client_class is not Redis)
+
+    def _without_secrets(self, message: str) -> str:
+        in_url = self._url and urlsplit(self._url).password
+        passwords = [in_url, self._url_options().get("password"), self._config.get("REDIS_PASSWORD")]
+        for secret in filter(None, [self._url, *passwords]):
+            message = message.replace(str(secret), "***")
+        return " ".join(message.split())
 
     def _direct(self, prompt: dict[str, Any]) -> Redis:
-        if self.url:
-            self._url_options()
-            client = self.client_class.from_url(self.url.strip(), **prompt)
+        if self._url:
+            client = self.client_class.from_url(self._url, **prompt)
         else:
-            try:
-                client = get_redis_from_config(self.rq_config or os.environ, self.client_class)
-            except ValueError as error:
-                raise SetupError("the Redis settings can't be read: check REDIS_URL and REDIS_SSL") from error
+            client = get_redis_from_config(checked_config(self._config), self.client_class)
             client.connection_pool.connection_kwargs.update(prompt)
         if self.ca_file:
             if "SSL" not in client.connection_pool.connection_class.__name__:
@@ -113,7 +139,7 @@ class RedisSettings:
         options.pop("port", None)
         wants_tls = options.pop("connection_class", None) or self.ca_file
         tls: dict[str, Any] = {"ssl": True, "ssl_ca_certs": self.ca_file} if wants_tls else {}
-        asking = {"password": self.sentinel_password}
-        sentinel = Sentinel(self.sentinels, sentinel_kwargs=asking | tls, **options, **tls)
+        asking = {"password": self.sentinel_password, "ssl_check_hostname": True}
+        sentinel = Sentinel(self.sentinels, sentinel_kwargs=asking | tls, **tls | options)
         client: Redis = sentinel.master_for(self.sentinel_master, redis_class=self.client_class)
         return client

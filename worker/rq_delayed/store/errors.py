@@ -1,6 +1,9 @@
-"""Tells the errors that waiting can mend from those that it can't."""
+"""Tells the errors that waiting can mend from those that it can't, and words them."""
 
-from redis import DataError, RedisError, ResponseError
+from typing import Any
+
+from redis import ConnectionError, ConnectionPool, DataError, RedisError, ResponseError
+from redis.connection import Connection, SSLConnection
 from redis.exceptions import AuthenticationError, OutOfMemoryError
 
 # Anything else is taken for transient: proxies and hosted services word an outage as they like.
@@ -39,3 +42,27 @@ def describe(error: RedisError) -> str:
     if isinstance(error, OutOfMemoryError):
         return "Redis has reached its maxmemory and refuses writes"
     return f"{type(error).__name__}: {error}"
+
+
+def explain_refusals(pool: ConnectionPool) -> None:
+    """Adds the likely cause to an error in a connection's first exchange, where Redis's words don't tell."""
+    options = pool.connection_kwargs
+    own_greeting = options.get("redis_connect_func")
+
+    def greet(connection: Any) -> None:
+        try:
+            own_greeting(connection) if own_greeting else connection.on_connect()
+        except AuthenticationError as error:
+            # As a Secret made with `echo` has. It can't just be cut off: Redis may have the same Secret.
+            if (password := connection.password) and password != password.strip():
+                raise AuthenticationError(
+                    f"{error} (the password has a newline or space around it)"
+                ) from error
+            raise
+        except ConnectionError as error:
+            is_plain = isinstance(connection, Connection) and not isinstance(connection, SSLConnection)
+            if is_plain and any(mark in str(error) for mark in ("closed by server", "reset by peer")):
+                raise ConnectionError(f"{error} (if it needs TLS, start the URL with rediss://)") from error
+            raise
+
+    options["redis_connect_func"] = greet

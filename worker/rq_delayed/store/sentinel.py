@@ -16,8 +16,9 @@ from weakref import WeakKeyDictionary
 from redis import ConnectionError, Redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from redis.sentinel import MasterNotFoundError, Sentinel, SentinelConnectionPool
+from redis.sentinel import MasterNotFoundError, Sentinel, SentinelConnectionPool, SentinelManagedConnection
 
+from rq_delayed.store.errors import explain_refusals
 from rq_delayed.store.sockets import Address, PatientSocket
 
 ASK_EVERY_SECONDS = 0.25
@@ -34,6 +35,7 @@ class MasterWatch:
         self.hosts = [_address_of(sentinel)[0] for sentinel in self._sentinels]
         for sentinel in self._sentinels:
             sentinel.connection_pool.connection_kwargs.update(ASKING)
+            explain_refusals(sentinel.connection_pool)
         self._reset()
         # A child would inherit any lock that the thread holds, so the thread stops for each fork.
         os.register_at_fork(before=self._pause, after_in_parent=self._resume, after_in_child=self._reset)

@@ -74,6 +74,8 @@ def _ask(redis: Redis, command: str) -> Any:
     except ResponseError as error:
         if str(error).startswith("BUSY"):  # with someone's script, and it will answer later
             raise
+        if re.search("DB index|SELECT is not allowed", str(error)):  # the connection itself was refused
+            raise SetupError(f"Redis has no database of the number that is given: {error}") from error
         return {}
 
 
