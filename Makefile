@@ -13,6 +13,13 @@ CHAOS_JOBS ?= 100000
 RQ_VERSIONS := 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
 # test-local and test-oldest run on the two that the constraints pin, and test-rq on the others.
 OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt constraints-oldest.txt),$(RQ_VERSIONS))
+NEWEST_RQ := $(lastword $(RQ_VERSIONS))
+# Some of test-rq's runs also try a redis-py between the two that the constraints pin.
+WITH_RQ_2.11.0 := redis==6.4.0
+WITH_RQ_2.12.0 := redis==7.4.0
+# The two ends of the Pythons that we support. A test holds pyproject.toml to them.
+OLDEST_PYTHON := python3.11
+NEWEST_PYTHON := python3.15
 
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
@@ -23,17 +30,18 @@ EXAMPLE_IMAGE := localhost/shop:dev
 BIN := .venv/bin
 VENV := .venv/installed
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
+OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
 .PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image constraints
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
-# lint's programs come before that, so that only one micromamba runs at a time.
+# Their programs come before that, so that only one micromamba runs at a time.
 test:
 	hack/cluster provider
-	hack/tools actionlint shellcheck
-	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-rq test-cluster
+	hack/tools actionlint shellcheck $(OLDEST_PYTHON) $(NEWEST_PYTHON)
+	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed .venv-newest/installed
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest test-rq test-cluster
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
@@ -48,22 +56,33 @@ test-local: $(VENV) releases
 	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium prometheus
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
-# The worker and the timer on the oldest rq and redis-py. The two files left out use neither.
+# The oldest Python and the oldest of each dependency. The two files left out use neither rq nor redis-py.
+# Redis Cluster needs the newest rq, so its tests get that one, over the oldest redis-py.
 .PHONY: test-oldest
-test-oldest: .venv-oldest/installed
+test-oldest: .venv-oldest/installed .venv-rq/$(NEWEST_RQ)/installed
 	hack/tools redis-server
 	.venv-oldest/bin/pytest -n $(JOBS) -m "not slow and not newest_rq" \
-	  tests/worker tests/timer tests/client tests/compat/test_differential.py \
+	  tests/worker tests/timer tests/client tests/cli tests/compat/test_differential.py $(OF_TESTING) \
 	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
+	PYTHONPATH=$(CURDIR)/.venv-rq/$(NEWEST_RQ) .venv-oldest/bin/pytest -n $(JOBS) -m "not slow" \
+	  tests/worker/test_redis_cluster.py $(ARGS)
 
-# The differential tests on the rq versions in between. `make test-rq-3.2.0` tries any one version.
+# On the newest Python, what leans on the interpreter: forks, signals, threads and event loops.
+.PHONY: test-newest
+test-newest: .venv-newest/installed
+	hack/tools redis-server
+	.venv-newest/bin/pytest -n $(JOBS) -m "not slow" tests/worker/test_{running,timeouts,drain,bad_jobs}.py \
+	  $(OF_TESTING) $(ARGS)
+
+# The differential tests on the rq versions in between, and on the newest Python.
+# `make test-rq-3.2.0` tries any one version.
 .PHONY: test-rq
 test-rq: $(OTHER_RQ_VERSIONS:%=test-rq-%)
 
-test-rq-%: $(VENV) .venv-rq/%/installed
+test-rq-%: .venv-newest/installed .venv-rq/%/installed
 	hack/tools redis-server
-	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* $(BIN)/pytest -n $(JOBS) tests/compat/test_differential.py \
-	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(ARGS)
+	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* .venv-newest/bin/pytest tests/compat/test_differential.py \
+	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for -n $(JOBS) $(ARGS)
 
 test-fast: $(VENV)
 	hack/tools redis-server
@@ -111,17 +130,26 @@ $(VENV): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,dev]'
 	touch $@
 
+TEST_PACKAGES := freezegun hypothesis opentelemetry-instrumentation-rq pytest pytest-timeout pytest-xdist trustme
+
 .venv-oldest/installed: pyproject.toml constraints.txt constraints-oldest.txt
-	test -d .venv-oldest || $(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --constraint constraints-oldest.txt \
-	  --constraint <(grep -Ev '^(redis|rq)==' constraints.txt) \
-	  --editable . pytest pytest-timeout pytest-xdist trustme hypothesis opentelemetry-instrumentation-rq
+	hack/tools $(OLDEST_PYTHON)
+	$(OLDEST_PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --editable . $(TEST_PACKAGES) \
+	  --constraint <(awk -F== '!pinned[$$1]++' constraints-oldest.txt constraints.txt)
 	touch $@
 
-# rq alone, which PYTHONPATH puts ahead of the one in .venv.
+.venv-newest/installed: pyproject.toml constraints.txt
+	hack/tools $(NEWEST_PYTHON)
+	$(NEWEST_PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable . $(TEST_PACKAGES)
+	touch $@
+
+# rq, and maybe redis-py, which PYTHONPATH puts ahead of those in an environment.
 .PRECIOUS: .venv-rq/%/installed
-.venv-rq/%/installed: | $(VENV)
-	$(BIN)/pip install --quiet --no-deps --upgrade --target $(@D) rq==$*
+.venv-rq/%/installed: Makefile | .venv-newest/installed
+	rm -rf $(@D)
+	.venv-newest/bin/pip install --quiet --no-deps --target $(@D) rq==$* $(WITH_RQ_$*)
 	touch $@
 
 # Installs each release of tests/support/releases.py from git's history into .venv-releases, once.
@@ -131,8 +159,8 @@ releases: $(VENV)
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:
-	$(PYTHON) -m venv --clear .venv-newest
-	.venv-newest/bin/pip install --quiet --editable '.[operator,dev]'
+	$(PYTHON) -m venv --clear .venv-constraints
+	.venv-constraints/bin/pip install --quiet --editable '.[operator,dev]'
 	{ echo '# The versions that the tests and the image use. `make constraints` writes this file.'; \
-	  .venv-newest/bin/pip freeze --exclude-editable; } >constraints.txt
-	rm -r .venv-newest
+	  .venv-constraints/bin/pip freeze --exclude-editable; } >constraints.txt
+	rm -r .venv-constraints

@@ -25,7 +25,7 @@ jobs:
           fetch-depth: 0 # the tests install past releases from the history
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.12" # as in the image; make gets the oldest and the newest with micromamba
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -11,7 +11,7 @@ from rq import Retry
 from rq.cli.helpers import parse_function_args
 from rq.exceptions import DuplicateJobError
 
-from rq_delayed.cli.options import Setup, with_session
+from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.client import DelayedQueue
 from rq_delayed.durations import parse_duration
@@ -21,6 +21,7 @@ from rq_delayed.queue_names import require_utf_8
 from rq_delayed.store.session import Session
 
 
+@explained
 def _seconds(text: str) -> int:
     return -1 if text.strip() == "-1" else math.ceil(parse_duration(text).total_seconds())
 

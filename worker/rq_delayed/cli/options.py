@@ -48,6 +48,20 @@ class Seconds(click.FloatRange):
         return seconds
 
 
+def explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """For an option's `type`. Older versions of click would drop the message of a ValueError."""
+
+    @functools.wraps(parse)
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return convert
+
+
+@explained
 def _address(text: str) -> Address:
     host, _, port = text.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):

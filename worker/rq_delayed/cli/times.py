@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from rq_delayed.cli.options import explained
 from rq_delayed.durations import LONGEST, parse_duration
 
 
@@ -42,12 +43,17 @@ def with_due(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds `--in` and `--at`, and passes on `due`, which is None if neither is given."""
 
     @click.option(
-        "--in", "--schedule-in", "delay", type=parse_duration, metavar="DURATION", help="Like 90s or 1h30m."
+        "--in",
+        "--schedule-in",
+        "delay",
+        type=explained(parse_duration),
+        metavar="DURATION",
+        help="Like 90s or 1h30m.",
     )
     @click.option(
         "--at",
         "--schedule-at",
-        type=parse_time,
+        type=explained(parse_time),
         metavar="TIME",
         help="Like 2027-01-05T09:00+01:00. Without Z or an offset it is local time.",
     )

@@ -1,14 +1,24 @@
 """Which names a TLS certificate may have, when a cluster or a Sentinel chooses the server for us."""
 
-import socket
 import ssl
 from collections.abc import Sequence
 from typing import Any
 
-from redis.connection import ConnectionPool
+from redis.connection import Connection, ConnectionPool
 
 # OpenSSL's codes for a trusted certificate that names another host, or another IP address.
 WRONG_NAME = (62, 64)
+
+
+class _BeforeHandshake(Connection):
+    """As a last base class, it runs between the TCP connection and the handshake, which both go by `host`."""
+
+    expected_name: str
+
+    def _connect(self) -> Any:
+        opened = super()._connect()  # type: ignore[no-untyped-call]
+        self.host = self.expected_name
+        return opened
 
 
 def accept_certificates_for(hosts: Sequence[str], pool: ConnectionPool) -> None:
@@ -19,27 +29,21 @@ def accept_certificates_for(hosts: Sequence[str], pool: ConnectionPool) -> None:
     """
     worked: dict[str, str] = {}
 
-    class AnyNameConnection(pool.connection_class):  # type: ignore[misc,name-defined]
-        host: str
-
+    class AnyNameConnection(pool.connection_class, _BeforeHandshake):  # type: ignore[misc,name-defined]
         def _connect(self) -> Any:
-            names = list(dict.fromkeys([worked.get(self.host, self.host), self.host, *hosts]))
+            address = self.host
+            names = list(dict.fromkeys([worked.get(address, address), address, *hosts]))
             while True:
-                self._expected_name = names.pop(0)
+                self.expected_name = names.pop(0)
                 try:
                     opened = super()._connect()
                 except ssl.SSLCertVerificationError as error:
                     if not names or error.verify_code not in WRONG_NAME:
                         raise
                 else:
-                    worked[self.host] = self._expected_name
+                    worked[address] = self.expected_name
                     return opened
-
-        def _wrap_socket_with_ssl(self, opened: socket.socket) -> Any:
-            address, self.host = self.host, self._expected_name  # redis-py checks against `host`
-            try:
-                return super()._wrap_socket_with_ssl(opened)
-            finally:
-                self.host = address
+                finally:
+                    self.host = address
 
     pool.connection_class = AnyNameConnection

@@ -1,11 +1,11 @@
 """Finds the node of a Redis Cluster that holds our keys."""
 
+import re
 from typing import Any
 
 from redis import RedisError, ResponseError
 from redis.connection import ConnectionPool
 from redis.crc import key_slot
-from redis.exceptions import MovedError
 
 from rq_delayed.store.certificates import accept_certificates_for
 from rq_delayed.store.keys import KEY_PREFIX
@@ -68,8 +68,8 @@ def _redirection(connection: Any) -> list[Address]:
     try:
         connection.send_command("EXISTS", KEY_PREFIX)
         connection.read_response()
-    except MovedError as moved:
-        return [(moved.host, moved.port)]
-    except ResponseError:  # the caller's own command will meet the same error
-        pass
-    return []
+    except ResponseError as error:
+        # Read from the text, because older versions of redis-py raise no MovedError on a plain connection.
+        if moved := re.fullmatch(r"(?:MOVED )?\d+ (\S*):(\d+)", str(error)):
+            return [(moved[1], int(moved[2]))]
+    return []  # after any other error too: the caller's own command will meet it

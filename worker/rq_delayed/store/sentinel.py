@@ -52,6 +52,11 @@ class MasterWatch:
                     watch._sockets[opened] = address
                 return opened
 
+            def read_response(self, *args: Any, **options: Any) -> Any:
+                # Skips Sentinel's own method, which only drops a former master, as we do. In older versions
+                # of redis-py it can't subscribe, and leaves an interrupted call's reply to the next call.
+                return super(SentinelManagedConnection, self).read_response(*args, **options)  # type: ignore[misc]
+
         pool.connection_class = WatchedConnection
         pool.proxy.sentinel_manager = self
 
@@ -131,7 +136,7 @@ class MasterWatch:
             host = host.decode() if isinstance(host, bytes) else host
         if (host, port) == listed and not self._manager.check_master_state(state, self._name):
             raise MasterNotFoundError("it can't reach the master, or knows too few other Sentinels")
-        return self._manager._force_master_ip or host, port
+        return getattr(self._manager, "_force_master_ip", None) or host, port  # redis-py 5 has none
 
     def _cut_connections_to_others(self) -> None:
         with self._sockets_lock:
