@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, growth, history
+from speed import comparison, faults, growth, history, processes
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -18,6 +18,8 @@ TABLES = {
         comparison.features,
         comparison.real_jobs,
         comparison.producing,
+        processes.isolation,
+        processes.leaks,
         history.releases,
         faults.recovery,
         faults.schedule,

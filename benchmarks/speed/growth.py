@@ -33,8 +33,8 @@ end
 """
 
 
-def _copy_jobs(bench, first, count, *timing, **options):
-    job = DelayedQueue(connection=bench.redis).create_job(work.noop_async, **options)
+def copy_jobs(bench, first, count, *timing, function=work.noop_async, **options):
+    job = DelayedQueue(connection=bench.redis).create_job(function, **options)
     bench.redis.hset("template", mapping=job.to_dict())
     for start in range(first, first + count, 10_000):
         bench.redis.eval(COPY, 0, start, min(start + 10_000, first + count) - 1, *timing)
@@ -82,7 +82,7 @@ def burst(bench):
     def promote():
         bench.reset()
         due = int(time.time()) + 2.5
-        _copy_jobs(bench, 0, 50_000, due, 0)
+        copy_jobs(bench, 0, 50_000, due, 0)
         with bench.worker(TIMER, 1):
             bench.redis.config_set("slowlog-log-slower-than", 1000, "slowlog-max-len", 10_000)
             bench.redis.slowlog_reset()
@@ -111,7 +111,7 @@ def million_waiting(bench):
     yield ["Scheduled for tomorrow", *measures]
     for count in (1000, 1_000_000):
         bench.redis.flushall()
-        _copy_jobs(bench, 0, count, (datetime.now(UTC) + timedelta(days=1)).timestamp(), 0.01)
+        copy_jobs(bench, 0, count, (datetime.now(UTC) + timedelta(days=1)).timestamp(), 0.01)
         bench.keep_data = True
         yield [f"{count:,} jobs", *in_turns(measures).values()]
         bench.keep_data = False
@@ -122,7 +122,7 @@ def million_run(bench):
     step, sizes = 100_000, {}
     with bench.worker(OURS, 200) as process:
         for done in range(step, 10 * step + 1, step):
-            _copy_jobs(bench, done - step, step, result_ttl=10)
+            copy_jobs(bench, done - step, step, result_ttl=10)
             bench.wait_until_done(done)
             sizes[f"{done:,}"] = f"{_mebibytes(process):.1f}"
     shown = list(sizes)[::3]
@@ -137,7 +137,7 @@ def redis_cost(bench):
         for _ in range(REPEATS):
             bench.reset()
             due = time.time() - 1
-            _copy_jobs(bench, 0, count, due, 0)
+            copy_jobs(bench, 0, count, due, 0)
             before = bench.redis.info()
             with bench.worker(OURS, concurrency):
                 bench.wait_until_done(count)

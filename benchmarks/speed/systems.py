@@ -63,12 +63,13 @@ OURS = System(
     queue_class="rq_delayed.DelayedQueue",
 )
 STOCK = "-m rq.cli worker --quiet --with-scheduler"
+FORKING = System("RQ", "rq", "with_rq", STOCK, 60, head_start=3)
 SIMPLE = System(
     "RQ SimpleWorker", "rq", "with_rq", f"{STOCK} --worker-class rq.SimpleWorker", 300, head_start=3
 )
 DRAMATIQ = "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads"
 PEERS = (
-    System("RQ", "rq", "with_rq", STOCK, 60, head_start=3),
+    FORKING,
     SIMPLE,
     System(
         "arq",

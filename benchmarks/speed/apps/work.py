@@ -12,6 +12,7 @@ CONCURRENCY = int(os.environ.get("CONCURRENCY", 1))
 SLEEP_SECONDS = 0.1
 
 _stamps = os.open(os.environ.get("STAMPS", os.devnull), os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+_leaked = []
 
 
 def noop(due=0.0):
@@ -20,6 +21,11 @@ def noop(due=0.0):
 
 def sleep(due=0.0):
     time.sleep(SLEEP_SECONDS)
+    noop(due)
+
+
+def leak(due=0.0):
+    _leaked.append(os.urandom(100_000))
     noop(due)
 
 
