@@ -20,5 +20,6 @@ class JobInterruptedError(Exception):
 class Interrupted(BaseException):
     """Raised inside a running job at the end of the grace period, or by a stop command.
 
-    It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it.
+    It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it. A job that is
+    handed back runs again, and so does its `finally`: a successor that is booked there is booked twice.
     """

@@ -18,7 +18,7 @@ from rq.version import VERSION
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, Verdict
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.scripts import run_script, script, text
+from rq_delayed.store.scripts import run_script, text
 from rq_delayed.store.session import Session
 
 _ANSWERS = {answer.encode(): answer for answer in Answer}
@@ -85,11 +85,6 @@ class Turn:
 def _turn_number() -> int:
     """The clock, which orders the turns of all the processes that hold one lease after another."""
     return time.monotonic_ns() // 1000
-
-
-def preload_scripts() -> None:
-    """So that forked processes need not each read the script of a turn."""
-    script("turn", False)
 
 
 class Lease:
@@ -159,9 +154,13 @@ class Lease:
         try:
             return call(client)
         except RedisError:
-            self._client = None
-            client.close()  # back into the pool, which drops its idle connections after an error
+            self.release_connection()  # the pool drops its idle connections after an error
             raise
+
+    def release_connection(self) -> None:
+        if client := self._client:
+            self._client = None
+            client.close()
 
     def owns(self, execution: str) -> bool:
         """For a job's own code, on a connection that the job's timeout may break at any point."""

@@ -93,9 +93,9 @@ def standby_listener(lease: Lease, wake: Callable[[], None], take_over: Callable
 
     It calls `wake` if nothing has happened, in case the watcher has died.
     """
-    redis, queue_set = lease.session.redis, lease.terms.queue_set
 
     def wait() -> bool:
+        redis, queue_set = lease.session.redis, lease.terms.queue_set
         woken = redis.blpop([keys.worker_wakeups(queue_set)], BLOCK_SECONDS)
         if woken and redis.set(keys.watcher(queue_set), lease.id, nx=True, ex=WATCH_SECONDS):
             take_over()

@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.leases import preload_scripts
+from rq_delayed.store.scripts import script
 from rq_delayed.threads import vital
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
@@ -121,7 +121,7 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own
-        preload_scripts()
+        _warm_up()
         gc.freeze()  # the collector would otherwise copy the app's pages into every job process
         _fork_on_request(pipe, requests, app, replace(settings, **app.changes), shared)
         run_exit_handlers()
@@ -133,6 +133,13 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
         os._exit(1)
 
     load_app(settings, shared.flags.trouble, WatchdogPenalty, serve, give_up)
+
+
+def _warm_up() -> None:
+    """Loads what each job process would otherwise load on its way to its first claim."""
+    script("turn", False)
+    with suppress(OSError):
+        socket.getaddrinfo("localhost", None)  # the resolver's libraries, and the codec for host names
 
 
 def _outlive_signals() -> None:

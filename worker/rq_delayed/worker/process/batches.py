@@ -86,6 +86,10 @@ class Batcher:
                 question.bad_key = next(bad_keys)
         return turn, batch
 
+    def release_connection(self) -> None:
+        with self._turning:
+            self._lease.release_connection()
+
     def audit(self) -> None:
         """Hands back what only Redis thinks that we hold, as it does after a restart from an older snapshot.
 

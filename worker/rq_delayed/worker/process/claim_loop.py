@@ -137,6 +137,7 @@ class ClaimLoop:
                 if not self._running:
                     self._report.quiet = quiet
                 self._collect(POLL_SECONDS)
+        self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
 

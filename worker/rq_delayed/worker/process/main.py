@@ -108,7 +108,6 @@ class JobProcess:
             variables=self._variables,
         )
         start_vital_thread("watchdog", self._watch)
-        start_vital_thread("chores", self._do_chores)
         self._executor.serve(self._claim)
 
     def _claim(self) -> None:
@@ -139,8 +138,11 @@ class JobProcess:
         return bool(epoch)
 
     def _watch(self) -> None:
+        does_chores = False
         while True:
             time.sleep(POLL_SECONDS)
+            # Only now, since a process for each job has often ended by then.
+            does_chores = does_chores or try_vital_thread("chores", self._do_chores)
             if self._flags.interrupting:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
