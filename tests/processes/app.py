@@ -11,7 +11,7 @@ import redis.asyncio
 from fastapi import FastAPI
 from rq import Queue, get_current_job
 
-from rq_delayed import lifespan_state
+import rq_delayed
 from support import jobs
 from support.journal import Journal
 
@@ -149,8 +149,8 @@ def never_leaves():
 
 
 def state():
-    return lifespan_state()
+    return rq_delayed.lifespan_state()
 
 
 async def state_async():
-    return lifespan_state(), api.state._state.get("greeting")
+    return rq_delayed.lifespan_state(), api.state._state.get("greeting")
