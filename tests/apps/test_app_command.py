@@ -198,12 +198,13 @@ def test_a_worker_pool_becomes_job_processes(rig, write, queue, journal):
 
 def test_contexts_around_work_stay_open_and_signals_stay_ours(rig, write, queue, journal):
     script = write(f"""
-        import contextvars, signal, tempfile
+        import atexit, contextvars, signal, tempfile
         from support import jobs
         tenant = contextvars.ContextVar("tenant")
         def job(): jobs.gated("job"); return tenant.get(), os.path.isdir(folder)
         signal.signal(signal.SIGTERM, lambda *_: os._exit(9))
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        atexit.register(Journal().write, 'exit', 'handler')
         with tempfile.TemporaryDirectory(dir=".") as folder:
             tenant.set("acme")
             {WORK}
@@ -216,12 +217,15 @@ def test_contexts_around_work_stay_open_and_signals_stay_ours(rig, write, queue,
     journal.open()
     assert worker.exit_code() == 0
     assert job.return_value() == ("acme", True)
+    assert journal.names("exit") == ["handler"]
     assert "handles SIGTERM, but that handler is never called" in worker.log
 
 
 def test_a_job_can_run_a_worker_of_its_own(rig, write, queue):
     script = write(f"""
-        def nested(): return SimpleWorker(["inner"], connection=redis).work(burst=True)
+        class Inner(SimpleWorker):
+            def subscribe(self): pass  # RQ's worker now and then hangs as it closes its subscription
+        def nested(): return Inner(["inner"], connection=redis).work(burst=True)
         original = Worker.work
         Worker.work = SimpleWorker.work = lambda *args, **options: original(*args, **options)
         {WORK}

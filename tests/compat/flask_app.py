@@ -1,9 +1,10 @@
-from flask import Flask, current_app, g
+"""Jobs for the Flask app that show its context, for a worker that runs without Flask-RQ's command."""
 
+from flask import current_app, g
+
+from cluster.app.storefront import app
 from support import jobs
 from support.journal import Journal
-
-app = Flask("shop")
 
 
 @app.teardown_appcontext

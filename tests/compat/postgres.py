@@ -42,9 +42,16 @@ class Postgres:
         self.stop()
         shutil.rmtree(self._folder)
 
+    def execute(self, statements):
+        with self._connect() as connection:
+            connection.execute(statements)
+
     def query(self, statement):
-        with psycopg.connect(host="127.0.0.1", port=self.port, user="postgres") as connection:
+        with self._connect() as connection:
             return [value for (value,) in connection.execute(statement)]
+
+    def _connect(self):
+        return psycopg.connect(host="127.0.0.1", port=self.port, user="postgres")
 
     def _answers(self):
         assert self._process.poll() is None

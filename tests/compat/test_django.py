@@ -1,9 +1,6 @@
-from contextlib import closing
-
 import pytest
 from rq import Callback
 
-from compat.postgres import Postgres
 from support import jobs
 from support.waiting import wait_for
 
@@ -12,18 +9,11 @@ pytestmark = pytest.mark.slow
 TASKS = "compat.site.tasks"
 
 
-@pytest.fixture(scope="module")
-def server():
-    with closing(Postgres()) as server:
-        yield server
-
-
 @pytest.fixture
-def postgres(rig, server):
-    rig.env |= {"DJANGO_SETTINGS_MODULE": "compat.site.settings", "POSTGRES_PORT": str(server.port)}
+def postgres(rig, postgres):
+    rig.env["DJANGO_SETTINGS_MODULE"] = "compat.site.settings"
     assert rig.python("-m", "django", "migrate", "--run-syncdb").exit_code() == 0
-    server.query("DELETE FROM site_order RETURNING id")
-    return server
+    return postgres
 
 
 @pytest.mark.parametrize(

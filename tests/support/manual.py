@@ -8,5 +8,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language, pages=PAGES):
-    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    return [block for page in pages for block in pattern.findall(page.read_text())]
+    return [block for page in pages for block in blocks_in(language, page.read_text())]
+
+
+def blocks_in(language, text):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def sections(page):
+    """The text under each of a page's second-level headings, and under its title, by heading."""
+    return dict(part.split("\n", 1) for part in page.read_text().removeprefix("# ").split("\n## "))
