@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+from _thread import start_new_thread  # now, before gevent can replace it
 from collections.abc import Callable
 from functools import cache
 
@@ -28,10 +29,15 @@ def start_vital_thread(name: str, run: Callable[[], object]) -> threading.Thread
     return thread
 
 
-def try_vital_thread(name: str, run: Callable[[], object]) -> bool:
+def start_real_thread(name: str, run: Callable[[], object]) -> None:
+    """A vital one that gevent doesn't turn into a greenlet, and so runs beside a job that never yields."""
+    start_new_thread(vital(name, run), ())
+
+
+def try_vital_thread(name: str, run: Callable[[], object], *, real: bool = False) -> bool:
     """For a process that is at work already, and must go on if it has reached a limit on threads."""
     try:
-        start_vital_thread(name, run)
+        (start_real_thread if real else start_vital_thread)(name, run)
     except RuntimeError as error:
         _warn_once(os.getpid(), str(error))
         return False

@@ -35,6 +35,7 @@ class PatientSocket:
 
     def __init__(self, wrapped: socket.socket) -> None:
         self._socket = wrapped
+        self._is_gevents = hasattr(wrapped, "hub")
         self.settimeout(wrapped.gettimeout())
 
     def __getattr__(self, name: str) -> Any:
@@ -65,6 +66,8 @@ class PatientSocket:
             socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def _until_silence(self, call: Callable[..., T], *args: Any) -> T:
+        if self._is_gevents:
+            _move_to_this_thread(self._socket)
         silent_looks = unsent = 0
         while True:
             try:
@@ -81,3 +84,12 @@ class PatientSocket:
             return int.from_bytes(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
         except (OSError, ValueError):  # the latter if another thread has closed the socket
             return 0
+
+
+def _move_to_this_thread(gevents: Any) -> None:
+    """gevent's sockets can wait only on the thread that made them, and our threads share a pool."""
+    if gevents.hub is not (hub := sys.modules["gevent"].get_hub()) and (descriptor := gevents.fileno()) >= 0:
+        gevents._read_event.close()
+        gevents._write_event.close()
+        gevents._read_event, gevents._write_event = hub.loop.io(descriptor, 1), hub.loop.io(descriptor, 2)
+        gevents.hub = hub

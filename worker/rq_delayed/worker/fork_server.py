@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 from rq_delayed.errors import SetupError
 from rq_delayed.store.scripts import script
 from rq_delayed.threads import vital
+from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
 from rq_delayed.worker.process.main import run_job_process
@@ -28,6 +29,9 @@ from rq_delayed.worker.process.spawning import track_subprocesses
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Phase, Shared
+
+# gevent's would tell of a child's exit only while its loop runs, which it may never do here.
+_real_fork, _real_waitpid, _real_signal = os.fork, os.waitpid, signal.signal
 
 PR_SET_PDEATHSIG = 1
 _INDEX_BYTES = 2
@@ -107,8 +111,9 @@ def kill_group(pid: int) -> None:
 
 def _fork(name: str, run: Callable[[], None]) -> int:
     sys.stdout.flush()  # or the child would write it again
-    if pid := os.fork():
+    if pid := _real_fork():
         return pid
+    greenlets.after_fork()
     os.setsid()  # a signal to the supervisor's process group, such as Ctrl-C, must not reach jobs
     atexit._clear()  # each process runs its own: the parent's may delete what the parent still needs
     vital(name, run)()
@@ -118,6 +123,7 @@ def _fork(name: str, run: Callable[[], None]) -> int:
 def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, shared: Shared) -> None:
     _outlive_signals()
     track_subprocesses()
+    greenlets.Patches(concurrency=settings.concurrency)
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own
@@ -155,7 +161,7 @@ def _fork_on_request(
     signals, wakeup_fd = os.pipe()
     os.set_blocking(wakeup_fd, False)
     signal.set_wakeup_fd(wakeup_fd)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
+    _real_signal(signal.SIGCHLD, lambda *_: None)
     prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     indexes: dict[int, int] = {}
 
@@ -179,7 +185,7 @@ def _fork_on_request(
 
     def reap() -> None:
         for pid in list(indexes):
-            ended, status = os.waitpid(pid, os.WNOHANG)
+            ended, status = _real_waitpid(pid, os.WNOHANG)
             if ended:
                 index = indexes.pop(pid)
                 if shared.reports[index].phase not in _LEFT_NOTHING_RUNNING or shared.flags.interrupting:

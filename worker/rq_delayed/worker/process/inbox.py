@@ -1,10 +1,10 @@
 """How other threads reach the claim loop."""
 
+import queue  # gevent replaces what is in it
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ PAUSE_SECONDS_EACH, LONGEST_PAUSE_SECONDS = 0.001, 0.005
 
 class Inbox(Generic[T]):
     def __init__(self) -> None:
-        self._events: SimpleQueue[T] = SimpleQueue()
+        self._events: queue.SimpleQueue[T] = queue.SimpleQueue()
         self._wanted = 0
         self._enough = threading.Event()
 
@@ -43,7 +43,7 @@ class Inbox(Generic[T]):
 
     def take(self, timeout: float) -> Iterator[T]:
         """All the events that are there, once there is one."""
-        with suppress(Empty):
+        with suppress(queue.Empty):
             yield self._events.get(timeout=timeout)
             while True:
                 yield self._events.get_nowait()

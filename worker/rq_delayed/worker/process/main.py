@@ -17,7 +17,8 @@ from rq_delayed.errors import SetupError
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.commands import PING_SECONDS, Command
 from rq_delayed.store.leases import Lease
-from rq_delayed.threads import start_vital_thread, try_vital_thread
+from rq_delayed.threads import start_real_thread, try_vital_thread
+from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
@@ -107,7 +108,10 @@ class JobProcess:
             event_loop=self._event_loop,
             variables=self._variables,
         )
-        start_vital_thread("watchdog", self._watch)
+        greenlets.Patches.end_process = self._loop.close
+        # A process for each job has often ended before it needs that thread. In others, jobs may use all up.
+        self._does_chores = self._order.max_jobs > 1 and self._start_chores()
+        start_real_thread("watchdog", self._watch)
         self._executor.serve(self._claim)
 
     def _claim(self) -> None:
@@ -138,15 +142,16 @@ class JobProcess:
         return bool(epoch)
 
     def _watch(self) -> None:
-        does_chores = False
         while True:
             time.sleep(POLL_SECONDS)
-            # Only now, since a process for each job has often ended by then.
-            does_chores = does_chores or try_vital_thread("chores", self._do_chores)
+            self._does_chores = self._does_chores or self._start_chores()
             if self._flags.interrupting:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
             self._recorder.housekeeper.collect_if_idle()
+
+    def _start_chores(self) -> bool:
+        return try_vital_thread("chores", self._do_chores, real=True)
 
     def _do_chores(self) -> None:
         """Those that call Redis, which the watchdog must never wait for."""

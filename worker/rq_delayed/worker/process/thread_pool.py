@@ -1,8 +1,8 @@
 """Threads for jobs. `ThreadPoolExecutor`'s futures would be a tenth of what a short job costs."""
 
+import queue  # gevent replaces what is in it
 import threading
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
 
 from rq_delayed.threads import try_vital_thread
 
@@ -11,7 +11,7 @@ class ThreadPool:
     """Grows until no work waits, as far as the system allows. The claim loop bounds the work."""
 
     def __init__(self) -> None:
-        self._work: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._work: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._idle = 0  # threads, less the work that waits for one
         self._has_met_limit = False

@@ -8,12 +8,12 @@ import asyncio
 import ctypes
 import math
 import signal
-import threading
 import time
 import traceback
+from _thread import allocate_lock, get_ident  # now, before gevent can replace them
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from types import FrameType, TracebackType
 from typing import Any, ClassVar, Literal
 
@@ -22,6 +22,7 @@ from rq.timeouts import BaseDeathPenalty, JobTimeoutException
 from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
 from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.worker import greenlets
 from rq_delayed.worker.process.subprocesses import ProcessTable, send_signal
 from rq_delayed.worker.shared import Report
 
@@ -49,11 +50,19 @@ class _TimeLimit:
 
     seconds: float
     thread: int
+    greenlet: Any
     task: "asyncio.Task[Any] | None" = None
     raising: BaseException | None = None
     raising_since: float = 0
     is_delivered: bool = True  # false until a signal or a cancellation has brought `raising` to the job
     has_killed: bool = False  # the attempt's subprocesses
+
+    def deliver(self) -> BaseException | None:
+        """Returns `raising` only once, whichever way to the job comes first."""
+        if self.is_delivered:
+            return None
+        self.is_delivered = True
+        return self.raising
 
 
 def _kill_subprocesses(attempt: Attempt, limit: _TimeLimit) -> None:
@@ -65,10 +74,10 @@ def _kill_subprocesses(attempt: Attempt, limit: _TimeLimit) -> None:
 class Watchdog:
     def __init__(self, report: Report, stop_timeout: float, abandon: Callable[[Attempt], None]) -> None:
         self._report, self._stop_timeout, self._abandon = report, stop_timeout, abandon
-        self._lock = threading.Lock()  # also for an attempt's state, until it is concluding
+        self._lock = allocate_lock()  # also for an attempt's state, until it is concluding
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
-        self._main_thread = threading.get_ident()
+        self._main_thread = get_ident()
         self._handle_signal()
 
     def _handle_signal(self) -> None:
@@ -97,7 +106,7 @@ class Watchdog:
             elif attempt.state in (State.STOPPING, State.ABANDONED):
                 raise Interrupted(attempt.verdict and attempt.verdict.detail)
             if attempt in self._limits:  # and not a task or a thread that has outlived its job
-                self._limits[attempt] = _TimeLimit(seconds, threading.get_ident())
+                self._limits[attempt] = _TimeLimit(seconds, get_ident(), greenlets.current())
                 self._set_deadline(attempt, time.monotonic() + seconds if 0 < seconds < 1e18 else math.inf)
 
     def disarm(self, attempt: Attempt, *, ends_run: bool = False) -> None:
@@ -171,7 +180,7 @@ class Watchdog:
                     signal.pthread_kill(self._main_thread, STOP_SIGNAL)
             self._raise_in_all(timed_out)
         for attempt in abandoned:
-            self._abandon(attempt)
+            greenlets.call(partial(self._abandon, attempt))
 
     def _raise_in_all(self, exceptions: Mapping[Attempt, BaseException]) -> None:
         """Subprocesses are looked for first, since a job that unwinds kills a shell and orphans its commands.
@@ -196,6 +205,9 @@ class Watchdog:
         if task := limit.task:
             limit.is_delivered = False
             task.get_loop().call_soon_threadsafe(self._cancel, limit)
+        elif greenlets.is_patched():
+            limit.is_delivered = False
+            greenlets.throw_soon(limit.greenlet, limit.deliver)
         elif limit.thread == self._main_thread:
             limit.is_delivered = False
             signal.pthread_kill(self._main_thread, STOP_SIGNAL)
@@ -204,16 +216,14 @@ class Watchdog:
 
     @staticmethod
     def _cancel(limit: _TimeLimit) -> None:
-        if limit.task and not limit.is_delivered:
-            limit.is_delivered = True
+        if limit.task and limit.deliver():
             limit.task.cancel()
 
     def _raise_if_asked(self, signum: int, frame: FrameType | None) -> None:
         attempt = current_attempt.get()  # of whatever the main thread is running
         limit = attempt and self._limits.get(attempt)
-        if limit and limit.raising and not limit.is_delivered:
-            limit.is_delivered = True
-            raise limit.raising
+        if limit and (exception := limit.deliver()):
+            raise exception
 
     def _give_up_on(self, attempt: Attempt, limit: _TimeLimit) -> bool:
         if (
