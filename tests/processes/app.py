@@ -133,6 +133,22 @@ async def needs_database_async():
     yield
 
 
+def hangs_at_gate():
+    if Journal().is_open("hang"):
+        (Journal().folder / "gate-hang").unlink()
+        time.sleep(3600)
+    yield
+
+
+def slow():
+    time.sleep(1.5)
+    yield
+
+
+def dies():
+    os._exit(3)
+
+
 def returns_nothing():
     pass
 

@@ -81,12 +81,40 @@ def test_a_later_failure_to_enter_is_outlasted_with_the_worker_unready(rig, queu
 
 
 def test_a_lifespan_that_breaks_has_its_process_replaced(rig, queue, journal):
-    worker = rig.worker("--lifespan", f"{APP}:on_loop")
+    worker = rig.worker("--lifespan", f"{APP}:on_loop", "--concurrency", 2)
+    long = queue.enqueue(jobs.gated, "long")
+    journal.wait("start")
     journal.open("break")
-    worker.wait_for_log("its process is replaced: ConnectionError: the listener's connection broke")
-    job = queue.enqueue(jobs.note, "job")
-    rig.wait_status("finished", job)
-    assert journal.entries("start")[0].pid == journal.entries("enter")[1].pid
+    worker.wait_for_log("has ended by itself: ConnectionError: the listener's connection broke")
+    rig.wait_status("finished", queue.enqueue(jobs.note, "job"))
+    assert [entry.pid for entry in journal.entries("start")] == [
+        entry.pid for entry in journal.entries("enter")
+    ]
+    journal.open("long")
+    rig.wait_status("finished", long)
+
+
+def test_a_process_that_dies_in_its_lifespan_is_a_start_up_error(rig):
+    worker = rig.command("worker", "--lifespan", f"{APP}:dies")
+    assert worker.exit_code() == 1
+    assert "a job process died as it started: its process exited with code 3" in worker.log
+
+
+@pytest.mark.slow
+def test_a_later_process_that_hangs_in_its_lifespan_fails_readiness_and_is_killed(rig, queue, journal):
+    worker = rig.worker("--lifespan", f"{APP}:hangs_at_gate", "--max-jobs-per-process", 1, http=True)
+    journal.open("hang")
+    enqueued = [queue.enqueue(jobs.note, "job") for _ in range(2)]
+    wait_for(lambda: "slow to start" in str(worker.get("/readyz")))
+    rig.wait_status("finished", *enqueued, timeout=60)
+    assert "had not started after 30 s" in worker.log
+
+
+def test_entering_a_lifespan_is_not_idling(rig, queue):
+    enqueued = [queue.enqueue(jobs.note, "job") for _ in range(2)]
+    flags = ("--lifespan", f"{APP}:slow", "--max-jobs-per-process", 1, "--max-idle-time", 1)
+    assert rig.command("worker", *flags).exit_code() == 0
+    assert all(job.is_finished for job in enqueued)
 
 
 @pytest.mark.parametrize("name", ["never_enters", "never_leaves"])

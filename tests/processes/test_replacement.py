@@ -2,12 +2,15 @@
 
 import json
 import os
+import resource
 import signal
+from pathlib import Path
 
 from rq import Worker
 from rq.command import send_shutdown_command, send_stop_job_command
 
 from support import jobs
+from support.proxy import Proxy
 from support.waiting import wait_for
 
 APP = "processes.app"
@@ -68,6 +71,29 @@ def test_the_worker_outlasts_a_crash_a_stop_and_a_dead_spare(rig, queue, journal
     assert worker.exit_code() == 0
 
 
+def test_round_robin_goes_on_from_process_to_process(rig, journal):
+    for name in "aaabbb":
+        rig.stock_queue(name).enqueue(jobs.note, name)
+    rig.burst("a", "b", "--dequeue-strategy", "round_robin", *EACH)
+    assert "".join(journal.names("start")) == "ababab"
+
+
+def test_a_worker_gets_its_name_back_after_redis_has_lost_its_data(rig, queue, journal):
+    worker = rig.worker(*EACH, "--name", "steady")
+    queue.enqueue(jobs.gated, "long")
+    journal.wait("start")
+    rig.redis.flushall()
+    worker.wait_for_log("Redis has lost its data")
+    wait_for(lambda: Worker.all(rig.redis))
+    journal.open()
+
+    def is_named_after_a_job():
+        rig.wait_status("finished", queue.enqueue(jobs.note, "job"))
+        return rig.redis.sismember("rq:workers", "rq:worker:steady")
+
+    wait_for(is_named_after_a_job)
+
+
 def test_a_process_reports_only_the_slots_that_it_can_use(rig):
     worker = rig.worker(*EACH, "--concurrency", 8, "--with-timer", http=True)
     assert [load["slots"] for load in loads(worker)] == [1]
@@ -121,3 +147,31 @@ def test_free_slots_keep_working_however_many_processes_wait_for_a_long_job(rig,
     rig.wait_status("started", long[8])
     journal.open()
     rig.wait_status("finished", *long)
+
+
+def test_a_job_that_a_process_claims_as_it_closes_does_not_wait_for_the_next_process(rig, queue, journal):
+    def close_during_the_claim(reply):
+        if b"in-flight" in reply and b"created_at" in reply and not journal.is_open("closed"):
+            journal.open("closed")
+            os.kill(worker.family()[2], signal.SIGTERM)
+
+    with Proxy(rig.server.port, on_reply=close_during_the_claim) as proxy:
+        worker = rig.worker("--lifespan", f"{APP}:hangs_at_gate", "--url", proxy.url)
+        journal.open("hang")
+        job = queue.enqueue(jobs.note, "job", job_id="in-flight")
+        wait_for(lambda: not journal.is_open("hang"))
+        assert job.get_status() == "queued"
+
+
+def test_a_supervisor_that_can_start_no_thread_keeps_its_jobs(rig, queue, journal):
+    worker = rig.worker("--concurrency", 2, "--stop-timeout", 0.1)
+    long = queue.enqueue(jobs.gated, "long")
+    size = int(Path(f"/proc/{worker.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    before = resource.prlimit(worker.pid, resource.RLIMIT_AS, (size + 2**21, resource.RLIM_INFINITY))
+    hung = queue.enqueue(jobs.sleep_in_c, "hung", job_timeout=1)
+    worker.wait_for_log("can't start new thread")
+    resource.prlimit(worker.pid, resource.RLIMIT_AS, before)
+    rig.wait_status("failed", hung)
+    journal.open()
+    rig.wait_status("finished", long)
+    assert journal.names("start").count("long") == 1

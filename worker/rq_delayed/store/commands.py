@@ -13,7 +13,7 @@ from redis.exceptions import NoPermissionError, TimeoutError
 from rq_delayed.store import keys
 from rq_delayed.store.errors import is_permanent
 from rq_delayed.store.session import Session
-from rq_delayed.threads import start_vital_thread
+from rq_delayed.threads import try_vital_thread
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ def listen_for_commands(
     on_subscribed: Callable[[], None],
     *,
     until: threading.Event,
-) -> None:
-    """On a thread of its own. It calls `on_subscribed` also if that has failed, for now or for good."""
+) -> bool:
+    """Returns whether it got a thread. It calls `on_subscribed` also if that fails, for now or for good."""
 
     def keep_listening() -> None:
         while not until.is_set():
@@ -46,7 +46,7 @@ def listen_for_commands(
             finally:
                 on_subscribed()
 
-    start_vital_thread("commands", keep_listening)
+    return try_vital_thread("commands", keep_listening)
 
 
 def _commands(

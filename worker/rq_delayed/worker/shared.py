@@ -45,6 +45,7 @@ class Flags(ctypes.Structure):
         ("suspects_wait", c_bool),  # set by a job process that met a job which must run alone
         ("active_at", c_double),  # when any process last held a job
         ("next_maintenance", c_double),
+        ("next_queue", c_int64),  # for round_robin, which must go on where the last process left off
         ("supervisor_pid", c_int64),
         ("trouble", Trouble),
     )
@@ -54,7 +55,7 @@ class Phase(IntEnum):
     """How far a job process has come, by its own word. The supervisor adds what only it can know."""
 
     STARTING = 0
-    SERVING = 1  # its lease is open
+    SERVING = 1  # it has entered its lifespans
     FINISHING = 2  # it is unfit to claim more, and its replacement need not wait for its exit
     # Its last word, once it runs no more jobs. An exit without one is a crash.
     DONE = 3

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Closes the lease of a job process that has ended. A repeat does nothing.
+-- Closes a lease whose last job process has ended. A repeat does nothing.
 -- args: id, cause, detail, worker_stays.
 -- Returns how many jobs went back.
 --#use close_lease

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Opens a job process's lease, before its first claim. A repeat only renews it.
+-- Opens a lease, before its first process claims. A repeat only renews it.
 -- args: id, terms, registration (the fields of RQ's worker).
 -- Returns the epoch: a mark that changes only if Redis loses its data.
 --#use lease registration

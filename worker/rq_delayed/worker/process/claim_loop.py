@@ -66,6 +66,8 @@ class ClaimLoop:
         self._lease, self._limits, self._settings = lease, limits, settings
         self._strategy, self._flags, self._report = strategy, flags, report
         self._queues = list(settings.queues)
+        if strategy == "round_robin":
+            self._rotate_queues()
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
         self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
@@ -102,16 +104,18 @@ class ClaimLoop:
     def ended(self, attempt: Attempt) -> None:
         self._inbox.put(attempt)
 
-    def close(self) -> None:
+    def close(self, last_phase: Phase = Phase.DONE) -> None:
         """Claim nothing more. Safe in a signal handler too."""
-        self._last_phase = self._last_phase or Phase.DONE
+        self._last_phase = self._last_phase or last_phase
 
     def run(self, work: Work) -> Phase:
         """Returns the process's last phase, once it claims no more and holds nothing."""
         self._work = work
         # As under RQ, a worker's first jobs find the registries clean.
         self._maintain_if_due(in_background=False)
-        while self._running or self._releasing or not self._is_closing():
+        while self._running or self._releasing or self._has_strays() or not self._is_closing():
+            if self._last_phase is Phase.UNFIT:
+                self._report.phase = Phase.FINISHING
             now = self._report.pulse = time.monotonic()
             if self._running:
                 self._flags.active_at = now
@@ -140,6 +144,10 @@ class ClaimLoop:
         self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
+
+    def _has_strays(self) -> bool:
+        """The lease must be empty for the next process. After a drain it is closed, which empties it."""
+        return self.batcher.in_doubt and not self._flags.draining
 
     def _is_closing(self) -> bool:
         return bool(self._last_phase or self._flags.draining or not self._limits.jobs_left())
@@ -189,9 +197,13 @@ class ClaimLoop:
             if (lateness := claim.lateness) is not None:
                 self._histograms.observe(claim.queue, "lateness", lateness)
         if self._strategy == "round_robin":
-            after = self._queues.index(turn.claims[-1].queue) + 1
-            self._queues = self._queues[after:] + self._queues[:after]
+            self._flags.next_queue = self._settings.queues.index(turn.claims[-1].queue) + 1
+            self._rotate_queues()
         return attempts
+
+    def _rotate_queues(self) -> None:
+        queues, first = self._settings.queues, self._flags.next_queue
+        self._queues = [*queues[first:], *queues[:first]]
 
     def _plan_next_look(self, turn: Turn) -> None:
         if turn.suspects_wait:

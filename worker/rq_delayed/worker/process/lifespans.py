@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from contextvars import Context
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ class Lifespans:
         self._event_loop, self._variables, self._on_early_end = event_loop, variables, on_early_end
         self._exits: list[tuple[str, Callable[[], object]]] = []
         self.needs_event_loop = False  # to keep running, for their background tasks
+        self.early_end = ""  # which one has ended by itself, and why
 
     def enter(self, lifespans: Sequence[Lifespan]) -> None:
         for lifespan in lifespans:
@@ -57,29 +58,33 @@ class Lifespans:
     def _enter_async(self, path: str, manager: AbstractAsyncContextManager[object]) -> object:
         """One task enters and leaves it, as task groups and cancel scopes require."""
         loop = self._event_loop.get()
-        entered, may_leave = loop.create_future(), asyncio.Event()
+        entered, may_leave, has_ended = loop.create_future(), asyncio.Event(), asyncio.Event()
+        is_broken = False
 
         async def hold() -> None:
+            nonlocal is_broken
             async with manager as state:
                 entered.set_result(state)
                 self._event_loop.wake()
-                with suppress(asyncio.CancelledError):  # or code after a bare `yield` would be skipped
+                try:
                     await may_leave.wait()
+                except asyncio.CancelledError:  # not passed on, or code after a bare `yield` would be skipped
+                    is_broken = True
+                    self._on_early_end()
 
         def note_end(holder: "asyncio.Task[None]") -> None:
+            has_ended.set()
             self._event_loop.wake()
-            if entered.done() and not may_leave.is_set():
+            if is_broken:
                 error = None if holder.cancelled() else holder.exception()
                 cause = _describe(error) if error else "its task was cancelled"
-                log.error(
-                    "--lifespan %s has ended, so its process is replaced: %s", path, cause, exc_info=error
-                )
-                self._on_early_end()
+                self.early_end = f"--lifespan {path} has ended by itself: {cause}"
+                log.error("%s. Its process is replaced", self.early_end, exc_info=error)
 
         def leave() -> None:
-            if not holder.done():
-                may_leave.set()
-                self._event_loop.run_until(holder.done)
+            may_leave.set()
+            self._event_loop.run_until(has_ended.is_set)
+            if not is_broken:
                 holder.result()
 
         holder = loop.create_task(hold(), context=self._variables)

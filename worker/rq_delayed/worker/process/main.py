@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
@@ -81,7 +82,9 @@ class JobProcess:
         app.host.attach(order.terms.name, self._recorder)
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(order.terms.slots)
-        self._lifespans = Lifespans(self._event_loop, self._variables, on_early_end=self._loop.close)
+        self._lifespans = Lifespans(
+            self._event_loop, self._variables, on_early_end=partial(self._loop.close, Phase.UNFIT)
+        )
 
     def run(self) -> NoReturn:
         self._handle_signals()
@@ -93,6 +96,8 @@ class JobProcess:
         else:
             self._serve()
         self._lifespans.leave()
+        if self._lifespans.early_end and not self._report.claimed:  # no job did it
+            self._report.fail(self._lifespans.early_end)
         self._event_loop.cancel_tasks(self._settings.stop_timeout)
         self._event_loop.close_generators()
         run_exit_handlers()
@@ -112,6 +117,7 @@ class JobProcess:
         # A process for each job has often ended before it needs that thread. In others, jobs may use all up.
         self._does_chores = self._order.max_jobs > 1 and self._start_chores()
         start_real_thread("watchdog", self._watch)
+        self._report.phase = Phase.SERVING
         self._executor.serve(self._claim)
 
     def _claim(self) -> None:
@@ -131,14 +137,13 @@ class JobProcess:
     def _take_lease(self) -> bool:
         """False if the drain comes first."""
         epoch = self._order.epoch
-        self._loop.batcher.in_doubt = bool(epoch)  # the last process may have left a claim unstarted
         while not (epoch or self._flags.draining):
             try:
                 epoch = self._lease.open(pid=self._flags.supervisor_pid)
             except RedisError as error:
                 self._lease.session.back_off(error)
         self._report.pulse = time.monotonic()
-        self._report.epoch, self._report.phase = epoch, Phase.SERVING
+        self._report.epoch = epoch
         return bool(epoch)
 
     def _watch(self) -> None:

@@ -86,6 +86,8 @@ class Child:
         elif self.state is not ChildState.KILLED:
             self.cause, self.detail = Cause.CRASHED, describe_exit(code)
             log.warning("Job process %s died: %s", self.name, self.detail)
+            if self.state is ChildState.STARTING and self.report.phase == Phase.STARTING:
+                self.report.fail(f"a job process died as it started: {self.detail}")
 
     def _can_move(self, state: ChildState) -> bool:
         return state in _MOVES.get(self.state, ())

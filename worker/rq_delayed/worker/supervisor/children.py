@@ -1,5 +1,6 @@
 """The supervisor's job processes: has them forked, and kills the ones that are stuck."""
 
+import math
 import time
 
 from rq_delayed.store.leases import Cause
@@ -14,6 +15,8 @@ WATCHDOG_SLACK_SECONDS = 2
 WEDGED_SECONDS = 30
 # For the ends of lifespans and for exit handlers, while the next process waits. A drain has its own limit.
 LEAVING_SECONDS = 30
+# A start that takes this many times as long as any before it, and longer than WEDGED_SECONDS, has hung.
+SLOW_START_FACTOR = 3
 RESTART_PAUSE_SECONDS = 1
 
 
@@ -23,6 +26,7 @@ class Children:
         self.all: tuple[Child, ...] = ()  # replaced whole, because other threads read it
         self.failure = ""  # why the latest one could not start, until another has
         self._next_fork = 0.0
+        self._start_limit: float | None = None  # the first may take any time, as loading the app may
 
     def take(self) -> Child | None:
         """A process to give an order to: a spare, or else a new one. None if forks have to wait."""
@@ -39,10 +43,7 @@ class Children:
         draining = self._shared.flags.draining
         overdue = time.monotonic() - self._stop_timeout - WATCHDOG_SLACK_SECONDS
         for child in self.all:
-            was_starting = child.state is ChildState.STARTING
-            child.follow_report()
-            if was_starting and child.report.epoch:
-                self.failure = ""
+            self._follow_report(child)
             if child.state is ChildState.LEAVING:
                 is_unfit = child.report.phase == Phase.UNFIT  # a job that wouldn't stop may be in the way
                 limit = self._stop_timeout if is_unfit else LEAVING_SECONDS
@@ -52,6 +53,11 @@ class Children:
             elif child.state is ChildState.STARTING:
                 if draining and child.seconds_in_state > self._stop_timeout:
                     child.kill(Cause.UNSTARTED, "it is still starting, and the worker is to stop")
+                elif child.report.phase == Phase.STARTING and child.seconds_in_state > (
+                    self._start_limit or math.inf
+                ):
+                    self.failure = f"a job process had not started after {self._start_limit:.0f} s"
+                    child.kill(Cause.UNSTARTED, self.failure)
             elif child.report.deadline < overdue:
                 child.kill(Cause.OVERDUE, "its process was killed, because it could not be interrupted")
 
@@ -62,12 +68,11 @@ class Children:
     def note_exit(self, exited: Exited) -> Child:
         child = next(child for child in self.all if child.index == exited.index)
         self.all = tuple(other for other in self.all if other is not child)
+        self._follow_report(child)
         child.note_exit(exited.code)
         report = child.report
         if report.phase == Phase.FAILED:
             self.failure = report.failure.decode(errors="replace")
-        elif report.epoch:
-            self.failure = ""
         if not report.claimed and report.phase not in (Phase.OUT_OF_JOBS, Phase.UNFIT):
             self._next_fork = time.monotonic() + RESTART_PAUSE_SECONDS  # no job did it, so the next may too
         return child
@@ -82,6 +87,9 @@ class Children:
     def running(self) -> int:
         return sum(child.report.running for child in self.all)
 
+    def any_starts_or_leaves(self) -> bool:
+        return any(child.state in (ChildState.STARTING, ChildState.LEAVING) for child in self.all)
+
     def problem(self) -> str | None:
         for child in self._in_state(ChildState.SERVING):
             silent = time.monotonic() - child.report.pulse
@@ -89,6 +97,12 @@ class Children:
             if silent > WEDGED_SECONDS and not child.report.running:
                 return f"the claim loop of {child.name} has not turned for {silent:.0f} s"
         return None
+
+    def _follow_report(self, child: Child) -> None:
+        if child.state is ChildState.STARTING and child.report.epoch:
+            limit = SLOW_START_FACTOR * child.seconds_in_state
+            self.failure, self._start_limit = "", max(self._start_limit or WEDGED_SECONDS, limit)
+        child.follow_report()
 
     def _in_state(self, state: ChildState) -> list[Child]:
         return [child for child in self.all if child.state is state]

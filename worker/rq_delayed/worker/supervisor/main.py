@@ -135,7 +135,7 @@ class Supervisor:
 
     def _why_unready(self) -> str | None:
         if self._ready:
-            return self._children.failure or None
+            return self._seats.why_none_serves()
         return self._flags.trouble.current() or "starting"
 
     def _reason_to_leave(self) -> str | None:
@@ -145,7 +145,7 @@ class Supervisor:
             return "a shutdown command"
         limit = self._settings.max_idle_time
         if limit and self._ready:
-            if self._children.running():
+            if self._children.running() or self._children.any_starts_or_leaves():
                 self._flags.active_at = time.monotonic()
             if time.monotonic() - self._flags.active_at > limit:
                 return f"{limit:g} s without a job"

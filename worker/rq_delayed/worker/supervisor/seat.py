@@ -74,12 +74,13 @@ class Seat:
         assert child
         report = child.report
         # A worker whose processes can't start must not look as if it served.
-        has_served = report.claimed or report.phase == Phase.DONE
-        stays = is_wanted and has_served and self.state is SeatState.TAKEN and not report.lease_is_gone
+        had_started = report.claimed or report.phase == Phase.DONE
+        stays = is_wanted and had_started and self.state is SeatState.TAKEN and not report.lease_is_gone
         if stays and child.cause == Cause.UNSTARTED:
             self._move(SeatState.VACANT)
         else:
-            self.departure = Departure(not stays, child.cause, child.detail, report.phase)
+            phase = Phase.UNFIT if self.state is SeatState.REPLACED else report.phase
+            self.departure = Departure(not stays, child.cause, child.detail, phase)
             self._move(SeatState.HANDING_BACK if stays else SeatState.CLOSING)
 
     def note_handed_back(self) -> None:
@@ -91,10 +92,16 @@ class Seat:
             self.departure = Departure(closes_lease=True)
             self._move(SeatState.CLOSING)
 
+    def is_slow_to_start(self) -> bool:
+        """Waiting for Redis doesn't count, since an outage must not make a worker unready."""
+        child = self.child
+        is_starting = child and child.state is ChildState.STARTING and child.report.phase == Phase.STARTING
+        return bool(child and is_starting and child.seconds_in_state > PATIENCE_SECONDS)
+
     def find_problem(self) -> str:
         if not (child := self.child):
             return ""
-        if child.state is ChildState.STARTING and child.seconds_in_state > PATIENCE_SECONDS:
+        if self.is_slow_to_start():
             return "its process is slow to start, which most often means to enter its --lifespan"
         if child.state is ChildState.LEAVING and child.seconds_in_state > PATIENCE_SECONDS:
             return "its process is slow to leave its --lifespan, or to run its exit handlers"

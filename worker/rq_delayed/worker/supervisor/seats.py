@@ -62,7 +62,7 @@ class Seats:
                 seat.close_if_vacant()
             if (problem := seat.find_problem()) != seat.problem:
                 seat.problem = problem
-                if problem and not self._flags.draining and not self._flags.trouble.current():
+                if problem and not self._flags.draining:
                     log.warning("Worker %s is held up: %s", seat.name, problem)
 
     def note_exit(self, child: Child) -> None:
@@ -71,7 +71,9 @@ class Seats:
             self.wanted = 0
         if seat := next((seat for seat in self.all if seat.child is child), None):
             is_over = self._flags.draining or not self.wanted or child.report.phase == Phase.OUT_OF_JOBS
-            seat.note_exit(is_wanted=not (is_over or seat.terms.solo))
+            # A new seat would get the name that was asked for, which a replaced one had until now.
+            is_misnamed = self._settings.name and not self._is_name_taken()
+            seat.note_exit(is_wanted=not (is_over or is_misnamed or seat.terms.solo))
             self.has_served |= bool(seat.epoch)
 
     def note_lease_gone(self, seat: Seat, epoch: float) -> None:
@@ -104,8 +106,18 @@ class Seats:
         elif seat.departure.phase == Phase.OUT_OF_JOBS:
             self.wanted -= 1
 
+    def why_none_serves(self) -> str | None:
+        """None also in the moment between two healthy processes."""
+        seats = self._serving()
+        if any(seat.epoch and not seat.is_slow_to_start() for seat in seats):
+            return None
+        return self._children.failure or next((seat.problem for seat in seats if seat.problem), None)
+
     def is_quiet(self, request: int) -> bool:
         return all(seat.child and seat.child.report.quiet == request for seat in self.all)
+
+    def _is_name_taken(self) -> bool:
+        return any(seat.name == self._settings.name for seat in self.all)
 
     def _in_state(self, *states: SeatState) -> list[Seat]:
         return [seat for seat in self.all if seat.state in states]
@@ -133,7 +145,7 @@ class Seats:
         settings = self._settings
         lease_id = secrets.token_hex(8)
         name = f"{settings.name or socket.gethostname()}-{lease_id[:8]}"
-        if settings.name and all(seat.name != settings.name for seat in self.all):
+        if settings.name and not self._is_name_taken():
             name = settings.name
         terms = Terms(
             name=name,
@@ -150,13 +162,15 @@ class Seats:
             pod=settings.pod,
         )
         seat = Seat(lease_id, terms)
-        self.all += (seat,)
 
         def on_subscribed() -> None:
             seat.hears_commands.set()
             self._wake()
 
-        listen_for_commands(self._session, name, partial(self._obey, seat), on_subscribed, until=seat.closed)
+        if listen_for_commands(
+            self._session, name, partial(self._obey, seat), on_subscribed, until=seat.closed
+        ):
+            self.all += (seat,)
 
     def _obey(self, seat: Seat, command: Command) -> None:
         if command.get("command") == "shutdown":

@@ -1,4 +1,4 @@
--- Each job process shows up as an RQ worker. The field LEASE tells processes with the same --name apart.
+-- Each lease shows up as an RQ worker. The field LEASE tells workers with the same --name apart.
 --#use timestamp
 local LEASE = 'dq:v1:lease'
 
