@@ -132,14 +132,14 @@ $(VENV): pyproject.toml constraints.txt
 
 TEST_PACKAGES := freezegun hypothesis opentelemetry-instrumentation-rq pytest pytest-timeout pytest-xdist trustme
 
-.venv-oldest/installed: pyproject.toml constraints.txt constraints-oldest.txt
+.venv-oldest/installed: Makefile pyproject.toml constraints.txt constraints-oldest.txt
 	hack/tools $(OLDEST_PYTHON)
 	$(OLDEST_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --editable . $(TEST_PACKAGES) \
 	  --constraint <(awk -F== '!pinned[$$1]++' constraints-oldest.txt constraints.txt)
 	touch $@
 
-.venv-newest/installed: pyproject.toml constraints.txt
+.venv-newest/installed: Makefile pyproject.toml constraints.txt
 	hack/tools $(NEWEST_PYTHON)
 	$(NEWEST_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable . $(TEST_PACKAGES)
