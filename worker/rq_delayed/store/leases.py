@@ -93,6 +93,7 @@ class Lease:
     ) -> None:
         self.session, self.id, self.terms = session, lease_id, terms
         self._default_result_ttl = default_result_ttl
+        self._turn = 0
         self._client: Redis | None = None
 
     def open(self, *, pid: int | None = None) -> float:
@@ -119,9 +120,10 @@ class Lease:
         known: Collection[str] | None = None,
     ) -> Turn:
         """After an error, pass the same `requests` again, and all that is still held as `known`."""
+        self._turn = max(self._turn + 1, _turn_number())  # a user's test may have frozen the clock
         args = {
             "lease": self.id,
-            "turn": _turn_number(),
+            "turn": self._turn,
             "requests": requests,
             "want": want,
             "queues": queues if want else (),
