@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import rq
 from rq import Queue
@@ -14,8 +15,9 @@ from rq_delayed.errors import SetupError
 from rq_delayed.store import keys
 
 _ON_SUCCESS = ("handle_execution_ended", "handle_job_success", "handle_job_retry")
+_ON_FAILURE = ("handle_job_failure", "handle_exception")
 _WORKER_STORAGE = ("cleanup_execution", "increment_successful_job_count", "increment_total_working_time")
-_SEES_EVERY_JOB = ("perform_job", "prepare_job_execution", "handle_execution_ended", "handle_job_success")
+_AROUND_EVERY_JOB = ("prepare_job_execution", "handle_execution_ended", "handle_job_success")
 _RELEASES_DEPENDENTS = ("enqueue_dependents", "move_dependents_to_ready", "enqueue_ready_jobs_by_queue")
 _QUEUE_STORAGE = (
     *(
@@ -60,6 +62,12 @@ def overridden(cls: type, names: Sequence[str]) -> list[str]:
     return [name for name in names if hasattr(cls, name) and not is_stock(getattr(cls, name))]
 
 
+def _without_sentry(perform_job: Any) -> object:
+    """Sentry's wrapper reads nothing from Redis after the job."""
+    is_sentrys = getattr(perform_job, "__globals__", {}).get("__name__") == "sentry_sdk.integrations.rq"
+    return getattr(perform_job, "__wrapped__", perform_job) if is_sentrys else perform_job
+
+
 def _first(*checks: tuple[type, Sequence[str]]) -> str | None:
     found = (f"{cls.__name__}.{name}" for cls, names in checks for name in overridden(cls, names))
     return next((f"{method} is overridden or patched" for method in found), None)
@@ -75,14 +83,16 @@ class Overrides:
             (job, _JOB_STORAGE),
             (queue, _QUEUE_STORAGE),
         )
-        self.why_perform_job = _first(
-            (worker, (*_SEES_EVERY_JOB, *_WORKER_STORAGE)),
+        beside_perform_job = _first(
+            (worker, (*_AROUND_EVERY_JOB, *_WORKER_STORAGE)),
             (job, ("perform", "_execute")),
             (queue, _RELEASES_DEPENDENTS),
         ) or (None if job is Job else f"the job class {job.__name__} is custom")
+        self.why_perform_job = _first((worker, ("perform_job",))) or beside_perform_job
         # Such code expects the outcome to be in Redis when `super()` returns.
         self.runs_after_commit = bool(
-            self.why_perform_job
+            beside_perform_job
+            or not is_stock(_without_sentry(worker.perform_job))
             or self.why_fenced
             or overridden(worker, (*_ON_SUCCESS, "handle_job_failure"))
         )
@@ -90,7 +100,7 @@ class Overrides:
 
 def check_no_method_is_replaced(worker: BaseWorker) -> None:
     """One that is set on the object holds RQ's own method, which would write outcomes past the lease."""
-    for name in (*_SEES_EVERY_JOB, *_ON_SUCCESS, *_WORKER_STORAGE, "handle_job_failure", "handle_exception"):
+    for name in ("perform_job", *_AROUND_EVERY_JOB, *_ON_SUCCESS, *_ON_FAILURE, *_WORKER_STORAGE):
         if name in vars(worker):
             raise SetupError(f"the app sets {name} on its worker object: override it in a subclass instead")
 

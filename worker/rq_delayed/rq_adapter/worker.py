@@ -19,7 +19,7 @@ from rq_delayed.attempts import Attempt, OutcomeRejectedError, Recorder, State, 
 from rq_delayed.outcomes import Outcome
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
-from rq_delayed.rq_adapter.overrides import Overrides
+from rq_delayed.rq_adapter.overrides import Overrides, is_stock
 from rq_delayed.store.claims import Claim, VerdictKind
 
 Rule = Callable[[Claim, HostedJob], Outcome]
@@ -72,9 +72,17 @@ class HostedWorker(BaseWorker):
         has_failed = job._status == JobStatus.FAILED
         if has_failed:
             attempt.hosted.error = sys.exception()
-        if has_failed or job._success_callback_name or self.overrides.acts_on_success:
+        acts_on_success = job._success_callback_name or self.overrides.acts_on_success
+        if self._acts_on_failure(job) if has_failed else acts_on_success:
             self.recorder.owns_job(attempt)
             prepare_callback(job, "failure" if has_failed else "success", self.in_job_context)
+
+    def _acts_on_failure(self, job: Job) -> bool:
+        """If not, the commit's own check of the ownership is soon enough, which spares a turn."""
+        is_patched = not (is_stock(BaseWorker.perform_job) and is_stock(type(self).handle_exception))
+        return bool(
+            job._failure_callback_name or self._exc_handlers or self.overrides.runs_after_commit or is_patched
+        )
 
     def end_run(self, attempt: Attempt) -> None:
         self.recorder.end_run(attempt)

@@ -137,8 +137,11 @@ def _load(
         around_coroutine = django_app.with_fresh_connections
         django_app.close_before_fork()
     # Under `rq worker`, the tags and the user that a job sets end with its process.
-    if isolation_scope := getattr(sys.modules.get("sentry_sdk"), "isolation_scope", None):
-        framework_contexts.append(isolation_scope)
+    if (sentry := sys.modules.get("sentry_sdk")) and hasattr(sentry, "isolation_scope"):
+        framework_contexts.append(sentry.isolation_scope)
+        # Each job copies these two. Made only on first use, they would be made anew for each job.
+        sentry.Scope.get_isolation_scope()
+        sentry.Scope.get_current_scope()
 
     follow_the_app()
     overrides = host.overrides
