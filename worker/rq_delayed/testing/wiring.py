@@ -19,6 +19,7 @@ from rq.worker import BaseWorker
 
 from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.logs import log_missing_jobs
+from rq_delayed.outcomes import Outcome
 from rq_delayed.rq_adapter import current_job
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.commits import Request
@@ -79,10 +80,10 @@ class _WatchedRecorder(BatchRecorder):
 
     error: BaseException | None = None
 
-    def owns_job(self, attempt: Attempt) -> bool:
-        if attempt.hosted:  # every failure passes here, before its callback
+    def _begin_commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        if attempt.hosted:
             self.error = attempt.hosted.error
-        return super().owns_job(attempt)
+        super()._begin_commit(attempt, outcome)
 
 
 class _WatchedRunner(Runner):
