@@ -41,6 +41,11 @@ class Observed:
             if not names.is_terminating(pod) and pod["status"].get("phase") not in ("Failed", "Succeeded")
         ]
 
+    def running_redis(self) -> Object | None:
+        """The managed Redis's StatefulSet, while it has a pod that a new template would restart."""
+        is_running = any(pod["status"].get("phase") == "Running" for pod in self.live_pods("redis"))
+        return self.objects[names.STATEFUL_SET].get(names.redis_name(self.name)) if is_running else None
+
 
 def condition(obj: Object, type_: str) -> Object:
     """Empty if the object has no such condition."""

@@ -95,7 +95,40 @@ def test_max_jobs_per_process_in_env_still_holds_unless_the_pool_sets_its_own():
     assert values(maxJobsPerProcess=1) == ["1"]
 
 
+@pytest.mark.parametrize("name", ["shop-timer", "shop-worker-default"])
+def test_a_command_comes_first_as_text_and_gets_time_to_start(name):
+    wrapped = container(name, command=["sh", "-c", 'echo $$ $(HOME); exec "$@"', ""])
+    assert wrapped["command"] == ["sh", "-c", 'echo $$$$ $$(HOME); exec "$$@"', "", "rq-delayed"]
+    assert wrapped["args"] == container(name)["args"]
+    assert wrapped["startupProbe"]["periodSeconds"] * wrapped["startupProbe"]["failureThreshold"] == 300
+
+
+SIDECAR = {"containers": [{"name": "proxy"}]}
+OWN_HOOK = {"name": "worker", "lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "shares", "hook"),
+    [
+        ({}, True, []),
+        ({"initContainers": [{"name": "migrate"}]}, True, []),
+        ({"containers": [OWN_HOOK]}, True, ["sleep"]),
+        (SIDECAR | {"shareProcessNamespace": True}, True, []),
+        (SIDECAR, None, ["exec"]),
+        ({"initContainers": [{"name": "proxy", "restartPolicy": "Always"}]}, None, ["exec"]),
+        ({"shareProcessNamespace": False}, False, ["exec"]),
+        ({"containers": [OWN_HOOK, {"name": "proxy"}]}, None, ["sleep"]),
+        ({"hostPID": True}, None, []),
+    ],
+)
+def test_a_pod_shares_its_processes_with_no_sidecar_unasked_and_keeps_its_users_hook(spec, shares, hook):
+    made = pod(podTemplate={"spec": spec})["spec"]
+    assert made.get("shareProcessNamespace") is shares
+    assert list(made["containers"][0].get("lifecycle", {}).get("preStop", {})) == hook
+
+
 def test_a_change_of_autoscaling_restarts_no_pod():
+    assert pod(workers=[{"protectAfterSeconds": 5}]) == pod()
     assert pod(workers=[{"autoscaling": {"maxReplicas": 3, "leadSeconds": 5}}]) == pod()
 
 
@@ -115,7 +148,9 @@ def test_a_pools_template_is_merged_over_the_resources_and_both_over_ours():
         ],
     )
     assert template["spec"]["nodeSelector"] == {"a": "1", "b": "2"}
-    assert template["spec"]["containers"] == [container() | {"workingDir": "/x"}, {"name": "proxy"}]
+    ours, theirs = template["spec"]["containers"]
+    assert ours == container() | {"workingDir": "/x", "lifecycle": ours["lifecycle"]}
+    assert theirs == {"name": "proxy"}
     assert template["metadata"]["labels"] == pod()["metadata"]["labels"] | {"team": "x"}
 
 

@@ -57,6 +57,20 @@ spec:
                 maxLength: 512
                 pattern: ^\S+$
                 type: string
+              command:
+                description: Put before `rq-delayed` in workers and timers, such as [doppler, run, --]. It must
+                  pass SIGTERM on.
+                items:
+                  maxLength: 4096
+                  pattern: ^[^\x00]*$
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-validations:
+                - message: command must start with a program, such as [doppler, run, --]
+                  rule: self.size() == 0 || self[0] != ''
+                - message: 'leave rq-delayed out of command: the operator adds it, with its arguments'
+                  rule: self.size() == 0 || self[self.size() - 1] != 'rq-delayed' || '-c' in self
               imagePullSecrets:
                 description: Secrets for pulling the images.
                 items:
@@ -446,6 +460,13 @@ spec:
                       - Fail
                       type: string
                       default: Requeue
+                    protectAfterSeconds:
+                      description: Node autoscalers are kept off a pod while it has a job that has run this long.
+                        0 turns that off.
+                      maximum: 604800
+                      minimum: 0
+                      type: integer
+                      default: 60
                     suspend:
                       description: True drains the pool to zero pods. Its jobs wait.
                       type: boolean
@@ -620,6 +641,7 @@ spec:
                   concurrency: 1
                   terminationGracePeriodSeconds: 300
                   onInterrupt: Requeue
+                  protectAfterSeconds: 60
                   suspend: false
                   strategy:
                     rollingUpdate:

@@ -19,6 +19,8 @@ spec:
     spec:
       serviceAccountName: {{ include "rq-delayed.name" . }}
       enableServiceLinks: false
+      # As PID 1 the operator would miss a SIGTERM that comes while it starts, and hold up the next one.
+      shareProcessNamespace: true
       securityContext: {{ toJson .Values.podSecurityContext }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}

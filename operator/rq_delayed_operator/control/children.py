@@ -35,6 +35,7 @@ class Children:
                 redis_image=self.redis_image,
                 worker_pods=self.observed.pods("worker"),
                 live_timer=self.observed.objects[names.DEPLOYMENT].get(names.timer_name(self.observed.name)),
+                running_redis=self.observed.running_redis(),
             )
         except ValueError as error:
             return [Problem("InvalidSpec", str(error))]

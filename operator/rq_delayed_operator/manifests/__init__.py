@@ -13,12 +13,15 @@ def children(
     redis_image: str,
     worker_pods: Sequence[Object] = (),
     live_timer: Object | None = None,
+    running_redis: Object | None = None,
 ) -> list[Object]:
     """In the order in which to create them: Redis's name must resolve before a pod asks for it."""
     managed = resource.spec.redis.to_manage
     return [
         *(
-            redis.managed_redis(resource, managed, image=redis_image, worker_pods=worker_pods)
+            redis.managed_redis(
+                resource, managed, image=redis_image, worker_pods=worker_pods, running=running_redis
+            )
             if managed
             else []
         ),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import schedules
+from rq_delayed_operator.manifests import schedules, sigterm
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.names import Object
@@ -39,6 +39,7 @@ def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
         spec={"automountServiceAccountToken": False, "topologySpreadConstraints": [spread]},
         overrides=[ca_volume(resource, "timer"), resource.spec.timer.pod_template],
     )
+    template = sigterm.never_lost(template, "timer")
     return [
         service(resource, name, selector, "http", names.HTTP_PORT),
         _deployment(resource, name, selector, template, resource.spec.timer.replicas, Strategy()),
@@ -78,6 +79,7 @@ def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
         },
         overrides=[ca_volume(resource, "worker"), resource.spec.pod_template, pool.pod_template],
     )
+    template = sigterm.never_lost(template, "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     name = names.worker_name(resource.metadata.name, pool.name)
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
@@ -98,11 +100,13 @@ def _container(
     *,
     ready_path: str,
 ) -> Object:
-    return {
+    # A wrapper may wait for its secrets for longer than the liveness probe would allow.
+    patience = {"startupProbe": _probe("/healthz", period=2) | {"failureThreshold": 150}}
+    return (patience if resource.spec.command else {}) | {
         "name": command,
         "image": resource.spec.image,
         # In place of the image's entrypoint, so that no shell stands between SIGTERM and the drain.
-        "command": ["rq-delayed"],
+        "command": [*map(literal, resource.spec.command), "rq-delayed"],
         "args": [command, *map(literal, args)],
         "env": variables(resource, settings),
         "envFrom": resource.spec.env_from,

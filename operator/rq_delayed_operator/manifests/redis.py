@@ -28,7 +28,12 @@ def secret(resource: DelayedQueue, password: str) -> Object:
 
 
 def managed_redis(
-    resource: DelayedQueue, managed: ManagedRedis, *, image: str, worker_pods: Sequence[Object]
+    resource: DelayedQueue,
+    managed: ManagedRedis,
+    *,
+    image: str,
+    worker_pods: Sequence[Object],
+    running: Object | None,
 ) -> list[Object]:
     name = names.redis_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "redis")

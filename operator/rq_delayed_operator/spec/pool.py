@@ -75,6 +75,8 @@ class Pool(Model):
     """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
     on_interrupt: Literal["Requeue", "Fail"] = "Requeue"
     """What becomes of a job cut short by a crash or by the grace period. Fail never runs it again."""
+    protect_after_seconds: int = Field(default=60, ge=0, le=7 * DAY)
+    """Node autoscalers are kept off a pod while it has a job that has run this long. 0 turns that off."""
     suspend: bool = False
     """True drains the pool to zero pods. Its jobs wait."""
     args: list[Annotated[str, Field(max_length=4096)]] = Field(default=[], max_length=64)

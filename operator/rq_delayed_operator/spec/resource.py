@@ -1,6 +1,7 @@
 """The DelayedQueue itself."""
 
 from enum import StrEnum, auto
+from typing import Annotated
 
 from pydantic import Field
 
@@ -84,11 +85,24 @@ class Timer(Model):
     """Merged over the timer's pod, lists by name. The container is named timer."""
 
 
+_COMMAND_RULES = {
+    "self.size() == 0 || self[0] != ''": "command must start with a program, such as [doppler, run, --]",
+    # After `sh -c SCRIPT`, the next word is only the script's name for itself.
+    "self.size() == 0 || self[self.size() - 1] != 'rq-delayed' || '-c' in self": (
+        "leave rq-delayed out of command: the operator adds it, with its arguments"
+    ),
+}
+
+
 class Spec(Model):
     """The jobs' image, their Redis, and the workers that run them."""
 
     image: str = Field(max_length=512, pattern=r"^\S+$")
     """An image with your jobs' code and rq-delayed installed. Workers and timers run it."""
+    command: list[Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]*$")]] = Field(
+        default=[], max_length=32, json_schema_extra=rules(_COMMAND_RULES)
+    )
+    """Put before `rq-delayed` in workers and timers, such as [doppler, run, --]. It must pass SIGTERM on."""
     image_pull_secrets: list[PullSecret] = Field(default=[], max_length=16, json_schema_extra=BY_NAME)
     """Secrets for pulling the images."""
     env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
