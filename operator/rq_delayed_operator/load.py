@@ -32,6 +32,7 @@ class ProcessLoad(Model):
     pod: str | None = None
     slots: int
     running: int
+    oldest_job_seconds: float | None = Field(default=None, allow_inf_nan=False)
     busy_seconds: float = Field(allow_inf_nan=False)
     retired: str = ""
 

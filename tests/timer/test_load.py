@@ -1,5 +1,5 @@
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, timedelta
 from http.client import HTTPConnection
 
 import pytest
@@ -54,6 +54,26 @@ def test_busy_time_counts_jobs_that_are_still_running(rig, queue, journal, timer
     assert [first[field] for field in ("pool", "pod", "slots", "running")] == ["main", "pod-1", 3, 2]
     elapsed = after["time"] - before["time"]
     assert second["busySeconds"] - first["busySeconds"] == pytest.approx(2 * elapsed, abs=1e-4)
+
+
+def test_each_process_reports_the_age_of_its_oldest_job(rig, queue, journal, timer):
+    def oldest_start():
+        reading = load(timer)
+        (worker,) = reading["workers"]
+        return reading["time"] - worker["oldestJobSeconds"] if worker["oldestJobSeconds"] else None
+
+    rig.worker("--concurrency", 3, env=SHOP)
+    running = {}
+    for name in "bca":  # not in the order of their ids
+        running[name] = queue.enqueue(jobs.gated, name, job_id=name)
+        journal.wait("start", name)
+
+    for name, job in running.items():
+        job.refresh()
+        assert oldest_start() == pytest.approx(job.started_at.replace(tzinfo=UTC).timestamp(), abs=1e-4)
+        journal.open(name)
+        rig.wait_status("finished", job)
+    assert oldest_start() is None
 
 
 def test_a_retiring_worker_echoes_its_mark_only_once_it_holds_nothing(rig, queue, journal, timer):

@@ -30,10 +30,11 @@ def read_load(
                 "slots": slots,
                 "running": running,
                 "busySeconds": float(busy),
+                "oldestJobSeconds": float(oldest),
                 "retired": text(retired),
                 "problem": text(problem),
             }
-            for name, pool, pod, slots, running, busy, retired, problem in workers
+            for name, pool, pod, slots, running, busy, retired, problem, oldest in workers
         ],
     }
 

@@ -2,7 +2,7 @@
 -- Reads the load on some queues at one instant, from raw counts: RQ's own counting has side effects.
 -- args: queues, horizons (seconds ahead), resource (whose workers to list).
 -- Returns {now, suspended, queues, workers, bad keys}. No step walks a queue or a scheduled set.
---#use lease
+--#use lease oldest_job
 
 local function size(...)
   return try(...) or 0
@@ -30,7 +30,7 @@ for _, id in ipairs(try('ZRANGEBYSCORE', dq .. 'leases', exact(now), '+inf') or 
   local lease = load_lease(id)
   if lease and lease.resource == args.resource then
     workers[#workers + 1] = {lease.name, lease.pool, lease.pod, lease.slots, lease.held, exact(lease.busy), lease.retired,
-      call('HGET', lease.key, 'problem') or ''}
+      call('HGET', lease.key, 'problem') or '', exact(oldest_job_seconds(lease))}
   end
 end
 return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, bad_keys}
