@@ -10,6 +10,7 @@ from rq_delayed_operator import names, status
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
+from rq_delayed_operator.control.protector import Protector
 from rq_delayed_operator.control.scaler import Scaler
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.names import Kind, Object
@@ -41,6 +42,7 @@ class Reconciler:
         self._load_report_seconds = load_report_seconds
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
+        self._protector = Protector(api, self.observed)
         self._refusals: list[Problem] = []
         self._reported_gist: object = None
         self._resync, self._load_report = Beat(), Beat()
@@ -57,6 +59,8 @@ class Reconciler:
         refusals = self._refusals + (
             await self._scaler.scale(self.resource, reading) if self.resource else []
         )
+        if self.resource:
+            await self._protector.protect(self.resource, reading)
         generation = self.observed.resource["metadata"]["generation"]
         if reading is None and self.status.observed_generation == generation:
             return  # Just after a restart, the status that is there knows more.
