@@ -11,7 +11,7 @@ from rq_delayed_operator.spec.resource import Spec
 COMPONENTS = ("redis", "timer", "worker")
 _STARTING = {None, "ContainerCreating", "PodInitializing"}
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
-_NO_COMMAND = '"rq-delayed": executable file not found'
+_NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
 
 
 def faults(observed: Observed) -> Iterator[Problem]:
@@ -20,7 +20,7 @@ def faults(observed: Observed) -> Iterator[Problem]:
         for pod in observed.live_pods(component):
             status = pod["status"]
             for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
-                if fault := _container_fault(container):
+                if fault := _container_fault(container, _command(pod, container["name"])):
                     yield Problem(fault.reason, f"Pod {pod['metadata']['name']}: {fault.message}")
     for name, deployment in observed.objects[names.DEPLOYMENT].items():
         if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
@@ -29,14 +29,18 @@ def faults(observed: Observed) -> Iterator[Problem]:
             yield Problem("PodsRefused", f"Deployment {name} can't create pods: {cause}")
 
 
-def _container_fault(container: Object) -> Problem | None:
+def _command(pod: Object, container: str) -> list[str]:
+    specs = pod.get("spec", {}).get("containers", [])
+    return next((each.get("command", []) for each in specs if each["name"] == container), [])
+
+
+def _container_fault(container: Object, command: list[str]) -> Problem | None:
     waiting = container.get("state", {}).get("waiting", {})
     ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
     if waiting.get("reason") in _PULL_FAILURES:
         return Problem("ImagePullFailed", f"the image {container['image']} can't be pulled")
-    if ended and not container["ready"] and _NO_COMMAND in ended.get("message", ""):
-        cure = "install it, and have its command on the image's PATH"
-        return Problem("NotInstalled", f"the image {container['image']} lacks rq-delayed: {cure}")
+    if not container["ready"] and (lack := _lack(command, ended or waiting)):
+        return Problem("NotInstalled", f"the image {container['image']} {lack}")
     if ended and not container["ready"] and container["restartCount"] >= 2:
         last_line = ended.get("message", "").strip().rpartition("\n")[2]
         how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
@@ -44,6 +48,27 @@ def _container_fault(container: Object) -> Problem | None:
     if not ended and waiting.get("reason") not in _STARTING:
         return Problem(waiting["reason"], waiting.get("message", waiting["reason"]))
     return None
+
+
+def _lack(command: list[str], state: Object) -> str | None:
+    """What the image lacks to run our command, going by the last words of the runtime or of a wrapper."""
+    if command[-1:] != ["rq-delayed"]:
+        return None
+    program, words = command[0].replace("$$", "$"), state.get("message", "").strip().rpartition("\n")[2]
+    no_package = "lacks rq-delayed: install it, and have its command on the image's PATH"
+    if state.get("reason") not in ("StartError", "ContainerCannotRun", "CreateContainerError"):
+        # Not any line with our name, which is in the paths of files that the worker may miss.
+        named = re.search(r"""(^|[\s"'`\u2018])rq-delayed["'`\u2019]?(:|$)""", words)
+        return no_package if len(command) > 1 and named and _NOT_FOUND.search(words) else None
+    # runc and crun quote the program. Their other failures, such as a mount's, don't.
+    if f'"{program}"' not in words and f"`{program}`" not in words:
+        return None
+    if len(command) == 1:
+        return no_package if _NOT_FOUND.search(words) else None
+    if not _NOT_FOUND.search(words):
+        return f"can't run {program}, the first word of spec.command: {words}"
+    cure = "make each word an item of its own" if " " in program else "install it, or give its path"
+    return f"lacks {program}, the first word of spec.command: {cure}"
 
 
 def unfinished(spec: Spec, observed: Observed) -> Iterator[Problem]:
