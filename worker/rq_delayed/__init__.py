@@ -4,6 +4,7 @@ from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError,
 
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
+    from rq_delayed.checkpoints import checkpoint, draining, last_checkpoint
     from rq_delayed.client import DelayedQueue
     from rq_delayed.state import lifespan_state
 
@@ -13,10 +14,19 @@ __all__ = [
     "JobCrashedError",
     "JobInterruptedError",
     "TooLateError",
+    "checkpoint",
+    "draining",
+    "last_checkpoint",
     "lifespan_state",
 ]
 # Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
-_IMPORTED_ON_USE = {"DelayedQueue": "client", "lifespan_state": "state"}
+_IMPORTED_ON_USE = {
+    "DelayedQueue": "client",
+    "checkpoint": "checkpoints",
+    "draining": "checkpoints",
+    "last_checkpoint": "checkpoints",
+    "lifespan_state": "state",
+}
 
 
 def __getattr__(name: str) -> object:

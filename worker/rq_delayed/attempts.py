@@ -11,7 +11,7 @@ from rq_delayed.store.claims import Claim, Verdict
 class State(IntEnum):
     CLAIMED = auto()
     RUNNING = auto()  # its function is
-    STOPPING = auto()  # told to stop, by a command or at the end of the grace period
+    STOPPING = auto()  # told to stop, by a command, at a checkpoint or at the end of the grace period
     CONCLUDING = auto()  # its function has ended, and its callbacks and handlers run
     COMMITTING = auto()  # its outcome is on the way to Redis
     # The ends:
@@ -19,6 +19,7 @@ class State(IntEnum):
     SUPERSEDED = auto()  # its job's id was enqueued anew, and the new job stands
     DISOWNED = auto()  # its job was canceled or deleted, or has gone to another worker
     INTERRUPTED = auto()  # the supervisor hands its job back once this process is gone
+    HANDED_BACK = auto()  # it stopped at a checkpoint, and its job is on its queue again
     UNSTARTED = auto()  # there was no thread for it, and its job goes back to its queue
     ABANDONED = auto()  # it would not stop, and whatever it does now counts for nothing
 
@@ -26,7 +27,14 @@ class State(IntEnum):
 _MOVES = {
     State.CLAIMED: {State.RUNNING, State.STOPPING, State.CONCLUDING, State.UNSTARTED},
     State.RUNNING: {State.STOPPING, State.CONCLUDING, State.ABANDONED},
-    State.STOPPING: {State.CONCLUDING, State.INTERRUPTED, State.ABANDONED},
+    State.STOPPING: {
+        State.CONCLUDING,
+        State.INTERRUPTED,
+        State.HANDED_BACK,
+        State.SUPERSEDED,
+        State.DISOWNED,
+        State.ABANDONED,
+    },
     State.CONCLUDING: {State.COMMITTING, State.DISOWNED, State.ABANDONED, State.UNSTARTED},
     # It concludes again if Redis rejects the outcome.
     State.COMMITTING: {State.RECORDED, State.SUPERSEDED, State.DISOWNED, State.CONCLUDING},
@@ -34,7 +42,7 @@ _MOVES = {
 
 
 class Attempt:
-    __slots__ = ("claim", "hosted", "outcome", "state", "subprocesses", "verdict")
+    __slots__ = ("claim", "hosted", "outcome", "progress", "state", "subprocesses", "verdict")
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
@@ -42,6 +50,7 @@ class Attempt:
         self.verdict: Verdict | None = claim.verdict  # why it ends without the job's own say
         self.outcome: Outcome | None = None
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
+        self.progress: Any = None  # the job process's record of its checkpoints, once it has made one
         self.subprocesses: Any = None  # the job process's record of them, once it may have any
 
     def move(self, state: State) -> None:

@@ -18,7 +18,7 @@ class JobInterruptedError(Exception):
 
 
 class Interrupted(BaseException):
-    """Raised inside a running job at the end of the grace period, or by a stop command.
+    """Raised inside a running job at the end of the grace period, by `checkpoint` in a drain, or by a stop.
 
     It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it. A job that is
     handed back runs again, and so does its `finally`: a successor that is booked there is booked twice.

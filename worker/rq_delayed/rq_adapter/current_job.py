@@ -41,6 +41,12 @@ class _Holder:
     push = set
 
 
+def is_nested(attempt: Attempt) -> bool:
+    """Whether this is another job's code, which the attempt's own job runs on a synchronous queue."""
+    jobs = _performing.get()
+    return bool(jobs) and jobs[-1].id != attempt.claim.job_id
+
+
 def install(job_of: Callable[[Attempt], Job]) -> None:
     setattr(rq.job, versions.CURRENT_JOB_HOLDER, _Holder(job_of))
 

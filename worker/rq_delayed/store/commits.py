@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 from rq_delayed.outcomes import Outcome, Result, ResultType
+from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 
 Request = dict[str, Any]
@@ -59,6 +60,10 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     for name, field in _FROM_THE_JOB:
         if value := claim.fields.get(field):
             request[name] = value
+    if keys.STAMP_FIELD in claim.fields:
+        request["has_progress"] = True
+        if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
+            request["checkpoint"] = checkpoint
     if outcome.commands:
         request["commands"] = outcome.commands
     return request

@@ -14,6 +14,9 @@ DUE_FIELD = b"dq:v1:due"
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"
+CHECKPOINT_FIELD = b"dq:v1:checkpoint"
+HAND_BACKS_FIELD = b"dq:v1:hand_backs"
+STAMP_FIELD = b"dq:v1:stamp"
 
 
 def job(job_id: str) -> str:

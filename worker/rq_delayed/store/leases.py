@@ -183,10 +183,16 @@ def renew_leases(
     retired: str = "",
     problems: Mapping[str, str] | None = None,
     beat_jobs: bool = False,
+    is_draining: bool = False,
 ) -> tuple[float, list[str]]:
     """Returns the epoch of Redis's data, and the leases that are gone."""
     epoch, gone = session.run(
-        "lease_renew", ids=ids, retired=retired, problems=problems or {}, beat_jobs=beat_jobs
+        "lease_renew",
+        ids=ids,
+        retired=retired,
+        problems=problems or {},
+        beat_jobs=beat_jobs,
+        is_draining=is_draining,
     )
     return float(epoch), [text(lease_id) for lease_id in gone]
 
@@ -197,7 +203,14 @@ def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> 
 
 
 def close_lease(
-    session: Session, lease_id: str, cause: Cause, detail: str, *, worker_stays: bool = False
+    session: Session,
+    lease_id: str,
+    cause: Cause,
+    detail: str,
+    *,
+    worker_stays: bool = False,
+    is_draining: bool = False,
 ) -> int:
     """Returns how many jobs went back."""
-    return int(session.run("lease_close", id=lease_id, cause=cause, detail=detail, worker_stays=worker_stays))
+    circumstances = {"worker_stays": worker_stays, "is_draining": is_draining}
+    return int(session.run("lease_close", id=lease_id, cause=cause, detail=detail, **circumstances))

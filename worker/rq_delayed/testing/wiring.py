@@ -17,6 +17,7 @@ from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
+from rq_delayed import checkpoints
 from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.logs import log_missing_jobs
 from rq_delayed.outcomes import Outcome
@@ -30,6 +31,8 @@ from rq_delayed.testing.escapes import Escapes
 from rq_delayed.testing.runs import Run
 from rq_delayed.worker.app import App, JobContext, entered
 from rq_delayed.worker.process.batches import Batcher, Question
+from rq_delayed.worker.process.checkpoint_saver import Saver
+from rq_delayed.worker.process.checkpoints import CheckpointKeeper
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log, log_end
 from rq_delayed.worker.process.recorder import BatchRecorder
@@ -53,6 +56,7 @@ class AppParts:
     job_contexts: Sequence[JobContext]
     exception_handlers: Sequence[Callable[..., Any]]
     results_ttl: int
+    drain_after: int | None
 
 
 class _NoTimeLimit(BaseDeathPenalty):
@@ -73,6 +77,28 @@ class _IdleWatchdog(Watchdog):
 
     def _handle_signal(self) -> None:
         pass
+
+
+class _ThreadlessSaver(Saver):
+    """Saves each checkpoint at once, whatever the clock says."""
+
+    def save_soon(self, attempt: Attempt, *, at_once: bool) -> None:
+        self._save([attempt])
+
+
+class _CountingKeeper(CheckpointKeeper):
+    """Each run meets a drain once it has made `drain_after` checkpoints."""
+
+    made = 0
+
+    def __init__(self, lease: Lease, watchdog: Watchdog, drain_after: int | None) -> None:
+        super().__init__(
+            _ThreadlessSaver(lease), watchdog, lambda: drain_after is not None and self.made >= drain_after
+        )
+
+    def keep(self, value: bytes) -> None:
+        super().keep(value)
+        self.made += 1
 
 
 class _WatchedRecorder(BatchRecorder):
@@ -121,6 +147,7 @@ class JobSlot:
         self._batcher = Batcher(self.lease)
         watchdog = _IdleWatchdog()
         self._recorder = _WatchedRecorder(self.lease, cast(Any, self), watchdog)
+        self.keeper = _CountingKeeper(self.lease, watchdog, parts.drain_after)
         app.host.attach(WORKER_NAME, self._recorder)
         self._runner = _WatchedRunner(
             app=app,
@@ -144,6 +171,7 @@ class JobSlot:
         attempt = Attempt(turn.claims[0])
         self._runner.ending, self._recorder.error = (None, None), None
         copy_context().run(self._see_through, attempt)
+        self.keeper.made = 0
         log_end(attempt)
         self.runs.append(self._describe(attempt))
         if (error := self.escapes.take()) is not None:
@@ -161,7 +189,7 @@ class JobSlot:
         self._unanswered.append((attempt, request))
 
     def ended(self, attempt: Attempt) -> None:
-        if attempt.state is State.DISOWNED:
+        if attempt.state in (State.DISOWNED, State.HANDED_BACK):
             self._batcher.forget(attempt.claim.execution)
 
     def _see_through(self, attempt: Attempt) -> None:
@@ -184,6 +212,9 @@ class JobSlot:
         if hosted:
             result = hosted.job._result if result is None else result
         error = error if self._recorder.error is None else self._recorder.error
+        status = outcome.kind.value if outcome and attempt.state is not State.DISOWNED else "dropped"
+        if attempt.state is State.HANDED_BACK:
+            status, result, error = "handed_back", None, None
         func_name, _, args, kwargs = self._host.peek_call(claim) or (None, None, (), {})
         return Run(
             job_id=claim.job_id,
@@ -192,7 +223,7 @@ class JobSlot:
             args=tuple(args),
             kwargs=kwargs,
             at=datetime.fromtimestamp(claim.started, UTC),
-            status=outcome.kind.value if outcome and attempt.state is not State.DISOWNED else "dropped",
+            status=status,
             result=result if error is None else None,
             exception=error,
         )
@@ -232,6 +263,8 @@ def open_slot(session: Session, parts: AppParts, complete: Complete, runs: list[
         stack.callback(setattr, BaseRegistry, "death_penalty_class", BaseRegistry.death_penalty_class)
         stack.callback(_restore_variable, "RQ_WORKER_ID", os.environ.get("RQ_WORKER_ID"))
         slot = JobSlot(session, parts, complete, runs)
+        stack.callback(setattr, checkpoints, "keeper", checkpoints.keeper)
+        checkpoints.keeper = slot.keeper
         slot.lease.open()
         stack.callback(close_lease, session, slot.lease.id, Cause.UNSTARTED, "")
         yield slot

@@ -45,10 +45,13 @@ class _Base:
         job_class: type[Job] | None = None,
         queue_class: type[Queue] | None = None,
         results_ttl: int = FOREVER,
+        drain_after: int | None = None,
     ) -> None:
         """docs/testing.md describes the options."""
         if not all(isinstance(queue, Queue | str) for queue in queues):
             raise TypeError("give each queue as an argument of its own: an rq.Queue, or a name")
+        if drain_after is not None and (type(drain_after) is not int or drain_after < 0):
+            raise ValueError(f"drain_after is a number of checkpoints, 0 or more, and not {drain_after!r}")
         self._schedules = read_schedules(schedules)
         objects = [queue for queue in queues if isinstance(queue, Queue)]
         if at_once := [queue.name for queue in objects if not queue.is_async]:
@@ -68,6 +71,7 @@ class _Base:
             job_contexts=[job_context] if job_context else [],
             exception_handlers=exception_handlers,
             results_ttl=results_ttl,
+            drain_after=drain_after,
         )
         self._make_clock = partial(Clock, start, clock)
         self._clock = self._make_clock()

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Renews a supervisor's leases.
 -- args: ids, retired (the token to echo), problems (by id: why it takes no jobs),
---       beat_jobs (whether running jobs get a heartbeat too).
+--       beat_jobs (whether running jobs get a heartbeat too), is_draining.
 -- Returns {epoch, ids of the leases that are gone}.
 -- Invariant: a lease that was closed is never made again.
 --#use timestamp lease registration execution
@@ -24,6 +24,7 @@ for _, id in ipairs(args.ids) do
   if lease then
     call('ZADD', dq .. 'leases', exact(now + LEASE_SECONDS), id)
     if lease.retired ~= args.retired then call('HSET', lease.key, 'retired', args.retired) end
+    if args.is_draining then call('HSET', lease.key, 'draining', 1) end
     call('HSET', lease.key, 'problem', args.problems[id] or '')
     if try('HEXISTS', lease.worker_key, LEASE) ~= 1 then register(lease) end -- it expired in an outage
     call('HSET', lease.worker_key, 'last_heartbeat', timestamp())

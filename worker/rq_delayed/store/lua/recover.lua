@@ -4,7 +4,7 @@
 -- Returns {{worker name, jobs that went back} for each lease that it closed, whether dependents are still
 --          to be released, bad keys}.
 -- Invariant: nobody is called dead for a time in which Redis itself may have been away.
---#use enqueue lease close_lease dependents
+--#use enqueue lease close_lease dependents progress
 
 local GAP_SECONDS, LEASES_PER_TICK, JOBS_PER_TICK, TRIMS_PER_TICK = 3, 50, 500, 5000
 local DETAIL_TEXT = 'its worker stopped renewing its lease: it was killed (out of memory, or with its node), ' ..
@@ -53,6 +53,15 @@ for _, queue in ipairs(with_key(rq .. 'ready:', args.queues)) do
   for _, id in ipairs(try('ZRANGEBYSCORE', ready, '-inf', now - GAP_SECONDS, 'LIMIT', 0, left) or {}) do
     if enqueue(queue, id, nil, 'ready_to_enqueue') == 'blocked' then put_off(queue, id) end
     later('ZREM', ready, id)
+    left = left - 1
+  end
+end
+
+-- A job that is reported for its hand-backs may be canceled or deleted, or end under another worker.
+left = JOBS_PER_TICK
+for _, queue in ipairs(with_key(REPORTED, args.queues)) do
+  for _, id in ipairs(left > 0 and try('ZRANDMEMBER', REPORTED .. queue, 100) or {}) do
+    if not is_current(rq .. 'job:' .. id) then later('ZREM', REPORTED .. queue, id) end
     left = left - 1
   end
 end

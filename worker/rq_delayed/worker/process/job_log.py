@@ -4,6 +4,7 @@ import logging
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import printable
+from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 
 log = logging.getLogger("rq_delayed.job")
@@ -11,7 +12,10 @@ log = logging.getLogger("rq_delayed.job")
 _UNRECORDED_ENDS = {
     State.SUPERSEDED: "was enqueued anew while it ran, or has expired: this run's outcome is dropped",
     State.DISOWNED: "was canceled, deleted or given to another worker: its outcome is dropped",
-    State.INTERRUPTED: "was interrupted, and goes back to its queue",
+}
+_HAND_BACKS = {
+    State.INTERRUPTED: (logging.WARNING, "was interrupted, and goes back to its queue"),
+    State.HANDED_BACK: (logging.INFO, "stopped at a checkpoint, and is back on its queue"),
 }
 
 
@@ -21,10 +25,26 @@ def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None
     log.log(level, "Job %s on %s %s", *names, event, exc_info=error, extra=fields)
 
 
+def describe_resumption(claim: Claim) -> str:
+    if keys.STAMP_FIELD not in claim.fields:
+        return ""
+    count = _hand_backs(claim)
+    where = " from a checkpoint" if keys.CHECKPOINT_FIELD in claim.fields else ""
+    return where + (f" after hand-back {count}" if count else "")
+
+
+def _hand_backs(claim: Claim) -> int:
+    count = claim.fields.get(keys.HAND_BACKS_FIELD, b"")
+    return int(count) if count.isdigit() else 0
+
+
 def log_end(attempt: Attempt) -> None:
     claim, outcome = attempt.claim, attempt.outcome
     if attempt.state is State.RECORDED:
         if outcome and log.isEnabledFor(logging.INFO):
             log_job(logging.INFO, claim, f"ended as {outcome.status} after {claim.elapsed:.3f} s")
+    elif attempt.state in _HAND_BACKS:
+        level, how = _HAND_BACKS[attempt.state]
+        log_job(level, claim, f"{how} (hand-back {_hand_backs(claim) + 1})")
     elif event := _UNRECORDED_ENDS.get(attempt.state):
         log_job(logging.WARNING, claim, event)

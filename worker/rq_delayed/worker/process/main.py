@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from redis import RedisError
 
+from rq_delayed import checkpoints
 from rq_delayed.attempts import Attempt
 from rq_delayed.errors import SetupError
 from rq_delayed.store.claims import Verdict, VerdictKind
@@ -23,6 +24,8 @@ from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
+from rq_delayed.worker.process.checkpoint_saver import Saver
+from rq_delayed.worker.process.checkpoints import CheckpointKeeper
 from rq_delayed.worker.process.claim_loop import ClaimLoop
 from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
@@ -80,6 +83,7 @@ class JobProcess:
         )
         self._recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
         app.host.attach(order.terms.name, self._recorder)
+        checkpoints.keeper = CheckpointKeeper(Saver(self._lease), self._watchdog, lambda: flags.draining)
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(order.terms.slots)
         self._lifespans = Lifespans(

@@ -9,6 +9,7 @@ from rq_delayed.outcomes import Outcome
 from rq_delayed.store import large_values
 from rq_delayed.store.commits import Answer, Request, commit_request, ownership_request
 from rq_delayed.store.leases import Lease
+from rq_delayed.store.progress import save_checkpoints
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop
@@ -66,6 +67,20 @@ class BatchRecorder:
             self.commit(attempt, outcome)
         else:
             self._begin_commit(attempt, outcome)
+
+    def hand_back(self, attempt: Attempt) -> None:
+        """Returns the job of an attempt that has stopped at a checkpoint to its queue, with that value."""
+        lease = self._lease
+        [answer] = lease.session.insist(lambda: save_checkpoints(lease, [attempt.claim], goes_back=True))
+        attempt.move(_ENDS.get(answer, State.HANDED_BACK))
+
+    def leave_interrupted(self, attempt: Attempt) -> None:
+        """Tells Redis of its last checkpoint, and that it did start. The process has no time to insist."""
+        try:
+            save_checkpoints(self._lease, [attempt.claim], is_interrupted=True)
+        except RedisError as error:
+            self._lease.session.note(error)
+        attempt.move(State.INTERRUPTED)
 
     def end(self, attempt: Attempt) -> None:
         """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""

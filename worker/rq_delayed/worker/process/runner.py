@@ -11,12 +11,13 @@ from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State, 
 from rq_delayed.logs import printable
 from rq_delayed.outcomes import Kind
 from rq_delayed.rq_adapter import rules
-from rq_delayed.store import large_values
+from rq_delayed.store import keys, large_values
 from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
+from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
-from rq_delayed.worker.process.job_log import log, log_job
+from rq_delayed.worker.process.job_log import describe_resumption, log, log_job
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.verdicts import fail_by_verdict
 from rq_delayed.worker.settings import WorkerSettings
@@ -46,7 +47,7 @@ class Runner:
             description = (
                 "" if self._settings.disable_job_desc_logging else f": {printable(claim.description)}"
             )
-            log_job(logging.INFO, claim, f"started{description}")
+            log_job(logging.INFO, claim, f"started{describe_resumption(claim)}{description}")
 
     def run(self, attempt: Attempt) -> None:
         """On a thread that may block."""
@@ -121,8 +122,16 @@ class Runner:
 
     def _stop(self, attempt: Attempt) -> None:
         assert attempt.verdict
-        if attempt.verdict.kind == VerdictKind.INTERRUPTED and self._settings.on_interrupt == "requeue":
-            attempt.move(State.INTERRUPTED)  # not handed back from here, so that two attempts never overlap
+        may_run_again = (
+            self._settings.on_interrupt == "requeue" or keys.CHECKPOINT_FIELD in attempt.claim.fields
+        )
+        if attempt.verdict is AT_CHECKPOINT:  # at once: the process's other jobs may take minutes
+            if attempt.subprocesses:
+                attempt.subprocesses.kill()
+            self._recorder.hand_back(attempt)
+        elif attempt.verdict.kind == VerdictKind.INTERRUPTED and may_run_again:
+            # It is not handed back from here, so that two attempts never overlap.
+            self._recorder.leave_interrupted(attempt)
         else:
             attempt.move(State.CONCLUDING)
             self._fail(attempt, attempt.verdict)

@@ -161,6 +161,16 @@ class Watchdog:
             self._raise_in_all(raising)
         return stopped
 
+    def stop_from_within(self, attempt: Attempt, verdict: Verdict) -> bool:
+        """For a caller that is in the job's function, and raises by itself. False if it is too late."""
+        with self._lock:
+            # It is still claimed under a worker class that sets no time limit.
+            if attempt.state not in (State.CLAIMED, State.RUNNING) or self.raising_in(attempt):
+                return False
+            attempt.verdict = verdict
+            attempt.move(State.STOPPING)
+            return True
+
     def run_once(self) -> None:
         now = time.monotonic()
         if now < self._report.deadline:

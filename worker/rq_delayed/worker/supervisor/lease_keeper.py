@@ -30,6 +30,7 @@ class LeaseKeeper:
         self._worker_stays, self._post = worker_stays, post
         self._stored: set[Departure] = set()
         self._retired = ""
+        self._is_draining = False
         self._nudged = threading.Event()
         self._next_beat = 0.0
 
@@ -39,6 +40,12 @@ class LeaseKeeper:
     def echo(self, retired: str) -> None:
         if retired != self._retired:
             self._retired = retired
+            self.nudge()
+
+    def note_drain(self) -> None:
+        """Redis must know at once: from now on, the worker's death is no fault of its jobs."""
+        if not self._is_draining:
+            self._is_draining = True
             self.nudge()
 
     def run(self) -> None:
@@ -61,7 +68,9 @@ class LeaseKeeper:
                 continue
             told = (self._session, seat.lease_id, departure.cause, departure.detail)
             if departure.closes_lease:
-                returned = close_lease(*told, worker_stays=self._worker_stays())
+                returned = close_lease(
+                    *told, worker_stays=self._worker_stays(), is_draining=self._is_draining
+                )
             else:
                 returned = vacate_lease(*told)
             self._stored.add(departure)
@@ -78,7 +87,12 @@ class LeaseKeeper:
         beat = time.monotonic() >= self._next_beat
         problems = {lease_id: seat.problem for lease_id, seat in live.items()}
         epoch, gone = renew_leases(
-            self._session, list(live), retired=self._retired, problems=problems, beat_jobs=beat
+            self._session,
+            list(live),
+            retired=self._retired,
+            problems=problems,
+            beat_jobs=beat,
+            is_draining=self._is_draining,
         )
         if beat:
             self._next_beat = time.monotonic() + self._beat_seconds

@@ -2,6 +2,7 @@
 -- Our fields in a job's hash:
 local CRASHES = 'dq:v1:crashes'
 local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that this release claimed
+local STAMP = 'dq:v1:stamp' -- it has a checkpoint, or was handed back: see progress.lua
 -- and in an execution's:
 local VERDICT, DETAIL, TRIES = 'dq:v1:verdict', 'dq:v1:detail', 'dq:v1:tries'
 local LIMIT = 'dq:v1:limit' -- its job's rate limit key

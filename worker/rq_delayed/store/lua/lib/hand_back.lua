@@ -1,12 +1,13 @@
 -- Takes executions from a lease that won't record them. The causes:
---   unstarted    the process never ran them
---   interrupted  the grace period ran out
+--   unstarted    the process never ran them, but for those that it has marked as interrupted
+--   interrupted  a drain ended them: at a checkpoint, as the grace period ran out, or by a death
 --   crashed      the process died
 --   overdue      the process was killed because a job in it outlasted its timeout and nothing in it answered
 --   lapsed       the whole worker died, or stopped renewing the lease
 --   timeout, stopped, killed   one job would not stop; the cause is its verdict
+-- A death during a drain is no crash: the platform has most likely cut the grace period short.
 -- A job with a verdict must fail, which needs its callbacks: it waits in verdicts:<queue> for a job process.
---#use enqueue lease execution ownership
+--#use enqueue lease execution ownership progress
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
 local IS_VERDICT = {timeout = true, stopped = true, killed = true}
 
@@ -28,8 +29,10 @@ local function judge(lease, job, record, cause)
   if cause == 'unstarted' then return nil end
   if IS_VERDICT[cause] then return cause end
   if cause == 'overdue' and outlasted_timeout(job, record) then return 'timeout' end
-  if lease.on_interrupt == 'fail' then return 'interrupted' end
-  if IS_CRASH[cause] and is_to_blame(lease, try('HINCRBY', job, CRASHES, 1) or 0) then return 'crashed' end
+  -- A job that makes checkpoints has agreed to be resumed.
+  if lease.on_interrupt == 'fail' and call('HEXISTS', job, CHECKPOINT) == 0 then return 'interrupted' end
+  if not IS_CRASH[cause] or lease.is_draining then return nil end
+  if is_to_blame(lease, try('HINCRBY', job, CRASHES, 1) or 0) then return 'crashed' end
 end
 
 local function hand_back_one(lease, queue, execution, cause, detail)
@@ -41,8 +44,10 @@ local function hand_back_one(lease, queue, execution, cause, detail)
     return 0
   end
 
+  if cause == 'unstarted' and try('HEXISTS', record, INTERRUPTED) == 1 then cause = 'interrupted' end
   local had_verdict = try('HEXISTS', record, VERDICT) == 1
   local verdict = not had_verdict and judge(lease, job, record, cause)
+  if IS_CRASH[cause] and lease.is_draining then cause = 'interrupted' end
   if had_verdict and (IS_CRASH[cause] or IS_VERDICT[cause]) then try('HINCRBY', record, TRIES, 1) end
   if had_verdict or verdict then
     local is_stored = had_verdict or try('HSET', record, VERDICT, verdict, DETAIL, detail)
@@ -51,6 +56,10 @@ local function hand_back_one(lease, queue, execution, cause, detail)
   else
     call('HSET', job, 'status', 'queued', 'started_at', '', 'worker_name', '')
     call('PERSIST', job)
+    if cause == 'interrupted' then count_hand_back(queue, id, job, record) end
+    -- A producer's save() may have written older times. An earlier release's claim has not checked the stamp.
+    local stamped, attempt = unpack(call('HMGET', job, STAMP, ATTEMPT))
+    if (stamped or cause == 'interrupted') and attempt == execution_id then stamp(job) end
     if not try('LPUSH', rq .. 'queue:' .. queue, id) then put_off(queue, id) end
     count(dq .. 'stats:' .. queue, IS_CRASH[cause] and 'recovered' or 'handedBack', 1)
   end

@@ -1,6 +1,6 @@
 -- A lease is the right to hold executions. One job process has it at a time.
 --   leases       sorted set: lease id -> when it lapses
---   lease:<id>   hash: terms and registration (JSON, fixed), turn, held, busy, changed, retired, problem
+--   lease:<id>   hash: terms and registration (JSON, fixed), turn, held, busy, changed, retired, problem, draining
 --   held:<id>    hash: execution -> its queue. An execution is RQ's "<job id>:<execution id>".
 -- Long enough to outlast two calls in a row that hang, short enough that a dead pod costs seconds.
 local LEASE_SECONDS = 8

@@ -1,0 +1,44 @@
+"""Checkpoints and counts of hand-backs. lib/progress.lua is the other side."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from rq_delayed.store import keys
+from rq_delayed.store.claims import Claim
+from rq_delayed.store.commits import Answer
+from rq_delayed.store.leases import Lease
+from rq_delayed.store.scripts import text
+from rq_delayed.store.session import Session
+
+MOST_LISTED = 20
+# What `hand_backs_of` needs of a job's hash.
+COUNT_FIELDS = (keys.HAND_BACKS_FIELD, keys.STAMP_FIELD, b"created_at")
+
+
+def save_checkpoints(lease: Lease, claims: Sequence[Claim], **marks: bool) -> list[Answer]:
+    """Stores the checkpoint that each has in its fields now. checkpoint.lua names the `marks`."""
+    number = str(time.monotonic_ns() // 1000)  # before the values are read, so a higher one has none older
+    entries = []
+    for claim in claims:
+        value = claim.fields.get(keys.CHECKPOINT_FIELD)
+        entries.append({"execution": claim.execution, **({"value": value} if value else {}), **marks})
+    answers = lease.session.run("checkpoint", lease=lease.id, number=number, entries=entries)
+    return [Answer(answer.decode()) for answer in answers]
+
+
+def hand_backs_of(count: bytes | None, stamp: bytes | None, created_at: bytes | None) -> int:
+    """0 if the count is that of an earlier job with the same id."""
+    is_its_own = stamp and stamp.partition(b" ")[0] == created_at
+    return int(count) if count and count.isdigit() and is_its_own else 0
+
+
+def add_handed_back(session: Session, reading: dict[str, Any]) -> None:
+    """Adds to a reading of the load the jobs that keep being handed back with no progress."""
+    queues, jobs = reading["queues"], []
+    for queue in queues.values():
+        queue["handedBackRepeatedly"] = 0
+    for name, total, *worst in session.run("handed_back", queues=list(queues), most=MOST_LISTED):
+        queues[text(name)]["handedBackRepeatedly"] = total
+        jobs += [{"id": text(job_id), "queue": text(name), "count": count} for job_id, count in worst]
+    reading["handedBack"] = sorted(jobs, key=lambda job: -job["count"])[:MOST_LISTED]
