@@ -13,6 +13,8 @@ tests:
   - {series: 'rq_delayed_jobs_finished_total{delayedqueue="shop", queue="idle"}', values: 7x40}
   - {series: 'rq_delayed_jobs_failed_total{delayedqueue="shop", queue="idle"}', values: 7x40}
   - {series: 'rq_delayed_jobs_recovered_total{delayedqueue="shop", queue="low"}', values: 0x10 200x30}
+  - {series: 'rq_delayed_jobs_handed_back_total{delayedqueue="shop", queue="low"}', values: 0+9x40}
+  - {series: 'rq_delayed_jobs_handed_back_repeatedly{delayedqueue="shop", queue="low"}', values: 0x40}
   - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="Ready"}', values: 0x5 1x35}
   - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="LoadAvailable"}', values: 1x40}
   - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="shop"}', values: 0x10 9x30}
@@ -32,6 +34,7 @@ tests:
   - {series: 'rq_delayed_operator_condition{delayedqueue="e", type="Ready"}', values: 0x40}
   - {series: 'rq_delayed_operator_condition{delayedqueue="f", type="BadSchedule"}', values: 1x40}
   - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="g"}', values: 0+4x40}
+  - {series: 'rq_delayed_jobs_handed_back_repeatedly{delayedqueue="h", queue="low"}', values: 0x30 1x10}
   promql_expr_test:
   - expr: &firing count by (alertname, delayedqueue) (ALERTS{alertstate="firing"})
     eval_time: 40m
@@ -43,6 +46,7 @@ tests:
     - {labels: '{alertname="RQDelayedNotReady", delayedqueue="e"}', value: 1}
     - {labels: '{alertname="RQDelayedMisconfigured", delayedqueue="f"}', value: 1}
     - {labels: '{alertname="RQDelayedOperatorFailing", delayedqueue="g"}', value: 1}
+    - {labels: '{alertname="RQDelayedJobsHandedBack", delayedqueue="h"}', value: 1}
 
 - name: the operator's restart is quiet, and its absence is not
   interval: 1m

@@ -29,6 +29,15 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Workers of the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} keep dying with jobs.
+  - alert: RQDelayedJobsHandedBack
+    expr: max by (namespace, delayedqueue, queue) (rq_delayed_jobs_handed_back_repeatedly) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Jobs in the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} keep being handed back with no progress.
+      description: >-
+        They outlast the grace period, so each deploy or eviction starts them over. Have them call
+        rq_delayed.checkpoint, set the pool's strategy.type to Handover, or raise its terminationGracePeriodSeconds.
+        `rq-delayed jobs` shows each job's hand-backs.
   - alert: RQDelayedNotReady
     expr: max by (namespace, delayedqueue) (rq_delayed_operator_condition{type="Ready"}) == 0
     for: 10m

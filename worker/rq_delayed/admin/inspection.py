@@ -9,6 +9,7 @@ from redis import Redis
 
 from rq_delayed.store import keys
 from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.store.progress import COUNT_FIELDS, hand_backs_of
 from rq_delayed.store.scheduling import due_of
 from rq_delayed.store.scripts import raw, text
 
@@ -39,6 +40,7 @@ class JobRow:
     state: str
     queue: str
     time: datetime | None  # when it is due, or entered this state
+    hand_backs: int
     description: str
 
 
@@ -77,13 +79,15 @@ class Inspector:
         ids = self.ids(state, queue, start, stop)
         reads = self._redis.pipeline(transaction=False)
         for job_id in ids:
-            reads.hmget(raw(keys.job(job_id)), "description", TIME_FIELDS.get(state, "created_at"))
+            reads.hmget(
+                raw(keys.job(job_id)), "description", TIME_FIELDS.get(state, "created_at"), *COUNT_FIELDS
+            )
             reads.zscore(_key("scheduled", queue), raw(job_id))
         replies = iter(reads.execute())
         rows = []
-        for job_id, (description, entered), score in zip(ids, replies, replies, strict=True):
+        for job_id, (description, entered, *counted), score in zip(ids, replies, replies, strict=True):
             time = _time(score if state == "scheduled" else entered)
-            rows.append(JobRow(job_id, state, queue, time, text(description or b"")))
+            rows.append(JobRow(job_id, state, queue, time, hand_backs_of(*counted), text(description or b"")))
         return rows
 
     def queue_and_status(self, job_id: str) -> tuple[str, str] | None:

@@ -69,6 +69,9 @@ def jobs(
         click.echo(json.dumps({"jobs": documents, "page": page, "pages": pages, "total": total}))
         return
     if rows:
-        click.echo(table(list(documents[0]), ([cell or "-" for cell in job.values()] for job in documents)))
+        columns = [
+            name for name in documents[0] if name != "hand_backs" or any(job.hand_backs for job in rows)
+        ]
+        click.echo(table(columns, ([job[name] or "-" for name in columns] for job in documents)))
     more = f"; for more, add --page {page + 1}" if page < pages else ""
     click.echo(f"Page {page} of {pages}, {total} jobs in all{more}" if total else "No jobs.", err=True)

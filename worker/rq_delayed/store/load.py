@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from rq_delayed.store.histograms import HISTOGRAMS, histogram_of
+from rq_delayed.store.progress import add_handed_back
 from rq_delayed.store.scripts import pairs, text
 from rq_delayed.store.session import Session
 
@@ -18,7 +19,7 @@ def read_load(
         "load", queues=queues, horizons=horizons, resource=resource
     )
     session.note_bad_keys(bad_keys)
-    return {
+    reading = {
         "time": float(now),
         "suspended": bool(suspended),
         "queues": {name: _queue_load(float(now), *row) for name, row in zip(queues, by_queue, strict=True)},
@@ -37,6 +38,8 @@ def read_load(
             for name, pool, pod, slots, running, busy, retired, problem, oldest in workers
         ],
     }
+    add_handed_back(session, reading)
+    return reading
 
 
 def _queue_load(

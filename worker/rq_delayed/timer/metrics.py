@@ -68,6 +68,10 @@ def _queue_metrics(queues: Mapping[str, Any]) -> Iterator[Metric]:
     yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
     waited = "How long the first job in the queue has waited."
     yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldestWaitSeconds"))
+    in_vain = "Unfinished jobs that were handed back three times or more with no new checkpoint."
+    yield _family(
+        GaugeMetricFamily, "jobs_handed_back_repeatedly", in_vain, ["queue"], of("handedBackRepeatedly")
+    )
     for field, (name, description) in COUNTERS.items():
         yield _family(CounterMetricFamily, f"jobs_{name}", description, ["queue"], of(field))
     for field, description in HISTOGRAMS.items():

@@ -110,6 +110,8 @@ class Supervisor:
 
     def run_once(self) -> bool:
         """Returns whether to go on."""
+        if self._signals.drain and not self._fatal:  # a job may be what has killed the fork server
+            self._keeper.note_drain()
         self._hear_fork_server()
         while not self._posted.empty():
             self._posted.get()()

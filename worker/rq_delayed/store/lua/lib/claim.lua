@@ -26,16 +26,17 @@ end
 
 -- Returns the few values that the claim itself needs.
 local function look_through(fields)
-  local status, created_at, crashes, limit
+  local status, created_at, crashes, limit, has_progress
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
     if name == 'status' then status = value
     elseif name == 'created_at' then created_at = value
     elseif name == CRASHES then crashes = tonumber(value)
+    elseif name == STAMP then has_progress = true
     elseif name == 'rate_limit_key' then limit = value end
   end
-  return status, created_at, crashes, limit
+  return status, created_at, crashes, limit, has_progress
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
@@ -79,12 +80,16 @@ local function claim(lease, queues, want, lists_aside)
       missing[#missing + 1] = id
       return count(dq .. 'stats:' .. queue, 'missing', 1)
     end
-    local status, created_at, crashes, limit = look_through(fields)
+    local status, created_at, crashes, limit, has_progress = look_through(fields)
     if status == 'canceled' then return end
     local is_suspect = crashes and crashes >= crashes_before_isolation(lease)
     if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
       suspects = true
       return
+    end
+    if has_progress then
+      --#use progress
+      if not resume_progress(queue, id, job) then fields, left_out = read_job(job) end
     end
     local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
     local execution = id .. ':' .. execution_id

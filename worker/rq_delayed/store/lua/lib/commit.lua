@@ -105,6 +105,10 @@ local function record(lease, queue, execution, id, execution_id, outcome)
     count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
     count(lease.worker_key, 'total_working_time', outcome.seconds)
   end
+  if outcome.has_progress then
+    --#use progress
+    settle_progress(queue, id, job, outcome)
+  end
   local end_execution = outcome.is_limited and discard or erase_execution -- which frees the limiter's slot too
   end_execution(queue, execution, id, execution_id)
   return 'recorded'
