@@ -53,6 +53,7 @@ class Outcome:
     fields: Mapping[bytes, bytes] = field(default_factory=dict)  # what changes in the job's hash
     delay: float = 0  # until it runs again
     at_front: bool = False
+    error: str | None = None  # the traceback, of a failure that counts against the worker's version
     # Written as far as Redis allows, and never rejected.
     is_last_resort: bool = False
     # RQ's own writes, in place of all the above: see rq_adapter/fence.py.

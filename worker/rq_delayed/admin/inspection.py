@@ -32,6 +32,8 @@ TIME_FIELDS = {
     "failed": "ended_at",
 }
 TIMER_SILENCE_SECONDS = 5
+PLACE_FIELDS = (keys.POD_FIELD, keys.VERSION_FIELD, keys.RAN_BY_FIELD, b"worker_name")
+IDS_PER_READ = 500
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class JobRow:
     queue: str
     time: datetime | None  # when it is due, or entered this state
     hand_backs: int
+    pod: str | None  # of its latest attempt
+    version: str | None
     description: str
 
 
@@ -76,18 +80,49 @@ class Inspector:
         return [member.rpartition(":")[0] if state == "running" else member for member in members]
 
     def jobs(self, state: str, queue: str, start: int, stop: int) -> list[JobRow]:
-        ids = self.ids(state, queue, start, stop)
+        return self.rows(state, queue, self.ids(state, queue, start, stop))
+
+    def ids_on_version(self, state: str, queue: str, version: str) -> list[str]:
+        """Those whose latest attempt ran on it. It reads every job in that state, a few at a time."""
+        found: dict[str, None] = {}
+        # From the end: ids leave at the front, as they run or expire, which then makes it skip none.
+        for stop in range(self.count(state, queue), 0, -IDS_PER_READ):
+            ids = self.ids(state, queue, max(0, stop - IDS_PER_READ), stop)[::-1]
+            reads = self._redis.pipeline(transaction=False)
+            for job_id in ids:
+                reads.hmget(raw(keys.job(job_id)), PLACE_FIELDS)
+            for job_id, place in zip(ids, reads.execute(raise_on_error=False), strict=True):
+                if isinstance(place, list) and _pod_and_version(*place)[1] == version:
+                    found[job_id] = None
+        return list(reversed(found))
+
+    def rows(self, state: str, queue: str, ids: list[str]) -> list[JobRow]:
         reads = self._redis.pipeline(transaction=False)
         for job_id in ids:
             reads.hmget(
-                raw(keys.job(job_id)), "description", TIME_FIELDS.get(state, "created_at"), *COUNT_FIELDS
+                raw(keys.job(job_id)),
+                "description",
+                TIME_FIELDS.get(state, "created_at"),
+                *PLACE_FIELDS,
+                *COUNT_FIELDS,
             )
             reads.zscore(_key("scheduled", queue), raw(job_id))
         replies = iter(reads.execute())
         rows = []
-        for job_id, (description, entered, *counted), score in zip(ids, replies, replies, strict=True):
+        for job_id, (description, entered, *more), score in zip(ids, replies, replies, strict=True):
             time = _time(score if state == "scheduled" else entered)
-            rows.append(JobRow(job_id, state, queue, time, hand_backs_of(*counted), text(description or b"")))
+            place, hand_backs = more[: len(PLACE_FIELDS)], hand_backs_of(*more[len(PLACE_FIELDS) :])
+            rows.append(
+                JobRow(
+                    job_id,
+                    state,
+                    queue,
+                    time,
+                    hand_backs,
+                    *_pod_and_version(*place),
+                    text(description or b""),
+                )
+            )
         return rows
 
     def queue_and_status(self, job_id: str) -> tuple[str, str] | None:
@@ -137,6 +172,13 @@ class Inspector:
 
 def _key(state: str, queue: str) -> bytes:
     return raw(f"{KEY_PREFIX}{STATES[state]}:{queue}")
+
+
+def _pod_and_version(*place: bytes | None) -> tuple[str | None, str | None]:
+    pod, version, ran_by, worker = place
+    if worker and worker != ran_by:  # a worker that records neither has run it since
+        return None, None
+    return text(pod or b"") or None, text(version or b"") or None
 
 
 def _time(stored: bytes | float | None) -> datetime | None:

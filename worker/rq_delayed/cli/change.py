@@ -9,7 +9,7 @@ from rq.exceptions import InvalidJobOperation, NoSuchJobError
 from rq.job import Job
 
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.cli.options import Setup, with_session
+from rq_delayed.cli.options import Setup, version_name, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.errors import TooLateError
 from rq_delayed.loading import load_serializer
@@ -68,23 +68,37 @@ def reschedule(*, setup: Setup, session: Session, job_id: str, due: datetime | N
 @click.command()
 @click.argument("job_ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "-a", "everything", is_flag=True, help="Every failed job.")
-@click.option("--queue", "-q", "queues", multiple=True, help="With --all: only on this queue; repeatable.")
+@click.option(
+    "--version", type=version_name, metavar="VERSION", help="Those whose last attempt ran on this version."
+)
+@click.option(
+    "--queue", "-q", "queues", multiple=True, help="With --all or --version: only on this queue; repeatable."
+)
 @with_session
 def requeue(
-    *, setup: Setup, session: Session, job_ids: Sequence[str], everything: bool, queues: Sequence[str]
+    *,
+    setup: Setup,
+    session: Session,
+    job_ids: Sequence[str],
+    everything: bool,
+    version: str | None,
+    queues: Sequence[str],
 ) -> None:
     """Put failed jobs back on their queues."""
-    if bool(job_ids) == everything:
-        raise click.UsageError("Give the ids of failed jobs, or --all.")
+    if bool(job_ids) == bool(everything or version):
+        raise click.UsageError("Give the ids of failed jobs, or --all or --version.")
     failed: dict[str, list[str]] = {}
     for job_id in job_ids:
         queue, status = _find(session, job_id)
         if status not in ("failed", "stopped"):
             raise click.ClickException(f"job {job_id!r} has not failed: its status is {status}")
         failed.setdefault(queue, []).append(job_id)
-    if everything:  # listed first, so that a job that fails again is not taken twice
+    if not job_ids:  # listed first, so that a job that fails again is not taken twice
         inspector = Inspector(session.redis)
         for queue in setup.queues(queues) or promotion.known_queues(session):
-            failed[queue] = inspector.ids("failed", queue, 0, inspector.count("failed", queue))
+            if version:
+                failed[queue] = inspector.ids_on_version("failed", queue, version)
+            else:
+                failed[queue] = inspector.ids("failed", queue, 0, inspector.count("failed", queue))
     moved = sum(promotion.requeue(session, queue, ids) for queue, ids in failed.items())
     click.echo(f"Requeued {moved} {'job' if moved == 1 else 'jobs'}")

@@ -16,6 +16,7 @@ from rq_delayed.cli.timer import schedule_options, timer_maker
 from rq_delayed.errors import SetupError
 from rq_delayed.queue_names import require_utf_8
 from rq_delayed.store.session import Session
+from rq_delayed.store.versions import MAX_TRIAL_FAILURES
 from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 from rq_delayed.worker.supervisor.main import run_worker
@@ -98,6 +99,23 @@ POSITIVE = click.IntRange(1)
 )
 @option(
     "--pid", type=click.Path(dir_okay=False, path_type=Path), help="Write the supervisor's id to this file."
+)
+@option(
+    "--code-version",
+    envvar="RQ_DELAYED_VERSION",
+    default="",
+    help="Names the version of the app that this worker runs. Each attempt records it.",
+)
+@option(
+    "--trial-failures",
+    type=click.IntRange(0, MAX_TRIAL_FAILURES),
+    default=0,
+    help="Put the version on trial: over all its workers, admit this many attempts that run or have failed.",
+)
+@option(
+    "--verdict-file",
+    type=click.Path(path_type=Path),
+    help="Ends the version's trial once it holds the word 'passed'.",
 )
 @option("--pool", default="", hidden=True)  # the operator sets these three
 @option("--pod", default="", hidden=True)

@@ -46,6 +46,7 @@ class HostedJob:
     execution: Execution
     as_claimed: tuple[object, ...]
     error: BaseException | None = None  # what its function or its success callback raised
+    trace: str | None = None  # as given to `handle_job_failure`
 
     @property
     def is_changed(self) -> bool:

@@ -82,7 +82,9 @@ def last_resort(claim: Claim, message: str) -> Outcome:
     stored = claim.fields.get(b"failure_ttl", b"")
     keep = as_ttl("failure_ttl", int(stored) if stored.removeprefix(b"-").isdigit() else DEFAULT_FAILURE_TTL)
     result = _raised(message[:100_000], keep)
-    return Outcome(kind=Kind.FAILED, ended=claim.now, keep=keep, result=result, is_last_resort=True)
+    return Outcome(
+        kind=Kind.FAILED, ended=claim.now, keep=keep, result=result, error=message, is_last_resort=True
+    )
 
 
 def _outcome(kind: Kind, claim: Claim, hosted: HostedJob, **parts: Any) -> Outcome:

@@ -115,6 +115,8 @@ class HostedWorker(BaseWorker):
     ) -> None:
         stopped, listed = self._stopped_job_id == job.id, not self.disable_default_exception_handler
         exc_string = exc_string.encode(errors="backslashreplace").decode()  # as from a file's name
+        if attempt := attempt_of(job):
+            attempt.hosted.trace = exc_string
         self._end_by_rule(
             job,
             lambda claim, hosted: rules.failure(claim, hosted, exc_string, stopped=stopped, listed=listed),

@@ -12,6 +12,8 @@ from rq_delayed.store.claims import Claim
 
 Request = dict[str, Any]
 
+ERROR_CHARACTERS = 200
+
 # What else a commit must see to. Sent only where it applies, which spares most jobs a read.
 _FROM_THE_JOB = (
     ("has_crashed", b"dq:v1:crashes"),
@@ -55,6 +57,10 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["delay"] = outcome.delay
     if outcome.at_front:
         request["at_front"] = True
+    if outcome.error is not None:
+        request["error"] = _last_line(outcome.error)
+    if claim.verdict:
+        request["has_verdict"] = True
     if outcome.is_last_resort:
         request["is_last_resort"] = True
     for name, field in _FROM_THE_JOB:
@@ -74,6 +80,13 @@ def _entry(claim: Claim, outcome: Outcome, result: Result) -> tuple[object, ...]
     if result.payload is None:
         return head
     return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
+
+
+def _last_line(trace: str) -> str:
+    """The last that says anything: an exception group's traceback ends with a rule."""
+    lines = (line.strip(" |\t\r") for line in reversed(trace.rsplit("\n", 20)))
+    line = next((line for line in lines if line.strip("+-")), "The job failed, and gave no cause.")
+    return line[:ERROR_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
 @lru_cache(8)

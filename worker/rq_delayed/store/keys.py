@@ -11,6 +11,9 @@ RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler
 
 LEASE_FIELD = b"dq:v1:lease"
 DUE_FIELD = b"dq:v1:due"
+POD_FIELD = b"dq:v1:pod"
+VERSION_FIELD = b"dq:v1:version"
+RAN_BY_FIELD = b"dq:v1:ran_by"
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"

@@ -39,6 +39,7 @@ class Next(StrEnum):
 
     GONE = "gone"  # nothing: the lease is
     SUSPENDED = "suspended"
+    CAPPED = "capped"  # look again soon: its version is on trial, and may start no more
     MORE = "more"  # take another turn when there is room
     WATCH = "watch"  # block on the queues, which are empty
     WAIT = "wait"  # block on the wake-up list, because another process watches the queues
@@ -63,6 +64,9 @@ class Terms:
     resource: str = ""
     pool: str = ""
     pod: str = ""
+    version: str = ""
+    trial_failures: int = 0  # 0 if the version is not on trial
+    features: Sequence[str] = ("trial",)  # for an operator that is newer than its pods
 
     @cached_property
     def queue_set(self) -> str:

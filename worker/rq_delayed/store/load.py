@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from rq_delayed.store.commits import ERROR_CHARACTERS
 from rq_delayed.store.histograms import HISTOGRAMS, histogram_of
 from rq_delayed.store.progress import add_handed_back
 from rq_delayed.store.scripts import pairs, text
@@ -15,7 +16,7 @@ COUNTERS = ("finished", "failed", "handedBack", "recovered", "missing")
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
 ) -> dict[str, Any]:
-    now, suspended, by_queue, workers, bad_keys = session.run(
+    now, suspended, by_queue, workers, versions, bad_keys = session.run(
         "load", queues=queues, horizons=horizons, resource=resource
     )
     session.note_bad_keys(bad_keys)
@@ -34,12 +35,30 @@ def read_load(
                 "oldestJobSeconds": float(oldest),
                 "retired": text(retired),
                 "problem": text(problem),
+                "version": text(version) or None,
+                "features": list(map(text, features)),
             }
-            for name, pool, pod, slots, running, busy, retired, problem, oldest in workers
+            for name, pool, pod, slots, running, busy, retired, problem, oldest, version, features in workers
         ],
+        "versions": {text(version): _version_load(*row) for version, *row in versions},
     }
     add_handed_back(session, reading)
     return reading
+
+
+def _version_load(record: list[bytes | None], missing: int) -> dict[str, Any]:
+    passed, finished, failed, in_a_row, first_failed, last_failed, last_finished, error = record
+    return {
+        "passed": bool(passed),
+        "finished": int(finished or 0),
+        "failed": int(failed or 0),
+        "failedInARow": int(in_a_row or 0),
+        "missing": missing,
+        "firstFailedAt": float(first_failed) if first_failed else None,
+        "lastFailedAt": float(last_failed) if last_failed else None,
+        "lastFinishedAt": float(last_finished) if last_finished else None,
+        "error": error.decode(errors="replace")[:ERROR_CHARACTERS] if error else None,
+    }
 
 
 def _queue_load(

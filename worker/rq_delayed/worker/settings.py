@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rq_delayed.store.connection import RedisSettings
+from rq_delayed.store.versions import MAX_VERSION_CHARACTERS
 
 MAX_PROCESSES = 256
 MAX_QUEUES = 1000
@@ -49,6 +50,10 @@ class WorkerSettings:
     maintenance_interval: int
     job_monitoring_interval: int
 
+    code_version: str
+    trial_failures: int
+    verdict_file: Path | None
+
     port: int | None
     resource: str
     pool: str
@@ -65,4 +70,8 @@ class WorkerSettings:
             return f"A worker serves at most {MAX_QUEUES} queues."
         if self.max_jobs and self.processes > 1:
             return "--max-jobs needs --processes 1. To replace processes, use --max-jobs-per-process."
+        if len(self.code_version) > MAX_VERSION_CHARACTERS or not self.code_version.isprintable():
+            return f"--code-version takes up to {MAX_VERSION_CHARACTERS} printable characters."
+        if self.trial_failures and not self.code_version:
+            return "--trial-failures needs --code-version (RQ_DELAYED_VERSION)."
         return None

@@ -1,8 +1,8 @@
 #!lua flags=no-writes
 -- Reads the load on some queues at one instant, from raw counts: RQ's own counting has side effects.
 -- args: queues, horizons (seconds ahead), resource (whose workers to list).
--- Returns {now, suspended, queues, workers, bad keys}. No step walks a queue or a scheduled set.
---#use lease oldest_job
+-- Returns {now, suspended, queues, workers, versions, bad keys}. No step walks a queue or a scheduled set.
+--#use lease oldest_job version
 
 local function size(...)
   return try(...) or 0
@@ -30,7 +30,16 @@ for _, id in ipairs(try('ZRANGEBYSCORE', dq .. 'leases', exact(now), '+inf') or 
   local lease = load_lease(id)
   if lease and lease.resource == args.resource then
     workers[#workers + 1] = {lease.name, lease.pool, lease.pod, lease.slots, lease.held, exact(lease.busy), lease.retired,
-      call('HGET', lease.key, 'problem') or '', exact(oldest_job_seconds(lease))}
+      call('HGET', lease.key, 'problem') or '', exact(oldest_job_seconds(lease)), lease.version or '', lease.features or {}}
   end
 end
-return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, bad_keys}
+
+local versions = {}
+for _, version in ipairs(try('ZREVRANGE', dq .. 'versions:' .. args.resource, 0, -1) or {}) do
+  local of = {resource = args.resource, version = version}
+  local commonest = (try('ZREVRANGE', version_key('errors', of), 0, 0) or {})[1]
+  local record = try('HMGET', version_key('version', of), 'passed', 'finished', 'failed', 'failedInARow',
+    'firstFailedAt', 'lastFailedAt', 'lastFinishedAt', 'error:' .. (commonest or ''))
+  if record and record[2] then versions[#versions + 1] = {version, record, count_missing(of)} end
+end
+return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, versions, bad_keys}

@@ -20,6 +20,22 @@ local answers, rejections, want = {}, {}, args.want
 for i, request in ipairs(args.requests) do
   answers[i], rejections[#rejections + 1] = commit(lease, request)
 end
+if lease.version and #answers > 0 then
+  --#use version
+  local successes = 0
+  for i, request in ipairs(args.requests) do
+    if answers[i] == 'recorded' or answers[i] == 'superseded' then
+      if SUCCEEDED[request.kind] then
+        successes = successes + 1
+      elseif request.error then
+        if successes > 0 then count_successes(lease, successes) end
+        successes = 0
+        count_failure(lease, request.error)
+      end
+    end
+  end
+  if successes > 0 then count_successes(lease, successes) end
+end
 
 if args.known then
   --#use hand_back
@@ -48,6 +64,12 @@ flush() -- so that retries and dependents can be claimed at once
 local state, found = 'more', {claims = {}, stalled = {}, missing = {}}
 if want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
   state = 'suspended'
+elseif want > 0 and (lease.trial_failures or 0) > 0 then
+  --#use trial
+  local room = trial_room(lease)
+  found = claim(lease, args.queues, want, any_rare, room)
+  if room then note_admitted(lease, found.claims) end
+  if room == 0 and #found.claims == 0 then state = 'capped' end
 elseif want > 0 then
   found = claim(lease, args.queues, want, any_rare)
 end
@@ -55,7 +77,7 @@ end
 if found.ran_out then state = 'wait' end
 if found.ran_out and #found.claims == 0 and not lease.solo then
   if take_watch(lease) then state = 'watch' end
-elseif (found.ran_out or args.was_waiting) and state ~= 'suspended' then
+elseif (found.ran_out or args.was_waiting or state == 'capped') and state ~= 'suspended' then
   pass_watch(lease) -- also with slots to spare, so that jobs spread over the idle processes
 end
 

@@ -26,6 +26,8 @@ from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
 log = logging.getLogger(__name__)
 
 HISTOGRAM_SECONDS = 1
+# A process that its version's trial holds back polls, since a wake-up that it took would be lost to others.
+CAPPED_SECONDS = 0.25
 
 
 class Wakeup(Enum):
@@ -217,10 +219,14 @@ class ClaimLoop:
             self.close()
         elif is_idle and (self._settings.burst or self._lease.terms.solo):
             self._last_phase = Phase.OUT_OF_JOBS
+            if turn.next is Next.CAPPED and self._settings.burst:
+                log.warning("Claiming no more: this version is on trial, and has reached --trial-failures")
             if turn.stalled:
                 log.warning(
                     "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", turn.stalled
                 )
+        elif turn.next is Next.CAPPED:
+            self._look_at = time.monotonic() + CAPPED_SECONDS
         elif turn.next is Next.WATCH:
             self._watch()
         elif turn.next is Next.WAIT and self._standby.arm():

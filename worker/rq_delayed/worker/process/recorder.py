@@ -5,8 +5,9 @@ import logging
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State
-from rq_delayed.outcomes import Outcome
+from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.store import large_values
+from rq_delayed.store.claims import VerdictKind
 from rq_delayed.store.commits import Answer, Request, commit_request, ownership_request
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.progress import save_checkpoints
@@ -107,6 +108,8 @@ class BatchRecorder:
             self.end_run(attempt)
         attempt.move(State.COMMITTING)
         attempt.outcome = outcome
+        if outcome.kind in (Kind.FAILED, Kind.RETRIED):
+            outcome.error = _blame_on_version(attempt, outcome)
 
     def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):
@@ -116,6 +119,16 @@ class BatchRecorder:
         except RedisError as error:  # a permanent one
             attempt.move(State.CONCLUDING)
             raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None
+
+
+def _blame_on_version(attempt: Attempt, outcome: Outcome) -> str | None:
+    """A verdict that came with the claim was counted when its job was handed back, against whoever ran it."""
+    if attempt.claim.verdict or (attempt.verdict and attempt.verdict.kind is not VerdictKind.TIMEOUT):
+        return None
+    trace: str | None = outcome.error or (attempt.hosted.trace if attempt.hosted else None)
+    if trace is None and outcome.kind is Kind.FAILED:
+        return "The job returned Retry, and has no retries left."
+    return trace  # None for a job that has only asked to run again
 
 
 def _drop_error(attempt: Attempt) -> None:

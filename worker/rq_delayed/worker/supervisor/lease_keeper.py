@@ -11,6 +11,7 @@ from rq_delayed.store.leases import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.worker.supervisor.seat import Departure, SeatState
 from rq_delayed.worker.supervisor.seats import Seats
+from rq_delayed.worker.supervisor.version_keeper import VersionKeeper
 
 RENEW_SECONDS = 1
 
@@ -20,6 +21,7 @@ class LeaseKeeper:
         self,
         session: Session,
         seats: Seats,
+        version: VersionKeeper,
         *,
         beat_seconds: float,
         worker_stays: Callable[[], bool],
@@ -28,6 +30,7 @@ class LeaseKeeper:
         """`post` has the supervisor's own thread make a call, because only that one changes the seats."""
         self._session, self._seats, self._beat_seconds = session, seats, beat_seconds
         self._worker_stays, self._post = worker_stays, post
+        self._version = version
         self._stored: set[Departure] = set()
         self._retired = ""
         self._is_draining = False
@@ -55,6 +58,7 @@ class LeaseKeeper:
             try:
                 self._store_departures()
                 self._renew_leases()
+                self._version.renew_if_due()
             except RedisError as error:
                 self._session.back_off(error)
             else:

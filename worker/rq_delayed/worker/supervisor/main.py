@@ -31,6 +31,7 @@ from rq_delayed.worker.supervisor.retirement import Retirement
 from rq_delayed.worker.supervisor.seat import Seat
 from rq_delayed.worker.supervisor.seats import Seats
 from rq_delayed.worker.supervisor.signals import Signals
+from rq_delayed.worker.supervisor.version_keeper import VersionKeeper
 
 log = logging.getLogger(__name__)
 
@@ -81,9 +82,11 @@ class Supervisor:
         self._children = Children(settings, shared, self._fork_server)
         self._seats = Seats(settings, self._flags, self._session, self._children, signals.wake)
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._version = VersionKeeper(self._session, settings)
         self._keeper = LeaseKeeper(
             self._session,
             self._seats,
+            self._version,
             beat_seconds=settings.job_monitoring_interval,
             worker_stays=lambda: not (self._signals.drain or settings.burst or settings.max_jobs),
             post=self._post,
@@ -121,6 +124,8 @@ class Supervisor:
             self._keeper.nudge()
         self._outages.update()
         _reap_orphans()
+        if self._version.hears_verdict():
+            self._keeper.nudge()
         if self._retirement:
             self._keeper.echo(self._retirement.run_once())
         if not self._ready and self._seats.has_served:

@@ -160,6 +160,8 @@ class Seats:
             resource=settings.resource,
             pool=settings.pool,
             pod=settings.pod,
+            version=settings.code_version,
+            trial_failures=settings.trial_failures,
         )
         seat = Seat(lease_id, terms)
 

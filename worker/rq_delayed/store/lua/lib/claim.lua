@@ -26,17 +26,18 @@ end
 
 -- Returns the few values that the claim itself needs.
 local function look_through(fields)
-  local status, created_at, crashes, limit, has_progress
+  local status, created_at, crashes, limit, has_progress, ran_by
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
     if name == 'status' then status = value
     elseif name == 'created_at' then created_at = value
     elseif name == CRASHES then crashes = tonumber(value)
+    elseif name == RAN_BY then ran_by = value
     elseif name == STAMP then has_progress = true
     elseif name == 'rate_limit_key' then limit = value end
   end
-  return status, created_at, crashes, limit, has_progress
+  return status, created_at, crashes, limit, has_progress, ran_by
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
@@ -47,13 +48,14 @@ local function frees_memory(id)
 end
 
 -- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that verdicts or suspects may wait.
+-- `room`, if given, caps the jobs that it starts. Recording a verdict starts none.
 -- Returns a table of:
 --   claims    {execution, queue, the job's hash, the fields left out[, the execution's hash if it has a verdict]}
 --   ran_out   whether the queues have no more to give
 --   suspects  whether jobs wait for a process of their own
 --   stalled   the queues that hold jobs which can't be claimed now
 --   missing   the ids that led to no job
-local function claim(lease, queues, want, lists_aside)
+local function claim(lease, queues, want, lists_aside, room)
   local claims, stalled, missing = {}, {}, {}
   local pops, suspects, started = POPS_PER_CALL, false, exact(now)
 
@@ -80,7 +82,7 @@ local function claim(lease, queues, want, lists_aside)
       missing[#missing + 1] = id
       return count(dq .. 'stats:' .. queue, 'missing', 1)
     end
-    local status, created_at, crashes, limit, has_progress = look_through(fields)
+    local status, created_at, crashes, limit, has_progress, ran_by = look_through(fields)
     if status == 'canceled' then return end
     local is_suspect = crashes and crashes >= crashes_before_isolation(lease)
     if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
@@ -96,6 +98,11 @@ local function claim(lease, queues, want, lists_aside)
     local record = rq .. 'execution:' .. execution
     call('HSET', job, 'status', 'started', 'started_at', timestamp(), 'last_heartbeat', timestamp(),
       'worker_name', lease.name, DUE, '', ATTEMPT, execution_id)
+    if lease.version or lease.pod ~= '' then
+      call('HSET', job, POD, lease.pod, VERSION, lease.version or '', RAN_BY, lease.name)
+    elseif ran_by then
+      call('HDEL', job, POD, VERSION, RAN_BY)
+    end
     call('PERSIST', job)
     try('HSET', record, 'id', execution_id, 'job_id', id, 'created_at', started, 'last_heartbeat', started,
       'worker_name', lease.name, JOB_CREATED, created_at or '')
@@ -129,8 +136,9 @@ local function claim(lease, queues, want, lists_aside)
     end
   end
 
-  if lists_aside then
-    take_from_each(dq .. 'verdicts:', adopt)
+  if lists_aside then take_from_each(dq .. 'verdicts:', adopt) end
+  if room then want = math.min(want, #claims + room) end
+  if lists_aside and room ~= 0 then
     if lease.takes_suspects then
       take_from_each(dq .. 'suspects:', start)
     else

@@ -27,6 +27,12 @@ local function add_result(lease, results, execution_id, kind, started, ended, ..
     'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
 end
 
+-- The job's hash tells of its latest attempt only, and its results of earlier ones too.
+local function note_place(lease, entry)
+  if lease.pod ~= '' then entry[#entry + 1], entry[#entry + 2] = POD, lease.pod end
+  if lease.version then entry[#entry + 1], entry[#entry + 2] = VERSION, lease.version end
+end
+
 local function run_again(queue, id, job, outcome)
   --#use enqueue
   if outcome.delay then
@@ -84,6 +90,7 @@ local function record(lease, queue, execution, id, execution_id, outcome)
   local bad_key = find_bad_key(queue, outcome, registry, has_dependents)
   if bad_key and not outcome.is_last_resort then return 'rejected', bad_key end
   -- The first write is its own check.
+  if outcome.result and not outcome.has_verdict then note_place(lease, outcome.result) end
   local is_refused = outcome.result and not add_result(lease, results, execution_id, unpack(outcome.result))
   if is_refused and not outcome.is_last_resort then return 'rejected', results end
 
@@ -108,6 +115,9 @@ local function record(lease, queue, execution, id, execution_id, outcome)
   if outcome.has_progress then
     --#use progress
     settle_progress(queue, id, job, outcome)
+  end
+  if outcome.has_verdict and call('HEXISTS', job, RAN_BY) == 1 then -- RQ's code may have saved this worker's name
+    call('HSET', job, RAN_BY, call('HGET', job, 'worker_name') or '')
   end
   local end_execution = outcome.is_limited and discard or erase_execution -- which frees the limiter's slot too
   end_execution(queue, execution, id, execution_id)

@@ -77,6 +77,11 @@ local function hand_back(lease, executions, cause, detail)
     local queue = call('HGET', lease.held_key, execution)
     if queue then returned = returned + hand_back_one(lease, queue, execution, cause, detail) end
   end
+  -- However many jobs a process takes down with it, one of them has failed.
+  if lease.version and returned > 0 and (cause == 'timeout' or (IS_CRASH[cause] and not lease.is_draining)) then
+    --#use version
+    count_failure(lease, (cause == 'timeout' and 'A job timed out: ' or 'A job process died: ') .. detail:sub(1, 800))
+  end
   flush()
   return returned
 end
