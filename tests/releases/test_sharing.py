@@ -156,3 +156,19 @@ def test_workers_and_timers_of_both_versions_run_each_job_and_each_tick_once(rig
     assert all(earlier < later for earlier, later in pairwise(due_times))
     assert not any("Another timer has newer schedules" in timer.log for timer in timers)
     assert rig.leftovers() == []
+
+
+def test_a_release_finishes_the_jobs_that_a_version_on_trial_cannot_import(rig, queue, release):
+    (folder := rig.folder / "old").mkdir()
+    (folder / "dropped.py").write_text("from support.jobs import gated")
+    timer = TODAY.timer(rig, "default", http=True)
+    release.worker(rig, "--path", folder)
+    backlog = [queue.enqueue("dropped.gated", str(number)) for number in range(10)]
+    TODAY.worker(rig, "--code-version", "v2", "--trial-failures", 3)
+    wait_for(lambda: load(timer)["versions"].get("v2", {}).get("missing") == 3)
+
+    rig.journal.open()
+
+    rig.wait_status("finished", *backlog)
+    wait_for(lambda: load(timer)["versions"]["v2"]["failed"] == 3)
+    assert [] in [worker["features"] for worker in load(timer)["workers"]]

@@ -121,7 +121,7 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
     def check(batch, damages):
         lease, claims = claim_three(redis)
         requests = [
-            large_values.stage(lease.session, claim, outcome, "w")
+            large_values.stage(lease.session, claim, outcome, lease.terms)
             if large_values.is_large(outcome)
             else commit_request(claim, outcome)
             for claim, outcome in zip(claims, batch, strict=True)

@@ -143,5 +143,5 @@ def test_workers_show_their_version_and_a_trial_needs_one(rig):
     rig.worker()
     workers = worker.get("/load")[1]["workers"]
     assert {each["version"] for each in workers} == {"v1", None}
-    assert all("trial" in each["features"] for each in workers)
+    assert all({"trial", "wait-for-code"} <= set(each["features"]) for each in workers)
     assert "needs --code-version" in output(rig, "worker", "--trial-failures", 3, code=2)

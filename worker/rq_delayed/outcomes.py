@@ -18,6 +18,7 @@ class Kind(StrEnum):
     FAILED = "failed"
     RETRIED = "retried"  # failed, and runs again
     STOPPED = "stopped"
+    PUT_BACK = "put_back"  # never ran, and waits for a worker that can import it
 
 
 class ResultType(IntEnum):
@@ -54,6 +55,7 @@ class Outcome:
     delay: float = 0  # until it runs again
     at_front: bool = False
     error: str | None = None  # the traceback, of a failure that counts against the worker's version
+    lacks_code: bool = False  # this worker could not import the job
     # Written as far as Redis allows, and never rejected.
     is_last_resort: bool = False
     # RQ's own writes, in place of all the above: see rq_adapter/fence.py.
@@ -73,7 +75,7 @@ class Outcome:
         """RQ's word for the job once this is recorded."""
         if self.kind in (Kind.REPEATED, Kind.RETRIED):
             return "scheduled" if self.delay else "queued"
-        return self.kind.value
+        return "scheduled" if self.kind is Kind.PUT_BACK else self.kind.value
 
 
 def check_size(what: str | bytes, size: int) -> None:

@@ -10,9 +10,18 @@ import click
 from click.core import ParameterSource
 from rq import defaults
 
-from rq_delayed.cli.options import Seconds, Setup, option, service_options, with_logging, with_setup
+from rq_delayed.cli.options import (
+    Seconds,
+    Setup,
+    explained,
+    option,
+    service_options,
+    with_logging,
+    with_setup,
+)
 from rq_delayed.cli.sizes import Size
 from rq_delayed.cli.timer import schedule_options, timer_maker
+from rq_delayed.durations import parse_duration
 from rq_delayed.errors import SetupError
 from rq_delayed.queue_names import require_utf_8
 from rq_delayed.store.session import Session
@@ -105,6 +114,13 @@ POSITIVE = click.IntRange(1)
     envvar="RQ_DELAYED_VERSION",
     default="",
     help="Names the version of the app that this worker runs. Each attempt records it.",
+)
+@option(
+    "--wait-for-code",
+    type=explained(lambda text: parse_duration(str(text)).total_seconds()),
+    default="0",
+    metavar="DURATION",
+    help="How long a job that can't be imported waits for a worker that can, such as 10m.",
 )
 @option(
     "--trial-failures",

@@ -17,9 +17,9 @@ from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
 from rq_delayed.outcomes import Outcome, as_ttl
-from rq_delayed.rq_adapter import current_job, rules, sequence, versions
+from rq_delayed.rq_adapter import current_job, missing_code, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
-from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, import_function, prepare_callback
+from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, prepare_callback
 from rq_delayed.rq_adapter.overrides import (
     Overrides,
     check_key_layout,
@@ -33,7 +33,7 @@ from rq_delayed.store.claims import Claim
 from rq_delayed.store.session import Session
 
 T = TypeVar("T")
-Call = tuple[str, Any, Any, dict[str, Any]]  # the function's name, its instance, args and kwargs
+Call = missing_code.Call
 
 STRATEGIES = {RoundRobinWorker: "round_robin", RandomWorker: "random"}
 
@@ -101,6 +101,7 @@ class Host:
         worker.death_penalty_class, worker.session = death_penalty_class, session
         worker.in_job_context, worker.overrides = in_job_context, self.overrides
         self._session, self._in_job_context = session, in_job_context
+        self._code_check = missing_code.CodeCheck(session.app_redis)
         self._queues = {queue.name: queue for queue in worker.queues}
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
@@ -124,6 +125,8 @@ class Host:
 
     def peek_call(self, claim: Claim) -> Call | None:
         """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""
+        if self._code_check.is_due(claim):
+            return None
         try:
             name, instance, args, kwargs = self._worker.serializer.loads(claim.payload())
         except Exception:
@@ -132,13 +135,12 @@ class Host:
 
     def call(self, attempt: Attempt) -> Call:
         job = self.job(attempt)
-        return str(job.func_name), job.instance, job.args, job.kwargs
+        call = str(job.func_name), job.instance, job.args, job.kwargs
+        if self._code_check.is_due(attempt.claim):
+            self._code_check.run(attempt, call)
+        return call
 
-    @staticmethod
-    def resolve(call: Call) -> Callable[..., Any]:
-        name, instance, _, _ = call
-        function: Callable[..., Any] = getattr(instance, name) if instance else import_function(name)
-        return function
+    resolve = staticmethod(missing_code.resolve)
 
     def plain_success(self, attempt: Attempt, value: object) -> Outcome | None:
         """The outcome of a job that has returned, unless RQ's code has more to do for it."""
@@ -207,6 +209,7 @@ class Host:
             if not attempt.needs_outcome:
                 raise
             self._worker.end_run(attempt)
+            self._worker.put_back_if_lacking(attempt, error)
             self._ensure_failure(attempt, _format(error), asks_the_app=True)
         if attempt.needs_outcome:
             self._worker.end_run(attempt)

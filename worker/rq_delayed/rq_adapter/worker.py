@@ -5,7 +5,9 @@ commit an `Outcome` instead.
 """
 
 import sys
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,11 +17,13 @@ from rq.executions import Execution
 from rq.job import Job, JobStatus
 from rq.worker import BaseWorker
 
-from rq_delayed.attempts import Attempt, OutcomeRejectedError, Recorder, State, current_attempt
-from rq_delayed.outcomes import Outcome
+from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, Recorder, State, current_attempt
+from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
+from rq_delayed.rq_adapter.missing_code import cause_of_lack
 from rq_delayed.rq_adapter.overrides import Overrides, is_stock
+from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, VerdictKind
 
 Rule = Callable[[Claim, HostedJob], Outcome]
@@ -72,10 +76,25 @@ class HostedWorker(BaseWorker):
         has_failed = job._status == JobStatus.FAILED
         if has_failed:
             attempt.hosted.error = sys.exception()
+            self.put_back_if_lacking(attempt, attempt.hosted.error)
         acts_on_success = job._success_callback_name or self.overrides.acts_on_success
         if self._acts_on_failure(job) if has_failed else acts_on_success:
             self.recorder.owns_job(attempt)
             prepare_callback(job, "failure" if has_failed else "success", self.in_job_context)
+
+    def put_back_if_lacking(self, attempt: Attempt, error: BaseException | None) -> None:
+        """Raises `CutShort` if the job has gone back to wait for a worker that can import it."""
+        cause = cause_of_lack(attempt.hosted.job, error) if error and not attempt.verdict else None
+        if cause is None:
+            return
+        attempt.hosted.lacks_code = True
+        if keys.WAIT_UNTIL_FIELD in attempt.claim.fields:
+            line = "".join(traceback.format_exception_only(cause))
+            with suppress(OutcomeRejectedError):  # it then fails with its own error
+                self.recorder.commit(
+                    attempt, Outcome(kind=Kind.PUT_BACK, ended=attempt.claim.now, error=line)
+                )
+                raise CutShort
 
     def _acts_on_failure(self, job: Job) -> bool:
         """If not, the commit's own check of the ownership is soon enough, which spares a turn."""

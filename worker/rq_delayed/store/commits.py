@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from rq_delayed.outcomes import Outcome, Result, ResultType
+from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 
@@ -19,6 +19,7 @@ _FROM_THE_JOB = (
     ("has_crashed", b"dq:v1:crashes"),
     ("has_parents", b"dependency_id"),
     ("is_limited", b"rate_limit_key"),
+    ("was_lacked", keys.LACKED_FIELD),
     ("group", b"group_id"),
 )
 
@@ -59,6 +60,10 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["at_front"] = True
     if outcome.error is not None:
         request["error"] = _last_line(outcome.error)
+    if outcome.lacks_code:
+        request["lacks_code"] = True
+        if outcome.kind is Kind.PUT_BACK:
+            request |= {"claimed": f"{claim.started:.6f}", "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
     if claim.verdict:
         request["has_verdict"] = True
     if outcome.is_last_resort:

@@ -12,6 +12,7 @@ from rq_delayed.outcomes import Outcome, check_size
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 from rq_delayed.store.commits import Request, commit_request
+from rq_delayed.store.leases import Terms
 from rq_delayed.store.session import Session
 
 INLINE_BYTES = 32 * 1024  # as in lib/claim.lua
@@ -43,7 +44,7 @@ def is_large(outcome: Outcome) -> bool:
     return size > INLINE_BYTES
 
 
-def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Request:
+def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Request:
     """Writes an outcome's large values to copies of the job's keys, and returns the request for the rest.
 
     The commit renames the copies into place, which costs nothing. Until then nobody sees them.
@@ -53,9 +54,11 @@ def stage(session: Session, claim: Claim, outcome: Outcome, worker: str) -> Requ
     writes: dict[str, list[Sequence[Any]]] = {"job": [], "results": []}  # commands, without their key
     if outcome.result and _is_long(outcome.result.payload or b""):
         kind, started, ended, *payload = request.pop("result")
-        entry = ("type", kind, "worker_name", worker, "execution_id", claim.execution_id, *payload)
+        entry = ("type", kind, "worker_name", terms.name, "execution_id", claim.execution_id, *payload)
         times = ("execution_started_at", started, "execution_ended_at", ended)
-        writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *entry, *times))
+        place = {keys.POD_FIELD: terms.pod, keys.VERSION_FIELD: terms.version}
+        where = [] if claim.verdict else [part for pair in place.items() if pair[1] for part in pair]
+        writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *entry, *times, *where))
     if _is_long(*outcome.fields.values()):
         writes["job"].append(("HSET", *request.pop("fields")))
     if outcome.commands:

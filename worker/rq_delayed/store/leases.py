@@ -66,7 +66,8 @@ class Terms:
     pod: str = ""
     version: str = ""
     trial_failures: int = 0  # 0 if the version is not on trial
-    features: Sequence[str] = ("trial",)  # for an operator that is newer than its pods
+    wait_for_code: float = 0
+    features: Sequence[str] = ("trial", "wait-for-code")  # for an operator that is newer than its pods
 
     @cached_property
     def queue_set(self) -> str:

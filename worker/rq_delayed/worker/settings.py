@@ -51,6 +51,7 @@ class WorkerSettings:
     job_monitoring_interval: int
 
     code_version: str
+    wait_for_code: float
     trial_failures: int
     verdict_file: Path | None
 

@@ -2,7 +2,7 @@
 -- Moves failed jobs back to their queue. RQ's own requeue takes two steps, and can lose a job between them.
 -- args: queue, ids.
 -- Returns how many it moved.
---#use enqueue
+--#use enqueue execution
 
 local failed, list = rq .. 'failed:' .. args.queue, rq .. 'queue:' .. args.queue
 if not holds(failed, 'zset') then return refusal(failed) end
@@ -13,6 +13,7 @@ for _, id in ipairs(args.ids) do
   local job = rq .. 'job:' .. id
   if call('ZREM', failed, id) == 1 and call('TYPE', job).ok == 'hash' then
     call('HSET', job, 'started_at', '', 'ended_at', '')
+    call('HDEL', job, LACKED) -- it may wait for its code anew
     call('PERSIST', job)
     local result = enqueue(args.queue, id)
     if result == 'blocked' then put_off(args.queue, id) end

@@ -22,12 +22,13 @@ for i, request in ipairs(args.requests) do
 end
 if lease.version and #answers > 0 then
   --#use version
+  -- On trial, what it can't import counts only once another version has imported it: see lacked.lua.
   local successes = 0
   for i, request in ipairs(args.requests) do
     if answers[i] == 'recorded' or answers[i] == 'superseded' then
       if SUCCEEDED[request.kind] then
         successes = successes + 1
-      elseif request.error then
+      elseif request.error and request.kind ~= 'put_back' and not (request.lacks_code and is_on_trial(lease)) then
         if successes > 0 then count_successes(lease, successes) end
         successes = 0
         count_failure(lease, request.error)
@@ -52,6 +53,7 @@ end
 local rare = {rq .. 'suspended', RELEASING}
 for _, queue in ipairs(want > 0 and args.queues or {}) do
   rare[#rare + 1], rare[#rare + 2] = dq .. 'verdicts:' .. queue, dq .. 'suspects:' .. queue
+  rare[#rare + 1] = dq .. 'lacking:' .. queue
 end
 local any_rare = call('EXISTS', unpack(rare)) > 0
 local is_releasing = false

@@ -1,15 +1,23 @@
 #!lua flags=allow-oom
 -- Notes that a worker of a version is alive, which keeps the version's record. A repeat does no harm.
--- args: resource, version, passed.
+-- args: resource, version, passed, has_trial.
 -- Returns the bad keys.
---#use version
-local KEEP_SECONDS, MOST_VERSIONS = 30 * 86400, 100
+--#use lacked
+local MOST_VERSIONS, JOBS_PER_CALL = 100, 100
 local KINDS = {'version', 'errors', 'trial', 'missing'}
 
 try('HSETNX', version_key('version', args), 'finished', 0)
 if args.passed then
   try('HSET', version_key('version', args), 'passed', 1)
   call('DEL', version_key('trial', args))
+end
+local missing = version_key('missing', args)
+if try('ZREMRANGEBYSCORE', missing, '-inf', exact(now)) and args.has_trial and not args.passed then
+  -- Stock workers and those of the first release don't say when they have imported a job.
+  for _, id in ipairs(call('ZRANGE', missing, 0, JOBS_PER_CALL - 1)) do
+    local status = try('HGET', rq .. 'job:' .. id, 'status')
+    if status == 'finished' or status == 'canceled' then forget_lack(id, status == 'finished' and '') end
+  end
 end
 for _, kind in ipairs(KINDS) do call('EXPIRE', version_key(kind, args), KEEP_SECONDS) end
 

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import log_missing_jobs
+from rq_delayed.outcomes import Kind
 from rq_delayed.store.commits import Request
 from rq_delayed.store.histograms import Histograms
 from rq_delayed.store.leases import Lease, Next, Turn
@@ -262,5 +263,6 @@ class ClaimLoop:
         if attempt.state in (State.DISOWNED, State.ABANDONED):
             self.batcher.forget(claim.execution)
         log_end(attempt)
-        if not claim.verdict:  # which may have waited long for a process to record it
+        was_put_back = attempt.outcome and attempt.outcome.kind is Kind.PUT_BACK
+        if not (was_put_back or claim.verdict):  # which may have waited long for a process to record it
             self._histograms.observe(claim.queue, "duration", claim.elapsed)

@@ -4,6 +4,7 @@ import logging
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import printable
+from rq_delayed.outcomes import Kind
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 
@@ -41,7 +42,12 @@ def _hand_backs(claim: Claim) -> int:
 def log_end(attempt: Attempt) -> None:
     claim, outcome = attempt.claim, attempt.outcome
     if attempt.state is State.RECORDED:
-        if outcome and log.isEnabledFor(logging.INFO):
+        if outcome and outcome.kind is Kind.PUT_BACK:
+            cause = printable((outcome.error or "").strip()[:1000])
+            log_job(
+                logging.WARNING, claim, f"can't be imported here, and waits for a worker that can: {cause}"
+            )
+        elif outcome and log.isEnabledFor(logging.INFO):
             log_job(logging.INFO, claim, f"ended as {outcome.status} after {claim.elapsed:.3f} s")
     elif attempt.state in _HAND_BACKS:
         level, how = _HAND_BACKS[attempt.state]

@@ -108,6 +108,8 @@ class BatchRecorder:
             self.end_run(attempt)
         attempt.move(State.COMMITTING)
         attempt.outcome = outcome
+        if attempt.hosted:
+            outcome.lacks_code = attempt.hosted.lacks_code
         if outcome.kind in (Kind.FAILED, Kind.RETRIED):
             outcome.error = _blame_on_version(attempt, outcome)
 
@@ -115,7 +117,7 @@ class BatchRecorder:
         if outcome.is_last_resort or not large_values.is_large(outcome):
             return commit_request(attempt.claim, outcome)
         try:
-            return large_values.stage(self._lease.session, attempt.claim, outcome, self._lease.terms.name)
+            return large_values.stage(self._lease.session, attempt.claim, outcome, self._lease.terms)
         except RedisError as error:  # a permanent one
             attempt.move(State.CONCLUDING)
             raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None

@@ -162,6 +162,7 @@ class Seats:
             pod=settings.pod,
             version=settings.code_version,
             trial_failures=settings.trial_failures,
+            wait_for_code=settings.wait_for_code,
         )
         seat = Seat(lease_id, terms)
 

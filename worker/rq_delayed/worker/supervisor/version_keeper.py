@@ -40,5 +40,11 @@ class VersionKeeper:
         """On the lease keeper's thread."""
         settings, passed = self._settings, self._has_passed
         if settings.code_version and (time.monotonic() >= self._renew_at or passed != self._stored_pass):
-            renew_version(self._session, settings.resource, settings.code_version, passed=passed)
+            renew_version(
+                self._session,
+                settings.resource,
+                settings.code_version,
+                passed=passed,
+                has_trial=bool(settings.trial_failures),
+            )
             self._renew_at, self._stored_pass = time.monotonic() + RENEW_SECONDS, passed

@@ -6,6 +6,8 @@ local STARTED_SCORE = tostring(second + 365 * 86400)
 local POPS_PER_CALL = 500 -- bounds the time spent on ids whose jobs are gone
 -- Lua copies and hashes every byte that passes through it. A job process reads larger fields by itself.
 local INLINE_BYTES, INLINE_BYTES_PER_CALL = 32 * 1024, 4 * 1024 * 1024
+-- On trial a job waits at least this long for its code, in which the last good version can be started.
+local TRIAL_WAIT_SECONDS = 300
 
 local bytes_left = INLINE_BYTES_PER_CALL
 
@@ -26,7 +28,7 @@ end
 
 -- Returns the few values that the claim itself needs.
 local function look_through(fields)
-  local status, created_at, crashes, limit, has_progress, ran_by
+  local status, created_at, crashes, limit, has_progress, ran_by, was_lacked
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
@@ -34,10 +36,11 @@ local function look_through(fields)
     elseif name == 'created_at' then created_at = value
     elseif name == CRASHES then crashes = tonumber(value)
     elseif name == RAN_BY then ran_by = value
+    elseif name == LACKED then was_lacked = true
     elseif name == STAMP then has_progress = true
     elseif name == 'rate_limit_key' then limit = value end
   end
-  return status, created_at, crashes, limit, has_progress, ran_by
+  return status, created_at, crashes, limit, has_progress, ran_by, was_lacked
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
@@ -47,8 +50,8 @@ local function frees_memory(id)
   return not status or (tonumber(result_ttl or '') or args.default_result_ttl) == 0
 end
 
--- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that verdicts or suspects may wait.
--- `room`, if given, caps the jobs that it starts. Recording a verdict starts none.
+-- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that jobs may wait elsewhere too.
+-- `room`, given on trial, caps the jobs that it starts. Recording a verdict starts none.
 -- Returns a table of:
 --   claims    {execution, queue, the job's hash, the fields left out[, the execution's hash if it has a verdict]}
 --   ran_out   whether the queues have no more to give
@@ -58,6 +61,8 @@ end
 local function claim(lease, queues, want, lists_aside, room)
   local claims, stalled, missing = {}, {}, {}
   local pops, suspects, started = POPS_PER_CALL, false, exact(now)
+  local patience = math.max(lease.wait_for_code or 0, room and TRIAL_WAIT_SECONDS or 0)
+  local patient_until = patience > 0 and exact(now + patience)
 
   local function hold(queue, execution, ...)
     later('HSET', lease.held_key, execution, queue)
@@ -82,7 +87,7 @@ local function claim(lease, queues, want, lists_aside, room)
       missing[#missing + 1] = id
       return count(dq .. 'stats:' .. queue, 'missing', 1)
     end
-    local status, created_at, crashes, limit, has_progress, ran_by = look_through(fields)
+    local status, created_at, crashes, limit, has_progress, ran_by, was_lacked = look_through(fields)
     if status == 'canceled' then return end
     local is_suspect = crashes and crashes >= crashes_before_isolation(lease)
     if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
@@ -93,6 +98,13 @@ local function claim(lease, queues, want, lists_aside, room)
       --#use progress
       if not resume_progress(queue, id, job) then fields, left_out = read_job(job) end
     end
+    local wait_until = patient_until
+    if was_lacked then
+      --#use lacked
+      local lacked = read_lacked(job)
+      if lacked then wait_until = lacked.since + patience > now + 1e-3 and exact(lacked.since + patience) end
+    end
+    if wait_until then fields[#fields + 1], fields[#fields + 2] = 'dq:v1:wait_until', wait_until end -- never stored
     local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
     local execution = id .. ':' .. execution_id
     local record = rq .. 'execution:' .. execution
@@ -148,7 +160,21 @@ local function claim(lease, queues, want, lists_aside, room)
     end
     stalled = {} -- their queues may be fine
   end
-  if not lease.solo then take_from_each(rq .. 'queue:', start) end
+  if lists_aside and not (lease.solo or args.is_full) and #with_key(dq .. 'lacking:', queues) > 0 then
+    --#use put_back
+    for _, queue in ipairs(queues) do -- what was put back goes first, but not before an earlier queue
+      local has_more = true
+      while has_more and #claims < want and pops > 0 and holds(rq .. 'wip:' .. queue, 'zset') do
+        local most, ids = math.min(want - #claims, pops), nil
+        ids, has_more = take_put_back(lease, queue, most)
+        for _, id in ipairs(ids) do start(queue, id) end
+        pops = pops - (has_more and most or #ids)
+      end
+      if not take_from(rq .. 'queue:' .. queue, queue, start) then stalled[#stalled + 1] = queue end
+    end
+  elseif not lease.solo then
+    take_from_each(rq .. 'queue:', start)
+  end
   if #claims > 0 then try('HSET', lease.worker_key, 'current_job', (split(claims[#claims][1]))) end
   return {claims = claims, ran_out = #claims < want and pops > 0, suspects = suspects, stalled = stalled, missing = missing}
 end

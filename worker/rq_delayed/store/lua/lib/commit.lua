@@ -98,6 +98,15 @@ local function record(lease, queue, execution, id, execution_id, outcome)
     call('RENAME', staged(part, execution), rq .. part .. ':' .. id)
     call('PERSIST', rq .. part .. ':' .. id)
   end
+  if outcome.was_lacked then
+    --#use lacked
+    if outcome.lacks_code and outcome.kind == 'retried' then -- its retries don't wait again
+      note_tried(id, read_lacked(job) or {})
+    else
+      local has_imported = not (outcome.lacks_code or outcome.has_verdict or outcome.is_last_resort)
+      forget_lack(id, has_imported and (lease.version or ''))
+    end
+  end
   if has_dependents and holds(RELEASING, 'list') then -- dependents.lua takes it from here
     call('RENAME', job .. ':dependents', dq .. 'dependents:' .. execution)
     call('PERSIST', dq .. 'dependents:' .. execution)
@@ -124,6 +133,15 @@ local function record(lease, queue, execution, id, execution_id, outcome)
   return 'recorded'
 end
 
+-- For a job that this worker can't import. Returns as `record` does.
+local function record_lack(lease, queue, execution, id, execution_id, outcome)
+  --#use put_back
+  if not holds(rq .. 'scheduled:' .. queue, 'zset') then return 'rejected', rq .. 'scheduled:' .. queue end
+  put_back(lease, queue, id, outcome)
+  erase_execution(queue, execution, id, execution_id)
+  return 'recorded'
+end
+
 -- Commits a request's outcome. One without an outcome only asks for the ownership.
 -- Returns an `Answer` of commits.py, and for `rejected` the key at fault.
 local function commit(lease, request)
@@ -135,11 +153,11 @@ local function commit(lease, request)
     answer = ownership(lease, queue, execution, id, execution_id)
     if answer ~= 'disowned' and not outcome then return answer end
     if answer == 'owned' then
-      answer, detail = record(lease, queue, execution, id, execution_id, outcome)
+      answer, detail = (outcome.kind == 'put_back' and record_lack or record)(lease, queue, execution, id, execution_id, outcome)
     else
       discard(queue, execution, id, execution_id)
     end
-    if answer == 'recorded' or answer == 'superseded' then
+    if (answer == 'recorded' or answer == 'superseded') and outcome.kind ~= 'put_back' then
       local stats = dq .. 'stats:' .. queue
       count(stats, SUCCEEDED[outcome.kind] and 'finished' or 'failed', 1)
       count(stats, 'runSeconds', outcome.seconds)

@@ -5,6 +5,7 @@ local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that this rele
 local STAMP = 'dq:v1:stamp' -- it has a checkpoint, or was handed back: see progress.lua
 -- Where its latest attempt ran. Other workers leave these behind, so they hold only while RAN_BY is its worker.
 local POD, VERSION, RAN_BY = 'dq:v1:pod', 'dq:v1:version', 'dq:v1:ran_by'
+local LACKED, PUT_BACK_UNTIL = 'dq:v1:lacked', 'dq:v1:put_back_until' -- see lacked.lua and put_back.lua
 -- and in an execution's:
 local VERDICT, DETAIL, TRIES = 'dq:v1:verdict', 'dq:v1:detail', 'dq:v1:tries'
 local LIMIT = 'dq:v1:limit' -- its job's rate limit key

@@ -23,4 +23,5 @@ local function note_admitted(lease, claims)
     local has_verdict = claim[5]
     if not has_verdict then later('HSET', version_key('trial', lease), claim[1], lease.id) end
   end
+  if #claims > 0 then later('EXPIRE', version_key('trial', lease), KEEP_SECONDS) end
 end

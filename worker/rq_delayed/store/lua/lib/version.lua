@@ -4,11 +4,15 @@
 --   errors:<resource>:<v>        sorted set: group of errors -> how often
 --   trial:<resource>:<v>         hash: execution -> its lease. See trial.lua
 --   missing:<resource>:<v>       sorted set: job that only this version has tried to import -> its deadline
-local ERROR_GROUPS = 20
+local ERROR_GROUPS, KEEP_SECONDS = 20, 30 * 86400
 
 -- `of` is a lease, or anything else with a resource and a version.
 local function version_key(kind, of)
   return dq .. kind .. ':' .. of.resource .. ':' .. of.version
+end
+
+local function is_on_trial(lease)
+  return (lease.trial_failures or 0) > 0 and not try('HGET', version_key('version', lease), 'passed')
 end
 
 local function count_successes(of, successes)
@@ -35,6 +39,7 @@ local function count_failure(of, line)
     amount = its_count + 1
   end
   call('ZINCRBY', errors, amount, group)
+  call('EXPIRE', errors, KEEP_SECONDS)
 end
 
 local function count_missing(of)

@@ -1,0 +1,30 @@
+-- What a job remembers of the workers that could not import it. Its field LACKED holds, as JSON:
+--   created_at  tells it from a later job with the same id
+--   since       when it was first put back
+--   by          the code that lacks it: see `code_of` in put_back.lua
+--   trials      {resource, version, error} for each version that lacked it while on trial
+--   only        {resource, version}, while no other has tried it. It is then in that version's `missing`
+--#use execution version
+
+local function read_lacked(job)
+  local stored, created_at = unpack(try('HMGET', job, LACKED, 'created_at') or {})
+  local is_sound, lacked = pcall(cjson.decode, stored)
+  return is_sound and type(lacked) == 'table' and lacked.created_at == (created_at or '') and lacked or nil
+end
+
+local function note_tried(id, lacked)
+  if lacked.only then try('ZREM', version_key('missing', lacked.only), id) end
+  lacked.only = nil
+end
+
+-- The job waits no more. If `importer` has imported it, then each other version on trial should have.
+local function forget_lack(id, importer)
+  local job = rq .. 'job:' .. id
+  local lacked = read_lacked(job)
+  try('HDEL', job, LACKED, PUT_BACK_UNTIL)
+  if not lacked then return end
+  note_tried(id, lacked)
+  for _, trial in ipairs(importer and lacked.trials or {}) do
+    if trial.version ~= importer then count_failure(trial, trial.error) end
+  end
+end
