@@ -6,8 +6,10 @@ made each crossing between blocking and async code.
 
 import asyncio
 import sys
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from importlib import import_module
 from typing import Any, TypeVar
@@ -18,6 +20,18 @@ T = TypeVar("T")
 def _djangos_bridge() -> Any:
     registry = getattr(sys.modules.get("django.apps"), "apps", None)
     return import_module("asgiref.sync") if registry and registry.ready else None
+
+
+@contextmanager
+def loops_in_real_time() -> Iterator[None]:
+    """freezegun stops `time.monotonic`, by which `asyncio.sleep` would never end. It leaves this clock be."""
+    loops: Any = asyncio.BaseEventLoop
+    their_own, offset = loops.time, time.monotonic() - time.clock_gettime(time.CLOCK_MONOTONIC)
+    loops.time = lambda _: time.clock_gettime(time.CLOCK_MONOTONIC) + offset
+    try:
+        yield
+    finally:
+        loops.time = their_own
 
 
 class _Loop:
@@ -41,10 +55,20 @@ class OwnLoop(_Loop):
     def __init__(self) -> None:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)  # so it is not the thread's own
         super().__init__(self._runner.get_loop())
+        self.running: RunningLoop | None = None
+
+    def keep_turning(self) -> None:
+        """For an async lifespan: its tasks go on during plain jobs too, which therefore need a thread."""
+        self.running = RunningLoop(self._loop)
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        if self.running:
+            return self.running.complete(coroutine)
+        return self.drive(coroutine, _djangos_bridge())
+
+    def drive(self, coroutine: Coroutine[Any, Any, T], bridge: Any = None) -> T:
         try:
-            if (bridge := _djangos_bridge()) and not asyncio._get_running_loop():
+            if bridge and not asyncio._get_running_loop():
                 result: T = bridge.async_to_sync(self._tracked)(coroutine)  # on a new loop each time
                 return result
             return self._turn(lambda: self._loop.run_until_complete(self._tracked(coroutine)))
@@ -55,6 +79,8 @@ class OwnLoop(_Loop):
             raise
 
     def close(self) -> None:
+        if self.running:
+            self.running.close()
         with self._helper:
             self._turn(self._runner.close)
 
@@ -67,9 +93,6 @@ class OwnLoop(_Loop):
 
 class RunningLoop(_Loop):
     """For an async test: coroutines get its loop, and blocking code gets a thread, as in a job process."""
-
-    def __init__(self) -> None:
-        super().__init__(asyncio.get_running_loop())
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
         if bridge := _djangos_bridge():

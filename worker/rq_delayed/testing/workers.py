@@ -1,10 +1,11 @@
 """The two workers that tests use: one that blocks, and one to await."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from redis import Redis
 from rq import Queue, Worker
@@ -18,12 +19,17 @@ from rq_delayed.outcomes import FOREVER
 from rq_delayed.store import keys, scripts
 from rq_delayed.testing.clock import Clock, MovableClock
 from rq_delayed.testing.database import open_session
-from rq_delayed.testing.loops import OwnLoop, RunningLoop
+from rq_delayed.testing.lifespans import Lifespans
+from rq_delayed.testing.loops import OwnLoop, RunningLoop, loops_in_real_time
 from rq_delayed.testing.runs import Run
 from rq_delayed.testing.simulation import Simulation
 from rq_delayed.testing.timeline import Schedules, Timeline, read_schedules
 from rq_delayed.testing.wiring import AppParts, Complete, open_slot
 from rq_delayed.worker.app import JobContext
+
+T = TypeVar("T")
+
+_UNITS = ("weeks", "days", "hours", "minutes", "seconds", "milliseconds", "microseconds")
 
 
 class _Base:
@@ -38,6 +44,7 @@ class _Base:
         clock: MovableClock | None = None,
         raise_failures: bool = False,
         max_runs: int = 1000,
+        lifespan: object = None,
         job_context: JobContext | None = None,
         exception_handlers: Sequence[Callable[..., Any]] = (),
         serializer: Serializer | str | None = None,
@@ -76,6 +83,7 @@ class _Base:
         self._make_clock = partial(Clock, start, clock)
         self._clock = self._make_clock()
         self._simulate = partial(Simulation, max_runs=max_runs, raise_failures=raise_failures)
+        self._lifespans = Lifespans(lifespan)
         self._entered: Simulation | None = None
         self.runs: list[Run] = []
         """Every run so far, in order."""
@@ -87,6 +95,11 @@ class _Base:
 
     def result(self, job: Job | str) -> Any:
         """Returns what the job's latest run returned, or raises what it raised."""
+        if not isinstance(job, Job | str):
+            raise TypeError(
+                f"result takes a job or its id, and not {job!r}. In a transaction, django-rq's enqueue "
+                "returns None: put captureOnCommitCallbacks(execute=True) around it, and look in `runs`"
+            )
         job_id = job if isinstance(job, str) else job.id
         run = next((run for run in reversed(self.runs) if run.job_id == job_id), None)
         if run is None:
@@ -132,8 +145,17 @@ class _Base:
                 self._entered = None
                 timeline.sign_off()
 
+    async def _off_loop(self, loop: RunningLoop, call: Callable[[], T]) -> T:
+        escapes = self._simulation.slot.escapes
+        try:
+            return await loop.off_loop(partial(self._lifespans.within, call), on_cancel=escapes.hold)
+        finally:
+            escapes.take()  # a cancellation that came after the last job
+
 
 def _target(to: timedelta | datetime | None, units: dict[str, float]) -> timedelta | datetime:
+    if unknown := [unit for unit in units if unit not in _UNITS]:
+        raise TypeError(f"{unknown[0]} is no unit of time here: give a datetime, or {', '.join(_UNITS)}")
     if to is None and units:
         return timedelta(**units)
     if units or not isinstance(to, timedelta | datetime):
@@ -146,9 +168,14 @@ class TestWorker(_Base):
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            loop = OwnLoop()
+            stack.enter_context(loops_in_real_time())
+            loop = self._loop = OwnLoop()
             stack.callback(loop.close)
             stack.enter_context(self._open(loop.complete))
+            stack.callback(self._lifespans.leave)
+            self._lifespans.enter(loop.drive)
+            if self._lifespans.needs_event_loop:
+                loop.keep_turning()
             self._stack = stack.pop_all()
         return self
 
@@ -157,38 +184,43 @@ class TestWorker(_Base):
 
     def run(self) -> list[Run]:
         """Runs every job that is ready or due, and those that follow from them. Returns these runs."""
-        return self._simulation.run()
+        return self._call(self._simulation.run)
 
     def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
         """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
-        return self._simulation.advance(_target(to, units))
+        return self._call(partial(self._simulation.advance, _target(to, units)))
+
+    def _call(self, call: Callable[[], list[Run]]) -> list[Run]:
+        if running := self._loop.running:
+            return self._loop.drive(self._off_loop(running, call))
+        return self._lifespans.within(call)
 
 
 class AsyncTestWorker(_Base):
     """A `TestWorker` whose coroutine jobs run on the test's event loop. Plain functions get a thread."""
 
     async def __aenter__(self) -> Self:
-        with ExitStack() as stack:
-            self._loop = RunningLoop()
-            stack.callback(self._loop.close)
-            stack.enter_context(self._open(self._loop.complete))
+        async with AsyncExitStack() as stack:
+            stack.enter_context(loops_in_real_time())
+            loop = self._loop = RunningLoop(asyncio.get_running_loop())
+            stack.callback(loop.close)
+            stack.enter_context(self._open(loop.complete))
+            if self._lifespans:
+                stack.push_async_callback(self._off_loop, loop, self._lifespans.leave)
+                await self._off_loop(loop, partial(self._lifespans.enter, loop.complete))
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._stack.close()
+        await self._stack.aclose()
 
     async def run(self) -> list[Run]:
         """Runs every job that is ready or due, and those that follow from them. Returns these runs."""
-        return await self._off_loop(self._simulation.run)
+        return await self._call(self._simulation.run)
 
     async def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
         """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
-        return await self._off_loop(partial(self._simulation.advance, _target(to, units)))
+        return await self._call(partial(self._simulation.advance, _target(to, units)))
 
-    async def _off_loop(self, call: Callable[[], list[Run]]) -> list[Run]:
-        escapes = self._simulation.slot.escapes
-        try:
-            return await self._loop.off_loop(call, on_cancel=escapes.hold)
-        finally:
-            escapes.take()  # a cancellation that came after the last job
+    async def _call(self, call: Callable[[], list[Run]]) -> list[Run]:
+        return await self._off_loop(self._loop, call)

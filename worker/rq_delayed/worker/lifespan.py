@@ -19,20 +19,33 @@ class Lifespan:
     path: str
     make: Callable[[], Any]  # returns a context manager, sync or async
 
+    async def make_on_loop(self) -> Any:
+        """Many clients look for the running loop as they are made."""
+        manager = self.make()
+        if _is_asgi_app(manager):  # from an app factory
+            return _asgi_lifespan(manager)
+        if not _is_context_manager(manager):
+            raise TypeError(f"it returned a {type(manager).__name__}, which is no context manager")
+        return manager
+
 
 def load_lifespan(path: str) -> Lifespan:
     with blame("--lifespan", path):
-        return Lifespan(path, _maker(import_attribute(path)))
+        return as_lifespan(path, import_attribute(path))
 
 
-def is_context_manager(found: object) -> bool:
+def as_lifespan(name: str, found: object) -> Lifespan:
+    return Lifespan(name, _maker(found))
+
+
+def _is_context_manager(found: object) -> bool:
     return hasattr(type(found), "__aenter__") or hasattr(type(found), "__enter__")
 
 
 def _maker(found: Any) -> Callable[[], Any]:
     if _is_asgi_app(found):
         return partial(_asgi_lifespan, found)
-    if is_context_manager(found):
+    if _is_context_manager(found):
         return lambda: found
     if not callable(found):
         raise TypeError("name a context manager, a function that returns one, or an ASGI app, as MODULE:NAME")

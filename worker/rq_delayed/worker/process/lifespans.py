@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from contextvars import Context
 from functools import partial
-from typing import Any
 
 from rq_delayed.errors import SetupError
 from rq_delayed.state import yielded_by_lifespan
-from rq_delayed.worker.lifespan import Lifespan, is_context_manager
+from rq_delayed.worker.lifespan import Lifespan
 from rq_delayed.worker.process.event_loop import EventLoop
 
 log = logging.getLogger(__name__)
@@ -43,12 +42,7 @@ class Lifespans:
                 log.exception("--lifespan %s failed to end", path)
 
     def _enter(self, lifespan: Lifespan) -> object:
-        async def make() -> Any:  # on the loop, which many clients look for as they are made
-            return lifespan.make()
-
-        manager = self._event_loop.complete(make(), self._variables)
-        if not is_context_manager(manager):
-            raise TypeError(f"it returned a {type(manager).__name__}, which is no context manager")
+        manager = self._event_loop.complete(lifespan.make_on_loop(), self._variables)
         if isinstance(manager, AbstractAsyncContextManager):
             return self._enter_async(lifespan.path, manager)
         state = self._variables.run(manager.__enter__)
