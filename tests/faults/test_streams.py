@@ -1,5 +1,7 @@
 """What a job prints arrives, and so does the log, whatever an earlier job did to the streams."""
 
+import logging
+
 import pytest
 
 from faults import untidy_app as app
@@ -25,6 +27,8 @@ def run(rig, function, *args, **kwargs):
         (app.leave_a_closed_file, 1),
         (app.close_descriptors, 1),
         (app.silence_loggers, 1),
+        (app.raise_all_levels, 1),
+        (app.remove_all_handlers, 1),
     ],
 )
 def test_later_jobs_print_and_are_logged(rig, damage, concurrency):
@@ -47,6 +51,27 @@ def test_a_closed_file_is_taken_out_of_sys_stdout_while_other_jobs_run(rig, queu
     run(rig, app.speak)
 
     assert "said on stdout" in worker.log
+
+
+def test_a_descriptor_that_another_thread_closes_costs_no_print(rig, queue):
+    job = queue.enqueue(app.print_while_descriptor_1_comes_and_goes, 5000)
+    log = rig.burst(env=BUFFERED).log
+    assert (job.get_status(), log.count("a line\n")) == ("finished", 5000)
+
+
+def test_a_job_that_disables_logging_silences_only_its_own_lines(rig, queue):
+    queue.enqueue(app.disable_logging_and_fail)
+    later = queue.enqueue(logging.warning, "said later")
+    log = rig.burst().log
+    for line in ("ValueError: failed in silence", "WARNING:root:said later", f"{later.id} on default ended"):
+        assert line in log
+
+
+def test_the_app_can_still_disable_logging(rig, queue):
+    jobs_ = [queue.enqueue(logging.warning, "said") for _ in range(2)]
+    log = rig.burst("--preload", "faults.untidy_app:disable_logging").log
+    assert all(job.is_finished and job.id not in log for job in jobs_)
+    assert "said" not in log
 
 
 def test_prints_do_not_go_to_a_socket_that_got_the_number_of_stdout(rig):

@@ -51,6 +51,41 @@ def silence_loggers():
     logging.config.dictConfig({"version": 1})
 
 
+def disable_logging():
+    logging.disable(logging.CRITICAL)
+
+
+def raise_all_levels():
+    for name in list(logging.root.manager.loggerDict):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def remove_all_handlers():
+    for name in list(logging.root.manager.loggerDict):
+        logging.getLogger(name).handlers.clear()
+
+
+def disable_logging_and_fail():
+    disable_logging()
+    raise ValueError("failed in silence")
+
+
+def print_while_descriptor_1_comes_and_goes(lines):
+    done, saved = threading.Event(), os.dup(1)
+
+    def close_and_reopen():
+        while not done.is_set():
+            os.close(1)
+            os.dup2(saved, 1)
+
+    threading.Thread(target=close_and_reopen).start()
+    try:
+        for _ in range(lines):
+            print("a line")
+    finally:
+        done.set()
+
+
 def reuse_descriptor():
     os.close(1)
     KEPT.extend(socket.socketpair())

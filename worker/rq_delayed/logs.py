@@ -118,11 +118,52 @@ def _is_the_apps(record: logging.LogRecord) -> bool:
 
 def reenable_our_loggers() -> None:
     """`dictConfig` silences every logger that exists already, which under `rq worker` ours would not."""
-    for name in list(logging.root.manager.loggerDict):
-        if name.partition(".")[0] in OUR_LOGGERS:
-            logger = logging.getLogger(name)
-            logger.disabled = False
-            _never_raise(logger)
+    for logger in _our_loggers():
+        logger.disabled = False
+        logger.manager = _manager  # type: ignore[assignment]
+        _never_raise(logger)
+
+
+def _our_loggers() -> list[logging.Logger]:
+    names = list(logging.root.manager.loggerDict)
+    return [logging.getLogger(name) for name in names if name.partition(".")[0] in OUR_LOGGERS]
+
+
+class _Manager:
+    """Where our loggers look up the level of `logging.disable`: the app's holds for them, and not a job's."""
+
+    apps_level: int | None = None
+
+    @property
+    def disable(self) -> int:
+        return logging.root.manager.disable if self.apps_level is None else self.apps_level
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(logging.root.manager, name)
+
+
+_manager = _Manager()
+
+
+class JobLogging:
+    """Remembers the logging that the app has set up, to undo what a job does to silence it."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log, self._has_handlers = log, log.hasHandlers()
+        self._levels = {logger: logger.level for logger in (log, *_our_loggers())}
+        self._disabled_up_to = _manager.apps_level = logging.root.manager.disable
+
+    def mend(self, *, others_run: bool) -> None:
+        log = self._log
+        if log.disabled:  # by `dictConfig`
+            reenable_our_loggers()
+        if log.level != self._levels[log]:
+            for logger, level in self._levels.items():
+                logger.setLevel(level)
+        if self._has_handlers and not log.hasHandlers():
+            follow_the_app()
+        if not others_run and logging.root.manager.disable != self._disabled_up_to:
+            logging.disable(self._disabled_up_to)
 
 
 def _never_raise(logger: logging.Logger) -> None:

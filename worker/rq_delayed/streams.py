@@ -1,5 +1,6 @@
 """Standard output and error that no job can take away from the jobs after it, or from the log."""
 
+import errno
 import fcntl
 import io
 import os
@@ -18,12 +19,18 @@ class _File(io.FileIO):
 
     def write(self, data: Any) -> int:
         descriptor = self.fileno()
-        if descriptor in _spares and not _is_standard(descriptor):
+        # Another thread may close the number at any moment, so the copy is used wherever it is as good.
+        if descriptor in _spares and not _is_redirected(descriptor):
             descriptor = _spares[descriptor]
         content = memoryview(data).cast("B")
         written = 0
         while written < len(content):
-            written += os.write(descriptor, content[written:])
+            try:
+                written += os.write(descriptor, content[written:])
+            except OSError as error:
+                if error.errno != errno.EBADF or descriptor not in _spares:
+                    raise
+                descriptor = _spares[descriptor]
         return written
 
 
@@ -42,6 +49,14 @@ def _is_standard(descriptor: int) -> bool:
         return os.get_inheritable(descriptor)
     except OSError:
         return False
+
+
+def _is_redirected(descriptor: int) -> bool:
+    """True also if the copy is gone, as in a forked child that has closed all other descriptors."""
+    with suppress(OSError):
+        if os.path.sameopenfile(descriptor, _spares[descriptor]):
+            return False
+    return _is_standard(descriptor)
 
 
 def _open_like(stream: Any, descriptor: int) -> _Text:

@@ -2,7 +2,7 @@
 
 import time
 
-from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.logs import JobLogging
 from rq_delayed.streams import JobStreams
 from rq_delayed.worker.process.garbage import Collector
 from rq_delayed.worker.process.job_log import log
@@ -13,22 +13,21 @@ IDLE_SECONDS = 0.1
 
 class Housekeeper:
     def __init__(self) -> None:
-        self._streams: JobStreams | None = None
+        self._kept: tuple[JobStreams | JobLogging, ...] = ()
         # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
 
     def before_jobs(self) -> None:
         """Once for each batch, before its threads wake."""
-        self._streams = self._streams or JobStreams()  # only now has all of the app's setup run
+        if not self._kept:  # only now has all of the app's setup run
+            self._kept = JobStreams(), JobLogging(log)
         self._idle_since = None
         self._busy_collector.collect_if_grown()
 
     def after_job(self, *, others_run: bool) -> None:
-        if self._streams:
-            self._streams.mend(others_run=others_run)
-        if log.disabled:  # the job has called `dictConfig`
-            reenable_our_loggers()
+        for kept in self._kept:
+            kept.mend(others_run=others_run)
         if not others_run:
             self._idle_since = time.monotonic()
 
