@@ -59,6 +59,14 @@ async def stop_the_loop():
     return "went on"
 
 
+def use_default_loop():
+    loop = asyncio.get_event_loop()
+    try:
+        return loop.run_until_complete(asyncio.sleep(0, "ran"))
+    finally:
+        loop.close()
+
+
 def start_span():
     from opentelemetry import trace
 

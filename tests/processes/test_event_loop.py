@@ -1,5 +1,7 @@
 """What coroutines do to the loop that they share, and what runs when a process ends."""
 
+import sys
+
 import pytest
 
 from support import jobs
@@ -63,3 +65,10 @@ def test_a_finally_runs_at_a_hand_back_too_unless_the_job_must_not_run_twice(
     journal.open()
     rig.burst()
     assert rig.stock_queue("next").count == successors
+
+
+@pytest.mark.parametrize("flags", [[], ["--lifespan", "processes.app:api"]])
+def test_each_plain_job_finds_the_default_loop_that_it_would_under_rq(rig, queue, flags):
+    enqueued = [queue.enqueue("processes.app.use_default_loop") for _ in range(3)]
+    rig.burst(*flags)
+    assert [job.return_value() for job in enqueued] == ["ran" if sys.version_info < (3, 14) else None] * 3

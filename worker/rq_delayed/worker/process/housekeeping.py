@@ -4,6 +4,7 @@ import time
 
 from rq_delayed.logs import JobLogging
 from rq_delayed.streams import JobStreams
+from rq_delayed.worker.process import default_loops
 from rq_delayed.worker.process.garbage import Collector
 from rq_delayed.worker.process.job_log import log
 
@@ -22,6 +23,7 @@ class Housekeeper:
         """Once for each batch, before its threads wake."""
         if not self._kept:  # only now has all of the app's setup run
             self._kept = JobStreams(), JobLogging(log)
+            default_loops.make_on_demand()
         self._idle_since = None
         self._busy_collector.collect_if_grown()
 
