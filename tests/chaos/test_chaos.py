@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 # Each is a list of (script, text, what replaces it).
 NO_HAND_BACK = [
-    ("lib/close_lease.lua", "hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)", "0")
+    ("lib/close_lease.lua", "hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)", "0, {}")
 ]
 NO_OWNERSHIP_CHECK = [
     ("lib/close_lease.lua", "call('DEL', lease.key)", ""),

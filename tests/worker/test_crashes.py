@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import pytest
@@ -28,6 +29,7 @@ def test_the_jobs_of_a_killed_process_run_again_with_no_timer_and_no_retry_spent
         job.refresh()
         assert (job.retries_left, len(job.results())) == (1, 1)
         assert not rig.redis.hexists(job.key, "dq:v1:crashes")
+        assert re.search(f"Job {job.id} on default was held by .*, and is back on its queue", worker.log)
     assert "SIGKILL, most likely for running out of memory" in worker.log
 
 
@@ -39,8 +41,10 @@ def test_a_job_that_keeps_killing_its_process_fails_with_the_cause(rig, queue, j
     job = queue.enqueue(function, "poison", retry=Retry(5), **CALLBACKS)
     after = queue.enqueue(jobs.note, "after")
 
-    rig.burst("--max-crashes", 2)
+    log = rig.burst("--max-crashes", 2).log
 
+    fates = re.findall(f"Job {job.id} on default was held by .*, and ([a-z ]+)", log)
+    assert fates == ["is back on its queue", "will fail"]
     assert journal.names("start") == ["poison", "poison", "after"]
     assert (job.get_status(), after.get_status()) == ("failed", "finished")
     assert job in queue.failed_job_registry
@@ -72,7 +76,7 @@ def test_a_failure_callback_that_crashes_too_does_not_keep_the_job_from_failing(
 
 @pytest.mark.slow
 def test_after_sigkill_of_a_worker_the_timer_returns_its_job_with_no_worker_alive(rig, queue, journal):
-    rig.timer()
+    timer = rig.timer()
     job = queue.enqueue(jobs.gated_subprocess, "a")
     behind = queue.enqueue(jobs.note, "behind")
     worker = rig.worker()
@@ -82,6 +86,7 @@ def test_after_sigkill_of_a_worker_the_timer_returns_its_job_with_no_worker_aliv
 
     wait_for(lambda: not is_running(entry.pid) and not is_running(entry.child))
     rig.wait_status("queued", job)
+    timer.wait_for_log(f"Job {job.id} on default was held by")
     assert queue.job_ids == [job.id, behind.id]
     assert rig.leftovers() == []
 

@@ -186,13 +186,31 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+_FATES = {
+    "queued": "is back on its queue",
+    "failing": "will fail: the next job process on its queue records that",
+    "failed": "has failed",
+    "dropped": "was canceled, deleted or enqueued anew meanwhile",
+}
+
+
+def log_fates(log: logging.Logger, worker: str, fates: Sequence[tuple[str, str, str]]) -> None:
+    """For the jobs of a process that is gone, and so can't name them itself."""
+    for job_id, queue, fate in fates:
+        names, fields = map(printable, (job_id, queue, worker)), {"job_id": job_id, "queue": queue}
+        log.warning("Job %s on %s was held by %s, and %s", *names, _FATES[fate], extra=fields)
+
+
 def log_missing_jobs(log: logging.Logger, event: str, ids: Sequence[str]) -> None:
     if ids:
         log.warning(
-            "%d jobs were gone when they %s: %s%s. Their ttl ran out, they were deleted, or they "
+            "Jobs were gone when they %s: %s%s. Their ttl ran out, they were deleted, or they "
             "expired with the result of an earlier job with the same id",
-            len(ids),
             event,
             printable(", ".join(ids[:10])),
-            " and more" if len(ids) > 10 else "",
+            f" and {len(ids) - 10} more" if len(ids) > 10 else "",
         )

@@ -202,9 +202,19 @@ def renew_leases(
     return float(epoch), [text(lease_id) for lease_id in gone]
 
 
-def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> int:
-    """Returns how many jobs went back."""
-    return int(session.run("lease_vacate", id=lease_id, turn=_turn_number(), cause=cause, detail=detail))
+@dataclass(frozen=True)
+class HandBack:
+    count: int  # of the jobs that went back, to run or to fail
+    fates: list[tuple[str, str, str]]  # id, queue, and queued, failing, failed or dropped; by order of claim
+
+    @classmethod
+    def read(cls, count: int, fates: list[list[bytes]]) -> "HandBack":
+        return cls(count, [(text(job_id), text(queue), text(fate)) for job_id, queue, fate in fates[::-1]])
+
+
+def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> HandBack:
+    reply = session.run("lease_vacate", id=lease_id, turn=_turn_number(), cause=cause, detail=detail)
+    return HandBack.read(*reply)
 
 
 def close_lease(
@@ -215,7 +225,8 @@ def close_lease(
     *,
     worker_stays: bool = False,
     is_draining: bool = False,
-) -> int:
-    """Returns how many jobs went back."""
+) -> HandBack:
     circumstances = {"worker_stays": worker_stays, "is_draining": is_draining}
-    return int(session.run("lease_close", id=lease_id, cause=cause, detail=detail, **circumstances))
+    return HandBack.read(
+        *session.run("lease_close", id=lease_id, cause=cause, detail=detail, **circumstances)
+    )

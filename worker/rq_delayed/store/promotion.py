@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from rq_delayed.store import keys
+from rq_delayed.store.leases import HandBack
 from rq_delayed.store.scripts import text
 from rq_delayed.store.session import Session
 
@@ -24,7 +25,7 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Recovery:
-    jobs_by_worker: dict[str, int]  # how many went back from each worker whose lease had lapsed
+    jobs_by_worker: dict[str, HandBack]  # what went back from each worker whose lease had lapsed
     is_releasing: bool  # there are dependents left to release
 
 
@@ -50,7 +51,7 @@ def promote(
 def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:
     closed, is_releasing, bad_keys = session.run("recover", name=timer, queues=queues)
     session.note_bad_keys(bad_keys)
-    return Recovery({text(worker): jobs for worker, jobs in closed}, bool(is_releasing))
+    return Recovery({text(worker): HandBack.read(*jobs) for worker, *jobs in closed}, bool(is_releasing))
 
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from redis import RedisError
 from rq.utils import utcformat
 
-from rq_delayed.logs import log_missing_jobs
+from rq_delayed.logs import counted, log_fates, log_missing_jobs
 from rq_delayed.store import promotion
 from rq_delayed.store.server import ServerWarning, check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
@@ -99,7 +99,8 @@ class Timer:
             self.queues = promotion.known_queues(self.session)
         recovery = promotion.recover(self.session, self._name, self.queues)
         for worker, jobs in recovery.jobs_by_worker.items():
-            log.warning("The lease of worker %r has lapsed: recovered %d jobs", worker, jobs)
+            log.warning("The lease of worker %r has lapsed, with %s", worker, counted(len(jobs.fates), "job"))
+            log_fates(log, worker, jobs.fates)
         return not recovery.is_releasing
 
     def _promote(self, *, all_locks: bool) -> promotion.Promotion:

@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- A timer's tick: closes lapsed leases, mends what a worker's death left half done, and tidies up.
 -- args: name, queues.
--- Returns {{worker name, jobs that went back} for each lease that it closed, whether dependents are still
---          to be released, bad keys}.
+-- Returns {{worker name, jobs that went back, their fates} for each lease that it closed, whether dependents
+--          are still to be released, bad keys}.
 -- Invariant: nobody is called dead for a time in which Redis itself may have been away.
 --#use enqueue lease close_lease dependents progress
 
@@ -38,8 +38,8 @@ if #lapsed > 0 then note_company() end
 for _, id in ipairs(lapsed) do
   local lease = load_lease(id)
   local had_company = lease and call('HGET', lease.key, 'had_company')
-  local returned = close_lease(id, 'lapsed', DETAIL_TEXT, {had_company = had_company})
-  closed[#closed + 1] = {lease and lease.name or id, returned}
+  local returned, fates = close_lease(id, 'lapsed', DETAIL_TEXT, {had_company = had_company})
+  closed[#closed + 1] = {lease and lease.name or id, returned, fates}
   left = left - returned
   if left <= 0 then break end
 end

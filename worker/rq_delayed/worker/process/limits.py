@@ -6,6 +6,7 @@ import sys
 import time
 
 from rq_delayed.errors import SetupError
+from rq_delayed.logs import counted
 from rq_delayed.worker.shared import Report
 
 log = logging.getLogger(__name__)
@@ -41,9 +42,9 @@ class Limits:
     def _has_outgrown(self) -> bool:
         if self._max_memory and self._report.claimed and (size := _peak_bytes()) > self._max_memory:
             log.info(
-                "A job process has reached %.0fMi after %d jobs, past --max-memory: replacing it",
+                "A job process has reached %.0fMi after %s, past --max-memory: replacing it",
                 size / MEBIBYTE,
-                self._report.claimed,
+                counted(self._report.claimed, "job"),
             )
             return True
         return False

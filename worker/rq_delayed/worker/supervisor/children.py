@@ -63,7 +63,9 @@ class Children:
 
     def kill_all(self) -> None:
         for child in self.all:
-            child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail)
+            is_leaving = child.state is ChildState.LEAVING
+            doing = " before its --lifespan and exit handlers had ended" if is_leaving else ""
+            child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail + doing)
 
     def note_exit(self, exited: Exited) -> Child:
         child = next(child for child in self.all if child.index == exited.index)

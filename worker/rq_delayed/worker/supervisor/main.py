@@ -13,6 +13,7 @@ from threading import Thread
 from redis import RedisError
 
 from rq_delayed.errors import SetupError
+from rq_delayed.logs import counted
 from rq_delayed.outages import OutageLog
 from rq_delayed.store.errors import describe
 from rq_delayed.store.leases import Cause, renew_leases
@@ -162,17 +163,19 @@ class Supervisor:
         now, running = time.monotonic(), self._children.running()
         if self._signals.reason and not self._fatal:
             left = max(0, drain.interrupt_at - now)
-            log.info("Draining after %s: %d jobs have %.0f s to finish", self._signals.reason, running, left)
+            jobs = counted(running, "job")
+            log.info("Draining after %s: %.0f s for %s to finish", self._signals.reason, left, jobs)
             self._signals.reason = ""
         if now >= drain.interrupt_at and not self._flags.interrupting:
-            log.warning("Out of time: interrupting %d jobs", running)
+            if running:
+                log.warning("Out of time: interrupting %s", counted(running, "job"))
             self._flags.interrupting = True
         if now >= drain.kill_at:
             self._children.kill_all()
 
         unsettled = [seat for seat in self._seats.all if _is_worth_waiting_for(seat)]
         if unsettled and now >= drain.exit_at:
-            log.warning("Leaving %d leases open: a timer will recover their jobs", len(unsettled))
+            log.warning("Leaving %s open: a timer will recover the jobs", counted(len(unsettled), "lease"))
             return False
         return bool(unsettled)
 

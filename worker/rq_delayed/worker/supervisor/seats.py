@@ -7,9 +7,10 @@ import socket
 from collections.abc import Callable
 from functools import partial
 
+from rq_delayed.logs import log_fates
 from rq_delayed.outcomes import LONGEST_SECONDS
 from rq_delayed.store.commands import Command, listen_for_commands
-from rq_delayed.store.leases import Cause, Terms
+from rq_delayed.store.leases import Cause, HandBack, Terms
 from rq_delayed.store.session import Session
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Flags, Phase
@@ -89,10 +90,9 @@ class Seats:
             log.warning("Redis has lost its data: replacing %s", seat.name)
             seat.replace()
 
-    def note_departure_stored(self, seat: Seat, returned: int) -> None:
+    def note_departure_stored(self, seat: Seat, returned: HandBack) -> None:
         assert seat.departure
-        if returned:
-            log.warning("Handed back %d jobs from %s", returned, seat.name)
+        log_fates(log, seat.name, returned.fates)
         if not seat.departure.closes_lease:
             seat.note_handed_back()
             return
@@ -101,7 +101,7 @@ class Seats:
         if self._jobs_left <= 0:
             return
         if seat.terms.solo:
-            if self._settings.burst and (returned or seat.departure.phase == Phase.UNFIT):
+            if self._settings.burst and (returned.count or seat.departure.phase == Phase.UNFIT):
                 self.wanted += 1  # the others may have left already
         elif seat.departure.phase == Phase.OUT_OF_JOBS:
             self.wanted -= 1

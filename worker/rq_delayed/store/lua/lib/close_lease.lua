@@ -10,20 +10,20 @@ local function return_suspects(queues)
   return returned
 end
 
--- Hands back all that a lease holds and removes it. Returns how many jobs went back.
+-- Hands back all that a lease holds and removes it. Returns what hand_back does.
 -- `circumstances`: had_company (other jobs died with its own), worker_stays (and will take the suspects),
 -- is_draining (which the lease may also have been told before).
 local function close_lease(id, cause, detail, circumstances)
   try('ZREM', dq .. 'leases', id)
   local lease = load_lease(id)
-  if not lease then return 0 end
+  if not lease then return 0, {} end
   lease.had_company = circumstances.had_company
   lease.is_draining = circumstances.is_draining or call('HEXISTS', lease.key, 'draining') == 1
   if lease.is_draining and cause == 'lapsed' then detail = 'its worker was killed or lost while it drained' end
-  local returned = hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)
+  local returned, fates = hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)
   if not circumstances.worker_stays then returned = returned + return_suspects(lease.queues) end
   call('DEL', lease.key)
   unregister(lease)
   pass_watch(lease)
-  return returned
+  return returned, fates
 end

@@ -35,13 +35,14 @@ local function judge(lease, job, record, cause)
   if is_to_blame(lease, try('HINCRBY', job, CRASHES, 1) or 0) then return 'crashed' end
 end
 
+-- Returns what became of the job: dropped, failing, failed or queued.
 local function hand_back_one(lease, queue, execution, cause, detail)
   local id, execution_id = split(execution)
   local job, record = rq .. 'job:' .. id, rq .. 'execution:' .. execution
   let_go(lease, execution)
   if ownership(lease, queue, execution, id, execution_id) ~= 'owned' then
     discard(queue, execution, id, execution_id)
-    return 0
+    return 'dropped'
   end
 
   if cause == 'unstarted' and try('HEXISTS', record, INTERRUPTED) == 1 then cause = 'interrupted' end
@@ -51,7 +52,7 @@ local function hand_back_one(lease, queue, execution, cause, detail)
   if had_verdict and (IS_CRASH[cause] or IS_VERDICT[cause]) then try('HINCRBY', record, TRIES, 1) end
   if had_verdict or verdict then
     local is_stored = had_verdict or try('HSET', record, VERDICT, verdict, DETAIL, detail)
-    if is_stored and try('RPUSH', dq .. 'verdicts:' .. queue, execution) then return 1 end
+    if is_stored and try('RPUSH', dq .. 'verdicts:' .. queue, execution) then return 'failing' end
     mark_failed(queue, id)
   else
     call('HSET', job, 'status', 'queued', 'started_at', '', 'worker_name', '')
@@ -64,18 +65,23 @@ local function hand_back_one(lease, queue, execution, cause, detail)
     count(dq .. 'stats:' .. queue, IS_CRASH[cause] and 'recovered' or 'handedBack', 1)
   end
   discard(queue, execution, id, execution_id)
-  return 1
+  return (had_verdict or verdict) and 'failed' or 'queued'
 end
 
--- Returns how many jobs went back. They reach the front of their queues in the order of their claims.
+-- Returns how many jobs went back, and {id, queue, what became of it} for each that was held.
+-- They reach the front of their queues in the order of their claims.
 local function hand_back(lease, executions, cause, detail)
   local claim_order = {}
   for _, execution in ipairs(executions) do claim_order[execution] = select(2, split(execution)) end
   table.sort(executions, function(a, b) return claim_order[a] > claim_order[b] end)
-  local returned = 0
+  local returned, fates = 0, {}
   for _, execution in ipairs(executions) do
     local queue = call('HGET', lease.held_key, execution)
-    if queue then returned = returned + hand_back_one(lease, queue, execution, cause, detail) end
+    if queue then
+      local fate = hand_back_one(lease, queue, execution, cause, detail)
+      if fate ~= 'dropped' then returned = returned + 1 end
+      fates[#fates + 1] = {(split(execution)), queue, fate}
+    end
   end
   -- However many jobs a process takes down with it, one of them has failed.
   if lease.version and returned > 0 and (cause == 'timeout' or (IS_CRASH[cause] and not lease.is_draining)) then
@@ -83,5 +89,5 @@ local function hand_back(lease, executions, cause, detail)
     count_failure(lease, (cause == 'timeout' and 'A job timed out: ' or 'A job process died: ') .. detail:sub(1, 800))
   end
   flush()
-  return returned
+  return returned, fates
 end
