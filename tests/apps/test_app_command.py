@@ -101,6 +101,8 @@ def test_the_ways_to_type_a_command_mean_the_same(tmp_path, monkeypatch, typed):
         ("python -O manage.py", "can't pass -O to Python"),
         ("mange.py rqworker", "mange.py, which is no file in .* and no program on PATH$"),
         ("shop.worker", "write '-m shop.worker'"),
+        ("no-poetry run python w.py", "put what wraps it before `rq-delayed`"),
+        ("web:app", "An ASGI app goes to --lifespan"),
         ("./start", "not a Python script"),
         ("sh -c 'rq worker'", "not a Python script"),
         ("rq-delayed worker", "not rq-delayed itself"),
@@ -376,6 +378,7 @@ def test_the_command_starts_once_the_given_redis_is_up(rig, write):
     ("code", "message"),
     [
         ("Worker(['default'], connection=redis)", "--app run.py ended without calling work()"),
+        ("pass", "put the whole command in quotes"),
         ("sys.exit('no licence')", "exited with 'no licence' before it called work()"),
         ("import missing", "raised before it called work(): ModuleNotFoundError: No module named 'missing'"),
         (f"os.environ['RQ_KEY_PREFIX'] = 'shop'; {WORK}", "sets RQ_KEY_PREFIX, which RQ has read already"),
@@ -403,6 +406,11 @@ def test_the_command_starts_once_the_given_redis_is_up(rig, write):
 )
 def test_a_command_that_cannot_be_hosted_says_why_and_takes_no_job(rig, write, code, message):
     assert message in refusal(rig, write(code))
+
+
+def test_a_module_that_is_not_there_takes_one_line(rig):
+    assert "No module named support.wroker" in refusal(rig, "-m support.wroker")
+    assert "Traceback" not in rig.processes[-1].log
 
 
 @pytest.mark.slow

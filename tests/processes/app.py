@@ -130,6 +130,17 @@ async def api_lifespan(app):
 api = FastAPI(lifespan=api_lifespan)
 
 
+def create_api():
+    return api
+
+
+def only_http():
+    async def app(scope, receive, send):
+        raise ValueError(f"can only handle HTTP, not {scope['type']}")
+
+    return app
+
+
 def needs_database():
     if not Journal().is_open("database"):
         raise ConnectionRefusedError("the database is down")

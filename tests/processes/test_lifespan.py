@@ -1,8 +1,10 @@
 import signal
 
 import pytest
+from flask import Flask
 from rq import Worker
 
+from rq_delayed.worker.lifespan import as_lifespan
 from support import jobs
 from support.waiting import wait_for
 
@@ -41,7 +43,7 @@ def test_each_job_process_enters_and_leaves_its_own(rig, queue, journal):
     assert entered[:3] == [entry.pid for entry in journal.entries("start") if entry.on_main]
 
 
-@pytest.mark.parametrize("name", ["api", "api_lifespan"])
+@pytest.mark.parametrize("name", ["api", "api_lifespan", "create_api"])
 def test_an_asgi_app_or_its_lifespan_is_named_as_it_is(rig, queue, journal, name):
     job = queue.enqueue(f"{APP}.state_async")
     rig.burst("--lifespan", f"{APP}:{name}")
@@ -54,6 +56,7 @@ def test_an_asgi_app_or_its_lifespan_is_named_as_it_is(rig, queue, journal, name
     [
         ("needs_database", "ConnectionRefusedError: the database is down"),
         ("needs_database_async", "ConnectionRefusedError: the database is down"),
+        ("only_http", "TypeError: the app ended without hearing of its start-up"),
         ("returns_nothing", "TypeError: it returned a NoneType, which is no context manager"),
     ],
 )
@@ -123,3 +126,10 @@ def test_a_lifespan_that_hangs_does_not_outlast_the_grace_period(rig, journal, n
     wait_for(lambda: journal.entries("enter") or "Worker ready" in worker.log)
     worker.stop()
     assert "Killing job process" in worker.log
+    assert ("before its --lifespan and exit handlers had ended" in worker.log) == (name == "never_leaves")
+    assert "interrupting" not in worker.log
+
+
+def test_a_wsgi_app_is_told_where_it_belongs():
+    with pytest.raises(TypeError, match="a WSGI app has no lifespan"):
+        as_lifespan("app", Flask("shop"))

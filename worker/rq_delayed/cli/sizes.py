@@ -21,5 +21,6 @@ class Size(click.ParamType):  # type: ignore[type-arg]  # not generic in older c
         power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
         size = int(float(number) * (1024 if is_binary else 1000) ** power)
         if size < SMALLEST:
-            self.fail(f"{value!r} is only {size:,} bytes: write it like 512Mi or 1.5Gi.", param, ctx)
+            advice = f"the least is {SMALLEST >> 20}Mi, and a usual limit 512Mi or 1.5Gi"
+            self.fail(f"{value!r} is only {size:,} bytes: {advice}.", param, ctx)
         return size

@@ -58,6 +58,8 @@ def _maker(found: Any) -> Callable[[], Any]:
     if _takes(found, 0):
         return partial(found)
     if not _takes(found, 1):
+        if _takes(found, 2) and not inspect.isfunction(found):
+            raise TypeError("a WSGI app has no lifespan: give --app its worker command, or use --job-context")
         raise TypeError("it must take no argument, or only its app")
     apps = {id(each): each for each in vars(sys.modules[found.__module__]).values() if _is_asgi_app(each)}
     return partial(found, apps.popitem()[1] if len(apps) == 1 else _UnknownApp())
@@ -100,6 +102,11 @@ async def _asgi_lifespan(app: Any) -> AsyncIterator[Message]:
     async def step(name: str) -> None:
         to_app.put_nowait({"type": f"lifespan.{name}"})
         reply = await from_app.get()
+        if name == "startup" and reply["type"] == "returned" and not to_app.empty():
+            raise TypeError(
+                "the app ended without hearing of its start-up. One with no lifespan, such as Django's, "
+                f"needs no --lifespan. It ended with {running.exception()!r}"
+            ) from running.exception()
         if reply["type"] != f"lifespan.{name}.complete":
             with suppress(TimeoutError):
                 await asyncio.wait_for(running, 1)  # most apps then raise the cause itself

@@ -87,7 +87,7 @@ def parse_command(text: str) -> AppCommand:
         raise SetupError("--app takes the command that starts your RQ worker, not rq-delayed itself")
     return AppCommand(
         name=f"-m {program}" if is_module else program,
-        target=program if is_module else _find_script(program),
+        target=program if is_module else _find_script(program, arguments),
         is_module=is_module,
         arguments=arguments,
         variables=variables,
@@ -116,16 +116,15 @@ def _is_shell_prefix(word: str) -> bool:
     return word in ("exec", "env", "/usr/bin/env")
 
 
-def _find_script(program: str) -> str:
+def _find_script(program: str, arguments: Sequence[str]) -> str:
     path = Path(program).expanduser() if program.startswith("~/") else Path(program)
     if not path.is_file():
         # This environment's own scripts come first: PATH may have a shim for them, or lack them.
         folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
         if not (found := shutil.which(program, path=folders)):
-            may_be_module = path.suffix != ".py" and all(map(str.isidentifier, program.split(".")))
             raise SetupError(
                 f"--app names {program}, which is no file in {Path.cwd()} and no program on PATH"
-                + (f": for a module, write '-m {program}'" if may_be_module else "")
+                + _guess_what_was_meant(program, arguments)
             )
         path = Path(found)
     try:
@@ -136,6 +135,16 @@ def _find_script(program: str) -> str:
     if path.suffix != ".py" and not _looks_like_python(head, path):
         raise SetupError(f"--app names {program}, which is not a Python script: {WRAPPER_ADVICE}")
     return str(path)
+
+
+def _guess_what_was_meant(program: str, arguments: Sequence[str]) -> str:
+    if any(word == "run" or word.endswith(".py") or _PYTHON.fullmatch(word) for word in arguments[:2]):
+        return f": {WRAPPER_ADVICE}"
+    if re.fullmatch(r"[\w.]+:[\w.]+", program):
+        return ": --app takes a command. An ASGI app goes to --lifespan, and a set-up function to --preload"
+    if not program.endswith(".py") and all(map(str.isidentifier, program.split("."))):
+        return f": for a module, write '-m {program}'"
+    return ""
 
 
 def _looks_like_python(head: bytes, path: Path) -> bool:

@@ -50,6 +50,8 @@ def run_until_work(
                     command.name,
                     " and ".join(taken),
                 )
+            if call.arguments.get("burst"):
+                log.info("The worker exits after this burst: work() never returns to --app %s", command.name)
             on_work(call)
         except SetupError as error:
             give_up(error)
@@ -58,18 +60,21 @@ def run_until_work(
             os._exit(1)
         os._exit(0)
 
+    advice = "" if command.arguments else ". If it takes arguments, put the whole command in quotes"
     Interception(work, refuse).begin()
     try:
         command.run()
     except SystemExit as stop:
         if stop.code:
             how = f"with status {stop.code}" if isinstance(stop.code, int) else f"with {str(stop.code)!r}"
-            refuse(f"exited {how} before it called work()")
+            refuse(f"exited {how} before it called work(){advice}")
     except BaseException as error:
         reenable_our_loggers()
-        log.error("--app %s raised an error", command.name, exc_info=error)
+        frames = traceback.extract_tb(error.__traceback__)
+        if any(frame.name == "<module>" for frame in frames) or not isinstance(error, ImportError):
+            log.error("--app %s raised an error", command.name, exc_info=error)
         refuse(f"raised before it called work(): {type(error).__name__}: {error}")
-    refuse("ended without calling work() on an RQ worker")
+    refuse(f"ended without calling work() on an RQ worker{advice}")
 
 
 def _remind_while_waiting(name: str) -> Callable[[], None]:
