@@ -103,6 +103,8 @@ def test_any_text_fires_as_under_rq_cron_or_has_a_warning(cron):
         ({"cron": "*/30 * * * * *"}, "write every: 30s"),
         ({"cron": "5m"}, "write every: "),
         ({"cron": "0 9, 17 * * *"}, "no space beside a comma"),
+        ({"cron": "\u201c0 9 * * *\u201d"}, "straight quotes"),
+        ({"cron": "0 9 * * Monday-Friday"}, "write MON"),
         ({"cron": "H 9 * * *"}, "write a number"),
         ({"cron": "0 9 15W * *"}, "nearest weekday"),
         ({"cron": "0 24-5 * * *"}, "has a bad hour"),
@@ -122,3 +124,13 @@ def test_the_timer_logs_and_reports_a_difference(rig):
     [reported] = timer.get("/load")[1]["schedules"]
     assert "`rq cron`" in reported["warning"]
     assert reported["warning"] in timer.log
+
+
+def test_the_log_gives_each_next_run_and_names_a_queue_that_the_worker_does_not_serve(rig):
+    (rig.folder / "s.yaml").write_text(
+        "- {name: here, cron: '@yearly', func: a.b}\n- {name: away, cron: '@yearly', func: a.b, queue: mail}"
+    )
+    worker = rig.worker("--with-timer", "--schedules", "s.yaml")
+    worker.wait_for_log(f"Schedule here is next due at {datetime.now(UTC).year + 1}-01-01T00:00:00Z")
+    assert "'away' fires into the queue 'mail'" in worker.log
+    assert "'here' fires" not in worker.log

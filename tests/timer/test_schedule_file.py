@@ -85,6 +85,7 @@ MISTAKES = [
     ('[{"name": "a", "name": "b"}]', "'name' is given twice"),
     ('[{"name": "a", "every": 1, "func": "a.b", "args": [NaN]}]', "args: NaN is ambiguous"),
     (LIST.encode("cp1252"), "it is not UTF-8 text"),
+    ("kind: DelayedQueue\nspec: {}\nschedules: []", "indent it, to be inside spec"),
     ("", "it must hold a DelayedQueue, or a list"),
     (f"{MANIFEST}---\n{MANIFEST}", "it has 2 DelayedQueues"),
     ("- {}\n" * 101, "it has 101 schedules, and the limit is 100"),

@@ -1,5 +1,6 @@
 """`rq-delayed timer`."""
 
+import logging
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ from rq_delayed.cli.options import Setup, option, options, service_options, with
 from rq_delayed.outages import OutageLog, Trouble
 from rq_delayed.store.session import Session
 from rq_delayed.timer.loop import Timer
+
+log = logging.getLogger(__name__)
 
 # The operator's way to pass `spec.schedules`, and the generation of the spec in which they last changed.
 SCHEDULES_VARIABLE = "RQ_DELAYED_SCHEDULES_JSON"
@@ -40,6 +43,11 @@ def timer_maker(
     from rq_delayed.timer.schedules.firing import Firing
 
     source = sources.from_file(schedules) if schedules else sources.from_operator(from_operator or "")
+    for each in source.schedules:
+        if schedules and queues and each.queue not in queues and not each.suspended:
+            log.warning(
+                "Schedule %r fires into the queue %r, which is not served here", each.name, each.queue
+            )
     settings: dict[str, Any] = {
         "group": group or "default",
         "generation": None if schedules else int(os.environ[GENERATION_VARIABLE]),

@@ -78,6 +78,8 @@ def _split(text: str) -> list[str]:
         raise ValueError(f"{text!r} starts with a zone: take it out, and write timeZone: {zone[1]}")
     if interval := re.match(r"\s*@?every\b\s*(.*)", text, re.IGNORECASE):
         raise ValueError(f"{text!r} is an interval: in place of cron, write every: {interval[1] or '5m'}")
+    if quote := re.search("[\"'\u2018\u2019\u201c\u201d]", text):
+        raise ValueError(f"{text!r} has the quote {quote[0]} in it: use one pair of straight quotes")
     if len(fields) != 5:
         advice = "For seconds, or any fixed interval, write every: 30s in place of cron"
         if any(re.search(r"(?<!\S),|,(?!\S)", field) for field in fields):
@@ -86,6 +88,9 @@ def _split(text: str) -> list[str]:
             f"{text!r} must have five fields (minute, hour, day, month, weekday), "
             f"or be @hourly, @daily, @weekly, @monthly or @yearly. {advice}"
         )
+    for word in re.findall("[A-Z]{4,}", " ".join(fields[3:])):
+        if word[:3] in (*_MONTH.words, *_WEEKDAY.words) and word[3:] != "L":  # FRIL is cronsim's to judge
+            raise ValueError(f"{text!r} has a name of more than three letters: write {word[:3]}")
     if any(re.match(r"[HR]\b", field) for field in fields):
         raise ValueError(f"{text!r} leaves a value to chance, and all timers must agree: write a number")
     if re.fullmatch(r"\d+W|W\d+", fields[2]):

@@ -114,6 +114,7 @@ class Firing:
         for schedule in self._active:
             if schedule.name not in self._next and (state := self._states.get(schedule.name)):
                 self._next[schedule.name] = schedule.recurrence.after(state.cursor)
+                log.info("Schedule %s is next due at %s", schedule.name, _text(self._next[schedule.name]))
 
     def _fire_latest(self, schedule: Schedule, now_ms: int) -> None:
         # Even a run that is on time is a moment late.

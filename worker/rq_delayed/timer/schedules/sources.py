@@ -76,7 +76,9 @@ def _find_entries(documents: list[Any]) -> tuple[list[object], str | None]:
 def _spec_of(manifest: dict[Any, Any]) -> dict[Any, Any]:
     """Checks only the keys where a slip would hide the schedules."""
     spec = manifest.get("spec")
-    if not isinstance(spec, dict) or "schedules" in manifest:
+    if "schedules" in manifest and isinstance(spec, dict):
+        raise ValueError("schedules is at the top level of the DelayedQueue: indent it, to be inside spec")
+    if not isinstance(spec, dict):
         raise ValueError("the DelayedQueue must have a spec, with its schedules inside that")
     for key in spec:
         if key not in SPEC_KEYS:
