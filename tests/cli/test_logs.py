@@ -91,3 +91,10 @@ def test_what_a_job_logs_is_json_with_its_id(rig, queue, setup, functions):
         [entry] = [each for each in entries if text in each["message"]]
         assert (entry["job_id"], entry["queue"]) == (job_id, "default")
     assert log.count("on default started") == len(said)
+
+
+def test_the_apps_extra_fields_are_kept_and_replace_none_of_ours(rig, queue):
+    queue.enqueue(logging.warning, "paid", extra={"order": 42, "odd": {(1, 2): 3}, "level": "gold"})
+    entries = map(json.loads, rig.burst("--log-json").log.splitlines())
+    [entry] = [each for each in entries if each["message"] == "paid"]
+    assert (entry["order"], entry["odd"], entry["level"]) == (42, "{(1, 2): 3}", "WARNING")

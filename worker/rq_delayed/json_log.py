@@ -7,13 +7,15 @@ from datetime import UTC, datetime
 
 from rq_delayed.attempts import current_attempt
 
+_NO_EXTRAS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
 
 class JsonFormatter(logging.Formatter):
     # Named one by one, because RQ also attaches a failed job's arguments to its record.
     JOB_FIELDS = ("job_id", "queue")
 
     def format(self, record: logging.LogRecord) -> str:
-        entry = {
+        entry: dict[str, object] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
@@ -28,7 +30,18 @@ class JsonFormatter(logging.Formatter):
             entry["exception"] = self.formatException(record.exc_info)
         if record.stack_info:
             entry["stack"] = record.stack_info
+        if record.name.partition(".")[0] not in ("rq", "rq_delayed"):
+            extras = vars(record).keys() - _NO_EXTRAS - entry.keys()
+            entry |= {name: _as_json(getattr(record, name)) for name in sorted(extras, key=str)}
         return json.dumps(entry, default=str)
+
+
+def _as_json(value: object) -> object:
+    try:
+        json.dumps(value, default=str, allow_nan=False)
+    except (TypeError, ValueError):  # an odd key, a cycle or NaN must not cost the line
+        return repr(value)
+    return value
 
 
 def is_console(handler: logging.Handler) -> bool:
