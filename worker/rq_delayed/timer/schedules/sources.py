@@ -10,7 +10,10 @@ from rq_delayed.timer.schedules.documents import read_documents
 from rq_delayed.timer.schedules.schedule import MAX_JSON_BYTES, MAX_SCHEDULES, Schedule, parse_schedule
 
 MAX_FILE_BYTES = 256 * 1024
-SPEC_KEYS = "image imagePullSecrets env envFrom serializer podTemplate redis timer workers schedules".split()  # noqa: SIM905
+SPEC_KEYS = (
+    *("image", "command", "imagePullSecrets", "env", "envFrom", "serializer", "podTemplate"),
+    *("redis", "timer", "workers", "schedules"),
+)
 
 
 @dataclass
