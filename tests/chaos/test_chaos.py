@@ -12,9 +12,8 @@ from support.waiting import wait_for
 pytestmark = pytest.mark.slow
 
 # Each is a list of (script, text, what replaces it).
-NO_HAND_BACK = [
-    ("lib/close_lease.lua", "hand_back(lease, try('HKEYS', lease.held_key) or {}, cause, detail)", "0, {}")
-]
+HAND_BACK = "local function hand_back(lease, executions, cause, detail)"
+NO_HAND_BACK = [("lib/hand_back.lua", HAND_BACK, f"{HAND_BACK} executions = {{}}")]
 NO_OWNERSHIP_CHECK = [
     ("lib/close_lease.lua", "call('DEL', lease.key)", ""),
     ("lib/commit.lua", "call('HGET', lease.held_key, execution)", "'default'"),

@@ -3,12 +3,16 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from freezegun import freeze_time
+from freezegun import configure, freeze_time
 from rq import Queue, Repeat, Retry
 
 from rq_delayed import DelayedQueue
 from rq_delayed.testing import TestWorker, TooManyRunsError
 from testing import app
+
+# freezegun touches every attribute of every module. That would make this one, which other tests load, import
+# all its models against a frozen `datetime`.
+configure(extend_ignore_list=["kubernetes"])
 
 NOON = datetime(2024, 3, 30, 12, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
