@@ -65,7 +65,7 @@ def test_load_counts_a_versions_outcomes_after_its_workers_have_gone(rig, queue,
     found = record("v1")
     assert found.pop("firstFailedAt") < found.pop("lastFinishedAt") < found.pop("lastFailedAt")
     error = ("ValueError: no order 0f-ab0 " + "é" * 300)[:200]
-    counts = {"finished": 1, "failed": 29, "failedInARow": 4, "missing": 0}
+    counts = {"finished": 1, "failed": 29, "failedInARow": 4, "missing": 0, "unimportable": 0}
     assert found == {"passed": False, "error": error, **counts}
     assert rig.redis.zcard("rq:dq:v1:errors::v1") == 20
     assert rig.redis.ttl("rq:dq:v1:version::v1") > 14 * 86400

@@ -127,7 +127,7 @@ def test_a_trial_that_can_import_nothing_stops_and_is_charged_once_another_can(
     journal.open()
     rig.wait_status("finished", *backlog)
     found = record("v2")
-    assert (found["failed"], found["missing"], misses(bad)) == (5, 0, 5)
+    assert (found["failed"], found["unimportable"], found["missing"], misses(bad)) == (5, 5, 0, 5)
     assert "shiny" in found["error"]
 
 

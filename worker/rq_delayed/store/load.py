@@ -47,11 +47,12 @@ def read_load(
 
 
 def _version_load(record: list[bytes | None], missing: int) -> dict[str, Any]:
-    passed, finished, failed, in_a_row, first_failed, last_failed, last_finished, error = record
+    passed, finished, failed, unimportable, in_a_row, first_failed, last_failed, last_finished, error = record
     return {
         "passed": bool(passed),
         "finished": int(finished or 0),
         "failed": int(failed or 0),
+        "unimportable": int(unimportable or 0),
         "failedInARow": int(in_a_row or 0),
         "missing": missing,
         "firstFailedAt": float(first_failed) if first_failed else None,

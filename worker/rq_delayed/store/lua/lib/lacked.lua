@@ -25,6 +25,9 @@ local function forget_lack(id, importer)
   if not lacked then return end
   note_tried(id, lacked)
   for _, trial in ipairs(importer and lacked.trials or {}) do
-    if trial.version ~= importer then count_failure(trial, trial.error) end
+    if trial.version ~= importer then
+      count_failure(trial, trial.error)
+      try('HINCRBY', version_key('version', trial), 'unimportable', 1)
+    end
   end
 end
