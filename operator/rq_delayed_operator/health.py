@@ -1,7 +1,7 @@
 """Reads from pods and workloads what is wrong, or what is not there yet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
@@ -16,13 +16,17 @@ _NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
 
 def faults(observed: Observed) -> Iterator[Problem]:
     """What keeps pods from running, the deepest cause first."""
-    for component in COMPONENTS:
-        for pod in observed.live_pods(component):
-            status = pod["status"]
-            for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
-                if fault := _container_fault(container, _command(pod, container["name"])):
-                    yield Problem(fault.reason, f"Pod {pod['metadata']['name']}: {fault.message}")
-    for name, deployment in observed.objects[names.DEPLOYMENT].items():
+    pods = [pod for component in COMPONENTS for pod in observed.live_pods(component)]
+    return faults_of(pods, observed.objects[names.DEPLOYMENT])
+
+
+def faults_of(pods: Iterable[Object], deployments: Mapping[str, Object]) -> Iterator[Problem]:
+    for pod in pods:
+        status = pod["status"]
+        for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
+            if fault := _container_fault(container, _command(pod, container["name"])):
+                yield Problem(fault.reason, f"Pod {pod['metadata']['name']}: {fault.message}")
+    for name, deployment in deployments.items():
         if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
             # Each attempt names another pod, which would make each a change of status.
             cause = re.sub(r'^pods "[^"]*" is ', "", failure.get("message", ""))

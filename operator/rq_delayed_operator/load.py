@@ -1,5 +1,6 @@
 """What a timer's /load reports. A timer may be newer than the operator, so unknown fields are ignored."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -35,6 +36,35 @@ class ProcessLoad(Model):
     oldest_job_seconds: float | None = Field(default=None, allow_inf_nan=False)
     busy_seconds: float = Field(allow_inf_nan=False)
     retired: str = ""
+    features: list[str] = Field(default=[])
+    """What its release of rq-delayed can do. The first release lists nothing."""
+
+
+class Outcomes(Model):
+    """How one version's jobs have ended. The times are by Redis's clock."""
+
+    passed: bool = False
+    finished: int = 0
+    failed: int = 0
+    missing: int = 0
+    """Jobs that it could not import, and that no other version has tried yet."""
+    unimportable: int = 0
+    """Those of its failures that are jobs which it could not import, and another version could."""
+    failed_in_a_row: int = 0
+    first_failed_at: float | None = None
+    last_failed_at: float | None = None
+    last_finished_at: float | None = None
+    error: str | None = None
+
+    @property
+    def last_ended_at(self) -> float | None:
+        return max(filter(None, (self.last_failed_at, self.last_finished_at)), default=None)
+
+
+class RestartedJob(Model):
+    id: str
+    queue: str
+    count: int
 
 
 class RedisWarning(Model):
@@ -49,6 +79,13 @@ class Load(Model):
     queues: dict[str, QueueLoad]
     workers: list[ProcessLoad]
     schedules: list[ScheduleStatus] = Field(default=[])
+    handed_back: list[RestartedJob] = Field(default=[])
+    """Jobs that keep being handed back, with no progress in between."""
+    versions: dict[str, Outcomes] | None = None
+    """None from a timer of the first release."""
+
+    def processes_on(self, pods: Collection[str]) -> list[ProcessLoad]:
+        return [process for process in self.workers if process.pod in pods]
 
 
 @dataclass(frozen=True)

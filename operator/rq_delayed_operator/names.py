@@ -11,12 +11,20 @@ MANAGER = "rq-delayed"
 
 NAME_LABEL = f"{GROUP}/name"
 POOL_LABEL = f"{GROUP}/pool"
+VERSION_LABEL = f"{GROUP}/version"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
 
 RETIRE_ANNOTATION = f"{GROUP}/retire"
 RELEASED_ANNOTATION = f"{GROUP}/released"
 DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
+VERDICT_ANNOTATION = f"{GROUP}/verdict"
+
+# On a version's Deployment.
+STAGE_ANNOTATION = f"{GROUP}/stage"
+ORDER_ANNOTATION = f"{GROUP}/order"
+DIGEST_ANNOTATION = f"{GROUP}/digest"
+CAUSE_ANNOTATION = f"{GROUP}/cause"
 
 HTTP_PORT = 9470
 

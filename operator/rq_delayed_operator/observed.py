@@ -20,13 +20,39 @@ class Observed:
     objects: dict[Kind, dict[str, Object]] = field(
         default_factory=lambda: {kind: {} for kind in names.WATCHED_KINDS}
     )
+    wanted: dict[str, str] = field(default_factory=dict)
+    """By pool, the name of the Deployment that the spec asks for."""
 
     @property
     def resource(self) -> Object:
         return self.objects[names.DELAYED_QUEUE][self.name]
 
+    def wanted_name(self, pool: str) -> str:
+        return self.wanted.get(pool, names.worker_name(self.name, pool))
+
     def deployment(self, pool: str) -> Object | None:
-        return self.objects[names.DEPLOYMENT].get(names.worker_name(self.name, pool))
+        return self.objects[names.DEPLOYMENT].get(self.wanted_name(pool))
+
+    def deployments(self, pool: str) -> list[Object]:
+        """One for each version of the pool."""
+        selector = names.selector(self.name, "worker", pool)
+        return [
+            deployment
+            for deployment in self.objects[names.DEPLOYMENT].values()
+            if names.has_labels(deployment, selector) and not names.is_terminating(deployment)
+        ]
+
+    def pods_of(self, deployment: Object) -> list[Object]:
+        """Its live pods. Labels would not do: a pool's plain Deployment selects every version's pods."""
+        name = deployment["metadata"]["name"]
+        return [
+            pod
+            for pod in self.live_pods("worker")
+            # A ReplicaSet is named after its Deployment, and its template's hash.
+            if any(
+                ref["name"].rpartition("-")[0] == name for ref in pod["metadata"].get("ownerReferences", [])
+            )
+        ]
 
     def pods(self, component: str, pool: str | None = None) -> list[Object]:
         """Those that are terminating too."""
@@ -50,6 +76,11 @@ class Observed:
 def condition(obj: Object, type_: str) -> Object:
     """Empty if the object has no such condition."""
     return next((each for each in obj.get("status", {}).get("conditions", []) if each["type"] == type_), {})
+
+
+def container_status(pod: Object, name: str) -> Object:
+    """Empty until the kubelet has reported it."""
+    return next((each for each in pod["status"].get("containerStatuses", []) if each["name"] == name), {})
 
 
 def is_seen(workload: Object) -> bool:

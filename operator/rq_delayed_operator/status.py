@@ -3,11 +3,14 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 
-from rq_delayed_operator import health
+from rq_delayed_operator import health, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.schedules import select
 from rq_delayed_operator.observed import Observed, Problem, condition
+from rq_delayed_operator.rollout import report
+from rq_delayed_operator.rollout.plan import Plan
 from rq_delayed_operator.scaling.decision import Decision
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.spec.resource import Spec
@@ -23,6 +26,7 @@ def compute(
     refusals: Sequence[Problem],
     reading: Reading | FailedReading | None,
     pools: Mapping[str, tuple[Fleet, Decision]],
+    rollouts: Mapping[str, Plan] = {},
     now: datetime,
 ) -> Status:
     """`refusals` are what only a person can mend. Without a `spec`, the first says why there is none."""
@@ -35,16 +39,19 @@ def compute(
             type=type_,
             status="True" if holds else "False",
             reason=cause.reason,
-            message=_fit_to_show(cause.message),
+            message=fit_to_show(cause.message),
             observed_generation=generation,
             last_transition_time=before["lastTransitionTime"] if unchanged else f"{now:%Y-%m-%dT%H:%M:%SZ}",
         )
 
+    failures = (report.failure(pool, plan) for pool, plan in rollouts.items())
+    refusals = [*refusals, *filter(None, failures)]
+
     # Reconciling and Stalled are there only while they are true, as kstatus has it.
     if refusals or spec is None:
-        cause = Problem(refusals[0].reason, "; ".join(refusal.message for refusal in refusals))
+        cause = _all_of(refusals)
         conditions = [make("Ready", False, cause), make("Stalled", True, cause)]
-    elif obstacle := _obstacle(spec, observed, reading):
+    elif obstacle := _obstacle(spec, observed, reading, rollouts):
         conditions = [make("Ready", False, obstacle), make("Reconciling", True, obstacle)]
     else:
         conditions = [make("Ready", True, Problem("Running", "The timer and the workers run this spec"))]
@@ -61,8 +68,8 @@ def compute(
     if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
         conditions.append(make("BadSchedule", True, Problem("NotFiring", "; ".join(problems))))
 
-    if spec and (doubts := _doubts_about_queues(spec)):
-        conditions.append(make("SpecWarning", True, Problem("QueueName", "; ".join(doubts))))
+    if spec and (doubts := spec_warnings.find(spec, observed, reading)):
+        conditions.append(make("SpecWarning", True, _all_of(doubts)))
 
     queues = {pool.name: pool.queues for pool in spec.workers} if spec else {}
     return Status(
@@ -78,6 +85,7 @@ def compute(
                 retiring_replicas=fleet.retiring,
                 desired_replicas=decision.replicas,
                 reason=decision.reason,
+                versions=report.versions(rollouts[name]) if name in rollouts else None,
                 **_job_counts(reading, queues[name]),
             )
             for name, (fleet, decision) in pools.items()
@@ -90,12 +98,18 @@ def gist(
     refusals: Sequence[Problem],
     reading: Reading | FailedReading | None,
     pools: Mapping[str, tuple[Fleet, Decision]],
+    rollouts: Mapping[str, Plan],
 ) -> object:
     """Cheap beside `compute`. While this and the objects stay the same, a status changes only in load."""
     said: object = reading
     if isinstance(reading, Reading):
-        said = (reading.load.warnings, [(s.name, s.problem, s.warning) for s in reading.load.schedules])
-    return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()]
+        said = (
+            reading.load.warnings,
+            [(s.name, s.problem, s.warning) for s in reading.load.schedules],
+            {process.pod for process in reading.load.workers if not process.features},
+            [report.doubt(pool, plan, reading.load) for pool, plan in rollouts.items()],
+        )
+    return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()], rollouts
 
 
 def differs_only_in_load(one: Status, other: Status) -> bool:
@@ -106,8 +120,17 @@ def differs_only_in_load(one: Status, other: Status) -> bool:
     return one.model_dump(exclude=exclude) == other.model_dump(exclude=exclude)  # type: ignore[arg-type]
 
 
-def _obstacle(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> Problem | None:
+def _all_of(problems: Sequence[Problem]) -> Problem:
+    return Problem(problems[0].reason, "; ".join(problem.message for problem in problems))
+
+
+def _obstacle(
+    spec: Spec, observed: Observed, reading: Reading | FailedReading | None, rollouts: Mapping[str, Plan]
+) -> Problem | None:
     """What keeps the resource from being ready, if anything does."""
+    for pool, plan in rollouts.items():
+        if isinstance(reading, Reading) and (doubt := report.doubt(pool, plan, reading.load)):
+            return doubt
     if fault := next(health.faults(observed), None):
         return fault
     before = condition(observed.resource, "Ready")
@@ -116,7 +139,8 @@ def _obstacle(spec: Spec, observed: Observed, reading: Reading | FailedReading |
         before.get("status") == "True"
         and before["observedGeneration"] == observed.resource["metadata"]["generation"]
     )
-    waiting_for = None if rolled_out else next(health.unfinished(spec, observed), None)
+    handovers = filter(None, (report.unfinished(pool, plan) for pool, plan in rollouts.items()))
+    waiting_for = None if rolled_out else next(chain(health.unfinished(spec, observed), handovers), None)
     if isinstance(reading, FailedReading):
         # Workers can't get ready without Redis, so the timer's word on it is the better cause.
         better = waiting_for and (
@@ -126,15 +150,6 @@ def _obstacle(spec: Spec, observed: Observed, reading: Reading | FailedReading |
     if reading is None and not rolled_out:
         return waiting_for or Problem("Progressing", "Waiting for the timer's first report")
     return waiting_for
-
-
-def _doubts_about_queues(spec: Spec) -> list[str]:
-    """By the same rule as the worker's warning, which nobody sees while a pool has no pods."""
-    return [
-        f"{name!r} is one queue, with {separator[0]!r} in its name: if you meant several, list them apart"
-        for name in spec.queues
-        if (separator := re.search(r"[,\s]", name))
-    ]
 
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
@@ -150,6 +165,6 @@ def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]
     return {count: sum(getattr(load, count) for load in loads) for count in JobCounts.model_fields}
 
 
-def _fit_to_show(message: str) -> str:
+def fit_to_show(message: str) -> str:
     """A message may quote a container's last words, and those a URL."""
     return re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", message[: 10 * MAX_MESSAGE_LENGTH])[:MAX_MESSAGE_LENGTH]

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from rq_delayed_operator import manifests
@@ -151,7 +153,10 @@ def test_a_pools_template_is_merged_over_the_resources_and_both_over_ours():
     ours, theirs = template["spec"]["containers"]
     assert ours == container() | {"workingDir": "/x", "lifecycle": ours["lifecycle"]}
     assert theirs == {"name": "proxy"}
-    assert template["metadata"]["labels"] == pod()["metadata"]["labels"] | {"team": "x"}
+    assert template["metadata"]["labels"] == pod()["metadata"]["labels"] | {
+        "team": "x",
+        "rq-delayed.io/version": ANY,
+    }
 
 
 def test_a_variable_in_a_template_replaces_ours_whole():
@@ -218,3 +223,23 @@ def test_an_object_is_ours_by_its_controller_or_else_by_our_labels():
     assert not is_owned({"metadata": metadata}, name="shop", uid="uid-2")
     assert is_owned({"metadata": metadata | {"ownerReferences": []}}, name="shop", uid="uid-2")
     assert not is_owned({"metadata": {"name": "shop-timer"}}, name="shop", uid="uid-1")
+
+
+def pool_deployment(generation=1, live=(), **pool):
+    shop = resource(workers=[{"strategy": {"type": "Handover"}, **pool}])
+    shop = shop.model_copy(update={"metadata": shop.metadata.model_copy(update={"generation": generation})})
+    by_name = {each["metadata"]["name"]: each for each in live}
+    return manifests.children(shop, redis_image="redis:8", live_deployments=by_name)[-1]
+
+
+def test_under_handover_only_a_change_to_the_pods_makes_a_new_deployment():
+    first = pool_deployment()
+    limits = {"type": "Handover", "handover": {"maxWaitSeconds": 5}}
+    assert pool_deployment(2, [first], autoscaling={"maxReplicas": 99}, strategy=limits) == first
+    assert pool_deployment(2, [first], concurrency=2)["metadata"]["name"] != first["metadata"]["name"]
+
+
+def test_a_template_that_returns_after_its_deployment_has_gone_is_a_new_version():
+    first, again = (pool_deployment(generation)["spec"] for generation in (1, 3))
+    assert first["selector"] != again["selector"]
+    assert again["selector"]["matchLabels"].items() <= again["template"]["metadata"]["labels"].items()

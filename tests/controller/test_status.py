@@ -17,10 +17,10 @@ NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 IDLE = reading(SPEC)
 
 
-def deployment(*, replicas, ready, updated=None):
+def deployment(name="shop-worker-default", *, replicas, ready, updated=None):
     counts = {"replicas": replicas, "readyReplicas": ready, "updatedReplicas": updated or replicas}
     return {
-        "metadata": {"generation": 1},
+        "metadata": {"name": name, "generation": 1},
         "spec": {"replicas": replicas},
         "status": {"observedGeneration": 1, **counts},
     }
@@ -31,7 +31,7 @@ def observed():
     observed = Observed("shop")
     observed.objects[names.DELAYED_QUEUE]["shop"] = {"metadata": {"generation": 1}, "status": {}}
     for name in ("shop-timer", "shop-worker-default"):
-        observed.objects[names.DEPLOYMENT][name] = deployment(replicas=2, ready=2)
+        observed.objects[names.DEPLOYMENT][name] = deployment(name, replicas=2, ready=2)
     return observed
 
 
@@ -130,7 +130,7 @@ def test_a_change_in_the_counts_alone_can_wait_but_a_condition_cannot(observed):
 def test_the_gist_changes_with_all_but_the_load():
     def gist(load=IDLE, refusals=(), ready=True, desired=1, reason="no jobs"):
         pool = (Fleet(1, (Pod("pod-1", ready),)), Decision(desired, reason, Memory()))
-        return status.gist(refusals, load, {"default": pool})
+        return status.gist(refusals, load, {"default": pool}, {})
 
     assert gist(reading(SPEC, 5, queues={"default": {"waiting": 7}}), reason="7 jobs waiting") == gist()
     gists = [

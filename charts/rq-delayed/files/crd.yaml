@@ -103,8 +103,9 @@ spec:
                           ''RQ_DELAYED_SENTINELS'', ''RQ_DELAYED_SENTINEL_MASTER'', ''RQ_DELAYED_SENTINEL_PASSWORD'',
                           ''RQ_DELAYED_SERIALIZER'', ''RQ_DELAYED_PORT'', ''RQ_DELAYED_RESOURCE'', ''RQ_DELAYED_PROCESSES'',
                           ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'', ''RQ_DELAYED_ON_INTERRUPT'',
-                          ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'',
-                          ''RQ_DELAYED_SCHEDULES_GENERATION''])'
+                          ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'', ''RQ_DELAYED_VERSION'',
+                          ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'', ''RQ_DELAYED_VERDICT_FILE'',
+                          ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION''])'
                     value:
                       type: string
                       description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
@@ -391,7 +392,8 @@ spec:
                 items:
                   properties:
                     name:
-                      description: The pool's name. Its Deployment is <resource>-worker-<name>.
+                      description: The pool's name. Its Deployment is <resource>-worker-<name>, with a suffix under
+                        Handover.
                       maxLength: 15
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -460,6 +462,13 @@ spec:
                       - Fail
                       type: string
                       default: Requeue
+                    waitForCodeSeconds:
+                      description: How long a job that a pod can't import waits for a pod that can. With 0 it fails
+                        at once.
+                      maximum: 86400
+                      minimum: 0
+                      type: integer
+                      default: 300
                     protectAfterSeconds:
                       description: Node autoscalers are kept off a pod while it has a job that has run this long.
                         0 turns that off.
@@ -495,11 +504,12 @@ spec:
                     strategy:
                       properties:
                         type:
-                          description: Recreate starts no new pod until all old ones have drained, so two versions
-                            never run at once.
+                          description: Recreate never runs two versions at once. Handover waits for long jobs, and
+                            stops a broken release.
                           enum:
                           - RollingUpdate
                           - Recreate
+                          - Handover
                           type: string
                           default: RollingUpdate
                         rollingUpdate:
@@ -525,13 +535,43 @@ spec:
                           default:
                             maxSurge: 50%
                             maxUnavailable: 0
+                        handover:
+                          properties:
+                            maxWaitSeconds:
+                              description: How long an old pod stays for its jobs once it has stopped claiming.
+                                Then they get the grace period.
+                              maximum: 2592000
+                              minimum: 0
+                              type: integer
+                              default: 86400
+                            maxFailures:
+                              description: How many jobs a new version may fail before it stops claiming. 0 takes
+                                every version on trust.
+                              maximum: 10000
+                              minimum: 0
+                              type: integer
+                              default: 20
+                            maxOldPods:
+                              maximum: 10000
+                              minimum: 0
+                              type: integer
+                              description: 'How many old pods may stay for their jobs: three times maxReplicas if
+                                omitted. The oldest go first.'
+                          type: object
+                          description: The limits of a Handover.
+                          default:
+                            maxWaitSeconds: 86400
+                            maxFailures: 20
                       type: object
-                      description: How an edit replaces the pool's pods, as in a Deployment.
+                      description: How an edit replaces the pool's pods.
                       default:
                         type: RollingUpdate
                         rollingUpdate:
                           maxSurge: 50%
                           maxUnavailable: 0
+                        handover:
+                          maxFailures: 20
+                          maxWaitSeconds: 86400
                     disruptionBudget:
                       properties:
                         minAvailable:
@@ -624,6 +664,8 @@ spec:
                   x-kubernetes-validations:
                   - message: 'suspend needs autoscaling.enabled: otherwise the operator does not set the replicas'
                     rule: '!self.suspend || self.autoscaling.enabled'
+                  - message: 'Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas'
+                    rule: self.strategy.type != 'Handover' || self.autoscaling.enabled
                   - message: 'maxJobsPerProcess must not be below concurrency, or some slots could never be filled:
                       lower concurrency, and raise processes to run as many jobs at once'
                     rule: '!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency'
@@ -641,9 +683,13 @@ spec:
                   concurrency: 1
                   terminationGracePeriodSeconds: 300
                   onInterrupt: Requeue
+                  waitForCodeSeconds: 300
                   protectAfterSeconds: 60
                   suspend: false
                   strategy:
+                    handover:
+                      maxFailures: 20
+                      maxWaitSeconds: 86400
                     rollingUpdate:
                       maxSurge: 50%
                       maxUnavailable: 0
@@ -812,7 +858,7 @@ spec:
                       description: The pool's name.
                       type: string
                     replicas:
-                      description: The replicas of the pool's Deployment.
+                      description: The replicas of the pool's Deployment, or of all its versions'.
                       type: integer
                     readyReplicas:
                       description: Pods that are ready.
@@ -826,6 +872,38 @@ spec:
                     reason:
                       description: Why it is that many.
                       type: string
+                    versions:
+                      items:
+                        properties:
+                          name:
+                            description: The version, as in its pods' label rq-delayed.io/version and in `rq-delayed
+                              requeue --version`.
+                            type: string
+                          image:
+                            description: Its image.
+                            type: string
+                          stage:
+                            description: Trial, Untried (on trial, with no jobs to judge it by), Passed or Stopped.
+                            type: string
+                          cause:
+                            type: string
+                            description: Why it passed or was stopped.
+                          replicas:
+                            description: The replicas of its Deployment.
+                            type: integer
+                          readyReplicas:
+                            description: Its pods that are ready.
+                            type: integer
+                        required:
+                        - name
+                        - image
+                        - stage
+                        - replicas
+                        - readyReplicas
+                        type: object
+                      type: array
+                      description: 'Under Handover: the version that the spec asks for, then the older ones that
+                        are still kept.'
                   required:
                   - name
                   - replicas

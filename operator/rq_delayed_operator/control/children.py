@@ -27,18 +27,24 @@ class Children:
     _applied: dict[tuple[Kind, str], tuple[Object, Object]] = field(default_factory=dict)
     """Each child's last manifest, and what the API server made of it with its defaults."""
 
-    async def sync(self, resource: DelayedQueue) -> list[Problem]:
+    async def sync(self, resource: DelayedQueue, *, timer_keeps_image: bool) -> list[Problem]:
         """Returns what the API server or another owner stands in the way of. The rest is done."""
         try:
             wanted = manifests.children(
                 resource,
                 redis_image=self.redis_image,
                 worker_pods=self.observed.pods("worker"),
-                live_timer=self.observed.objects[names.DEPLOYMENT].get(names.timer_name(self.observed.name)),
+                live_deployments=self.observed.objects[names.DEPLOYMENT],
+                timer_keeps_image=timer_keeps_image,
                 running_redis=self.observed.running_redis(),
             )
         except ValueError as error:
             return [Problem("InvalidSpec", str(error))]
+        self.observed.wanted = {
+            each["metadata"]["labels"][names.POOL_LABEL]: each["metadata"]["name"]
+            for each in wanted
+            if _is_pool(each)
+        }
         refusals = []
         secret = [redis.secret(resource, secrets.token_hex(24))] if self._lacks_secret(resource) else []
         for manifest in secret + wanted:
@@ -82,13 +88,16 @@ class Children:
 
     async def _prune(self, wanted: Sequence[Object]) -> None:
         keep = {(manifest["kind"], manifest["metadata"]["name"]) for manifest in wanted}
+        # The scaler deletes a pool's older versions, once their jobs have ended.
+        older = (each for pool in self.observed.wanted for each in self.observed.deployments(pool))
+        keep |= {(names.DEPLOYMENT.name, each["metadata"]["name"]) for each in older}
         for kind in names.CHILD_KINDS:
             for name, live in list(self.observed.objects[kind].items()):
                 if (kind.name, name) not in keep and not names.is_terminating(live):
                     await self.api.delete(kind, live)
                     del self.observed.objects[kind][name]
-                    self._applied.pop((kind, name), None)
                     log.info("%s/%s: deleted %s %s", self.api.namespace, self.observed.name, kind.name, name)
+        self._applied = {key: value for key, value in self._applied.items() if (key[0].name, key[1]) in keep}
 
     def _lacks_secret(self, resource: DelayedQueue) -> bool:
         """The operator can't read Secrets, so it goes by the signs: no Redis yet, or a pod that misses it."""

@@ -10,11 +10,13 @@ from rq_delayed_operator import names, status
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
+from rq_delayed_operator.control.hand_backs import HandBacks
 from rq_delayed_operator.control.protector import Protector
 from rq_delayed_operator.control.scaler import Scaler
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, Problem, is_owned
+from rq_delayed_operator.rollout import timer
 from rq_delayed_operator.spec.resource import DelayedQueue
 from rq_delayed_operator.spec.status import Status
 
@@ -43,7 +45,9 @@ class Reconciler:
         self._children = Children(api, self.observed, redis_image)
         self._scaler = Scaler(api, self.observed)
         self._protector = Protector(api, self.observed)
+        self._hand_backs = HandBacks(api)
         self._refusals: list[Problem] = []
+        self._timer_keeps_image = False
         self._reported_gist: object = None
         self._resync, self._load_report = Beat(), Beat()
 
@@ -52,26 +56,41 @@ class Reconciler:
             self.stale.update(names.WATCHED_KINDS)
         if any(fleet.retiring for fleet, _ in self._scaler.pools.values()):
             self.stale.add(names.POD)  # Too much rests on them to trust a watch that may lag.
-        if self.stale:
+        if has_changed := bool(self.stale):
             await self._observe()
-            self._refusals = await self._sync_children()
+            self._read_spec()
+        if self.resource:
+            keeps_image = timer.keeps_its_image(self.resource.spec, self.observed, reading)
+            if has_changed or keeps_image != self._timer_keeps_image:
+                self._refusals = await self._children.sync(self.resource, timer_keeps_image=keeps_image)
+                self._timer_keeps_image = keeps_image
+        if has_changed:
             self._reported_gist = None
         refusals = self._refusals + (
             await self._scaler.scale(self.resource, reading) if self.resource else []
         )
         if self.resource:
             await self._protector.protect(self.resource, reading)
+            if isinstance(reading, Reading):
+                await self._hand_backs.report(self.resource, reading.load)
         generation = self.observed.resource["metadata"]["generation"]
         if reading is None and self.status.observed_generation == generation:
             return  # Just after a restart, the status that is there knows more.
         pools = self._scaler.pools if self.resource else {}
-        gist = status.gist(refusals, reading, pools)
+        rollouts = self._scaler.rollouts if self.resource else {}
+        gist = status.gist(refusals, reading, pools, rollouts)
         load_is_due = self._load_report.has_come(self._load_report_seconds())
         if gist == self._reported_gist and not load_is_due:
             return
         spec = self.resource.spec if self.resource else None
         new = status.compute(
-            spec, self.observed, refusals=refusals, reading=reading, pools=pools, now=datetime.now(UTC)
+            spec,
+            self.observed,
+            refusals=refusals,
+            reading=reading,
+            pools=pools,
+            rollouts=rollouts,
+            now=datetime.now(UTC),
         )
         if new != self.status and (load_is_due or not status.differs_only_in_load(new, self.status)):
             await self._report(new)
@@ -97,16 +116,15 @@ class Reconciler:
         self.observed.objects[names.DELAYED_QUEUE][self._name] = resource
         self.status = Status.model_validate(resource["status"])
 
-    async def _sync_children(self) -> list[Problem]:
+    def _read_spec(self) -> None:
         try:
             self.resource = DelayedQueue.model_validate(self.observed.resource)
         except ValidationError as error:
             self.resource = None
-            return [
+            self._refusals = [
                 Problem("InvalidSpec", f"{'.'.join(map(str, each['loc']))}: {each['msg']}")
                 for each in error.errors()
             ]
-        return await self._children.sync(self.resource)
 
     async def _report(self, new: Status) -> None:
         body = {

@@ -1,7 +1,8 @@
 """The objects that a DelayedQueue should have, as pure functions of its spec."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from rq_delayed_operator import names
 from rq_delayed_operator.manifests import deployments, redis
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
@@ -12,11 +13,13 @@ def children(
     *,
     redis_image: str,
     worker_pods: Sequence[Object] = (),
-    live_timer: Object | None = None,
+    live_deployments: Mapping[str, Object] = {},
+    timer_keeps_image: bool = False,
     running_redis: Object | None = None,
 ) -> list[Object]:
     """In the order in which to create them: Redis's name must resolve before a pod asks for it."""
     managed = resource.spec.redis.to_manage
+    live_timer = live_deployments.get(names.timer_name(resource.metadata.name))
     return [
         *(
             redis.managed_redis(
@@ -25,6 +28,10 @@ def children(
             if managed
             else []
         ),
-        *deployments.timer(resource, live_timer),
-        *(child for pool in resource.spec.workers for child in deployments.workers(resource, pool)),
+        *deployments.timer(resource, live_timer, keep_image=timer_keeps_image),
+        *(
+            child
+            for pool in resource.spec.workers
+            for child in deployments.workers(resource, pool, live_deployments)
+        ),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import schedules, sigterm
+from rq_delayed_operator.manifests import schedules, sigterm, versions
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.names import Object
@@ -11,11 +11,12 @@ from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import DelayedQueue, Variable
 
-RETIRE_DIRECTORY = "/etc/rq-delayed/pod"
-RETIRE_FILE = "retire"
+MARKS_DIRECTORY = "/etc/rq-delayed/pod"
+MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
+"""The files in it, through which a running worker sees the operator's annotations on its pod."""
 
 
-def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
+def timer(resource: DelayedQueue, live: Object | None, *, keep_image: bool = False) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
     settings = schedules.settings(resource, live)
@@ -25,6 +26,9 @@ def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
         "resources": resource.spec.timer.resources.to_object(),
         "securityContext": {"readOnlyRootFilesystem": True},
     }
+    if keep_image and live:
+        running = live["spec"]["template"]["spec"]["containers"]
+        container["image"] = next(each["image"] for each in running if each["name"] == "timer")
     spread = {
         "topologyKey": "kubernetes.io/hostname",
         "maxSkew": 1,
@@ -47,7 +51,7 @@ def timer(resource: DelayedQueue, live: Object | None) -> list[Object]:
     ]
 
 
-def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
+def workers(resource: DelayedQueue, pool: Pool, live: Mapping[str, Object]) -> list[Object]:
     """The replicas are those of a new pool; a running pool keeps its own."""
     selector = names.selector(resource.metadata.name, "worker", pool.name)
     settings: dict[Variable, Setting] = {
@@ -58,24 +62,28 @@ def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
         Variable.ON_INTERRUPT: pool.on_interrupt,
         Variable.POOL: pool.name,
         Variable.POD: {"fieldRef": {"fieldPath": "metadata.name"}},
-        Variable.RETIRE_FILE: f"{RETIRE_DIRECTORY}/{RETIRE_FILE}",
+        Variable.RETIRE_FILE: f"{MARKS_DIRECTORY}/retire",
+        Variable.VERSION: {"fieldRef": {"fieldPath": f"metadata.labels['{names.VERSION_LABEL}']"}},
+        Variable.WAIT_FOR_CODE: pool.wait_for_code_seconds,
+        Variable.TRIAL_FAILURES: pool.trial_failures or None,
+        Variable.VERDICT_FILE: f"{MARKS_DIRECTORY}/verdict" if pool.trial_failures else None,
     }
     args = [*_flags(pool), *pool.args, "--", *pool.queues]
     container = _container(resource, "worker", args, settings, ready_path="/readyz") | {
         "resources": pool.resources.to_object() if pool.resources else {},
-        "volumeMounts": [{"name": "rq-delayed", "mountPath": RETIRE_DIRECTORY, "readOnly": True}],
+        "volumeMounts": [{"name": "rq-delayed", "mountPath": MARKS_DIRECTORY, "readOnly": True}],
     }
-    mark = {
-        "path": RETIRE_FILE,
-        "fieldRef": {"fieldPath": f"metadata.annotations['{names.RETIRE_ANNOTATION}']"},
-    }
+    marks = [
+        {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{annotation}']"}}
+        for file, annotation in MARKS.items()
+    ]
     template = pod_template(
         resource,
         selector,
         container=container,
         spec={
             "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,
-            "volumes": [{"name": "rq-delayed", "downwardAPI": {"items": [mark]}}],
+            "volumes": [{"name": "rq-delayed", "downwardAPI": {"items": marks}}],
         },
         overrides=[ca_volume(resource, "worker"), resource.spec.pod_template, pool.pod_template],
     )
@@ -83,7 +91,8 @@ def workers(resource: DelayedQueue, pool: Pool) -> list[Object]:
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     name = names.worker_name(resource.metadata.name, pool.name)
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
-    return [_deployment(resource, name, selector, template, replicas, pool.strategy), *budgets]
+    deployment = _deployment(resource, name, selector, template, replicas, pool.strategy)
+    return [versions.versioned(resource, pool, deployment, live), *budgets]
 
 
 def _flags(pool: Pool) -> list[str]:
@@ -134,10 +143,12 @@ def _deployment(
     replicas: int,
     strategy: Strategy,
 ) -> Object:
+    # Under Handover a template never changes, but for `kubectl rollout restart`.
+    rolling = {"type": "RollingUpdate", "rollingUpdate": strategy.rolling_update.to_object()}
     spec = {
         "replicas": replicas,
         "selector": {"matchLabels": selector},
-        "strategy": strategy.to_object() if strategy.type == "RollingUpdate" else {"type": strategy.type},
+        "strategy": {"type": "Recreate"} if strategy.type == "Recreate" else rolling,
         "template": template,
     }
     return child(resource, names.DEPLOYMENT, name, selector, spec)

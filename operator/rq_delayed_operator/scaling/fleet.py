@@ -1,5 +1,6 @@
 """A pool's Deployment and pods, reduced to what scaling needs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -25,6 +26,11 @@ class Mark:
             annotations.get(names.RETIRE_ANNOTATION, ""),
             int(released) / 1000 if released.isdecimal() else None,
         )
+
+    @property
+    def retired_at(self) -> float:
+        """The operator's tokens are times. One that a person has set counts as just given."""
+        return float(self.token) if self.token.replace(".", "", 1).isdecimal() else math.inf
 
     @property
     def annotations(self) -> dict[str, str | None]:
@@ -70,6 +76,10 @@ class Fleet:
             seen=is_seen(deployment),
             rolling=len(templates) > 1 or has_old_pods(deployment),
         )
+
+    @property
+    def pod_names(self) -> set[str]:
+        return {pod.name for pod in self.pods}
 
     @property
     def ready(self) -> int:

@@ -101,8 +101,7 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
     # After a failover, Redis's clock may have gone back.
     elapsed = 0 if before.time is None else max(0, load.time - before.time)
     # A pod that drains in a rollout already has a successor, so its work is no demand.
-    pods = {pod.name for pod in fleet.pods}
-    processes = [process for process in load.workers if process.pod in pods]
+    processes = load.processes_on(fleet.pod_names)
     busy_seconds = sum(
         min(
             max(0, process.busy_seconds - before.busy_by_process.get(process.name, 0)),

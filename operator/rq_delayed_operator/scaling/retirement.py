@@ -9,7 +9,7 @@ Up is one step. Down, Kubernetes picks the pods to delete, so its choice is prep
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from rq_delayed_operator.load import ProcessLoad
@@ -25,7 +25,10 @@ class Step(NamedTuple):
     """By pod, for those whose mark changes."""
 
 
-def next_step(fleet: Fleet, desired: int, processes: Sequence[ProcessLoad], now: float) -> Step:
+def next_step(
+    fleet: Fleet, desired: int, processes: Sequence[ProcessLoad], now: float, overdue: Collection[str] = ()
+) -> Step:
+    """Pods that are `overdue` are not waited for."""
     replicas = max(fleet.replicas, desired)
     if not fleet.seen or (len(fleet.pods) > fleet.replicas and not fleet.rolling):
         # Kubernetes is still acting on the last change, and may be about to read the marks.
@@ -40,7 +43,9 @@ def next_step(fleet: Fleet, desired: int, processes: Sequence[ProcessLoad], now:
 
     def is_empty(pod: Pod) -> bool:
         echoes = {process.retired for process in by_pod[pod.name]}
-        return bool(pod.mark.token) and (is_starting(pod) or echoes == {pod.mark.token})
+        return bool(pod.mark.token) and (
+            is_starting(pod) or echoes == {pod.mark.token} or pod.name in overdue
+        )
 
     def first_to_retire(pod: Pod) -> tuple[bool, bool, bool, int]:
         running = sum(process.running for process in by_pod[pod.name])

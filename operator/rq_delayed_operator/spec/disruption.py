@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, WithJsonSchema
+from pydantic import ConfigDict, Field, WithJsonSchema
 
 from rq_delayed_operator.spec.base import Model, rules
 
@@ -29,11 +29,22 @@ class RollingUpdate(Model):
     """How many old pods may stop before new ones are ready. With 0, a broken image costs no capacity."""
 
 
+class Handover(Model):
+    max_wait_seconds: int = Field(default=86_400, ge=0, le=30 * 86_400)
+    """How long an old pod stays for its jobs once it has stopped claiming. Then they get the grace period."""
+    max_failures: int = Field(default=20, ge=0, le=10_000)
+    """How many jobs a new version may fail before it stops claiming. 0 takes every version on trust."""
+    max_old_pods: int | None = Field(default=None, ge=0, le=10_000)
+    """How many old pods may stay for their jobs: three times maxReplicas if omitted. The oldest go first."""
+
+
 class Strategy(Model):
-    type: Literal["RollingUpdate", "Recreate"] = "RollingUpdate"
-    """Recreate starts no new pod until all old ones have drained, so two versions never run at once."""
+    type: Literal["RollingUpdate", "Recreate", "Handover"] = "RollingUpdate"
+    """Recreate never runs two versions at once. Handover waits for long jobs, and stops a broken release."""
     rolling_update: RollingUpdate = RollingUpdate()
     """The pace of a RollingUpdate."""
+    handover: Handover = Handover()
+    """The limits of a Handover."""
 
 
 class DisruptionBudget(Model):

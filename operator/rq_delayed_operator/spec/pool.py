@@ -45,6 +45,9 @@ class Pool(Model):
                 "!self.suspend || self.autoscaling.enabled": (
                     "suspend needs autoscaling.enabled: otherwise the operator does not set the replicas"
                 ),
+                "self.strategy.type != 'Handover' || self.autoscaling.enabled": (
+                    "Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas"
+                ),
                 "!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency": (
                     "maxJobsPerProcess must not be below concurrency, or some slots could never be filled: "
                     "lower concurrency, and raise processes to run as many jobs at once"
@@ -54,7 +57,7 @@ class Pool(Model):
     )
 
     name: str = Field(default="default", max_length=15, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
-    """The pool's name. Its Deployment is <resource>-worker-<name>."""
+    """The pool's name. Its Deployment is <resource>-worker-<name>, with a suffix under Handover."""
     queues: list[Annotated[str, Field(max_length=128, pattern=r"^[^\x00-\x1f]+$")]] = Field(
         default=["default"], min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
@@ -75,6 +78,8 @@ class Pool(Model):
     """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
     on_interrupt: Literal["Requeue", "Fail"] = "Requeue"
     """What becomes of a job cut short by a crash or by the grace period. Fail never runs it again."""
+    wait_for_code_seconds: int = Field(default=300, ge=0, le=DAY)
+    """How long a job that a pod can't import waits for a pod that can. With 0 it fails at once."""
     protect_after_seconds: int = Field(default=60, ge=0, le=7 * DAY)
     """Node autoscalers are kept off a pod while it has a job that has run this long. 0 turns that off."""
     suspend: bool = False
@@ -84,7 +89,7 @@ class Pool(Model):
     resources: Resources | None = None
     """The worker container's CPU and memory."""
     strategy: Strategy = Strategy()
-    """How an edit replaces the pool's pods, as in a Deployment."""
+    """How an edit replaces the pool's pods."""
     disruption_budget: DisruptionBudget | None = None
     """Limits how many of the pool's pods are evicted at once, in a node's drain for example."""
     pod_template: PodTemplate = Field(default={})
@@ -96,3 +101,13 @@ class Pool(Model):
     def slots(self) -> int:
         """The jobs that one pod runs at once."""
         return self.processes * self.concurrency
+
+    @property
+    def max_old_pods(self) -> int:
+        limit = self.strategy.handover.max_old_pods
+        return 3 * self.autoscaling.max_replicas if limit is None else limit
+
+    @property
+    def trial_failures(self) -> int:
+        """The cap of a new version, or 0 if it has no trial."""
+        return self.strategy.handover.max_failures if self.strategy.type == "Handover" else 0

@@ -44,6 +44,10 @@ class Variable(StrEnum):
     POOL = auto()
     POD = auto()
     RETIRE_FILE = auto()
+    VERSION = auto()
+    WAIT_FOR_CODE = auto()
+    TRIAL_FAILURES = auto()
+    VERDICT_FILE = auto()
     SCHEDULES_JSON = auto()
     SCHEDULES_GENERATION = auto()
 

@@ -31,11 +31,26 @@ class JobCounts(Model):
     """Jobs that are running."""
 
 
+class VersionStatus(Model):
+    name: str
+    """The version, as in its pods' label rq-delayed.io/version and in `rq-delayed requeue --version`."""
+    image: str
+    """Its image."""
+    stage: str
+    """Trial, Untried (on trial, with no jobs to judge it by), Passed or Stopped."""
+    cause: str | None = None
+    """Why it passed or was stopped."""
+    replicas: int
+    """The replicas of its Deployment."""
+    ready_replicas: int
+    """Its pods that are ready."""
+
+
 class PoolStatus(JobCounts):
     name: str
     """The pool's name."""
     replicas: int
-    """The replicas of the pool's Deployment."""
+    """The replicas of the pool's Deployment, or of all its versions'."""
     ready_replicas: int
     """Pods that are ready."""
     retiring_replicas: int
@@ -44,6 +59,8 @@ class PoolStatus(JobCounts):
     """The replicas that the pool is heading for."""
     reason: str
     """Why it is that many."""
+    versions: list[VersionStatus] | None = None
+    """Under Handover: the version that the spec asks for, then the older ones that are still kept."""
 
 
 class ScheduleStatus(Model):

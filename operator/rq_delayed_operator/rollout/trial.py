@@ -1,0 +1,74 @@
+"""The verdict on a version, from the outcomes that Redis has counted for it and for the last good one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from rq_delayed_operator.load import Load, Outcomes
+from rq_delayed_operator.rollout.versions import Stage, Version
+
+ENOUGH_FINISHED = 5
+"""A version passes with this many finished jobs, if fewer have failed."""
+LEAST_SHARE_FINISHED = 0.1
+"""At its cap, a version that finishes this share has ordinary failures, and is not broken."""
+OUTAGE_FAILURES = 10
+"""The last good version is failing too once this many of its jobs have, with none finished in between."""
+SAME_MOMENT_SECONDS = 5
+"""A backlog can run out between the last good version's last job and the new one's."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one reading says about one version."""
+
+    outcomes: Outcomes
+    running: int
+    is_uncounted: bool
+    """Its pods run a release of rq-delayed that counts no outcomes and obeys no cap."""
+
+    @classmethod
+    def of(cls, version: Version, load: Load) -> Self:
+        processes = load.processes_on(version.fleet.pod_names)
+        return cls(
+            outcomes=(load.versions or {}).get(version.name, Outcomes()),
+            running=sum(process.running for process in processes),
+            is_uncounted=bool(processes) and not any("trial" in process.features for process in processes),
+        )
+
+    def is_held(self, cap: int) -> bool:
+        """Whether there are jobs, or could be, that only another version may take."""
+        return bool(self.outcomes.missing) or 0 < cap <= self.running + self.outcomes.failed
+
+
+class Verdict(NamedTuple):
+    stage: Stage
+    cause: str
+
+
+def on_its_own_record(outcomes: Outcomes, cap: int) -> Verdict | None:
+    """A version can pass by itself. Failing takes a comparison."""
+    finished, failed = outcomes.finished, outcomes.failed
+    if (finished >= min(ENOUGH_FINISHED, cap) and finished > failed) or (
+        failed >= cap and finished >= LEAST_SHARE_FINISHED * (finished + failed)
+    ):
+        return Verdict(Stage.PASSED, f"it finished {finished:,} of its first {finished + failed:,} jobs")
+    return None
+
+
+def beside(control: Evidence | None, outcomes: Outcomes, cap: int) -> Verdict | None:
+    """For a version that has not passed by itself. None until the `control` has run jobs since it failed."""
+    if outcomes.failed < cap:
+        return None
+    tried = outcomes.finished + outcomes.failed
+    stop = Verdict(Stage.STOPPED, f"{outcomes.failed:,} of its {tried:,} jobs failed")
+    if outcomes.error:
+        stop = stop._replace(cause=f"{stop.cause}, most often with {outcomes.error}")
+    # No outage explains code that is not there.
+    if control is None or control.is_uncounted or 2 * outcomes.unimportable > outcomes.failed:
+        return stop
+    since = max(outcomes.first_failed_at or 0, (outcomes.last_failed_at or 0) - SAME_MOMENT_SECONDS)
+    other = control.outcomes
+    if other.failed_in_a_row >= min(OUTAGE_FAILURES, cap) and (other.last_failed_at or 0) >= since:
+        return Verdict(Stage.PASSED, "its jobs fail, but so do those of the last good version")
+    if not other.failed_in_a_row and other.last_finished_at and other.last_finished_at >= since:
+        return stop
+    return None

@@ -1,0 +1,38 @@
+"""What in a valid spec may not do what its author thinks."""
+
+import re
+from collections.abc import Iterator
+
+from rq_delayed_operator.load import FailedReading, Load, Reading
+from rq_delayed_operator.observed import Observed, Problem, has_old_pods
+from rq_delayed_operator.spec.resource import Spec
+
+
+def find(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> list[Problem]:
+    ignored = _fields_that_pods_ignore(spec, observed, reading.load) if isinstance(reading, Reading) else ()
+    return [*_doubtful_queues(spec), *ignored]
+
+
+def _doubtful_queues(spec: Spec) -> Iterator[Problem]:
+    """By the same rule as the worker's warning, which nobody sees while a pool has no pods."""
+    for name in spec.queues:
+        if separator := re.search(r"[,\s]", name):
+            advice = "if you meant several, list them apart"
+            yield Problem("QueueName", f"{name!r} is one queue, with {separator[0]!r} in its name: {advice}")
+
+
+def _fields_that_pods_ignore(spec: Spec, observed: Observed, load: Load) -> Iterator[Problem]:
+    for pool in spec.workers:
+        deployment = observed.deployment(pool.name)
+        if deployment is None or has_old_pods(deployment):
+            continue
+        processes = load.processes_on({pod["metadata"]["name"] for pod in observed.pods_of(deployment)})
+        in_use = {
+            "strategy.handover.maxFailures": pool.trial_failures,
+            "waitForCodeSeconds": pool.wait_for_code_seconds,
+            "protectAfterSeconds": pool.protect_after_seconds,
+        }
+        fields = ", ".join(name for name, value in in_use.items() if value)
+        if fields and processes and not any(process.features for process in processes):
+            cure = "upgrade rq-delayed in the image, or set them to 0"
+            yield Problem("OldPods", f"The pods of the pool {pool.name} are too old for {fields}: {cure}")

@@ -1,0 +1,195 @@
+"""Handover's decisions, on the model of support/rollouts.py. The cluster tests have the wiring."""
+
+import random
+
+import pytest
+
+from rq_delayed_operator.load import Outcomes
+from rq_delayed_operator.rollout import report, trial
+from rq_delayed_operator.rollout.trial import Evidence
+from support.rollouts import CAP, START_SECONDS, World
+
+DAY = 86_400
+
+
+def failure(world):
+    return report.failure("default", world.plan).message
+
+
+def test_a_long_job_outlasts_three_deploys_and_holds_up_none():
+    world = World()
+    world.add_jobs(1, DAY)
+    world.run(20)
+    for image in ("good:1", "good:2", "good:3"):
+        world.deploy(image)
+        world.run(START_SECONDS + 3)
+        assert world.claimers() == [image]
+        assert report.unfinished("default", world.plan) is None
+    assert (world.cut_short, len(world.releases["good:0"].pods)) == ([], 1)
+
+
+def test_a_release_whose_jobs_all_raise_is_stopped_and_the_last_good_one_does_the_rest():
+    world = World()
+    world.add_jobs(300)
+    world.deploy("raises:1")
+    world.run(80)
+    bad = world.releases["raises:1"]
+    assert (bad.notes.stage, bad.outcomes["failed"], bad.pods, world.waiting) == ("Stopped", CAP, [], [])
+    assert failure(world) == (
+        f"Pool default: version {bad.name} (raises:1) was stopped: 6 of its 6 jobs failed, most often with "
+        "KeyError: 'price'. The last good version, v0 (good:0), serves. Apply a fix or the earlier spec. "
+        f"`rq-delayed requeue --version {bad.name}` puts its jobs back"
+    )
+
+
+@pytest.mark.parametrize("way_out", ["good:0", "good:2"])
+def test_the_earlier_spec_or_a_fix_ends_the_stall(way_out):
+    world = World()
+    world.add_jobs(400)
+    world.deploy("raises:1")
+    world.run(20)
+    world.deploy(way_out)
+    world.run(60)
+    assert (list(world.releases), world.stage(way_out)) == ([way_out], "Passed")
+
+
+def test_an_outage_that_fails_both_versions_blocks_no_release():
+    world = World()
+    world.outage = True
+    world.add_jobs(300)
+    world.deploy("good:1")
+    world.run(60)
+    assert (list(world.releases), world.stage("good:1")) == (["good:1"], "Passed")
+
+
+@pytest.mark.parametrize("image", ["raises:1", "crashes:1"])
+def test_a_trial_stays_open_through_a_scale_to_zero(image):
+    world = World(min_replicas=0)
+    world.deploy(image)
+    world.run(30)
+    assert (world.stage(image), report.unfinished("default", world.plan)) == ("Untried", None)
+    assert not any(release.pods for release in world.releases.values())
+    world.add_jobs(50)
+    world.run(30)
+    assert (world.waiting, world.releases["good:0"].outcomes["finished"] >= 50) == ([], True)
+
+
+def test_a_version_that_had_no_work_passes_later_without_waking_the_old_one():
+    world = World()
+    world.deploy("good:1")
+    world.run(30)
+    for _ in range(10):
+        world.add_jobs(1)
+        world.run(3)
+        assert world.claimers() == ["good:1"]
+    assert list(world.releases) == ["good:1"]
+
+
+def test_a_held_version_waits_for_the_last_good_one_to_run_a_job():
+    world = World()
+    world.deploy("raises:1")
+    world.run(30)
+    world.add_jobs(CAP)
+    world.run(30)
+    assert "its next jobs show" in report.doubt("default", world.plan, world.read().load).message
+    world.add_jobs(1)
+    world.run(3)
+    assert world.stage("raises:1") == "Stopped"
+
+
+def test_going_back_to_a_reused_tag_is_not_tried():
+    world = World()
+    world.deploy("raises:1", as_tag="good:0")
+    world.run(30)
+    world.add_jobs(50)
+    world.run(30)
+    assert (world.claimers(), len(world.waiting)) == ([], 50 - CAP)
+    assert "No version can serve: the tag good:0 has been reused" in failure(world)
+    assert "takes the image sha256:good:0" in failure(world)
+
+
+@pytest.mark.parametrize("limit", [{"maxWaitSeconds": 25}, {"maxOldPods": 2}])
+def test_the_oldest_pod_goes_when_it_is_past_a_limit(limit):
+    world = World(**limit)
+    world.autoscaling["maxReplicas"] = 1
+    for number in (1, 2, 3):
+        world.add_jobs(1, DAY)
+        world.run(1)
+        world.deploy(f"good:{number}")
+        world.run(9)
+        assert number == 3 or not world.cut_short
+    world.run(7)
+    assert [len(world.releases[f"good:{number}"].pods) for number in range(3)] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("finished", "failed", "stage"),
+    [(4, 0, None), (5, 4, "Passed"), (5, 19, None), (3, 20, "Passed"), (2, 20, "Stopped"), (0, 19, None)],
+)
+def test_ordinary_failures_are_not_a_broken_release(finished, failed, stage):
+    outcomes = Outcomes(finished=finished, failed=failed)
+    verdict = trial.on_its_own_record(outcomes, 20) or trial.beside(None, outcomes, 20)
+    assert (verdict and verdict.stage) == stage
+
+
+def test_what_the_last_good_version_did_before_the_failures_says_nothing():
+    outcomes = Outcomes(failed=20, first_failed_at=100, last_failed_at=900)
+    for earlier in (Outcomes(last_finished_at=800), Outcomes(failed_in_a_row=50, last_failed_at=800)):
+        assert trial.beside(Evidence(earlier, 0, is_uncounted=False), outcomes, 20) is None
+
+
+def test_an_outage_does_not_excuse_a_version_that_cannot_import_its_jobs():
+    failing = Evidence(Outcomes(failed_in_a_row=50, last_failed_at=900), 0, is_uncounted=False)
+    outcomes = Outcomes(failed=20, unimportable=20, first_failed_at=899, last_failed_at=900)
+    assert trial.beside(failing, outcomes, 20).stage == "Stopped"
+
+
+def test_jobs_that_a_version_has_put_back_wake_the_last_good_one_from_zero():
+    world = World(min_replicas=0)
+    world.deploy("good:1")
+    world.run(30)
+    world.releases["good:1"].outcomes["missing"] = 1
+    world.run(START_SECONDS + 2)
+    assert world.claimers() == ["good:0"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_time(seed):
+    chance = random.Random(seed)
+    world = World(maxWaitSeconds=60, maxOldPods=4)
+    # In the runs without a broken release, no second passes in which nothing claims.
+    kinds, has_outages = chance.choice([["good"], ["good", "raises", "crashes"]]), seed % 4 == 0
+    allowed_gap = 0 if kinds == ["good"] and not has_outages else START_SECONDS + 2
+    images, gap = ["good:0"], 0
+    for _ in range(300):
+        event = chance.choices(
+            ["deploy", "revert", "jobs", "long job", "scale", "outage", None], [3, 1, 4, 2, 2, 1, 60]
+        )[0]
+        if event == "deploy":
+            images.append(f"{chance.choice(kinds)}:{len(images)}")
+            world.deploy(images[-1])
+        elif event == "revert":
+            world.deploy(chance.choice(images))
+        elif event == "jobs":
+            world.add_jobs(chance.choice([1, 5, 100]), chance.choice([1, 3]))
+        elif event == "long job":
+            world.add_jobs(1, chance.choice([30, 200]))
+        elif event == "scale":
+            world.autoscaling |= {"maxReplicas": chance.randint(2, 5), "minReplicas": chance.randint(1, 2)}
+        elif event == "outage":
+            world.outage = has_outages and not world.outage
+        world.tick(writes=chance.randrange(4) if chance.random() < 0.05 else None)
+
+        gap = 0 if world.claimers() else gap + 1
+        assert gap <= allowed_gap
+        for image, release in world.releases.items():
+            assert has_outages or release.outcomes["failed"] <= CAP
+            assert has_outages or release.notes.stage != ("Stopped" if "good" in image else "Passed")
+    for pod, at, newer in world.cut_short:
+        assert pod.mark.token
+        assert at - pod.mark.retired_at >= 60 or newer >= 4
+
+    world.outage, world.waiting = False, [1] * 100
+    world.deploy("good:last")
+    world.run(100)
+    assert (list(world.releases), world.stage("good:last")) == (["good:last"], "Passed")
