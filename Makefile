@@ -25,6 +25,7 @@ SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
 export OPERATOR_IMAGE := localhost/rq-delayed:dev
 export APP_IMAGE := localhost/rq-delayed-test:dev
+export RELEASE_IMAGE := localhost/rq-delayed-test:last-release
 EXAMPLE_IMAGE := localhost/shop:dev
 
 BIN := .venv/bin
@@ -33,14 +34,14 @@ ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
-.PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image constraints
+.PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image release-image constraints
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
 # Their programs come before that, so that only one micromamba runs at a time.
 test:
 	hack/cluster provider
 	hack/tools actionlint shellcheck $(OLDEST_PYTHON) $(NEWEST_PYTHON)
-	$(MAKE) --no-print-directory --jobs=2 app-image lint releases .venv-oldest/installed .venv-newest/installed
+	$(MAKE) --no-print-directory --jobs=2 release-image lint .venv-oldest/installed .venv-newest/installed
 	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest test-rq test-cluster
 
 lint: $(VENV)
@@ -88,8 +89,8 @@ test-fast: $(VENV)
 	hack/tools redis-server
 	$(BIN)/pytest -n $(JOBS) -m "not cluster and not slow" $(ARGS)
 
-test-cluster: $(VENV) app-image
-	$(ON_CLUSTER) $(BIN)/pytest -m cluster $(ARGS)
+test-cluster: $(VENV) release-image
+	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
 
 chaos: $(VENV) releases
 	hack/tools redis-server
@@ -124,6 +125,12 @@ image: cluster-setup
 
 app-image: image
 	hack/cluster build-image $(APP_IMAGE) tests/cluster/app $(OPERATOR_IMAGE)
+
+release-image: app-image releases
+	rm -rf tests/cluster/release/dist
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir tests/cluster/release/dist \
+	  "$$(PYTHONPATH=tests $(BIN)/python -c 'from support.releases import *; print(Version(RELEASES[-1]).source)')"
+	hack/cluster build-image $(RELEASE_IMAGE) tests/cluster/release $(APP_IMAGE)
 
 $(VENV): pyproject.toml constraints.txt
 	test -d .venv || $(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""kubectl and helm for the cluster tests, which know a cluster only by KUBECONFIG and three image names."""
+"""kubectl and helm for the cluster tests, which know a cluster only by KUBECONFIG and four image names."""
 
 import json
 import os
@@ -19,7 +19,7 @@ class CommandError(Exception):
 
 
 def setting(name):
-    """KUBECONFIG, OPERATOR_IMAGE, APP_IMAGE or REDIS_IMAGE."""
+    """KUBECONFIG, OPERATOR_IMAGE, APP_IMAGE, RELEASE_IMAGE or REDIS_IMAGE."""
     if not os.environ.get(name):
         raise LookupError(f"{name} is not set: run the cluster tests with `make test-cluster`")
     return os.environ[name]
@@ -82,8 +82,8 @@ class Namespace:
     def helm(self, *args):
         return run("helm", "--kubeconfig", setting("KUBECONFIG"), "-n", self.name, *args)
 
-    def install_chart(self, *args, chart=CHART):
-        repository, tag = setting("OPERATOR_IMAGE").rsplit(":", 1)
+    def install_chart(self, *args, chart=CHART, image=None):
+        repository, tag = (image or setting("OPERATOR_IMAGE")).rsplit(":", 1)
         values = f"image.repository={repository},image.tag={tag},redis.image={setting('REDIS_IMAGE')}"
         flags = ["--install", "--set-string", values, "--wait", "--timeout=2m"]
         self.helm("upgrade", "rq-delayed", str(chart), *flags, *args)

@@ -1,0 +1,28 @@
+"""A resource that the last release's chart, operator and pods made, with jobs flowing through its upgrade."""
+
+from support.cluster import condition, eventually, setting, worker_names
+from support.deploys import deploy, orders, versions, wait_idle
+from support.releases import RELEASES, Version
+
+
+def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, operator):
+    old_image = setting("RELEASE_IMAGE")
+    try:
+        operator.install_chart(chart=Version(RELEASES[-1]).source / "charts/rq-delayed", image=old_image)
+        deploy(namespace, "old", strategy="RollingUpdate", image=old_image)
+        orders(namespace, "place(2000)")
+        before = worker_names(namespace)
+    finally:
+        operator.install_chart()
+
+    warning = eventually(lambda: condition(namespace.get("dq", "app"), "SpecWarning"))
+    assert (warning["reason"], "waitForCodeSeconds" in warning["message"]) == ("OldPods", True)
+    assert not worker_names(namespace) & before
+
+    resource = deploy(namespace, "new")
+    eventually(lambda: versions(namespace.get("dq", "app"))[0]["stage"] == "Passed")
+    assert not condition(resource, "SpecWarning")
+    orders(namespace, "hurry()")
+    assert wait_idle(namespace)["failed"] == 0
+    runs = orders(namespace, "runs()")
+    assert (len(runs), len(dict(runs)), {by for _, by in runs}) == (2000, 2000, {"old", "new"})
