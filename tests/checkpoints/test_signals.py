@@ -231,7 +231,9 @@ def test_a_death_during_a_drain_is_no_crash(rig, queue, journal):
 
     for worker in draining:
         worker.signal(signal.SIGTERM)
-        worker.wait_for_log("Draining")
+    wait_for(
+        lambda: sum(rig.redis.hexists(key, "draining") for key in rig.redis.keys("rq:dq:v1:lease:*")) == 2
+    )
     for worker in (steady, *draining):
         worker.kill()
 

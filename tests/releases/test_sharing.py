@@ -9,7 +9,7 @@ from rq.job import Dependency
 
 from releases.steps import CALLBACKS, json_of, load, output, schedules_file
 from support import jobs
-from support.releases import TODAY
+from support.releases import RELEASES, TODAY, Version
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -172,3 +172,16 @@ def test_a_release_finishes_the_jobs_that_a_version_on_trial_cannot_import(rig, 
     rig.wait_status("finished", *backlog)
     wait_for(lambda: load(timer)["versions"]["v2"]["failed"] == 3)
     assert [] in [worker["features"] for worker in load(timer)["workers"]]
+
+
+def test_a_checkpoint_outlives_a_recovery_by_the_last_releases_timer(rig, queue, journal):
+    Version(RELEASES[-1]).timer(rig, "default")
+    job = queue.enqueue("checkpoints.app.stuck", "a")
+    worker = rig.worker()
+    journal.wait("start")
+    wait_for(lambda: rig.redis.hexists(job.key, "dq:v1:checkpoint"))
+    worker.kill()
+    rig.wait_status("queued", job)
+    journal.open()
+    rig.burst()
+    assert [entry.value for entry in journal.entries("resumed")] == [None, "halfway"]
