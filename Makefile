@@ -31,7 +31,7 @@ EXAMPLE_IMAGE := localhost/shop:dev
 BIN := .venv/bin
 VENV := .venv/installed
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
-OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py
+OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
 SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
 .PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image release-image constraints

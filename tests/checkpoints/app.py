@@ -129,3 +129,8 @@ def carry(value):
     if last_checkpoint("nothing") == "nothing":
         checkpoint(value)
     return last_checkpoint("nothing")
+
+
+def never_resume():
+    checkpoint("begun")
+    checkpoint("halfway")

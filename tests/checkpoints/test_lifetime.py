@@ -4,13 +4,14 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from freezegun import freeze_time
 from rq import Repeat, Retry
 
 from checkpoints import app
 from rq_delayed import checkpoint, draining, last_checkpoint
 from rq_delayed.store.leases import Cause, Lease, Terms, close_lease
 from rq_delayed.store.progress import MOST_LISTED, add_handed_back
-from rq_delayed.testing import AsyncTestWorker, TestWorker
+from rq_delayed.testing import AsyncTestWorker, TestWorker, TooManyRunsError
 from rq_delayed.testing.database import open_session
 from support import apps
 
@@ -131,6 +132,22 @@ def test_a_value_comes_back_equal(queue):
 def test_or_is_refused_at_the_call(value, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         checkpoint(value)
+
+
+def test_a_frozen_clock_loses_no_checkpoint(queue):
+    with (
+        freeze_time("2030-01-04") as frozen,
+        TestWorker(queue, clock=frozen, drain_after=2, max_runs=5) as worker,
+    ):
+        queue.enqueue(app.rows, 4)
+        assert [each.result for each in worker.run()] == [None, [3]]
+
+
+def test_getting_to_the_same_checkpoint_again_is_no_progress(rig, queue):
+    job = queue.enqueue(app.never_resume)
+    with TestWorker(queue, drain_after=1, max_runs=3) as worker, pytest.raises(TooManyRunsError):
+        worker.run()
+    assert rig.redis.zrange("rq:dq:v1:handed-back:default", 0, -1, withscores=True) == [(job.id.encode(), 3)]
 
 
 def test_the_report_is_bounded_and_has_the_worst_first(rig, queue):

@@ -71,13 +71,18 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     for name, field in _FROM_THE_JOB:
         if value := claim.fields.get(field):
             request[name] = value
-    if keys.STAMP_FIELD in claim.fields:
+    if keys.STAMP_FIELD in claim.fields and not _is_of_an_earlier_release(claim):
         request["has_progress"] = True
         if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
             request["checkpoint"] = checkpoint
     if outcome.commands:
         request["commands"] = outcome.commands
     return request
+
+
+def _is_of_an_earlier_release(claim: Claim) -> bool:
+    """Its claim has not dropped a stale checkpoint, which recording its verdict must not revive."""
+    return bool(claim.verdict) and claim.fields.get(keys.ATTEMPT_FIELD) != claim.execution_id.encode()
 
 
 def _entry(claim: Claim, outcome: Outcome, result: Result) -> tuple[object, ...]:

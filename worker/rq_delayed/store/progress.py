@@ -1,7 +1,7 @@
 """Checkpoints and counts of hand-backs. lib/progress.lua is the other side."""
 
-import time
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 from rq_delayed.store import keys
@@ -15,10 +15,12 @@ MOST_LISTED = 20
 # What `hand_backs_of` needs of a job's hash.
 COUNT_FIELDS = (keys.HAND_BACKS_FIELD, keys.STAMP_FIELD, b"created_at")
 
+_numbers = count(1)
+
 
 def save_checkpoints(lease: Lease, claims: Sequence[Claim], **marks: bool) -> list[Answer]:
     """Stores the checkpoint that each has in its fields now. checkpoint.lua names the `marks`."""
-    number = str(time.monotonic_ns() // 1000)  # before the values are read, so a higher one has none older
+    number = next(_numbers)  # before the values are read, so a higher one has none older
     entries = []
     for claim in claims:
         value = claim.fields.get(keys.CHECKPOINT_FIELD)
@@ -27,10 +29,10 @@ def save_checkpoints(lease: Lease, claims: Sequence[Claim], **marks: bool) -> li
     return [Answer(answer.decode()) for answer in answers]
 
 
-def hand_backs_of(count: bytes | None, stamp: bytes | None, created_at: bytes | None) -> int:
+def hand_backs_of(stored: bytes | None, stamp: bytes | None, created_at: bytes | None) -> int:
     """0 if the count is that of an earlier job with the same id."""
     is_its_own = stamp and stamp.partition(b" ")[0] == created_at
-    return int(count) if count and count.isdigit() and is_its_own else 0
+    return int(stored) if stored and stored.isdigit() and is_its_own else 0
 
 
 def add_handed_back(session: Session, reading: dict[str, Any]) -> None:
@@ -40,5 +42,5 @@ def add_handed_back(session: Session, reading: dict[str, Any]) -> None:
         queue["handedBackRepeatedly"] = 0
     for name, total, *worst in session.run("handed_back", queues=list(queues), most=MOST_LISTED):
         queues[text(name)]["handedBackRepeatedly"] = total
-        jobs += [{"id": text(job_id), "queue": text(name), "count": count} for job_id, count in worst]
+        jobs += [{"id": text(job_id), "queue": text(name), "count": times} for job_id, times in worst]
     reading["handedBack"] = sorted(jobs, key=lambda job: -job["count"])[:MOST_LISTED]

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Saves the checkpoints of running jobs, and notes those whose function a drain has ended. A repeat does nothing.
--- args: lease, number (higher in each call), entries: {execution[, value][, is_interrupted][, goes_back]}...
+-- args: lease, number (higher in each call of a process), entries: {execution[, value][, is_interrupted][, goes_back]}...
 -- Returns each execution's ownership.
 -- Invariant: only an attempt that owns its job writes, and a call that arrives late undoes no later one.
 --#use hand_back
@@ -14,7 +14,7 @@ for i, entry in ipairs(args.entries) do
   local queue = lease and try('HGET', lease.held_key, execution)
   answers[i] = queue and ownership(lease, queue, execution, id, execution_id) or 'unknown'
   if answers[i] == 'owned' then
-    if entry.value and tonumber(args.number) > (tonumber(try('HGET', record, SAVED) or 0) or 0) then
+    if entry.value and args.number > (tonumber(try('HGET', record, SAVED) or 0) or 0) then
       save_checkpoint(queue, id, job, record, entry.value)
       try('HSET', record, SAVED, args.number)
     end

@@ -30,7 +30,9 @@ local function judge(lease, job, record, cause)
   if IS_VERDICT[cause] then return cause end
   if cause == 'overdue' and outlasted_timeout(job, record) then return 'timeout' end
   -- A job that makes checkpoints has agreed to be resumed.
-  if lease.on_interrupt == 'fail' and call('HEXISTS', job, CHECKPOINT) == 0 then return 'interrupted' end
+  if lease.on_interrupt == 'fail' and not (call('HEXISTS', job, CHECKPOINT) == 1 and is_current(job)) then
+    return 'interrupted'
+  end
   if not IS_CRASH[cause] or lease.is_draining then return nil end
   if is_to_blame(lease, try('HINCRBY', job, CRASHES, 1) or 0) then return 'crashed' end
 end

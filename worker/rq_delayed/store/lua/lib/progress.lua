@@ -7,7 +7,8 @@ local CHECKPOINT, HAND_BACKS = 'dq:v1:checkpoint', 'dq:v1:hand_backs'
 local IN_VAIN = 'dq:v1:in_vain' -- the hand-backs since it last made progress
 local ENQUEUED = 'dq:v1:enqueued_at' -- the stamp's second half. Empty while a retry is yet to be queued
 -- In an execution's hash:
-local ADVANCED, INTERRUPTED = 'dq:v1:advanced', 'dq:v1:interrupted'
+local BEGAN_AT = 'dq:v1:began_at' -- a digest of the checkpoint that it found, once it has saved another
+local INTERRUPTED = 'dq:v1:interrupted'
 
 local REPORT_FROM = 3 -- hand-backs in vain
 local REPORTED = dq .. 'handed-back:' -- for each queue, a sorted set of those jobs by that number
@@ -46,16 +47,20 @@ local function resume_progress(queue, id, job)
 end
 
 local function save_checkpoint(queue, id, job, record, value)
-  if call('HGET', job, CHECKPOINT) == value then return end
+  local before = call('HGET', job, CHECKPOINT) or ''
+  if before == value then return end
   call('HSET', job, CHECKPOINT, value)
-  try('HSET', record, ADVANCED, 1)
-  clear_in_vain(queue, id, job)
+  if try('HSETNX', record, BEGAN_AT, redis.sha1hex(before)) == 1 then try('ZREM', REPORTED .. queue, id) end
   stamp(job)
 end
 
 local function count_hand_back(queue, id, job, record)
   try('HINCRBY', job, HAND_BACKS, 1)
-  local in_vain = try('HEXISTS', record, ADVANCED) ~= 1 and try('HINCRBY', job, IN_VAIN, 1) or 0
+  local began_at = try('HGET', record, BEGAN_AT)
+  if began_at and began_at ~= redis.sha1hex(call('HGET', job, CHECKPOINT) or '') then
+    return clear_in_vain(queue, id, job)
+  end
+  local in_vain = try('HINCRBY', job, IN_VAIN, 1) or 0
   if in_vain >= REPORT_FROM then try('ZADD', REPORTED .. queue, in_vain, id) end
 end
 
