@@ -136,7 +136,7 @@ def test_or_is_refused_at_the_call(value, cause):
 
 def test_a_frozen_clock_loses_no_checkpoint(queue):
     with (
-        freeze_time("2030-01-04") as frozen,
+        freeze_time("2030-01-04", ignore=["kubernetes"]) as frozen,
         TestWorker(queue, clock=frozen, drain_after=2, max_runs=5) as worker,
     ):
         queue.enqueue(app.rows, 4)

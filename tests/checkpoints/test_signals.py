@@ -154,7 +154,7 @@ def test_an_attempt_that_has_lost_its_job_saves_nothing(rig, queue, journal):
     replaced = queue.enqueue(app.checkpoint_between_gates, "replaced")
     deleted = queue.enqueue(app.checkpoint_between_gates, "deleted")
     worker = rig.worker("--concurrency", 3)
-    journal.wait("start", count=3)
+    wait_for(lambda: all(stored(job, CHECKPOINT) for job in (canceled, replaced, deleted)))
     canceled.cancel()
     deleted.delete()
     new = rig.stock_queue("other").enqueue(app.rows, 2, job_id=replaced.id)

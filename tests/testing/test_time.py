@@ -118,7 +118,7 @@ def test_a_job_that_books_itself_for_ever_meets_a_bound_that_names_it(queue):
 
 
 def test_a_frozen_clock_is_followed_and_moved(queue):
-    with freeze_time(NOON) as frozen, TestWorker(queue, clock=frozen) as worker:
+    with freeze_time(NOON, ignore=["kubernetes"]) as frozen, TestWorker(queue, clock=frozen) as worker:
         queue.enqueue(app.book_next_by_python, 600)
         runs = worker.advance(minutes=30)
         assert minutes(runs) == [0, 10, 20, 30]

@@ -25,7 +25,7 @@ SAVE_SECONDS = 0.25
 # A checkpoint that stands for more work than this is saved before the job goes on, since the next step may
 # kill the process or hold the GIL. A tight loop never gets that far ahead, and so never waits.
 AHEAD_SECONDS = 0.5
-PATIENCE_SECONDS = 0.5
+PATIENCE_SECONDS = 2  # for that save. After a longer one, no job waits until Redis has answered
 
 
 @dataclass(slots=True)
