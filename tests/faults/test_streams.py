@@ -53,10 +53,11 @@ def test_a_closed_file_is_taken_out_of_sys_stdout_while_other_jobs_run(rig, queu
     assert "said on stdout" in worker.log
 
 
-def test_a_descriptor_that_another_thread_closes_costs_no_print(rig, queue):
-    job = queue.enqueue(app.print_while_descriptor_1_comes_and_goes, 5000)
-    log = rig.burst(env=BUFFERED).log
-    assert (job.get_status(), log.count("a line\n")) == ("finished", 5000)
+@pytest.mark.parametrize("redirected", [False, True])
+def test_a_descriptor_that_is_closed_during_a_print_costs_no_line(rig, queue, redirected):
+    job = queue.enqueue(app.print_as_descriptor_1_is_closed, redirected=redirected)
+    assert "a line\n" in rig.burst(env=BUFFERED).log
+    assert job.return_value() is True
 
 
 def test_a_job_that_disables_logging_silences_only_its_own_lines(rig, queue):

@@ -70,20 +70,19 @@ def disable_logging_and_fail():
     raise ValueError("failed in silence")
 
 
-def print_while_descriptor_1_comes_and_goes(lines):
-    done, saved = threading.Event(), os.dup(1)
+def print_as_descriptor_1_is_closed(*, redirected):
+    """At the worst moment at which a neighbour could close it: after any check, and before the write."""
 
-    def close_and_reopen():
-        while not done.is_set():
+    def close_before_write(frame, event, function):
+        if event == "c_call" and function is os.write:
+            sys.setprofile(None)
             os.close(1)
-            os.dup2(saved, 1)
 
-    threading.Thread(target=close_and_reopen).start()
-    try:
-        for _ in range(lines):
-            print("a line")
-    finally:
-        done.set()
+    if redirected:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.setprofile(close_before_write)
+    print("a line")
+    return sys.getprofile() is None
 
 
 def reuse_descriptor():
