@@ -16,13 +16,27 @@ from support import jobs
 
 # Every key that the commit of the job "victim" on the queue "own" can touch, but for the lease's own two.
 KEYS = {
-    "hash": ["job:victim", "execution:{execution}", "worker:w", "dq:v1:stats:own", "rl:scarce", "job:child"],
+    "hash": [
+        "job:victim",
+        "execution:{execution}",
+        "worker:w",
+        "dq:v1:stats:own",
+        "rl:scarce",
+        "job:child",
+        "dq:v1:version::v",
+    ],
     "zset": [
         *("finished:own", "failed:own", "scheduled:own", "wip:own", "executions:victim", "deferred:later"),
-        *("rl:scarce:allowed", "rl:scarce:rate_limited"),
+        *("rl:scarce:allowed", "rl:scarce:rate_limited", "dq:v1:errors::v", "dq:v1:missing::v"),
     ],
     "list": ["queue:own", "queue:later", "dq:v1:releasing", "dq:v1:timer-bell:own"],
-    "set": ["job:victim:dependents", "job::child:dependencies", "worker:w:executions", "group:team"],
+    "set": [
+        "job:victim:dependents",
+        "job::child:dependencies",
+        "worker:w:executions",
+        "group:team",
+        "dq:v1:lacking:own",
+    ],
     "stream": ["results:victim"],
 }
 WRITERS = {
@@ -43,6 +57,8 @@ keeps = st.sampled_from([0, 1000, LONGEST_SECONDS, FOREVER])
 @st.composite
 def outcomes(draw):
     kind, keep = draw(st.sampled_from(Kind)), draw(keeps)
+    if kind is Kind.PUT_BACK:
+        return Outcome(kind=kind, ended=2e9, error="ImportError", lacks_code=True)
     result = (
         Result(ResultType.SUCCESSFUL, draw(st.sampled_from([None, b"small", LARGE])), keep) if keep else None
     )
@@ -55,6 +71,7 @@ def outcomes(draw):
         fields={b"description": draw(st.sampled_from([b"changed", LARGE]))},
         delay=draw(st.sampled_from([0, 0.5, LONGEST_SECONDS])) if runs_again else 0,
         at_front=draw(st.booleans()),
+        error="ValueError" if kind in (Kind.FAILED, Kind.RETRIED) else None,
     )
 
 
@@ -78,7 +95,10 @@ def stored(redis, job_id, queue):
     }
 
 
-def whole(outcome):
+def whole(outcome, claim):
+    if outcome.kind is Kind.PUT_BACK:
+        fields = [b"queued" if claim.job_id == "victim" else b"scheduled", claim.fields[b"description"]]
+        return {"fields": fields, "expires": False, "results": 0, "places": {"scheduled"}}
     runs_again = outcome.kind in (Kind.RETRIED, Kind.REPEATED)
     if outcome.keep == 0 and not runs_again:
         return {"fields": None, "expires": False, "results": 0, "places": set()}
@@ -103,7 +123,8 @@ def claim_three(redis):
     parent = Dependency(["victim"], allow_failure=True)
     Queue("later", connection=redis).enqueue(jobs.identity, job_id="child", depends_on=parent)
     queues = ("before", "own", "after")
-    lease = Lease(Session(redis, Trouble()), "0" * 16, Terms(name="w", queues=queues, slots=3))
+    terms = Terms(name="w", queues=queues, slots=3, version="v", trial_failures=3)
+    lease = Lease(Session(redis, Trouble()), "0" * 16, terms)
     lease.open()
     return lease, lease.take_turn(want=3, queues=queues).claims
 
@@ -136,12 +157,14 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
 
         for index in (0, 2):
             assert turn.answers[index] == "recorded"
-            assert stored(redis, claims[index].job_id, claims[index].queue) == whole(batch[index])
+            assert stored(redis, claims[index].job_id, claims[index].queue) == whole(
+                batch[index], claims[index]
+            )
         answer, after = turn.answers[1], stored(redis, "victim", "own")
         answers_seen.add(answer)
         assert lease.held() == ({claims[1].execution} if answer == "rejected" else set())
         if answer == "recorded":
-            assert after == whole(batch[1])
+            assert after == whole(batch[1], claims[1])
         elif answer == "rejected":
             assert after == before
             assert turn.rejections[0].decode() in damaged
