@@ -18,6 +18,13 @@ provider_restart_api() { # the kubelet starts its static pod again
 }
 
 provider_up() {
-  kind create cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG" --wait 3m
+  kind create cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG" --wait 3m --config - <<YAML
+kind: Cluster
+apiVersion: kind.x-k8s.io/v1alpha4
+nodes: [{role: control-plane}, {role: worker}]
+YAML
+  # With a second node, kind keeps pods off the first.
+  provider_run kubectl taint node "$CLUSTER_NAME-control-plane" node-role.kubernetes.io/control-plane:NoSchedule-
+  provider_run kubectl wait nodes --all --for condition=Ready --timeout 3m
   if (($#)); then provider_load "$@"; fi
 }

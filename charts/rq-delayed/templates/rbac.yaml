@@ -36,7 +36,7 @@ rules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
-# Pods are patched to retire them.
+# Pods are patched to retire them, and to keep node autoscalers off them.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch]

@@ -28,41 +28,43 @@ write_credentials() {
   new_key sa
   openssl req -x509 -new -key "$STATE/pki/ca.key" -subj "/CN=$CLUSTER_NAME" -days 30 \
     -addext keyUsage=critical,keyCertSign,digitalSignature -out "$STATE/pki/ca.crt"
-  new_cert serving /CN=serving "subjectAltName=IP:$NODE_IP,IP:$API_SERVICE_IP,DNS:kubernetes,\
+  new_cert serving /CN=serving "subjectAltName=IP:$NODE_IP,IP:10.244.1.1,IP:$API_SERVICE_IP,DNS:kubernetes,\
 DNS:kubernetes.default,DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.cluster.local"
   new_user admin /CN=admin/O=system:masters
   new_user controller-manager /CN=system:kube-controller-manager
   new_user scheduler /CN=system:kube-scheduler
   new_user proxy /CN=system:kube-proxy
-  new_user kubelet "/CN=system:node:$CLUSTER_NAME/O=system:nodes"
 }
 
-write_node_config() {
-  mkdir "$STATE/cni"
-  cat >"$STATE/cni/10-bridge.conflist" <<JSON
+write_node_config() { # N
+  local dir=$STATE/node-$1
+  mkdir -p "$dir"/{cni,var-lib,var-log}
+  new_user "kubelet-$1" "/CN=system:node:${NODES[$1]}/O=system:nodes"
+  cat >"$dir/cni/10-bridge.conflist" <<JSON
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [{
-  "type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "$POD_CIDR", "routes": [{"dst": "$SERVICE_CIDR"}]}}]}
+  "type": "bridge", "bridge": "cni$1", "isGateway": true, "hairpinMode": true,
+  "ipam": {"type": "host-local", "subnet": "10.244.$1.0/24", "routes": [{"dst": "$SERVICE_CIDR"}, {"dst": "$POD_CIDR"}]}}]}
 JSON
-  cat >"$STATE/containerd.toml" <<TOML
+  cat >"$dir/containerd.toml" <<TOML
 version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt"]
-grpc.address = "$STATE/containerd.sock"
+grpc.address = "$dir/containerd.sock"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$PAUSE_IMAGE"
 restrict_oom_score_adj = true  # root in a sandbox may lack CAP_SYS_RESOURCE
-cni = {bin_dir = "/usr/lib/cni", conf_dir = "$STATE/cni"}
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "$dir/cni"}
 TOML
-  cat >"$STATE/kubelet.yaml" <<YAML
+  cat >"$dir/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-address: $NODE_IP
+address: 10.244.$1.1
+healthzPort: 0                    # both kubelets would want it
 authentication: {x509: {clientCAFile: $STATE/pki/ca.crt}}
 tlsCertFile: $STATE/pki/serving.crt
 tlsPrivateKeyFile: $STATE/pki/serving.key
-containerRuntimeEndpoint: unix://$STATE/containerd.sock
+containerRuntimeEndpoint: unix://$dir/containerd.sock
 cgroupDriver: cgroupfs
-cgroupRoot: /                     # of the node's cgroup namespace, not of the machine
+cgroupRoot: /node-$1               # in the cluster's cgroup namespace, not the machine's
 failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0
@@ -74,6 +76,9 @@ volumePluginDir: $STATE/flexvolume
 imageGCHighThresholdPercent: 100  # a collected image could not be pulled again
 evictionHard: {memory.available: 100Mi, nodefs.available: 100Mi, imagefs.available: 100Mi}
 YAML
+}
+
+write_dns_config() {
   cat >"$STATE/Corefile" <<CONF
 .:53 {
     bind $NODE_IP
@@ -85,9 +90,10 @@ YAML
 CONF
 }
 
-volume_manifests() { # a default storage class, and one-use folders for claims to bind to
-  local n
-  for n in {1..64}; do
+volume_manifests() { # a default storage class, and one-use folders, each bound to its node as on kind
+  local n node
+  for n in {1..72}; do
+    node=${NODES[n > 64]}
     mkdir -p "$STATE/volumes/$n"
     cat <<YAML
 apiVersion: v1
@@ -98,7 +104,7 @@ spec:
   capacity: {storage: 10Gi}
   accessModes: [ReadWriteOnce]
   local: {path: $STATE/volumes/$n}
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: Exists}]}]}}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [$node]}]}]}}
 ---
 YAML
   done
@@ -107,5 +113,6 @@ apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
 provisioner: kubernetes.io/no-provisioner
+volumeBindingMode: WaitForFirstConsumer
 YAML
 }

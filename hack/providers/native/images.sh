@@ -50,11 +50,18 @@ provider_build_image() {
   builder rmi --prune
 }
 
+import_image() { # NODE ARCHIVE
+  ctr --address "$STATE/node-$1/containerd.sock" --namespace k8s.io images import "$2" >/dev/null
+}
+
 provider_load() {
-  local image archive=$STATE/image.tar
+  local image second archive=$STATE/image.tar
   for image in "$@"; do
     builder push -q "$image" "docker-archive:$archive:$image"
-    ctr --address "$STATE/containerd.sock" --namespace k8s.io images import "$archive" >/dev/null
+    import_image 1 "$archive" &
+    second=$!
+    import_image 0 "$archive"
+    wait "$second"
     rm "$archive"
   done
 }

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# The native provider: one real Kubernetes node from Debian's and conda-forge's packages, with no Docker.
+# The native provider: two real Kubernetes nodes from Debian's and conda-forge's packages, with no Docker.
 #
-# The node lives in its own network, mount, PID, UTS and cgroup namespaces. It has no route out,
+# The cluster lives in its own network, mount, PID, UTS and cgroup namespaces. It has no route out,
 # cannot see other processes, and ends as a whole when its PID 1 does.
 
 source "$ROOT/hack/providers/native/settings.sh"
@@ -19,9 +19,9 @@ provider_run() {
 
 provider_restart_api() { echo >"$STATE/restart-api"; }
 
-node_takes_pods() {
-  [[ $(provider_run kubectl get node "$CLUSTER_NAME" \
-    -o 'jsonpath={.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]] &&
+nodes_take_pods() {
+  [[ $(provider_run kubectl get nodes \
+    -o 'jsonpath={range .items[*]}{.status.conditions[?(@.type=="Ready")].status}{.spec.taints}{end}') == TrueTrue ]] &&
     provider_run kubectl get serviceaccount/default configmap/kube-root-ca.crt
 }
 
@@ -31,14 +31,16 @@ provider_up() {
   mkdir -m 700 "$STATE"
   mkdir "$STATE/log"
   write_credentials
-  write_node_config
+  write_node_config 0
+  write_node_config 1
+  write_dns_config
   mountpoint -q /run/netns || touch "$STATE/made-run-netns"
   ip netns add "$CLUSTER_NAME"
   touch "$STATE/made-netns"
   setsid -f "$NATIVE/node" </dev/null >"$STATE/log/node.log" 2>&1
-  wait_for 30 containerd test -S "$STATE/containerd.sock"
+  wait_for 30 containerd test -S "$STATE/node-0/containerd.sock" -a -S "$STATE/node-1/containerd.sock"
   provider_load "$PAUSE_IMAGE" "$REDIS_IMAGE" "$@" # while the control plane starts
-  wait_for 180 "the node" node_takes_pods
+  wait_for 180 "the nodes" nodes_take_pods
   volume_manifests | provider_run kubectl create -f - >/dev/null
 }
 

@@ -7,7 +7,9 @@ BUILD=$CLUSTER_HOME/build    # kept: buildah's storage
 STATE=$CLUSTER_HOME/state    # removed by `down`
 PATH=$PATH:/usr/sbin:/sbin
 
-NODE_IP=10.244.0.1 POD_CIDR=10.244.0.0/24
+# Node 0 also runs the control plane. Node N has the address 10.244.N.1, and its pods the rest of that /24.
+NODES=("$CLUSTER_NAME" "$CLUSTER_NAME-worker")
+NODE_IP=10.244.0.1 POD_CIDR=10.244.0.0/16
 API_SERVICE_IP=10.96.0.1 SERVICE_CIDR=10.96.0.0/24 API_PORT=6443
 PAUSE_IMAGE=localhost/pause:1 DEBIAN_IMAGE=localhost/debian-base:12
 PYTHON_IMAGE=localhost/python-base:3.12 REDIS_IMAGE=localhost/redis:local

@@ -9,6 +9,7 @@ import aiohttp
 from kubernetes.aio.client import ApiClient
 
 from rq_delayed_operator import names
+from rq_delayed_operator.control import deletion
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.loop import Loop
 from rq_delayed_operator.control.reconciler import Reconciler
@@ -46,6 +47,8 @@ class Loops:
                 self._start(key, metadata["uid"])
         else:
             key = (metadata["namespace"], metadata.get("labels", {}).get(names.NAME_LABEL, ""))
+        if deleted and deletion.is_redis_service(kind, obj):
+            self.tasks.create_task(deletion.bring_back(Api(self.client, metadata["namespace"]), obj))
         if key in self._running:
             self._running[key].loop.notice(kind, obj, deleted=deleted)
 

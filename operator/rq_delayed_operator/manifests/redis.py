@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kubernetes.utils.quantity import parse_quantity
 
 from rq_delayed_operator import names
+from rq_delayed_operator.manifests import redis_stop
 from rq_delayed_operator.manifests.common import USER_ID, child, labels, pod_template, service
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.redis import ManagedRedis
@@ -47,27 +48,38 @@ def managed_redis(
         "automountServiceAccountToken": False,
         "securityContext": {"fsGroup": USER_ID, "fsGroupChangePolicy": "OnRootMismatch"},
     }
+    template = pod_template(resource, selector, container=_container(name, managed, image), spec=pod)
     spec = {
         "replicas": 1,
         "serviceName": name,
         # With the default policy, a pod that never becomes ready blocks the edit that would mend it.
         "podManagementPolicy": "Parallel",
         "selector": {"matchLabels": selector},
-        "template": pod_template(resource, selector, container=_container(name, managed, image), spec=pod),
+        "template": redis_stop.after_workers(template, resource, running),
         "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
     }
-    children = [
-        service(resource, name, selector, "redis", PORT),
-        child(resource, names.STATEFUL_SET, name, selector, spec),
-    ]
+    address = service(resource, name, selector, "redis", PORT)
+    # A pod that is terminating counts as unready, but this one serves until the workers have drained.
+    address["spec"]["publishNotReadyAddresses"] = True
+    children = [address, child(resource, names.STATEFUL_SET, name, selector, spec)]
     # The garbage collector keeps an object until its last owner is gone. So when the resource is deleted,
     # Redis stays until the last worker has drained, with no finalizer and no need for the operator.
     for obj in children:
-        obj["metadata"]["ownerReferences"] += [
-            {**names.POD.header, "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]}
-            for pod in worker_pods
-        ]
+        obj["metadata"]["ownerReferences"] += _references(worker_pods)
     return children
+
+
+def service_for_drain(deleted: Object, worker_pods: Sequence[Object]) -> Object:
+    """Redis's Service again, at the address that clients may have cached, for as long as these pods last."""
+    metadata = {key: deleted["metadata"][key] for key in ("name", "namespace", "labels")}
+    owned = metadata | {"ownerReferences": _references(worker_pods)}
+    return {**names.SERVICE.header, "metadata": owned, "spec": deleted["spec"]}
+
+
+def _references(pods: Sequence[Object]) -> list[Object]:
+    return [
+        {**names.POD.header, "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]} for pod in pods
+    ]
 
 
 def _container(secret_name: str, managed: ManagedRedis, image: str) -> Object:

@@ -10,6 +10,8 @@ from functools import cache
 from urllib.request import urlopen
 
 from redis import Redis
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
 from rq import get_current_job
 
 from rq_delayed import DelayedQueue
@@ -23,9 +25,9 @@ def connection():
     return Redis.from_url(os.environ["RQ_REDIS_URL"])
 
 
-def record(event):
+def record(event, redis=None):
     entry = {"event": event, "job": get_current_job().id, "pod": socket.gethostname(), "time": time.time()}
-    connection().rpush(EVENTS, json.dumps(entry))
+    (redis or connection()).rpush(EVENTS, json.dumps(entry))
 
 
 def sleep(seconds):
@@ -38,6 +40,14 @@ async def sleep_async(seconds):
     record("start")
     await asyncio.sleep(seconds)
     record("end")
+
+
+def sleep_through_outages(seconds):
+    """Like `sleep`, but it waits for a Redis that is away, and may then send the same event again."""
+    patient = Redis.from_url(os.environ["RQ_REDIS_URL"], retry=Retry(ConstantBackoff(0.5), -1))
+    record("start", patient)
+    time.sleep(seconds)
+    record("end", patient)
 
 
 def hold(seconds):

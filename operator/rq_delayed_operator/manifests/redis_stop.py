@@ -1,0 +1,57 @@
+"""Makes the managed Redis the last to leave, so that draining workers can record their jobs.
+
+A disruption budget would need the operator to open it, and would pin the node for autoscalers. A preStop hook
+needs nobody, and holds for an eviction, a restart and every kind of deletion.
+"""
+
+from rq_delayed_operator.manifests.merge import merge
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.resource import DelayedQueue
+
+MARGIN_SECONDS = 30
+"""Beyond the workers' grace period: they may be told later than Redis, which then has its file to write."""
+
+# Reads the workers' leases. Those of a release that lists no features don't say whether they drain.
+_WHO_IS_THERE = """#!lua flags=no-writes
+local dq, answer = ARGV[1] .. ':dq:v1:', 'nobody'
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', dq .. 'leases', redis.call('TIME')[1], '+inf')) do
+  local draining, held, terms = unpack(redis.call('HMGET', dq .. 'lease:' .. id, 'draining', 'held', 'terms'))
+  if draining or (terms and held ~= '0' and not cjson.decode(terms).features) then return 'draining' end
+  answer = 'workers'
+end
+return answer
+"""
+
+# While there are workers, some may be about to drain: `kubectl drain` repeats a refused eviction after 5 s.
+_UNTIL_NONE_DRAINS = """
+export REDISCLI_AUTH="$REDIS_PASSWORD"
+quiet=0
+while [ $quiet -lt 7 ]; do
+  case `timeout 5 redis-cli eval "$1" 0 "$2"` in
+    nobody) exit 0 ;;
+    draining) quiet=0 ;;
+    *) quiet=$((quiet + 1)) ;;
+  esac
+  sleep 1
+done
+"""
+
+
+def after_workers(template: Object, resource: DelayedQueue, running: Object | None) -> Object:
+    """Completes Redis's pod template. `running` is the StatefulSet, if a change would restart its pod.
+
+    Nobody expects Redis to restart for a pool's edit or the operator's upgrade. So a Redis that runs keeps
+    what it has, and gets today's hook and grace period when it next stops for another reason.
+    """
+    if running:
+        live = running["spec"]["template"]["spec"]
+        grace = live["terminationGracePeriodSeconds"]
+        hooks = next((each.get("lifecycle") for each in live["containers"] if each["name"] == "redis"), None)
+    else:
+        # No longer than it must be: Kubernetes paces the deletion of a namespace by its pods' grace periods.
+        grace = max(pool.termination_grace_period_seconds for pool in resource.spec.workers) + MARGIN_SECONDS
+        command = ["sh", "-c", _UNTIL_NONE_DRAINS, "sh", _WHO_IS_THERE, resource.spec.redis.key_prefix]
+        hooks = {"preStop": {"exec": {"command": command}}}
+    spec = {"terminationGracePeriodSeconds": grace, "containers": [{"name": "redis", "lifecycle": hooks}]}
+    completed: Object = merge(template, {"spec": spec})
+    return completed
