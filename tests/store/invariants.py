@@ -83,8 +83,12 @@ def check_limiter(model, stored):
 
 
 def check_load(model, load, stored):
+    # RQ doesn't know the list of suspects, so a job that is deleted there leaves its id for a claim to find.
+    deleted_suspects = sum(job.state == "deleted" and job.crashes > 0 for job in model.jobs.values())
     for queue, reading in load["queues"].items():
-        assert {name: reading[name] for name in COUNTERS} == {n: model.counters[queue, n] for n in COUNTERS}
+        for name in set(COUNTERS) - {"missing"}:
+            assert reading[name] == model.counters[queue, name], name
+        assert reading["missing"] <= deleted_suspects
         assert reading["runSeconds"] == reading["finished"] + reading["failed"]  # each attempt takes 1 s
     waiting = sum(reading["waiting"] for reading in load["queues"].values())
     assert waiting == len(stored["queue"] + stored["suspects"] + stored["verdicts"])
