@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
@@ -9,6 +10,8 @@ from rq_delayed_operator.observed import Observed, Problem, condition, has_old_p
 from rq_delayed_operator.spec.resource import Spec
 
 COMPONENTS = ("redis", "timer", "worker")
+START_SECONDS = 60
+"""A pod that is not ready after this long may never be, though it shows no fault."""
 _STARTING = {None, "ContainerCreating", "PodInitializing"}
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 _NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
@@ -31,6 +34,12 @@ def faults_of(pods: Iterable[Object], deployments: Mapping[str, Object]) -> Iter
             # Each attempt names another pod, which would make each a change of status.
             cause = re.sub(r'^pods "[^"]*" is ', "", failure.get("message", ""))
             yield Problem("PodsRefused", f"Deployment {name} can't create pods: {cause}")
+
+
+def are_overdue(pods: Iterable[Object], now: float) -> bool:
+    """Whether one has had its time to start."""
+    made = (datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) for pod in pods)
+    return any(now - each.timestamp() >= START_SECONDS for each in made)
 
 
 def _command(pod: Object, container: str) -> list[str]:

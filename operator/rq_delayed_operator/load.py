@@ -51,6 +51,8 @@ class Outcomes(Model):
     unimportable: int = 0
     """Those of its failures that are jobs which it could not import, and another version could."""
     failed_in_a_row: int = 0
+    probes: int = 0
+    """Jobs that it was given past its cap because another version had finished one, since it last did."""
     first_failed_at: float | None = None
     last_failed_at: float | None = None
     last_finished_at: float | None = None

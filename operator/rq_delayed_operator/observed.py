@@ -78,6 +78,12 @@ def condition(obj: Object, type_: str) -> Object:
     return next((each for each in obj.get("status", {}).get("conditions", []) if each["type"] == type_), {})
 
 
+def container(workload: Object, name: str) -> Object:
+    """Of its pod template."""
+    containers: list[Object] = workload["spec"]["template"]["spec"]["containers"]
+    return next(each for each in containers if each["name"] == name)
+
+
 def container_status(pod: Object, name: str) -> Object:
     """Empty until the kubelet has reported it."""
     return next((each for each in pod["status"].get("containerStatuses", []) if each["name"] == name), {})

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from rq_delayed_operator.rollout.trial import PROBES
 from support.cluster import eventually, temporary_namespace, worker_names
 from support.deploys import deploy, orders, release, versions, wait_idle, wait_stalled
 from support.scaling import history
@@ -56,7 +57,7 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
     assert stalled["reason"] == "ReleaseFailed"
     assert "KeyError: 'price of order" in stalled["message"]
     orders(namespace, "hurry()")
-    assert wait_idle(namespace)["failed"] == 20
+    assert wait_idle(namespace)["failed"] == 20 + PROBES
 
     [way_out] = re.findall("`(.*)`", stalled["message"])
     namespace.kubectl("exec", "deployment/app-timer", "--", *way_out.split())

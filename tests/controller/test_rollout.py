@@ -6,8 +6,8 @@ import pytest
 
 from rq_delayed_operator.load import Outcomes
 from rq_delayed_operator.rollout import report, trial
-from rq_delayed_operator.rollout.trial import Evidence
-from support.rollouts import CAP, START_SECONDS, World
+from rq_delayed_operator.rollout.trial import PROBES, Evidence
+from support.rollouts import CAP, RETRY_SECONDS, START_SECONDS, World
 
 DAY = 86_400
 
@@ -34,9 +34,14 @@ def test_a_release_whose_jobs_all_raise_is_stopped_and_the_last_good_one_does_th
     world.deploy("raises:1")
     world.run(80)
     bad = world.releases["raises:1"]
-    assert (bad.notes.stage, bad.outcomes["failed"], bad.pods, world.waiting) == ("Stopped", CAP, [], [])
+    assert (bad.notes.stage, bad.outcomes["failed"], bad.pods, world.waiting) == (
+        "Stopped",
+        CAP + PROBES,
+        [],
+        [],
+    )
     assert failure(world) == (
-        f"Pool default: version {bad.name} (raises:1) was stopped: 6 of its 6 jobs failed, most often with "
+        f"Pool default: version {bad.name} (raises:1) was stopped: 23 of its 23 jobs failed, most often with "
         "KeyError: 'price'. The last good version, v0 (good:0), serves. Apply a fix or the earlier spec. "
         f"`rq-delayed requeue --version {bad.name}` puts its jobs back"
     )
@@ -45,9 +50,10 @@ def test_a_release_whose_jobs_all_raise_is_stopped_and_the_last_good_one_does_th
 @pytest.mark.parametrize("way_out", ["good:0", "good:2"])
 def test_the_earlier_spec_or_a_fix_ends_the_stall(way_out):
     world = World()
-    world.add_jobs(400)
+    world.add_jobs(600)
     world.deploy("raises:1")
-    world.run(20)
+    world.run(25)
+    assert world.stage("raises:1") == "Stopped"
     world.deploy(way_out)
     world.run(60)
     assert (list(world.releases), world.stage(way_out)) == ([way_out], "Passed")
@@ -62,7 +68,7 @@ def test_an_outage_that_fails_both_versions_blocks_no_release():
     assert (list(world.releases), world.stage("good:1")) == (["good:1"], "Passed")
 
 
-@pytest.mark.parametrize("image", ["raises:1", "crashes:1"])
+@pytest.mark.parametrize("image", ["raises:1", "crashes:1", "hangs:1"])
 def test_a_trial_stays_open_through_a_scale_to_zero(image):
     world = World(min_replicas=0)
     world.deploy(image)
@@ -70,8 +76,8 @@ def test_a_trial_stays_open_through_a_scale_to_zero(image):
     assert (world.stage(image), report.unfinished("default", world.plan)) == ("Untried", None)
     assert not any(release.pods for release in world.releases.values())
     world.add_jobs(50)
-    world.run(30)
-    assert (world.waiting, world.releases["good:0"].outcomes["finished"] >= 50) == ([], True)
+    world.run(100)
+    assert (world.waiting, world.releases["good:0"].outcomes["finished"] >= 50 - PROBES) == ([], True)
 
 
 def test_a_version_that_had_no_work_passes_later_without_waking_the_old_one():
@@ -91,10 +97,70 @@ def test_a_held_version_waits_for_the_last_good_one_to_run_a_job():
     world.run(30)
     world.add_jobs(CAP)
     world.run(30)
-    assert "its next jobs show" in report.doubt("default", world.plan, world.read().load).message
-    world.add_jobs(1)
-    world.run(3)
+    assert "The next jobs show" in report.doubt("default", world.plan, world.read().load).message
+    for _ in range(40):
+        world.add_jobs(1)
+        world.run(3)
     assert world.stage("raises:1") == "Stopped"
+
+
+def test_one_bad_release_does_not_excuse_the_next():
+    world = World()
+    for image in ("raises:1", "raises:2"):
+        world.deploy(image)
+        world.run(30)
+    world.add_jobs(500)
+    world.run(100)
+    assert (world.stage("raises:2"), world.claimers(), world.waiting) == ("Stopped", ["good:0"], [])
+
+
+def test_an_outage_that_is_over_before_the_last_good_version_is_back_stops_no_release():
+    world = World()
+    world.deploy("good:1")
+    world.run(30)
+    world.outage = True
+    world.add_jobs(100)
+    while world.releases["good:1"].outcomes["failed"] < CAP:
+        world.tick()
+    world.outage = False
+    world.run(60)
+    assert world.stage("good:1") == "Passed"
+
+
+def test_an_outage_that_the_operator_has_missed_stops_no_release():
+    world = World()
+    world.add_jobs(1000)
+    world.deploy("good:1")
+    world.run(START_SECONDS - 1)
+    world.outage = world.operator_is_down = True
+    world.run(30)
+    world.outage = False
+    world.run(1)
+    world.operator_is_down = False
+    world.run(10)
+    assert world.stage("good:1") == "Passed"
+
+
+def test_a_busy_old_pod_that_is_unready_stays_while_the_load_cannot_be_read():
+    world = World()
+    world.add_jobs(1, DAY)
+    world.run(20)
+    world.deploy("good:1")
+    world.run(30)
+    [pod] = world.releases["good:0"].pods
+    pod.is_stalling = world.timer_is_down = True
+    world.run(10)
+    assert not world.cut_short
+
+
+def test_a_deploy_that_lowers_max_replicas_cuts_no_job_short():
+    world = World(min_replicas=10)
+    world.add_jobs(30, DAY)
+    world.run(10)
+    world.autoscaling |= {"minReplicas": 1, "maxReplicas": 2}
+    world.deploy("good:1")
+    world.run(30)
+    assert (len(world.releases["good:0"].pods), world.cut_short) == (10, [])
 
 
 def test_going_back_to_a_reused_tag_is_not_tried():
@@ -105,7 +171,13 @@ def test_going_back_to_a_reused_tag_is_not_tried():
     world.run(30)
     assert (world.claimers(), len(world.waiting)) == ([], 50 - CAP)
     assert "No version can serve: the tag good:0 has been reused" in failure(world)
-    assert "takes the image sha256:good:0" in failure(world)
+    assert "takes the image sha256:good:0. Apply a fix. " in failure(world)
+
+    for image in ("good:0", "hangs:2"):
+        world.deploy(image)
+        world.run(5)
+        assert not world.releases["good:0"].pods
+        assert image != "good:0" or "gets no new pods, as the tag good:0 has been reused" in failure(world)
 
 
 @pytest.mark.parametrize("limit", [{"maxWaitSeconds": 25}, {"maxOldPods": 2}])
@@ -127,21 +199,21 @@ def test_the_oldest_pod_goes_when_it_is_past_a_limit(limit):
     [(4, 0, None), (5, 4, "Passed"), (5, 19, None), (3, 20, "Passed"), (2, 20, "Stopped"), (0, 19, None)],
 )
 def test_ordinary_failures_are_not_a_broken_release(finished, failed, stage):
-    outcomes = Outcomes(finished=finished, failed=failed)
-    verdict = trial.on_its_own_record(outcomes, 20) or trial.beside(None, outcomes, 20)
+    evidence = Evidence(Outcomes(finished=finished, failed=failed), CAP)
+    verdict = trial.on_its_own_record(evidence) or trial.beside(None, evidence)
     assert (verdict and verdict.stage) == stage
 
 
 def test_what_the_last_good_version_did_before_the_failures_says_nothing():
     outcomes = Outcomes(failed=20, first_failed_at=100, last_failed_at=900)
     for earlier in (Outcomes(last_finished_at=800), Outcomes(failed_in_a_row=50, last_failed_at=800)):
-        assert trial.beside(Evidence(earlier, 0, is_uncounted=False), outcomes, 20) is None
+        assert trial.beside(Evidence(earlier, CAP, has_passed=True), Evidence(outcomes, CAP)) is None
 
 
 def test_an_outage_does_not_excuse_a_version_that_cannot_import_its_jobs():
-    failing = Evidence(Outcomes(failed_in_a_row=50, last_failed_at=900), 0, is_uncounted=False)
+    failing = Evidence(Outcomes(failed_in_a_row=50, last_failed_at=900), CAP, has_passed=True)
     outcomes = Outcomes(failed=20, unimportable=20, first_failed_at=899, last_failed_at=900)
-    assert trial.beside(failing, outcomes, 20).stage == "Stopped"
+    assert trial.beside(failing, Evidence(outcomes, CAP)).stage == "Stopped"
 
 
 def test_jobs_that_a_version_has_put_back_wake_the_last_good_one_from_zero():
@@ -158,7 +230,7 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
     chance = random.Random(seed)
     world = World(maxWaitSeconds=60, maxOldPods=4)
     # In the runs without a broken release, no second passes in which nothing claims.
-    kinds, has_outages = chance.choice([["good"], ["good", "raises", "crashes"]]), seed % 4 == 0
+    kinds, has_outages = chance.choice([["good"], ["good", "raises", "crashes", "hangs"]]), seed % 4 == 0
     allowed_gap = 0 if kinds == ["good"] and not has_outages else START_SECONDS + 2
     images, gap = ["good:0"], 0
     for _ in range(300):
@@ -183,8 +255,11 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
         gap = 0 if world.claimers() else gap + 1
         assert gap <= allowed_gap
         for image, release in world.releases.items():
-            assert has_outages or release.outcomes["failed"] <= CAP
-            assert has_outages or release.notes.stage != ("Stopped" if "good" in image else "Passed")
+            retries = (world.now - release.born) // RETRY_SECONDS
+            assert has_outages or release.outcomes["failed"] <= CAP + PROBES + retries
+            assert release.notes.stage != (
+                "Stopped" if "good" in image else None if has_outages else "Passed"
+            )
     for pod, at, newer in world.cut_short:
         assert pod.mark.token
         assert at - pod.mark.retired_at >= 60 or newer >= 4

@@ -5,26 +5,29 @@ import pytest
 from rq_delayed_operator import manifests, names
 from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.observed import Observed
-from rq_delayed_operator.rollout.timer import keeps_its_image
+from rq_delayed_operator.rollout import timer
 from support.controller import reading, resource
 
-OLD, NEW = (
-    resource(image=image, workers=[{"strategy": {"type": "Handover"}}]) for image in ("shop:1", "shop:2")
-)
-COUNTING = reading(NEW.spec, versions={})
+
+def shop(image, **pool):
+    return resource(image=image, workers=[{"strategy": {"type": "Handover"}, **pool}])
+
+
+OLD, NEW = shop("shop:1"), shop("shop:2")
+COUNTING, UNREACHABLE = reading(NEW.spec, versions={}), FailedReading("TimerUnreachable", "")
 
 
 def sync(observed, shop, load, stage):
     """Returns the timer's image."""
-    live, keeps = observed.objects[names.DEPLOYMENT], keeps_its_image(shop.spec, observed, load)
-    made = manifests.children(shop, redis_image="redis:8", live_deployments=live, timer_keeps_image=keeps)
-    timer, pool = (each for each in made if each["kind"] == "Deployment")
+    observed.wanted = manifests.pool_deployments(shop)
+    live, image = observed.objects[names.DEPLOYMENT], timer.image(shop.spec, observed, load, 0)
+    made = manifests.children(shop, redis_image="redis:8", live_deployments=live, timer_image=image)
+    ours, pool = (each for each in made if each["kind"] == "Deployment")
     pool["metadata"]["annotations"] = {names.STAGE_ANNOTATION: stage}
-    for each in (timer, pool):
+    for each in (ours, pool):
         live[each["metadata"]["name"]] = each
         each["metadata"]["generation"] = 1
-    observed.wanted = {"default": pool["metadata"]["name"]}
-    return timer["spec"]["template"]["spec"]["containers"][0]["image"]
+    return ours["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
 @pytest.mark.parametrize(
@@ -32,11 +35,12 @@ def sync(observed, shop, load, stage):
     [
         ("Trial", COUNTING, "shop:1"),
         ("Stopped", COUNTING, "shop:1"),
+        ("Stopped", UNREACHABLE, "shop:1"),
         ("Trial", None, "shop:1"),
         ("Trial", FailedReading("RedisUnavailable", ""), "shop:1"),
         ("Passed", COUNTING, "shop:2"),
         ("Untried", COUNTING, "shop:2"),
-        ("Trial", FailedReading("TimerUnreachable", ""), "shop:2"),
+        ("Trial", UNREACHABLE, "shop:2"),
         ("Trial", reading(NEW.spec), "shop:2"),
     ],
 )
@@ -45,3 +49,17 @@ def test_it_stays_while_the_new_one_is_in_doubt_unless_that_blocks_the_verdict(s
     sync(observed, OLD, COUNTING, "Passed")
     assert sync(observed, NEW, COUNTING, stage) == "shop:1"
     assert sync(observed, NEW, load, stage) == image
+
+
+def test_it_goes_back_when_a_version_that_had_no_work_is_stopped_later():
+    observed = Observed("shop")
+    sync(observed, OLD, COUNTING, "Passed")
+    images = [sync(observed, NEW, COUNTING, stage) for stage in ("Untried", "Stopped", "Stopped")]
+    assert images == ["shop:1", "shop:2", "shop:1"]
+
+
+def test_a_pool_with_an_image_of_its_own_has_no_say():
+    own = {"podTemplate": {"spec": {"containers": [{"name": "worker", "image": "gpu:1"}]}}}
+    observed = Observed("shop")
+    sync(observed, shop("shop:1", **own), COUNTING, "Passed")
+    assert sync(observed, shop("shop:2", **own), COUNTING, "Passed") == "shop:2"

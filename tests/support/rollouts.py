@@ -3,15 +3,18 @@
 import itertools
 from dataclasses import dataclass, field
 
-from rq_delayed_operator.rollout.plan import plan, uninformed_pods
+from rq_delayed_operator import health
+from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.rollout.plan import plan, step_of, uninformed_pods
+from rq_delayed_operator.rollout.trial import PROBES
 from rq_delayed_operator.rollout.versions import Notes, Version, serving_fleet
 from rq_delayed_operator.scaling.decision import Memory, decide
 from rq_delayed_operator.scaling.fleet import Fleet, Mark, Pod
-from rq_delayed_operator.scaling.retirement import next_step
 from support.controller import process, reading, resource
 
 START_SECONDS = 4
-CAP = 6
+CAP = 20
+RETRY_SECONDS = 60
 SLOTS = 3
 
 
@@ -23,26 +26,35 @@ class Worker:
     jobs: list = field(default_factory=list)
     """The seconds that each has left."""
     told_of_pass: bool = False
+    is_stalling: bool = False
+    """It fails its readiness probe, with its jobs still running."""
 
 
 @dataclass
 class Release:
-    """A Deployment. Its image's name starts with good, raises or crashes."""
+    """A Deployment. Its image's name starts with good, raises, crashes or hangs."""
 
     image: str
     name: str
     replicas: int
+    born: int
     notes: Notes = field(default_factory=Notes)
     digest: str = ""
     pods: list = field(default_factory=list)
-    outcomes: dict = field(default_factory=lambda: {"finished": 0, "failed": 0, "failedInARow": 0})
+    outcomes: dict = field(
+        default_factory=lambda: {"finished": 0, "failed": 0, "failedInARow": 0, "probes": 0}
+    )
 
 
 class World:
     def __init__(self, *, min_replicas=1, **handover):
         self.handover = {"maxFailures": CAP, **handover}
-        self.autoscaling = {"minReplicas": min_replicas, "maxReplicas": 3, "scaleDownDelaySeconds": 5}
-        self.suspend = self.outage = False
+        self.autoscaling = {
+            "minReplicas": min_replicas,
+            "maxReplicas": max(3, min_replicas),
+            "scaleDownDelaySeconds": 5,
+        }
+        self.suspend = self.outage = self.operator_is_down = self.timer_is_down = False
         self.now, self.waiting, self.releases = 1, [], {}
         self.cut_short = []
         """Busy pods that Kubernetes deleted, as (pod, time, how many newer ones were lingering)."""
@@ -61,7 +73,9 @@ class World:
         self.wanted = image
         if image not in self.releases:
             name, replicas = f"v{next(self._numbers)}", self.autoscaling["minReplicas"]
-            self.releases[image] = Release(as_tag or image, name, replicas, digest=f"sha256:{image}")
+            self.releases[image] = Release(
+                as_tag or image, name, replicas, self.now, digest=f"sha256:{image}"
+            )
 
     def add_jobs(self, count, seconds=1):
         self.waiting += [seconds] * count
@@ -70,7 +84,8 @@ class World:
         return self.releases[image].notes.stage
 
     def is_ready(self, release, pod):
-        return "crashes" not in release.digest and self.now - pod.born >= START_SECONDS
+        starts = "crashes" not in release.digest and "hangs" not in release.digest
+        return starts and not pod.is_stalling and self.now - pod.born >= START_SECONDS
 
     def claimers(self):
         """The releases that have a pod which takes jobs, now or when a slot is free."""
@@ -91,7 +106,11 @@ class World:
         for release in self.releases.values():
             self._run_kubernetes(release)
         self._run_workers()
-        self._run_operator(self.read(), writes)
+        if self.operator_is_down:
+            return
+        self._run_operator(
+            FailedReading("TimerUnreachable", "") if self.timer_is_down else self.read(), writes
+        )
         if writes is not None:
             self._memory = Memory()
             self._run_operator(None, None)
@@ -120,17 +139,29 @@ class World:
                 self._count(release.outcomes, failed=self.outage or "raises" in release.digest)
             pod.jobs = [left - 1 for left in pod.jobs if left > 1]
         for release, pod in sorted(ready * SLOTS, key=lambda each: hash((each[1].born, self.now))):
-            held = release.outcomes["failed"] + sum(len(each.jobs) for each in release.pods)
-            may_claim = not pod.mark.token and (release.outcomes["passed"] or held < CAP)
-            if self.waiting and len(pod.jobs) < SLOTS and may_claim:
+            if self.waiting and len(pod.jobs) < SLOTS and not pod.mark.token and self._admits(release):
                 pod.jobs.append(self.waiting.pop(0))
+
+    def _admits(self, release):
+        """As trial.lua does."""
+        outcomes, running = release.outcomes, sum(len(pod.jobs) for pod in release.pods)
+        if outcomes["passed"] or outcomes["failed"] + running < CAP:
+            return True
+        if running or not outcomes["failedInARow"]:
+            return not running
+        failed_at = outcomes["lastFailedAt"]
+        others = (each.outcomes.get("lastFinishedAt", 0) for each in self.releases.values())
+        if outcomes["probes"] < PROBES and max(others) > failed_at:
+            outcomes["probes"] += 1
+            return True
+        return self.now - failed_at >= RETRY_SECONDS
 
     def _count(self, outcomes, *, failed):
         if failed:
             outcomes.setdefault("firstFailedAt", self.now)
             outcomes.update(lastFailedAt=self.now, error="KeyError: 'price'")
         else:
-            outcomes["lastFinishedAt"] = self.now
+            outcomes.update(lastFinishedAt=self.now, probes=0)
         outcomes["failed" if failed else "finished"] += 1
         outcomes["failedInARow"] = outcomes["failedInARow"] + 1 if failed else 0
 
@@ -154,6 +185,7 @@ class World:
     def _version(self, image, release):
         pods = tuple(Pod(pod.name, self.is_ready(release, pod), pod.mark) for pod in release.pods)
         has_started = any(self.now - pod.born >= START_SECONDS for pod in release.pods)
+        is_overdue = any(self.now - pod.born >= health.START_SECONDS for pod in release.pods)
         return Version(
             deployment=image,
             name=release.name,
@@ -162,7 +194,9 @@ class World:
             notes=release.notes,
             max_failures=CAP,
             running_digest=release.digest if has_started else "",
-            cannot_start=has_started and "crashes" in release.digest,
+            cannot_start=(has_started and "crashes" in release.digest)
+            or (is_overdue and not any(pod.ready for pod in pods)),
+            created_at=f"{release.born:09}",
         )
 
     def _run_operator(self, read, writes):
@@ -171,31 +205,27 @@ class World:
         pools = self.spec.workers
         decision = decide(pools[0], pools, serving_fleet(versions), read, self._memory)
         self._memory = decision.memory
-        self.plan = plan(pools[0], versions, decision.replicas, read and read.load, self.now)
-        for target, name, value in itertools.islice(self._changes(read), writes):
+        load = read.load if isinstance(read, Reading) else None
+        self.plan = plan(pools[0], versions, decision.replicas, load, self.now)
+        for target, name, value in itertools.islice(self._changes(load, has_read=bool(read)), writes):
             if name:
                 setattr(target, name, value)
             else:
                 del self.releases[target]
 
-    def _changes(self, read):
+    def _changes(self, load, *, has_read):
         """In the order of the operator's scaler."""
         pods = {pod.name: pod for release in self.releases.values() for pod in release.pods}
         for version in self.plan.versions:
             if version.notes != self.releases[version.deployment].notes:
                 yield self.releases[version.deployment], "notes", version.notes
         for version in self.plan.versions:
-            replicas = self.plan.replicas[version.deployment]
-            step = next_step(
-                version.fleet, replicas, read.load.workers if read else [], self.now, self.plan.overdue
-            )
-            if read is None:
-                step = step._replace(replicas=max(replicas, version.fleet.replicas), marks={})
+            step = step_of(version, self.plan, load, self.now, has_read=has_read)
             for pod, mark in step.marks.items():
                 yield pods[pod], "mark", mark
             if step.replicas != version.fleet.replicas:
                 yield self.releases[version.deployment], "replicas", step.replicas
-        for pod in uninformed_pods(self.plan, read.load) if read else ():
+        for pod in uninformed_pods(self.plan, load) if load else ():
             yield pods[pod], "told_of_pass", True
         for image in self.plan.spent:
             yield image, None, None

@@ -65,7 +65,7 @@ def test_load_counts_a_versions_outcomes_after_its_workers_have_gone(rig, queue,
     found = record("v1")
     assert found.pop("firstFailedAt") < found.pop("lastFinishedAt") < found.pop("lastFailedAt")
     error = ("ValueError: no order 0f-ab0 " + "é" * 300)[:200]
-    counts = {"finished": 1, "failed": 29, "failedInARow": 4, "missing": 0, "unimportable": 0}
+    counts = {"finished": 1, "failed": 29, "failedInARow": 4, "probes": 0, "missing": 0, "unimportable": 0}
     assert found == {"passed": False, "error": error, **counts}
     assert rig.redis.zcard("rq:dq:v1:errors::v1") == 20
     assert rig.redis.ttl("rq:dq:v1:version::v1") > 14 * 86400
@@ -94,6 +94,32 @@ def test_a_trial_admits_its_cap_over_all_workers_until_one_hears_the_verdict(rig
     assert record("v2")["passed"]
 
 
+def test_past_its_cap_a_version_gets_single_jobs_where_they_could_clear_it(rig, queue, record):
+    def runs(function):
+        """How many of five jobs the version on trial takes."""
+        queue.empty()
+        for _ in range(5):
+            queue.enqueue(function, "x")
+        rig.burst("--concurrency", 5, env=on("v2", trial=2))
+        return 5 - queue.count
+
+    def another_finishes(pool=""):
+        rig.stock_queue("other").enqueue(jobs.note, "x")
+        rig.burst("other", env=on(f"v1{pool}") | {"RQ_DELAYED_POOL": pool})
+
+    assert runs(jobs.fail) == 2
+    another_finishes("elsewhere")
+    assert runs(jobs.fail) == 0
+    for expected in (1, 1, 1, 0):
+        another_finishes()
+        assert runs(jobs.fail) == expected
+    assert record("v2")["probes"] == 3
+
+    rig.redis.hincrbyfloat("rq:dq:v1:version::v2", "lastFailedAt", -60)
+    runs(jobs.note)
+    assert (record("v2")["finished"] > 0, record("v2")["probes"]) == (True, 0)
+
+
 def test_a_capped_worker_leaves_the_watch_to_others(rig, queue, record):
     rig.worker("--processes", 2, env=on("v2", trial=1))
     queue.enqueue(jobs.fail, "x")
@@ -106,7 +132,7 @@ def test_a_capped_worker_leaves_the_watch_to_others(rig, queue, record):
     )
     rig.worker(env=on("v1"))
     rig.wait_status("finished", *(queue.enqueue(jobs.note, "x") for _ in range(5)))
-    assert record("v1")["finished"] == 5
+    assert record("v1")["finished"] >= 1
 
 
 def test_timeouts_and_crashes_count_once_and_hand_backs_not_at_all(rig, queue, journal, record):

@@ -27,7 +27,7 @@ class Children:
     _applied: dict[tuple[Kind, str], tuple[Object, Object]] = field(default_factory=dict)
     """Each child's last manifest, and what the API server made of it with its defaults."""
 
-    async def sync(self, resource: DelayedQueue, *, timer_keeps_image: bool) -> list[Problem]:
+    async def sync(self, resource: DelayedQueue, *, timer_image: str) -> list[Problem]:
         """Returns what the API server or another owner stands in the way of. The rest is done."""
         try:
             wanted = manifests.children(
@@ -35,16 +35,11 @@ class Children:
                 redis_image=self.redis_image,
                 worker_pods=self.observed.pods("worker"),
                 live_deployments=self.observed.objects[names.DEPLOYMENT],
-                timer_keeps_image=timer_keeps_image,
+                timer_image=timer_image,
                 running_redis=self.observed.running_redis(),
             )
         except ValueError as error:
             return [Problem("InvalidSpec", str(error))]
-        self.observed.wanted = {
-            each["metadata"]["labels"][names.POOL_LABEL]: each["metadata"]["name"]
-            for each in wanted
-            if _is_pool(each)
-        }
         refusals = []
         secret = [redis.secret(resource, secrets.token_hex(24))] if self._lacks_secret(resource) else []
         for manifest in secret + wanted:

@@ -1,12 +1,13 @@
 """One pass over one resource: observe, apply the children, scale, report."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
-from rq_delayed_operator import names, status
+from rq_delayed_operator import manifests, names, status
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
@@ -47,7 +48,7 @@ class Reconciler:
         self._protector = Protector(api, self.observed)
         self._hand_backs = HandBacks(api)
         self._refusals: list[Problem] = []
-        self._timer_keeps_image = False
+        self._timer_image = ""
         self._reported_gist: object = None
         self._resync, self._load_report = Beat(), Beat()
 
@@ -60,10 +61,10 @@ class Reconciler:
             await self._observe()
             self._read_spec()
         if self.resource:
-            keeps_image = timer.keeps_its_image(self.resource.spec, self.observed, reading)
-            if has_changed or keeps_image != self._timer_keeps_image:
-                self._refusals = await self._children.sync(self.resource, timer_keeps_image=keeps_image)
-                self._timer_keeps_image = keeps_image
+            timer_image = timer.image(self.resource.spec, self.observed, reading, time.time())
+            if has_changed or timer_image != self._timer_image:
+                self._refusals = await self._children.sync(self.resource, timer_image=timer_image)
+                self._timer_image = timer_image
         if has_changed:
             self._reported_gist = None
         refusals = self._refusals + (
@@ -119,6 +120,7 @@ class Reconciler:
     def _read_spec(self) -> None:
         try:
             self.resource = DelayedQueue.model_validate(self.observed.resource)
+            self.observed.wanted = manifests.pool_deployments(self.resource)
         except ValidationError as error:
             self.resource = None
             self._refusals = [

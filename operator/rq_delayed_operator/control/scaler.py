@@ -11,11 +11,11 @@ from rq_delayed_operator.load import FailedReading, Load, Reading
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, Problem
 from rq_delayed_operator.rollout import report
-from rq_delayed_operator.rollout.plan import Plan, plan, uninformed_pods
+from rq_delayed_operator.rollout.plan import Plan, plan, step_of, uninformed_pods
 from rq_delayed_operator.rollout.versions import Stage, Version, serving_fleet, versions_of, whole_fleet
 from rq_delayed_operator.scaling.decision import Decision, Memory, decide
 from rq_delayed_operator.scaling.fleet import Fleet
-from rq_delayed_operator.scaling.retirement import Step, next_step
+from rq_delayed_operator.scaling.retirement import Step
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import DelayedQueue
 
@@ -34,7 +34,7 @@ class Scaler:
         load = reading.load if isinstance(reading, Reading) else None
         pools, rollouts, refusals = {}, {}, []
         for pool in resource.spec.workers:
-            if not (versions := versions_of(self.observed, pool.name)):
+            if not (versions := versions_of(self.observed, pool.name, time.time())):
                 continue
             memory = self.pools[pool.name][1].memory if pool.name in self.pools else Memory()
             decision = decide(pool, resource.spec.workers, serving_fleet(versions), reading, memory)
@@ -49,7 +49,7 @@ class Scaler:
                 if not error.is_refusal:
                     raise
                 refusals.append(Problem("Rejected", f"Scaling the pool {pool.name} was rejected: {error}"))
-            pools[pool.name] = (whole_fleet(versions_of(self.observed, pool.name)), decision)
+            pools[pool.name] = (whole_fleet(versions_of(self.observed, pool.name, time.time())), decision)
             if pool.strategy.type == "Handover" or len(versions) > 1:
                 rollouts[pool.name] = planned
         self.pools, self.rollouts = pools, rollouts
@@ -62,7 +62,8 @@ class Scaler:
             if new.stage is Stage.PASSED and old.stage is not Stage.PASSED:
                 message = f"Pool {pool.name}: version {new.name} has passed: {new.notes.cause}"
                 await announce(self.api, resource, "VersionPassed", message)
-        if before[0].stage is not Stage.STOPPED and (failure := report.failure(pool.name, plan)):
+        is_news = before[0].stage is not plan.wanted.stage
+        if is_news and (failure := report.failure(pool.name, plan)):
             await announce(self.api, resource, failure.reason, failure.message, is_warning=True)
 
     async def _resize(
@@ -73,14 +74,10 @@ class Scaler:
         decision: Decision,
         reading: Reading | FailedReading | None,
     ) -> None:
-        processes = reading.load.workers if isinstance(reading, Reading) else []
+        load = reading.load if isinstance(reading, Reading) else None
         for version in plan.versions:
             fleet, replicas = version.fleet, plan.replicas[version.deployment]
-            if reading is None:
-                # Just after a restart. With no echoes to go by, retirements stay as they are.
-                step = Step(max(fleet.replicas, replicas), {})
-            else:
-                step = next_step(fleet, replicas, processes, time.time(), overdue=plan.overdue)
+            step = step_of(version, plan, load, time.time(), has_read=reading is not None)
             await self._take(step, version)
             if step.replicas == fleet.replicas:
                 continue
@@ -88,7 +85,7 @@ class Scaler:
             why = decision.reason if replicas == decision.replicas else "another version takes over"
             await announce(self.api, resource, "Scaled", f"{which} {fleet.replicas} → {step.replicas}: {why}")
             if step.replicas < fleet.replicas:
-                for message in report.cut_short(version, plan, processes):
+                for message in report.cut_short(version, plan, load.workers if load else []):
                     await announce(self.api, resource, "HandoverCutShort", message, is_warning=True)
 
     async def _take(self, step: Step, version: Version) -> None:

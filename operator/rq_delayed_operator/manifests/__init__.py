@@ -8,13 +8,19 @@ from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 
+def pool_deployments(resource: DelayedQueue) -> dict[str, str]:
+    """By pool, the name of the Deployment that the spec asks for."""
+    pools = resource.spec.workers
+    return {pool.name: deployments.workers(resource, pool, {})[0]["metadata"]["name"] for pool in pools}
+
+
 def children(
     resource: DelayedQueue,
     *,
     redis_image: str,
     worker_pods: Sequence[Object] = (),
     live_deployments: Mapping[str, Object] = {},
-    timer_keeps_image: bool = False,
+    timer_image: str | None = None,
     running_redis: Object | None = None,
 ) -> list[Object]:
     """In the order in which to create them: Redis's name must resolve before a pod asks for it."""
@@ -28,7 +34,7 @@ def children(
             if managed
             else []
         ),
-        *deployments.timer(resource, live_timer, keep_image=timer_keeps_image),
+        *deployments.timer(resource, live_timer, timer_image or resource.spec.image),
         *(
             child
             for pool in resource.spec.workers

@@ -16,19 +16,17 @@ MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
 """The files in it, through which a running worker sees the operator's annotations on its pod."""
 
 
-def timer(resource: DelayedQueue, live: Object | None, *, keep_image: bool = False) -> list[Object]:
+def timer(resource: DelayedQueue, live: Object | None, image: str) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
     settings = schedules.settings(resource, live)
     container = _container(
         resource, "timer", ["--", *resource.spec.queues], settings, ready_path="/healthz"
     ) | {
+        "image": image,
         "resources": resource.spec.timer.resources.to_object(),
         "securityContext": {"readOnlyRootFilesystem": True},
     }
-    if keep_image and live:
-        running = live["spec"]["template"]["spec"]["containers"]
-        container["image"] = next(each["image"] for each in running if each["name"] == "timer")
     spread = {
         "topologyKey": "kubernetes.io/hostname",
         "maxSkew": 1,

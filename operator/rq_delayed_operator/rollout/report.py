@@ -4,36 +4,39 @@ from collections.abc import Iterator, Sequence
 
 from rq_delayed_operator.load import Load, ProcessLoad
 from rq_delayed_operator.observed import Problem
-from rq_delayed_operator.rollout.plan import Plan, has_lost_its_image
+from rq_delayed_operator.rollout.plan import Plan
 from rq_delayed_operator.rollout.trial import Evidence
 from rq_delayed_operator.rollout.versions import Stage, Version
 from rq_delayed_operator.spec.status import VersionStatus
 
 
 def failure(pool: str, plan: Plan) -> Problem | None:
-    """A release that was stopped, with the way out."""
+    """A release that was stopped, or that can't be had any more, with the way out."""
     wanted = plan.wanted
     if wanted.stage is not Stage.STOPPED:
-        return None
+        message = f"Pool {pool}: version {_title(wanted)} gets no new pods, as {_way_back(wanted)}"
+        return Problem("TagReused", message) if wanted.notes.tag_is_reused else None
+    has_way_back = plan.control and not plan.control.notes.tag_is_reused
     return Problem(
         "ReleaseFailed",
         f"Pool {pool}: version {_title(wanted)} was stopped: {wanted.notes.cause}. {_who_serves(plan)}. "
-        f"Apply a fix or the earlier spec. `rq-delayed requeue --version {wanted.name}` puts its jobs back",
+        f"Apply a fix{' or the earlier spec' if has_way_back else ''}. "
+        f"`rq-delayed requeue --version {wanted.name}` puts its jobs back",
     )
 
 
 def doubt(pool: str, plan: Plan, load: Load | None) -> Problem | None:
-    """A version that claims no more jobs, and whose verdict waits on the last good one."""
+    """A version that has reached its cap, and whose verdict waits on the last good one."""
     wanted = plan.wanted
     if load is None or wanted.has_verdict:
         return None
-    outcomes = Evidence.of(wanted, load).outcomes
-    if not 0 < wanted.max_failures <= outcomes.failed:
+    evidence = Evidence.of(wanted, load)
+    if not evidence.has_failed_its_cap:
         return None
     return Problem(
         "OnTrial",
-        f"Pool {pool}: version {_title(wanted)} claims no more jobs, as {outcomes.failed:,} have failed "
-        f"({outcomes.error}). {_who_serves(plan)}, and its next jobs show whether the release is to blame",
+        f"Pool {pool}: version {_title(wanted)} is held back, as {evidence.cap:,} of its jobs have failed "
+        f"({evidence.outcomes.error}). {_who_serves(plan)}. The next jobs show whether the release is to blame",
     )
 
 
@@ -74,18 +77,22 @@ def versions(plan: Plan) -> list[VersionStatus]:
 
 
 def _who_serves(plan: Plan) -> str:
-    wanted, *older = plan.versions
     control = plan.control
-    lost = [each for each in older if each.stage is not Stage.STOPPED and has_lost_its_image(each, wanted)]
+    lost = [
+        each for each in plan.versions[1:] if each.stage is not Stage.STOPPED and each.notes.tag_is_reused
+    ]
     if lost and control in (None, lost[0]):
-        return (
-            "The last good version serves with the pods that it has" if control else "No version can serve"
-        ) + f": the tag {wanted.image} has been reused, so going back takes the image {lost[0].notes.digest}"
+        who = "The last good version serves with the pods that it has" if control else "No version can serve"
+        return f"{who}: {_way_back(lost[0])}"
     if control is None:
         return "No version can serve, as none has worked before"
     if control.cannot_start:
-        return f"No version can serve, as the pods of the last good one, {_title(control)}, can't start"
+        return f"No version can serve, as the pods of the last good one, {_title(control)}, don't start"
     return f"The last good version, {_title(control)}, serves"
+
+
+def _way_back(version: Version) -> str:
+    return f"the tag {version.image} has been reused, so going back takes the image {version.notes.digest}"
 
 
 def _title(version: Version) -> str:

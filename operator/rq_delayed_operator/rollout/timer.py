@@ -1,21 +1,34 @@
 """Which image the timer runs in a rollout."""
 
+from rq_delayed_operator import names
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.observed import Observed
+from rq_delayed_operator.observed import Observed, container
 from rq_delayed_operator.rollout.versions import Stage, versions_of
 from rq_delayed_operator.spec.resource import Spec
 
 
-def keeps_its_image(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> bool:
-    """While a new image is in doubt, unless the timer can't give the figures that would settle it."""
-    if isinstance(reading, Reading) and reading.load.versions is None:
-        return False
-    if isinstance(reading, FailedReading) and reading.reason != "RedisUnavailable":
-        return False
-    pools = (versions_of(observed, pool.name) for pool in spec.workers if pool.strategy.type == "Handover")
-    return any(
-        versions[0].image != spec.image  # Its Deployment is yet to be made.
-        or (len(versions) > 1 and versions[0].stage in (Stage.TRIAL, Stage.STOPPED))
-        for versions in pools
-        if versions
-    )
+def image(spec: Spec, observed: Observed, reading: Reading | FailedReading | None, now: float) -> str:
+    """The last good one while the spec's is in doubt."""
+    if not (timer := observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))):
+        return spec.image
+    is_on_trial = False
+    for pool in spec.workers:
+        if pool.strategy.type != "Handover" or not (versions := versions_of(observed, pool.name, now)):
+            continue
+        newest, *older = versions
+        if newest.deployment != observed.wanted_name(pool.name):  # Its Deployment is yet to be made.
+            is_on_trial = True
+        elif newest.image == spec.image:  # Else a podTemplate gives the pool another.
+            good = next((each for each in older if each.stage is Stage.PASSED), None)
+            if good and newest.stage is Stage.STOPPED:
+                return good.image
+            is_on_trial |= bool(older) and newest.stage in (Stage.TRIAL, Stage.STOPPED)
+    running: str = container(timer, "timer")["image"]
+    return running if is_on_trial and not _withholds_the_figures(reading) else spec.image
+
+
+def _withholds_the_figures(reading: Reading | FailedReading | None) -> bool:
+    """A timer that is too old, or broken, would hold up the very verdict that it waits for."""
+    if isinstance(reading, FailedReading):
+        return reading.reason != "RedisUnavailable"
+    return reading is not None and reading.load.versions is None

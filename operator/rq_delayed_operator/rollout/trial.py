@@ -12,6 +12,8 @@ LEAST_SHARE_FINISHED = 0.1
 """At its cap, a version that finishes this share has ordinary failures, and is not broken."""
 OUTAGE_FAILURES = 10
 """The last good version is failing too once this many of its jobs have, with none finished in between."""
+PROBES = 3
+"""Past its cap, Redis gives a version this many more jobs, each after another version has finished one."""
 SAME_MOMENT_SECONDS = 5
 """A backlog can run out between the last good version's last job and the new one's."""
 
@@ -21,22 +23,36 @@ class Evidence:
     """What one reading says about one version."""
 
     outcomes: Outcomes
-    running: int
-    is_uncounted: bool
+    cap: int
+    running: int = 0
+    is_uncounted: bool = False
     """Its pods run a release of rq-delayed that counts no outcomes and obeys no cap."""
+    has_passed: bool = False
 
     @classmethod
     def of(cls, version: Version, load: Load) -> Self:
         processes = load.processes_on(version.fleet.pod_names)
         return cls(
             outcomes=(load.versions or {}).get(version.name, Outcomes()),
+            cap=version.max_failures,
             running=sum(process.running for process in processes),
             is_uncounted=bool(processes) and not any("trial" in process.features for process in processes),
+            has_passed=version.stage is Stage.PASSED,
         )
 
-    def is_held(self, cap: int) -> bool:
-        """Whether there are jobs, or could be, that only another version may take."""
-        return bool(self.outcomes.missing) or 0 < cap <= self.running + self.outcomes.failed
+    @property
+    def has_failed_its_cap(self) -> bool:
+        return 0 < self.cap <= self.outcomes.failed
+
+    @property
+    def is_out_of_jobs(self) -> bool:
+        """It would not claim at its full rate again, even once its running jobs had finished."""
+        return 0 < self.cap <= self.outcomes.failed + self.outcomes.missing
+
+    @property
+    def needs_company(self) -> bool:
+        """There are jobs, or could be, that only another version may take."""
+        return bool(self.outcomes.missing) or 0 < self.cap <= self.running + self.outcomes.failed
 
 
 class Verdict(NamedTuple):
@@ -44,20 +60,21 @@ class Verdict(NamedTuple):
     cause: str
 
 
-def on_its_own_record(outcomes: Outcomes, cap: int) -> Verdict | None:
+def on_its_own_record(evidence: Evidence) -> Verdict | None:
     """A version can pass by itself. Failing takes a comparison."""
-    finished, failed = outcomes.finished, outcomes.failed
-    if (finished >= min(ENOUGH_FINISHED, cap) and finished > failed) or (
-        failed >= cap and finished >= LEAST_SHARE_FINISHED * (finished + failed)
+    finished, failed = evidence.outcomes.finished, evidence.outcomes.failed
+    if (finished >= min(ENOUGH_FINISHED, evidence.cap) and finished > failed) or (
+        evidence.has_failed_its_cap and finished >= LEAST_SHARE_FINISHED * (finished + failed)
     ):
         return Verdict(Stage.PASSED, f"it finished {finished:,} of its first {finished + failed:,} jobs")
     return None
 
 
-def beside(control: Evidence | None, outcomes: Outcomes, cap: int) -> Verdict | None:
-    """For a version that has not passed by itself. None until the `control` has run jobs since it failed."""
-    if outcomes.failed < cap:
+def beside(control: Evidence | None, evidence: Evidence) -> Verdict | None:
+    """For a version that has not passed by itself. None until the two have run jobs in turn."""
+    if not evidence.has_failed_its_cap:
         return None
+    outcomes = evidence.outcomes
     tried = outcomes.finished + outcomes.failed
     stop = Verdict(Stage.STOPPED, f"{outcomes.failed:,} of its {tried:,} jobs failed")
     if outcomes.error:
@@ -65,10 +82,15 @@ def beside(control: Evidence | None, outcomes: Outcomes, cap: int) -> Verdict | 
     # No outage explains code that is not there.
     if control is None or control.is_uncounted or 2 * outcomes.unimportable > outcomes.failed:
         return stop
-    since = max(outcomes.first_failed_at or 0, (outcomes.last_failed_at or 0) - SAME_MOMENT_SECONDS)
     other = control.outcomes
-    if other.failed_in_a_row >= min(OUTAGE_FAILURES, cap) and (other.last_failed_at or 0) >= since:
-        return Verdict(Stage.PASSED, "its jobs fail, but so do those of the last good version")
-    if not other.failed_in_a_row and other.last_finished_at and other.last_finished_at >= since:
-        return stop
-    return None
+    if other.failed_in_a_row >= min(OUTAGE_FAILURES, evidence.cap):
+        since = max(outcomes.first_failed_at or 0, (outcomes.last_failed_at or 0) - SAME_MOMENT_SECONDS)
+        # One that has never passed may be broken as well.
+        is_outage = control.has_passed and (other.last_failed_at or 0) >= since
+        return (
+            Verdict(Stage.PASSED, "its jobs fail, but so do those of the last good version")
+            if is_outage
+            else None
+        )
+    # Failures before the control's first success could be those of an outage that has just ended.
+    return stop if outcomes.probes >= PROBES and not evidence.running and not other.failed_in_a_row else None

@@ -1,13 +1,13 @@
 """A pool's versions. Each is a Deployment, whose annotations hold all that the operator remembers of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 from rq_delayed_operator import health, names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, container_status
+from rq_delayed_operator.observed import Observed, container, container_status
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.spec.resource import Variable
 
@@ -30,6 +30,8 @@ class Notes:
     """What its image's name stood for when its first pod ran."""
     cause: str = ""
     """Why it passed or was stopped."""
+    tag_is_reused: bool = False
+    """Its image's name has since stood for another image, which any new pod of it would run."""
 
     @classmethod
     def of(cls, annotations: dict[str, str], default: Stage) -> Self:
@@ -39,6 +41,7 @@ class Notes:
             int(order) if order.isdecimal() else 0,
             annotations.get(names.DIGEST_ANNOTATION, ""),
             annotations.get(names.CAUSE_ANNOTATION, ""),
+            names.TAG_REUSED_ANNOTATION in annotations,
         )
 
     @property
@@ -49,6 +52,7 @@ class Notes:
             names.ORDER_ANNOTATION: str(self.order),
             names.DIGEST_ANNOTATION: self.digest or None,
             names.CAUSE_ANNOTATION: self.cause or None,
+            names.TAG_REUSED_ANNOTATION: "true" if self.tag_is_reused else None,
         }
 
 
@@ -64,17 +68,21 @@ class Version:
     """The cap that its pods were given, or 0 if it has no trial."""
     running_digest: str = ""
     cannot_start: bool = False
-    """Its pods are refused, crash or lack their image."""
+    """It has no ready pod: they are refused, crash, lack their image or are long overdue."""
+    created_at: str = ""
 
     @classmethod
-    def of(cls, deployment: Object, observed: Observed) -> Self:
+    def of(cls, deployment: Object, observed: Observed, now: float) -> Self:
         metadata, template = deployment["metadata"], deployment["spec"]["template"]
         pods = observed.pods_of(deployment)
         fleet = Fleet.of(deployment, pods)
         own_pods = names.VERSION_LABEL in deployment["spec"]["selector"]["matchLabels"]
-        [worker] = (each for each in template["spec"]["containers"] if each["name"] == "worker")
-        cap = {each["name"]: each.get("value", "") for each in worker["env"]}.get(Variable.TRIAL_FAILURES, "")
+        worker = container(deployment, "worker")
+        cap = {each["name"]: each.get("value", "") for each in worker.get("env", [])}.get(
+            Variable.TRIAL_FAILURES, ""
+        )
         digests = (container_status(pod, "worker").get("imageID") for pod in pods)
+        has_faults = any(health.faults_of(pods, {metadata["name"]: deployment}))
         return cls(
             deployment=metadata["name"],
             name=template["metadata"]["labels"].get(names.VERSION_LABEL, metadata["name"]),
@@ -84,8 +92,15 @@ class Version:
             notes=Notes.of(metadata.get("annotations", {}), Stage.TRIAL if own_pods else Stage.PASSED),
             max_failures=int(cap) if cap.isdecimal() else 0,
             running_digest=next(filter(None, digests), ""),
-            cannot_start=not fleet.ready and any(health.faults_of(pods, {metadata["name"]: deployment})),
+            cannot_start=not fleet.ready and (has_faults or health.are_overdue(pods, now)),
+            created_at=metadata.get("creationTimestamp", ""),
         )
+
+    def noting(self, **changes: Any) -> Self:
+        return replace(self, notes=replace(self.notes, **changes))
+
+    def most_pods(self, wanted: int) -> int:
+        return min(wanted, self.fleet.replicas) if self.notes.tag_is_reused else wanted
 
     @property
     def stage(self) -> Stage:
@@ -101,9 +116,9 @@ class Version:
         return sum(pod.ready and not pod.mark.token for pod in self.fleet.pods)
 
 
-def versions_of(observed: Observed, pool: str) -> list[Version]:
+def versions_of(observed: Observed, pool: str, now: float) -> list[Version]:
     """The one that the spec asks for comes first, then the others from the most recent."""
-    versions = [Version.of(deployment, observed) for deployment in observed.deployments(pool)]
+    versions = [Version.of(deployment, observed, now) for deployment in observed.deployments(pool)]
     wanted = observed.wanted_name(pool)
     return sorted(versions, key=lambda each: (each.deployment != wanted, -each.notes.order, each.deployment))
 

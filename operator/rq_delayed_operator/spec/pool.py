@@ -103,11 +103,6 @@ class Pool(Model):
         return self.processes * self.concurrency
 
     @property
-    def max_old_pods(self) -> int:
-        limit = self.strategy.handover.max_old_pods
-        return 3 * self.autoscaling.max_replicas if limit is None else limit
-
-    @property
     def trial_failures(self) -> int:
         """The cap of a new version, or 0 if it has no trial."""
         return self.strategy.handover.max_failures if self.strategy.type == "Handover" else 0

@@ -47,13 +47,15 @@ def read_load(
 
 
 def _version_load(record: list[bytes | None], missing: int) -> dict[str, Any]:
-    passed, finished, failed, unimportable, in_a_row, first_failed, last_failed, last_finished, error = record
+    passed, finished, failed, unimportable, in_a_row, probes, *times, error = record
+    first_failed, last_failed, last_finished = times
     return {
         "passed": bool(passed),
         "finished": int(finished or 0),
         "failed": int(failed or 0),
         "unimportable": int(unimportable or 0),
         "failedInARow": int(in_a_row or 0),
+        "probes": int(probes or 0),
         "missing": missing,
         "firstFailedAt": float(first_failed) if first_failed else None,
         "lastFailedAt": float(last_failed) if last_failed else None,

@@ -10,10 +10,11 @@ MAX_VERSION_CHARACTERS = 200
 MAX_TRIAL_FAILURES = 10_000
 
 
-def renew_version(session: Session, resource: str, version: str, *, passed: bool, has_trial: bool) -> None:
-    session.note_bad_keys(
-        session.run("version_renew", resource=resource, version=version, passed=passed, has_trial=has_trial)
-    )
+def renew_version(
+    session: Session, version: str, *, resource: str, pool: str, passed: bool, has_trial: bool
+) -> None:
+    whose = {"resource": resource, "pool": pool, "version": version}
+    session.note_bad_keys(session.run("version_renew", **whose, passed=passed, has_trial=has_trial))
 
 
 def note_imported(redis: Redis, execution: str) -> None:

@@ -39,7 +39,7 @@ for _, version in ipairs(try('ZREVRANGE', dq .. 'versions:' .. args.resource, 0,
   local of = {resource = args.resource, version = version}
   local commonest = (try('ZREVRANGE', version_key('errors', of), 0, 0) or {})[1]
   local record = try('HMGET', version_key('version', of), 'passed', 'finished', 'failed', 'unimportable',
-    'failedInARow', 'firstFailedAt', 'lastFailedAt', 'lastFinishedAt', 'error:' .. (commonest or ''))
+    'failedInARow', 'probes', 'firstFailedAt', 'lastFailedAt', 'lastFinishedAt', 'error:' .. (commonest or ''))
   if record and record[2] then versions[#versions + 1] = {version, record, count_missing(of)} end
 end
 return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, versions, bad_keys}

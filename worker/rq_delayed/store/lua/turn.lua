@@ -68,9 +68,9 @@ if want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
   state = 'suspended'
 elseif want > 0 and (lease.trial_failures or 0) > 0 then
   --#use trial
-  local room = trial_room(lease)
+  local room, is_probe = trial_room(lease)
   found = claim(lease, args.queues, want, any_rare, room)
-  if room then note_admitted(lease, found.claims) end
+  if room then note_admitted(lease, found.claims, is_probe) end
   if room == 0 and #found.claims == 0 then state = 'capped' end
 elseif want > 0 then
   found = claim(lease, args.queues, want, any_rare)

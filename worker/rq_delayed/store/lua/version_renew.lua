@@ -1,12 +1,13 @@
 #!lua flags=allow-oom
 -- Notes that a worker of a version is alive, which keeps the version's record. A repeat does no harm.
--- args: resource, version, passed, has_trial.
+-- args: resource, pool, version, passed, has_trial.
 -- Returns the bad keys.
 --#use lacked
 local MOST_VERSIONS, JOBS_PER_CALL = 100, 100
 local KINDS = {'version', 'errors', 'trial', 'missing'}
 
 try('HSETNX', version_key('version', args), 'finished', 0)
+try('HSET', version_key('version', args), 'pool', args.pool)
 if args.passed then
   try('HSET', version_key('version', args), 'passed', 1)
   call('DEL', version_key('trial', args))

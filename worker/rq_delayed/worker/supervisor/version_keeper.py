@@ -42,8 +42,9 @@ class VersionKeeper:
         if settings.code_version and (time.monotonic() >= self._renew_at or passed != self._stored_pass):
             renew_version(
                 self._session,
-                settings.resource,
                 settings.code_version,
+                resource=settings.resource,
+                pool=settings.pool,
                 passed=passed,
                 has_trial=bool(settings.trial_failures),
             )

@@ -53,7 +53,11 @@ local function put_back(lease, queue, id, outcome)
     due = exact(math.min(tonumber(due), now + 1))
   else
     local group = table.concat(lacked.by, ',')
-    if try('SADD', dq .. 'lacking:' .. queue, group) then try('ZADD', dq .. 'lacked-by:' .. group .. ':' .. queue, due, id) end
+    local groups, index = dq .. 'lacking:' .. queue, dq .. 'lacked-by:' .. group .. ':' .. queue
+    if try('SADD', groups, group) and try('ZADD', index, due, id) then
+      call('EXPIRE', groups, KEEP_SECONDS) -- only claims clean them, and the queue may have had its last
+      call('EXPIRE', index, KEEP_SECONDS)
+    end
   end
   call('ZADD', rq .. 'scheduled:' .. queue, due, id)
   -- RQ takes the rate limiter's slot from a job of any status but queued or started.

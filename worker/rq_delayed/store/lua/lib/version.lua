@@ -1,6 +1,6 @@
 -- A version's record: how its attempts have ended, over all its pods. Each resource has its own.
 --   versions:<resource>          sorted set: version -> when a worker of it was last alive
---   version:<resource>:<v>       hash: the fields of /load, and error:<group>, one line of each group
+--   version:<resource>:<v>       hash: the fields of /load, its pool, and error:<group>, one line of each group
 --   errors:<resource>:<v>        sorted set: group of errors -> how often
 --   trial:<resource>:<v>         hash: execution -> its lease. See trial.lua
 --   missing:<resource>:<v>       sorted set: job that only this version has tried to import -> its deadline
@@ -18,7 +18,7 @@ end
 local function count_successes(of, successes)
   local key = version_key('version', of)
   try('HINCRBY', key, 'finished', successes)
-  try('HSET', key, 'failedInARow', 0, 'lastFinishedAt', exact(now))
+  try('HSET', key, 'failedInARow', 0, 'probes', 0, 'lastFinishedAt', exact(now))
 end
 
 local function count_failure(of, line)
