@@ -53,7 +53,7 @@ def test_only_an_edit_of_the_schedules_gives_the_timers_a_new_generation():
     def timer(generation, live, **spec):
         edited = resource(**spec)
         metadata = edited.metadata.model_copy(update={"generation": generation})
-        return deployments.timer(edited.model_copy(update={"metadata": metadata}), live)[1]
+        return deployments.timer(edited.model_copy(update={"metadata": metadata}), live, edited.spec.image)[1]
 
     first = timer(1, None, schedules=[TICK])
     assert timer(2, first, schedules=[TICK], workers=[{"concurrency": 9}]) == first

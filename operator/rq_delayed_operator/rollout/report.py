@@ -36,7 +36,8 @@ def doubt(pool: str, plan: Plan, load: Load | None) -> Problem | None:
     return Problem(
         "OnTrial",
         f"Pool {pool}: version {_title(wanted)} is held back, as {evidence.cap:,} of its jobs have failed "
-        f"({evidence.outcomes.error}). {_who_serves(plan)}. The next jobs show whether the release is to blame",
+        f"({evidence.outcomes.error}). {_who_serves(plan)}. "
+        "The next jobs show whether the release is to blame",
     )
 
 

@@ -35,7 +35,7 @@ def compare(
     """The wanted version, which has no verdict yet, at the stage that this reading puts it in."""
     wanted = versions[0]
     evidence = Evidence.of(wanted, load)
-    if verdict := trial.beside(control and Evidence.of(control, load), evidence):
+    if verdict := trial.beside(Evidence.of(control, load) if control else None, evidence):
         return wanted.noting(stage=verdict.stage, cause=verdict.cause)
     if wanted.cannot_start or (evidence.needs_company and not evidence.is_uncounted):
         return wanted.noting(stage=Stage.TRIAL)
