@@ -76,7 +76,7 @@ def test_thirty_pods_deleted_while_they_start_all_stop_and_strand_no_job(app):
 )
 def test_the_status_names_the_program_that_is_missing(app, command, said):
     app.apply(delayed_queue(**SPEC | {"command": command}))
-    eventually(lambda: said in condition(app.get("dq", "app"), "Stalled").get("message", ""))
+    eventually(lambda: said in condition(app.get("dq", "app"), "Ready")["message"])
 
 
 @pytest.mark.parametrize(
