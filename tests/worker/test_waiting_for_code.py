@@ -122,10 +122,15 @@ def test_a_trial_that_can_import_nothing_stops_and_is_charged_once_another_can(
     rig.wait_for_renewal()
     assert (misses(bad), queue.count, record("v2")["failed"]) == (5, 35, 0)
 
-    rig.worker("--code-version", "v1", "--concurrency", 5, *new_code)
+    good = rig.worker("--code-version", "v1", "--concurrency", 5, *new_code)
     wait_for(lambda: record("v2")["failed"] == 5)  # while those jobs still run
     journal.open()
     rig.wait_status("finished", *backlog)
+    good.stop()
+    queue.enqueue("shiny.note", "no probe")
+    rig.wait_for_renewal()
+    rig.wait_for_renewal()
+    assert queue.count == 1
     found = record("v2")
     assert (found["failed"], found["unimportable"], found["missing"], misses(bad)) == (5, 5, 0, 5)
     assert "shiny" in found["error"]

@@ -29,11 +29,12 @@ end
 
 -- Returns how many more attempts the lease's version may start, or nil if it has passed, and whether as a probe.
 local function trial_room(lease)
-  local passed, failed, in_a_row, failed_at, probes = unpack(try('HMGET', version_key('version', lease),
-    'passed', 'failed', 'failedInARow', 'lastFailedAt', 'probes') or {})
+  local passed, failed, in_a_row, failed_at, probes, unimportable = unpack(try('HMGET', version_key('version', lease),
+    'passed', 'failed', 'failedInARow', 'lastFailedAt', 'probes', 'unimportable') or {})
   if passed then return nil end
   local left, undecided = lease.trial_failures - (tonumber(failed) or 0), count_running(lease) + count_missing(lease)
   if left > 0 or undecided > 0 then return math.max(0, left - undecided) end
+  if 2 * (tonumber(unimportable) or 0) > (tonumber(failed) or 0) then return 0 end -- no outage explains that
   failed_at = tonumber(failed_at) or 0
   if in_a_row == '0' then return 1 end
   if (tonumber(probes) or 0) < PROBES and pool_has_finished_since(lease, failed_at) then return 1, true end
