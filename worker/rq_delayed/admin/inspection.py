@@ -83,8 +83,11 @@ class Inspector:
         return self.rows(state, queue, self.ids(state, queue, start, stop))
 
     def ids_on_version(self, state: str, queue: str, version: str) -> list[str]:
-        """Those whose latest attempt ran on it. It reads every job in that state, a few at a time."""
-        found: dict[str, None] = {}
+        return [job_id for job_id, ran_on in self.versions(state, queue).items() if ran_on == version]
+
+    def versions(self, state: str, queue: str) -> dict[str, str]:
+        """By id, the version of the latest attempt. It reads every job in that state, a few at a time."""
+        found: dict[str, str] = {}
         # From the end: ids leave at the front, as they run or expire, which then makes it skip none.
         for stop in range(self.count(state, queue), 0, -IDS_PER_READ):
             ids = self.ids(state, queue, max(0, stop - IDS_PER_READ), stop)[::-1]
@@ -92,9 +95,9 @@ class Inspector:
             for job_id in ids:
                 reads.hmget(raw(keys.job(job_id)), PLACE_FIELDS)
             for job_id, place in zip(ids, reads.execute(raise_on_error=False), strict=True):
-                if isinstance(place, list) and _pod_and_version(*place)[1] == version:
-                    found[job_id] = None
-        return list(reversed(found))
+                if isinstance(place, list) and (version := _pod_and_version(*place)[1]):
+                    found[job_id] = version
+        return dict(reversed(found.items()))
 
     def rows(self, state: str, queue: str, ids: list[str]) -> list[JobRow]:
         reads = self._redis.pipeline(transaction=False)

@@ -1,5 +1,6 @@
 """`rq-delayed cancel`, `reschedule` and `requeue`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -102,3 +103,11 @@ def requeue(
                 failed[queue] = inspector.ids("failed", queue, 0, inspector.count("failed", queue))
     moved = sum(promotion.requeue(session, queue, ids) for queue, ids in failed.items())
     click.echo(f"Requeued {moved} {'job' if moved == 1 else 'jobs'}")
+    if version and not moved:
+        _show_failed_versions(Inspector(session.redis), list(failed))
+
+
+def _show_failed_versions(inspector: Inspector, queues: Sequence[str]) -> None:
+    counts = Counter(version for queue in queues for version in inspector.versions("failed", queue).values())
+    if listed := [f"{printable(version)} ({count:,})" for version, count in counts.most_common(10)]:
+        click.echo(f"Failed jobs ran on: {', '.join(listed)}")
