@@ -45,6 +45,7 @@ def test_the_timers_error_is_passed_on():
     ("status", "body", "cause"),
     [
         (502, "<html>", "HTTP 502"),
+        (404, '{"error": "the paths are /healthz, /readyz"}', "HTTP 404"),
         pytest.param(503, "[" * 100_000, "HTTP 503", id="nested too deeply"),
         (200, "<html>", "Invalid JSON"),
         (200, '{"time": 1, "workers": []}', "queues Field required"),

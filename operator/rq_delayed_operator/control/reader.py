@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from functools import lru_cache
 from http import HTTPStatus
 
@@ -41,13 +42,13 @@ async def read_load(
     except aiohttp.ClientError as error:
         return FailedReading("TimerUnreachable", f"The timer can't be reached: {error}")
 
-    if response.status != HTTPStatus.OK:
-        try:
+    if response.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
             return FailedReading(
                 "RedisUnavailable", f"The timer can't read Redis: {json.loads(body)['error']}"
             )
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return _bad_answer(f"HTTP {response.status}")
+    if response.status != HTTPStatus.OK:
+        return _bad_answer(f"HTTP {response.status}")
     try:
         load = Load.model_validate_json(body)
     except ValidationError as error:
