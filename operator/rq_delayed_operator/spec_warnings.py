@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from rq_delayed_operator.load import FailedReading, Load, Reading
 from rq_delayed_operator.observed import Observed, Problem, has_old_pods
+from rq_delayed_operator.spec.disruption import Handover
 from rq_delayed_operator.spec.resource import Spec
 
 
 def find(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> list[Problem]:
     ignored = _fields_that_pods_ignore(spec, observed, reading.load) if isinstance(reading, Reading) else ()
-    return [*_doubtful_queues(spec), *ignored]
+    return [*_doubtful_queues(spec), *_unused_limits(spec), *ignored]
 
 
 def _doubtful_queues(spec: Spec) -> Iterator[Problem]:
@@ -19,6 +20,13 @@ def _doubtful_queues(spec: Spec) -> Iterator[Problem]:
         if separator := re.search(r"[,\s]", name):
             advice = "if you meant several, list them apart"
             yield Problem("QueueName", f"{name!r} is one queue, with {separator[0]!r} in its name: {advice}")
+
+
+def _unused_limits(spec: Spec) -> Iterator[Problem]:
+    for pool in spec.workers:
+        if pool.strategy.type != "Handover" and pool.strategy.handover != Handover():
+            message = f"The pool {pool.name} sets strategy.handover, which only `type: Handover` uses"
+            yield Problem("NoHandover", message)
 
 
 def _fields_that_pods_ignore(spec: Spec, observed: Observed, load: Load) -> Iterator[Problem]:

@@ -107,7 +107,6 @@ def gist(
             reading.load.warnings,
             [(s.name, s.problem, s.warning) for s in reading.load.schedules],
             {process.pod for process in reading.load.workers if not process.features},
-            [report.doubt(pool, plan, reading.load) for pool, plan in rollouts.items()],
         )
     return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()], rollouts
 
@@ -129,7 +128,7 @@ def _obstacle(
 ) -> Problem | None:
     """What keeps the resource from being ready, if anything does."""
     for pool, plan in rollouts.items():
-        if isinstance(reading, Reading) and (doubt := report.doubt(pool, plan, reading.load)):
+        if isinstance(reading, Reading) and (doubt := report.doubt(pool, plan)):
             return doubt
     if fault := next(health.faults(observed), None):
         return fault

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from rq_delayed_operator.rollout.trial import PROBES
-from support.cluster import eventually, temporary_namespace, worker_names
+from support.cluster import condition, eventually, temporary_namespace, worker_names
 from support.deploys import deploy, orders, release, versions, wait_idle, wait_stalled
 from support.scaling import history
 
@@ -65,6 +65,15 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
     runs = orders(namespace, "runs()")
     assert (len(dict(runs)), Counter(by for _, by in runs)) == (2000, {"good": 2000})
     assert "ReleaseFailed" in {event["reason"] for event in namespace.list("events")}
+
+
+def test_a_release_with_no_work_is_ready_until_its_first_few_jobs_fail(namespace):
+    assert versions(deploy(namespace, "raises-later"))[0]["stage"] == "Untried"
+    orders(namespace, "place(3, HURRY)")
+
+    [event] = eventually(lambda: [e for e in namespace.list("events") if "of its 3 jobs" in e["message"]])
+    assert (event["type"], event["reason"]) == ("Warning", "ReleaseFailing")
+    eventually(lambda: condition(namespace.get("dq", "app"), "Ready")["reason"] == "ReleaseFailing")
 
 
 def test_an_outage_that_fails_both_versions_blocks_no_release(namespace):

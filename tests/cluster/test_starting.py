@@ -84,6 +84,9 @@ def test_the_status_names_the_program_that_is_missing(app, command, said):
     [
         (["", "run"], "must start with a program"),
         (["ddtrace-run", "rq-delayed"], "the operator adds it"),
+        (["rq-delayed", "worker"], "the operator adds it"),
+        (["ddtrace-run", "rq-delayed", "worker", "high"], "the operator adds it"),
+        (["sh", "-c", 'exec "$@"'], "add a word after the script"),
         (["env"] * 33, "at most 32 items"),
         (["env", "a\0b"], "spec.command"),
     ],

@@ -97,11 +97,55 @@ def test_a_held_version_waits_for_the_last_good_one_to_run_a_job():
     world.run(30)
     world.add_jobs(CAP)
     world.run(30)
-    assert "The next jobs show" in report.doubt("default", world.plan, world.read().load).message
+    assert "The next jobs show" in report.doubt("default", world.plan).message
     for _ in range(40):
         world.add_jobs(1)
         world.run(3)
     assert world.stage("raises:1") == "Stopped"
+
+
+def test_a_release_that_fails_its_few_jobs_is_reported_below_its_cap_and_gets_company():
+    world = World()
+    world.deploy("raises:1")
+    world.run(30)
+    world.add_jobs(6)
+    world.run(30)
+    message = report.doubt("default", world.plan).message
+    assert "6 of its 6 jobs failed, most often with KeyError: 'price'" in message
+    assert f"requeue --version {world.releases['raises:1'].name}" in message
+    assert world.claimers() == ["good:0", "raises:1"]
+
+
+def test_one_ordinary_failure_does_not_wake_the_last_good_version():
+    world = World()
+    world.deploy("good:1")
+    world.run(30)
+    world.outage = True
+    world.add_jobs(1)
+    world.run(30)
+    assert (world.stage("good:1"), world.claimers()) == ("Untried", ["good:1"])
+
+
+def test_a_version_that_has_only_failed_is_not_the_one_to_fall_back_on():
+    world = World()
+    world.deploy("raises:1")
+    world.run(30)
+    world.add_jobs(6)
+    world.run(30)
+    world.deploy("crashes:2")
+    world.run(30)
+    assert world.claimers() == ["good:0"]
+
+
+def test_a_version_that_has_never_run_is_not_the_one_to_fall_back_on():
+    world = World(min_replicas=0)
+    for image in ("crashes:1", "raises:2"):
+        world.deploy(image)
+        world.run(30)
+    world.add_jobs(100)
+    for _ in range(30):
+        world.tick()
+        assert world.plan.control.deployment == "good:0"
 
 
 def test_one_bad_release_does_not_excuse_the_next():

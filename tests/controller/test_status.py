@@ -169,10 +169,17 @@ def test_the_manuals_health_check_for_argo_cd_follows_the_conditions(observed, r
     assert health() == "Degraded"
 
 
-def test_a_list_of_queues_that_is_typed_as_one_name_gets_a_warning(observed):
-    spec = resource(redis={"url": "redis://cache"}, workers=[{"queues": ["high,default"]}]).spec
+@pytest.mark.parametrize(
+    ("pool", "said"),
+    [
+        ({"queues": ["high,default"]}, "'high,default' is one queue"),
+        ({"strategy": {"handover": {"maxFailures": 3}}}, "only `type: Handover` uses"),
+    ],
+)
+def test_a_spec_that_does_not_do_what_it_seems_to_gets_a_warning(observed, pool, said):
+    spec = resource(redis={"url": "redis://cache"}, workers=[pool]).spec
     computed = status.compute(spec, observed, refusals=(), reading=reading(spec), pools={}, now=NOON)
     by_type = {each.type: each for each in computed.conditions}
-    assert "'high,default' is one queue" in by_type["SpecWarning"].message
+    assert said in by_type["SpecWarning"].message
     assert by_type["Ready"].status == "True"
     assert "SpecWarning" not in conditions(report(observed))

@@ -70,7 +70,11 @@ spec:
                 - message: command must start with a program, such as [doppler, run, --]
                   rule: self.size() == 0 || self[0] != ''
                 - message: 'leave rq-delayed out of command: the operator adds it, with its arguments'
-                  rule: self.size() == 0 || self[self.size() - 1] != 'rq-delayed' || '-c' in self
+                  rule: '!(''rq-delayed'' in self) || ''-c'' in self || (self[self.size() - 1] != ''rq-delayed''
+                    && !(''worker'' in self))'
+                - message: 'add a word after the script, such as sh: the shell takes the first one as $0, not as
+                    part of $@'
+                  rule: self.size() == 0 || !self[self.size() - 1].contains('$@') || self[self.size() - 1].contains('$0')
               imagePullSecrets:
                 description: Secrets for pulling the images.
                 items:
@@ -887,7 +891,7 @@ spec:
                             type: string
                           cause:
                             type: string
-                            description: Why it passed or was stopped.
+                            description: Why it passed, was stopped or is in doubt.
                           replicas:
                             description: The replicas of its Deployment.
                             type: integer

@@ -65,6 +65,8 @@ class Scaler:
         is_news = before[0].stage is not plan.wanted.stage
         if is_news and (failure := report.failure(pool.name, plan)):
             await announce(self.api, resource, failure.reason, failure.message, is_warning=True)
+        if not before[0].notes.cause and (doubt := report.doubt(pool.name, plan)):
+            await announce(self.api, resource, doubt.reason, doubt.message, is_warning=True)
 
     async def _resize(
         self,

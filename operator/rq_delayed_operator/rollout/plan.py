@@ -105,7 +105,7 @@ def _may_claim(version: Version, load: Load | None) -> bool:
 
 
 def _control(older: Sequence[Version], load: Load | None) -> Version | None:
-    """The most recent version that has served and not failed, or else any that is claiming jobs."""
+    """The most recent version that has run and not failed, or else one that never ran, or any that claims."""
     able = [
         each
         for each in older
@@ -113,8 +113,9 @@ def _control(older: Sequence[Version], load: Load | None) -> Version | None:
         and each.most_pods(1)
         and (each.stage is Stage.PASSED or not each.cannot_start)
     ]
-    served = [each for each in able if each.stage is not Stage.TRIAL]
-    return next(iter(served or [each for each in able if each.claiming]), None)
+    trusted = [each for each in able if each.stage is not Stage.TRIAL]
+    served = [each for each in trusted if each.stage is Stage.PASSED or each.notes.digest]
+    return next(iter(served or trusted or [each for each in able if each.claiming]), None)
 
 
 def _overdue(pool: Pool, versions: Sequence[Version], load: Load | None, now: float) -> frozenset[str]:

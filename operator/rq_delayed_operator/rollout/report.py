@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from rq_delayed_operator.load import Load, ProcessLoad
+from rq_delayed_operator.load import ProcessLoad
 from rq_delayed_operator.observed import Problem
 from rq_delayed_operator.rollout.plan import Plan
-from rq_delayed_operator.rollout.trial import Evidence
 from rq_delayed_operator.rollout.versions import Stage, Version
 from rq_delayed_operator.spec.status import VersionStatus
 
@@ -20,24 +19,20 @@ def failure(pool: str, plan: Plan) -> Problem | None:
     return Problem(
         "ReleaseFailed",
         f"Pool {pool}: version {_title(wanted)} was stopped: {wanted.notes.cause}. {_who_serves(plan)}. "
-        f"Apply a fix{' or the earlier spec' if has_way_back else ''}. "
-        f"`rq-delayed requeue --version {wanted.name}` puts its jobs back",
+        f"Apply a fix{' or the earlier spec' if has_way_back else ''}. {_way_to_requeue(wanted)}",
     )
 
 
-def doubt(pool: str, plan: Plan, load: Load | None) -> Problem | None:
-    """A version that has reached its cap, and whose verdict waits on the last good one."""
+def doubt(pool: str, plan: Plan) -> Problem | None:
+    """A version whose jobs fail, while an outage could still be the cause."""
     wanted = plan.wanted
-    if load is None or wanted.has_verdict:
+    if wanted.has_verdict or not wanted.notes.cause:
         return None
-    evidence = Evidence.of(wanted, load)
-    if not evidence.has_failed_its_cap:
-        return None
+    company = f"{_who_serves(plan)}. " if plan.control else ""
     return Problem(
-        "OnTrial",
-        f"Pool {pool}: version {_title(wanted)} is held back, as {evidence.cap:,} of its jobs have failed "
-        f"({evidence.outcomes.error}). {_who_serves(plan)}. "
-        "The next jobs show whether the release is to blame",
+        "ReleaseFailing",
+        f"Pool {pool}: version {_title(wanted)} is in doubt: {wanted.notes.cause}. {company}"
+        f"The next jobs show whether the release is to blame. {_way_to_requeue(wanted)}",
     )
 
 
@@ -90,6 +85,10 @@ def _who_serves(plan: Plan) -> str:
     if control.cannot_start:
         return f"No version can serve, as the pods of the last good one, {_title(control)}, don't start"
     return f"The last good version, {_title(control)}, serves"
+
+
+def _way_to_requeue(version: Version) -> str:
+    return f"`rq-delayed requeue --version {version.name}` puts its jobs back"
 
 
 def _way_back(version: Version) -> str:

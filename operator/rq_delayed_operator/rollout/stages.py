@@ -37,7 +37,7 @@ def compare(
     evidence = Evidence.of(wanted, load)
     if verdict := trial.beside(Evidence.of(control, load) if control else None, evidence):
         return wanted.noting(stage=verdict.stage, cause=verdict.cause)
-    if wanted.cannot_start or (evidence.needs_company and not evidence.is_uncounted):
+    if wanted.cannot_start or evidence.is_failing or (evidence.needs_company and not evidence.is_uncounted):
         return wanted.noting(stage=Stage.TRIAL)
     if not desired or (wanted.claiming and (evidence.is_uncounted or not _has_work(pool, versions, load))):
         return wanted.noting(stage=Stage.UNTRIED)
@@ -51,8 +51,13 @@ def _judged_alone(version: Version, load: Load | None) -> Version:
         return version
     if not version.max_failures:
         return version.noting(stage=Stage.PASSED, cause="it needs no trial") if version.claiming else version
-    verdict = load and trial.on_its_own_record(Evidence.of(version, load))
-    return version.noting(stage=verdict.stage, cause=verdict.cause) if verdict else version
+    if load:
+        evidence = Evidence.of(version, load)
+        if verdict := trial.on_its_own_record(evidence):
+            return version.noting(stage=verdict.stage, cause=verdict.cause)
+        version = version.noting(cause=evidence.failures if evidence.is_failing else "")
+    # So that it is not the one to fall back on, once its pods have gone.
+    return version.noting(stage=Stage.TRIAL) if version.notes.cause or version.cannot_start else version
 
 
 def _takes_tag(newer: Version, old: Version) -> bool:

@@ -12,6 +12,8 @@ LEAST_SHARE_FINISHED = 0.1
 """At its cap, a version that finishes this share has ordinary failures, and is not broken."""
 OUTAGE_FAILURES = 10
 """The last good version is failing too once this many of its jobs have, with none finished in between."""
+SUSPICIOUS_FAILURES = 3
+"""This many in a row put a version in doubt. On a quiet queue, its cap could be days away."""
 PROBES = 3
 """Past its cap, Redis gives a version this many more jobs, each after another version has finished one."""
 SAME_MOMENT_SECONDS = 5
@@ -45,6 +47,18 @@ class Evidence:
         return 0 < self.cap <= self.outcomes.failed
 
     @property
+    def is_failing(self) -> bool:
+        counts = self.outcomes
+        is_suspicious = counts.failed_in_a_row >= SUSPICIOUS_FAILURES and counts.failed > counts.finished
+        return is_suspicious or self.has_failed_its_cap
+
+    @property
+    def failures(self) -> str:
+        counts = self.outcomes
+        error = f", most often with {counts.error}" if counts.error else ""
+        return f"{counts.failed:,} of its {counts.finished + counts.failed:,} jobs failed{error}"
+
+    @property
     def is_out_of_jobs(self) -> bool:
         """It would not claim at its full rate again, even once its running jobs had finished."""
         return 0 < self.cap <= self.outcomes.failed + self.outcomes.missing
@@ -75,10 +89,7 @@ def beside(control: Evidence | None, evidence: Evidence) -> Verdict | None:
     if not evidence.has_failed_its_cap:
         return None
     outcomes = evidence.outcomes
-    tried = outcomes.finished + outcomes.failed
-    stop = Verdict(Stage.STOPPED, f"{outcomes.failed:,} of its {tried:,} jobs failed")
-    if outcomes.error:
-        stop = stop._replace(cause=f"{stop.cause}, most often with {outcomes.error}")
+    stop = Verdict(Stage.STOPPED, evidence.failures)
     # No outage explains code that is not there.
     if control is None or control.is_uncounted or 2 * outcomes.unimportable > outcomes.failed:
         return stop

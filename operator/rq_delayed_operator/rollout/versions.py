@@ -29,7 +29,7 @@ class Notes:
     digest: str = ""
     """What its image's name stood for when its first pod ran."""
     cause: str = ""
-    """Why it passed or was stopped."""
+    """Why it passed, was stopped or is in doubt."""
     tag_is_reused: bool = False
     """Its image's name has since stood for another image, which any new pod of it would run."""
 

@@ -92,8 +92,12 @@ class Timer(Model):
 _COMMAND_RULES = {
     "self.size() == 0 || self[0] != ''": "command must start with a program, such as [doppler, run, --]",
     # After `sh -c SCRIPT`, the next word is only the script's name for itself.
-    "self.size() == 0 || self[self.size() - 1] != 'rq-delayed' || '-c' in self": (
+    "!('rq-delayed' in self) || '-c' in self"
+    " || (self[self.size() - 1] != 'rq-delayed' && !('worker' in self))": (
         "leave rq-delayed out of command: the operator adds it, with its arguments"
+    ),
+    "self.size() == 0 || !self[self.size() - 1].contains('$@') || self[self.size() - 1].contains('$0')": (
+        "add a word after the script, such as sh: the shell takes the first one as $0, not as part of $@"
     ),
 }
 

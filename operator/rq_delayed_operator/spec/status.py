@@ -39,7 +39,7 @@ class VersionStatus(Model):
     stage: str
     """Trial, Untried (on trial, with no jobs to judge it by), Passed or Stopped."""
     cause: str | None = None
-    """Why it passed or was stopped."""
+    """Why it passed, was stopped or is in doubt."""
     replicas: int
     """The replicas of its Deployment."""
     ready_replicas: int
