@@ -68,11 +68,14 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
 
 
 def test_a_release_with_no_work_is_ready_until_its_first_few_jobs_fail(namespace):
-    assert versions(deploy(namespace, "raises-later"))[0]["stage"] == "Untried"
+    [wanted, *_] = versions(deploy(namespace, "raises-later"))
+    assert wanted["stage"] == "Untried"
     orders(namespace, "place(3, HURRY)")
 
-    [event] = eventually(lambda: [e for e in namespace.list("events") if "of its 3 jobs" in e["message"]])
+    way_out = f"requeue --version {wanted['name']}"
+    [event] = eventually(lambda: [each for each in namespace.list("events") if way_out in each["message"]])
     assert (event["type"], event["reason"]) == ("Warning", "ReleaseFailing")
+    assert "3 of its 3 jobs failed" in event["message"]
     eventually(lambda: condition(namespace.get("dq", "app"), "Ready")["reason"] == "ReleaseFailing")
 
 
