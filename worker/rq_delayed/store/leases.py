@@ -13,12 +13,13 @@ from functools import cached_property, partial
 from typing import Any
 
 from redis import Redis, RedisError
+from redis.exceptions import NoScriptError, OutOfMemoryError
 from rq.version import VERSION
 
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, Verdict
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.scripts import run_script, text
+from rq_delayed.store.scripts import run_loaded_script, run_script, text
 from rq_delayed.store.session import Session
 
 _ANSWERS = {answer.encode(): answer for answer in Answer}
@@ -123,8 +124,12 @@ class Lease:
         queues: Sequence[str] = (),
         was_waiting: bool = False,
         known: Collection[str] | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Turn:
-        """After an error, pass the same `requests` again, and all that is still held as `known`."""
+        """After an error, pass the same `requests` again, and all that is still held as `known`.
+
+        `meanwhile` is called while Redis works on the turn, unless the request can't be sent.
+        """
         self._turn = max(self._turn + 1, _turn_number())  # a user's test may have frozen the clock
         args = {
             "lease": self.id,
@@ -137,7 +142,7 @@ class Lease:
             "default_result_ttl": self._default_result_ttl,
         }
         then, now, answers, rejections, claims, suspects, is_releasing, stalled, missing, bad_keys = (
-            self._on_own_connection(partial(self.session.run_even_if_full, "turn", args))
+            self._on_own_connection(partial(self._run_turn, args, meanwhile))
         )
         self.session.note_bad_keys(bad_keys)
         started = float(now)
@@ -151,6 +156,14 @@ class Lease:
             list(map(text, stalled)),
             list(map(text, missing)),
         )
+
+    def _run_turn(
+        self, args: Mapping[str, object], meanwhile: Callable[[], object] | None, redis: Redis
+    ) -> Any:
+        try:
+            return run_loaded_script(redis.connection, "turn", args, meanwhile)
+        except (NoScriptError, OutOfMemoryError):  # both come before the script starts
+            return self.session.run_even_if_full("turn", args, redis)
 
     def held(self) -> set[str]:
         return set(map(text, self._on_own_connection(lambda redis: redis.hkeys(keys.held(self.id)))))

@@ -6,7 +6,7 @@ line inside a block keeps that cost from the calls that never get there.
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -62,10 +62,25 @@ def script(name: str, allow_oom: bool) -> Script:
 def run_script(
     redis: Redis, name: str, args: Mapping[str, object], *more: Any, allow_oom: bool = False
 ) -> Any:
-    if test_clock:
-        args = {**args, "test_clock": test_clock}
-    document = raw(_to_json(args))
-    return script(name, allow_oom)(keys=[KEY_PREFIX], args=[document, *more], client=redis)
+    return script(name, allow_oom)(keys=[KEY_PREFIX], args=[_document(args), *more], client=redis)
+
+
+def run_loaded_script(
+    connection: Any, name: str, args: Mapping[str, object], meanwhile: Callable[[], object] | None
+) -> Any:
+    """Calls `meanwhile` while Redis works. Raises `NoScriptError` until `run_script` has loaded it."""
+    connection.send_command(b"EVALSHA", script(name, False).sha, b"1", KEY_PREFIX, _document(args))
+    if meanwhile:
+        try:
+            meanwhile()
+        except BaseException:
+            connection.disconnect()  # or its next user would get this reply
+            raise
+    return connection.read_response()
+
+
+def _document(args: Mapping[str, object]) -> bytes:
+    return raw(_to_json({**args, "test_clock": test_clock} if test_clock else args))
 
 
 def pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:

@@ -1,7 +1,7 @@
 """Sends what the attempts ask of Redis in batches, one turn at a time, and keeps track of what is held."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from redis import RedisError
@@ -58,7 +58,12 @@ class Batcher:
         self.in_doubt = True
 
     def take_turn(
-        self, *, want: int, queues: Sequence[str], was_waiting: bool
+        self,
+        *,
+        want: int,
+        queues: Sequence[str],
+        was_waiting: bool,
+        meanwhile: Callable[[], object] | None = None,
     ) -> tuple[Turn, list[Question]] | None:
         """Returns the turn and the questions that it answered, or None if it must be taken again."""
         batch = self.waiting[: self.size]
@@ -67,7 +72,12 @@ class Batcher:
                 known, self.in_doubt = self._known.copy() if self.in_doubt else None, False
                 requests = [question.request for question in batch]
                 turn = self._lease.take_turn(
-                    requests=requests, want=want, queues=queues, was_waiting=was_waiting, known=known
+                    requests=requests,
+                    want=want,
+                    queues=queues,
+                    was_waiting=was_waiting,
+                    known=known,
+                    meanwhile=meanwhile,
                 )
                 self._known.update([claim.execution for claim in turn.claims])
         except RedisError as error:

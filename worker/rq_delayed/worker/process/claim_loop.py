@@ -73,6 +73,7 @@ class ClaimLoop:
             self._rotate_queues()
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
+        self._unstarted: list[Attempt] = []  # those of them that wait for the next turn to be sent
         self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
@@ -131,15 +132,7 @@ class ClaimLoop:
             want = 0 if quiet or self._is_closing() else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
             if has_news or (now >= self._look_at if want else self._waiting):
-                on_threads = sum(
-                    bool(question.answered) for question in self.batcher.waiting[: self.batcher.size]
-                )
-                if attempts := self._take_turn(want):
-                    on_threads += work.start(attempts)
-                has_more_to_claim = len(attempts) == self.batcher.size and self._room()
-                if not (has_more_to_claim or self._releasing):
-                    self._inbox.linger(min(on_threads, self.batcher.size - len(self.batcher.waiting)))
-                self._collect(0)
+                self._turn_and_start(want)
             else:
                 if not self._running:
                     self._report.quiet = quiet
@@ -147,6 +140,30 @@ class ClaimLoop:
         self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
+
+    def _turn_and_start(self, want: int) -> None:
+        size, waiting = self.batcher.size, self.batcher.waiting
+        on_threads = sum([bool(question.answered) for question in waiting[:size]])
+        self._unstarted = self._take_turn(want)
+        if is_full := len(self._unstarted) == size:
+            self._collect(0)
+            if len(waiting) >= size:
+                return  # The next batch is ready: these start once it is sent, so that Redis never idles.
+        on_threads += self._start_claimed()
+        if not ((is_full and self._room()) or self._releasing):
+            self._inbox.linger(min(on_threads, size - len(waiting)))
+        self._collect(0)
+
+    def _start_claimed(self) -> int:
+        """Returns how many got a thread."""
+        attempts, self._unstarted = self._unstarted, []
+        if not attempts:
+            return 0
+        on_threads = self._work.start(attempts)
+        for attempt in attempts:
+            if (lateness := attempt.claim.lateness) is not None:
+                self._histograms.observe(attempt.claim.queue, "lateness", lateness)
+        return on_threads
 
     def _has_strays(self) -> bool:
         """The lease must be empty for the next process. After a drain it is closed, which empties it."""
@@ -170,7 +187,10 @@ class ClaimLoop:
         if self._strategy == "random":
             random.shuffle(self._queues)
         self._releasing = False
-        taken = self.batcher.take_turn(want=want, queues=self._queues, was_waiting=self._waiting)
+        taken = self.batcher.take_turn(
+            want=want, queues=self._queues, was_waiting=self._waiting, meanwhile=self._start_claimed
+        )
+        self._start_claimed()  # if the turn could not be sent
         if not taken:
             return []
         turn, questions = taken
@@ -196,9 +216,6 @@ class ClaimLoop:
         attempts = [Attempt(claim) for claim in turn.claims]
         self._running.update(attempts)
         self._report.claimed += len(attempts)
-        for claim in turn.claims:
-            if (lateness := claim.lateness) is not None:
-                self._histograms.observe(claim.queue, "lateness", lateness)
         if self._strategy == "round_robin":
             self._flags.next_queue = self._settings.queues.index(turn.claims[-1].queue) + 1
             self._rotate_queues()
