@@ -36,8 +36,8 @@ class ProcessLoad(Model):
     oldest_job_seconds: float | None = Field(default=None, allow_inf_nan=False)
     busy_seconds: float = Field(allow_inf_nan=False)
     retired: str = ""
-    features: list[str] = Field(default=[])
-    """What its release of rq-delayed can do. The first release lists nothing."""
+    features: list[str] | None = Field(default=[])
+    """What its release of rq-delayed can do. The first release lists nothing. None while that is unknown."""
 
 
 class Outcomes(Model):
@@ -88,6 +88,11 @@ class Load(Model):
 
     def processes_on(self, pods: Collection[str]) -> list[ProcessLoad]:
         return [process for process in self.workers if process.pod in pods]
+
+    def pods_lack(self, feature: str, pods: Collection[str]) -> bool:
+        """False until their processes have reported."""
+        listed = [process.features for process in self.processes_on(pods)]
+        return bool(listed) and all(each is not None and feature not in each for each in listed)
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,14 @@ def _fields_that_pods_ignore(spec: Spec, observed: Observed, load: Load) -> Iter
         deployment = observed.deployment(pool.name)
         if deployment is None or has_old_pods(deployment):
             continue
-        processes = load.processes_on({pod["metadata"]["name"] for pod in observed.pods_of(deployment)})
+        pods = {pod["metadata"]["name"] for pod in observed.pods_of(deployment)}
         in_use = {
             "strategy.handover.maxFailures": pool.trial_failures,
             "waitForCodeSeconds": pool.wait_for_code_seconds,
             "protectAfterSeconds": pool.protect_after_seconds,
         }
         fields = ", ".join(name for name, value in in_use.items() if value)
-        if fields and processes and not any(process.features for process in processes):
+        # All three came in the same release.
+        if fields and load.pods_lack("trial", pods):
             cure = "upgrade rq-delayed in the image, or set them to 0"
             yield Problem("OldPods", f"The pods of the pool {pool.name} are too old for {fields}: {cure}")

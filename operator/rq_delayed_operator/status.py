@@ -106,7 +106,7 @@ def gist(
         said = (
             reading.load.warnings,
             [(s.name, s.problem, s.warning) for s in reading.load.schedules],
-            {process.pod for process in reading.load.workers if not process.features},
+            {process.pod for process in reading.load.workers if process.features == []},
         )
     return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()], rollouts
 

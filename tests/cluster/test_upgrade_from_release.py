@@ -1,7 +1,7 @@
 """A resource that the last release's chart, operator and pods made, with jobs flowing through its upgrade."""
 
 from support.cluster import condition, eventually, setting, worker_names
-from support.deploys import deploy, orders, versions, wait_idle
+from support.deploys import deploy, orders, release, versions, wait_idle
 from support.releases import RELEASES, Version
 
 
@@ -19,9 +19,21 @@ def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, oper
     assert (warning["reason"], "waitForCodeSeconds" in warning["message"]) == ("OldPods", True)
     assert not worker_names(namespace) & before
 
-    resource = deploy(namespace, "new")
+    # A new worker can start before the new timer, and the old timer doesn't say what release it runs.
+    namespace.kubectl("rollout", "pause", "deployment/app-timer")
+    namespace.apply(release("new"))
+
+    def once_a_new_pod_is_seen():
+        resource = namespace.get("dq", "app")
+        newest, *older = resource["status"]["pools"][0].get("versions", [None])
+        return older and (newest["stage"] != "Trial" or resource["status"]["running"] > 10) and resource
+
+    resource = eventually(once_a_new_pod_is_seen)
+    assert (versions(resource)[0]["stage"], bool(condition(resource, "SpecWarning"))) == ("Trial", False)
+
+    namespace.kubectl("rollout", "resume", "deployment/app-timer")
+    assert not condition(namespace.wait_ready(), "SpecWarning")
     eventually(lambda: versions(namespace.get("dq", "app"))[0]["stage"] == "Passed")
-    assert not condition(resource, "SpecWarning")
     orders(namespace, "hurry()")
     assert wait_idle(namespace)["failed"] == 0
     runs = orders(namespace, "runs()")

@@ -13,6 +13,7 @@ from rq_delayed_operator.control.reader import load_url, read_load
 from rq_delayed_operator.control.reconciler import Gone, Reconciler
 from rq_delayed_operator.load import FailedReading, Reading, horizons
 from rq_delayed_operator.names import Kind, Object
+from rq_delayed_operator.rollout import timer
 
 log = logging.getLogger(__name__)
 
@@ -108,5 +109,7 @@ class Loop:
         address = service.get("spec", {}).get("clusterIP", "None")
         if resource is None or address == "None":
             return FailedReading("TimerUnreachable", "The timer has no Service with an address")
+        is_outgoing = timer.is_being_replaced(resource.spec, observed)
         # By address: name lookups share a few threads, where one resource's could hold up another's.
-        return await read_load(self._session, load_url(address), horizons(resource.spec))
+        reading = await read_load(self._session, load_url(address), horizons(resource.spec))
+        return timer.from_outgoing_timer(reading) if is_outgoing else reading

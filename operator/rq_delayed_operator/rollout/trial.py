@@ -38,7 +38,7 @@ class Evidence:
             outcomes=(load.versions or {}).get(version.name, Outcomes()),
             cap=version.max_failures,
             running=sum(process.running for process in processes),
-            is_uncounted=bool(processes) and not any("trial" in process.features for process in processes),
+            is_uncounted=load.pods_lack("trial", version.fleet.pod_names),
             has_passed=version.stage is Stage.PASSED,
         )
 
