@@ -38,11 +38,13 @@ SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
 # Their programs come before that, so that only one micromamba runs at a time.
+# test-rq uses the time in which the cluster starts.
 test:
 	hack/cluster provider
 	hack/tools actionlint shellcheck $(OLDEST_PYTHON) $(NEWEST_PYTHON)
 	$(MAKE) --no-print-directory --jobs=2 release-image lint .venv-oldest/installed .venv-newest/installed
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest test-rq test-cluster
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest
+	$(MAKE) --no-print-directory --jobs=2 --old-file=release-image test-cluster test-rq
 
 lint: $(VENV)
 	hack/tools actionlint shellcheck
