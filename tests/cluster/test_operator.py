@@ -150,7 +150,10 @@ def test_a_service_that_loses_its_address_is_mended_and_does_not_end_the_operato
 
 
 def test_an_operator_with_only_a_role_takes_over_without_a_change_and_mends_children(app, operator):
-    eventually(lambda: condition(app.get("dq", "app"), "LoadAvailable").get("status") == "True")
+    # A reading may still hang on an address that the Service has lost. A new figure shows that none does.
+    scheduled = app.call("counts")["scheduled"]
+    app.call("schedule", 1, delay=7 * 86400)
+    eventually(lambda: app.get("dq", "app")["status"].get("scheduled") == scheduled + 1)
     before = versions(app)
     operator.install_chart("--set", f"watchNamespaces={{{app.name}}}")
     try:
@@ -276,7 +279,7 @@ def test_a_deleted_redis_secret_is_made_again_and_everything_restarts_with_it(ap
     eventually(lambda: not pods & {pod["metadata"]["uid"] for pod in app.list("pods")}, timeout=120)
     app.wait_ready()
     assert app.get("secret", "app-dq-redis")["data"]["password"] != password
-    assert app.call("counts")["scheduled"] == 3
+    assert app.call("counts")["scheduled"] == 4
 
 
 def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_its_jobs(app):
@@ -298,4 +301,4 @@ def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_it
 
     app.deploy(**SPEC)
     assert [event["event"] for event in app.call("events", held)] == ["start", "end"]
-    assert app.call("counts") == {"scheduled": 3, "waiting": 0, "running": 0, "finished": 1, "failed": 0}
+    assert app.call("counts") == {"scheduled": 4, "waiting": 0, "running": 0, "finished": 1, "failed": 0}
