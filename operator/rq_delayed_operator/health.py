@@ -6,7 +6,7 @@ from datetime import datetime
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, Problem, condition, has_old_pods, is_seen
+from rq_delayed_operator.observed import Observed, Problem, condition, is_up_to_date
 from rq_delayed_operator.spec.resource import Spec
 
 COMPONENTS = ("redis", "timer", "worker")
@@ -100,8 +100,7 @@ def unfinished(spec: Spec, observed: Observed) -> Iterator[Problem]:
 def _rollout(what: str, workload: Object | None, pods: list[Object], *, enough: int) -> Iterator[Problem]:
     if (
         workload
-        and is_seen(workload)
-        and not has_old_pods(workload)
+        and is_up_to_date(workload)
         and workload["status"].get("readyReplicas", 0) >= min(enough, workload["spec"]["replicas"])
     ):
         return

@@ -99,6 +99,11 @@ def has_old_pods(workload: Object) -> bool:
     return bool(status.get("updatedReplicas", 0) < status.get("replicas", 0))
 
 
+def is_up_to_date(workload: Object) -> bool:
+    """Whether every live pod is of its latest template, ready or not."""
+    return is_seen(workload) and not has_old_pods(workload)
+
+
 def is_owned(obj: Object, *, name: str, uid: str) -> bool:
     """Ours, or left without a controller by an earlier resource of the same name."""
     controllers = [ref["uid"] for ref in obj["metadata"].get("ownerReferences", []) if ref.get("controller")]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rq_delayed_operator import names
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.observed import Observed, container, has_old_pods, is_seen
+from rq_delayed_operator.observed import Observed, container, is_up_to_date
 from rq_delayed_operator.rollout.versions import Stage, versions_of
 from rq_delayed_operator.spec.resource import Spec
 
@@ -40,9 +40,7 @@ def is_being_replaced(spec: Spec, observed: Observed) -> bool:
     """Whether a timer of another image than the spec's may still answer."""
     if not (timer := observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))):
         return False
-    is_rolled_out = (
-        is_seen(timer) and not has_old_pods(timer) and container(timer, "timer")["image"] == spec.image
-    )
+    is_rolled_out = is_up_to_date(timer) and container(timer, "timer")["image"] == spec.image
     return not is_rolled_out or any(map(names.is_terminating, observed.pods("timer")))
 
 
