@@ -21,6 +21,9 @@ provider_up() {
   kind create cluster --name "$CLUSTER_NAME" --kubeconfig "$KIND_KUBECONFIG" --wait 3m --config - <<YAML
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
+# A test assigns users to pods with a policy, as OpenShift does.
+featureGates: {MutatingAdmissionPolicy: true}
+runtimeConfig: {admissionregistration.k8s.io/v1beta1: "true"}
 nodes: [{role: control-plane}, {role: worker}]
 YAML
   # With a second node, kind keeps pods off the first.

@@ -33,11 +33,12 @@ def operator(
 
     from rq_delayed_operator import logs
     from rq_delayed_operator.control import api, main
+    from rq_delayed_operator.manifests.platform import Platform
 
     logs.set_up(verbose=verbose, as_json=log_json)
     try:
         asyncio.run(
-            main.run(namespaces=sorted(set(namespaces)), redis_image=redis_image, host=host, port=port)
+            main.run(namespaces=sorted(set(namespaces)), platform=Platform(redis_image), host=host, port=port)
         )
     except ConfigException as error:
         raise click.ClickException(f"found no kubeconfig and no service account: {error}") from None

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from rq_delayed_operator import manifests
+from rq_delayed_operator.manifests.platform import Platform
 from support import jobs
 from support.chart import ALERTS, metrics_in_alerts, of_kind
 from support.cluster import run
@@ -33,7 +34,7 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says(rig, queue):
     [endpoint] = monitor["podMetricsEndpoints"]
     [pod] = [
         child["spec"]["template"]
-        for child in manifests.children(resource(), redis_image="redis:8")
+        for child in manifests.children(resource(), Platform("redis:8"))
         if "template" in child["spec"]
         and monitor["selector"]["matchLabels"].items()
         <= child["spec"]["template"]["metadata"]["labels"].items()

@@ -4,12 +4,13 @@ import pytest
 
 from rq_delayed_operator import manifests
 from rq_delayed_operator.manifests.merge import merge
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import is_owned
 from support.controller import resource
 
 
 def children(worker_pods=(), **spec):
-    made = manifests.children(resource(**spec), redis_image="redis:8", worker_pods=worker_pods)
+    made = manifests.children(resource(**spec), Platform("redis:8"), worker_pods=worker_pods)
     return {(obj["kind"], obj["metadata"]["name"]): obj for obj in made}
 
 
@@ -229,7 +230,7 @@ def pool_deployment(generation=1, live=(), **pool):
     shop = resource(workers=[{"strategy": {"type": "Handover"}, **pool}])
     shop = shop.model_copy(update={"metadata": shop.metadata.model_copy(update={"generation": generation})})
     by_name = {each["metadata"]["name"]: each for each in live}
-    return manifests.children(shop, redis_image="redis:8", live_deployments=by_name)[-1]
+    return manifests.children(shop, Platform("redis:8"), live_deployments=by_name)[-1]
 
 
 def test_under_handover_only_a_change_to_the_pods_makes_a_new_deployment():

@@ -3,6 +3,7 @@ import signal
 import pytest
 
 from rq_delayed_operator import manifests
+from rq_delayed_operator.manifests.platform import Platform
 from support import jobs
 from support.controller import resource
 from support.releases import RELEASES, Version
@@ -11,7 +12,7 @@ from support.waiting import wait_for
 
 def stateful_set(running=None, **spec):
     """With the API server's default for the grace period."""
-    made = manifests.children(resource(**spec), redis_image="redis:8", running_redis=running)
+    made = manifests.children(resource(**spec), Platform("redis:8"), running_redis=running)
     [found] = (each for each in made if each["kind"] == "StatefulSet")
     pod(found).setdefault("terminationGracePeriodSeconds", 30)
     return found

@@ -5,6 +5,7 @@ import pytest
 from rq_delayed.timer.schedules import schedule as timer_side
 from rq_delayed.timer.schedules.sources import SPEC_KEYS, from_operator
 from rq_delayed_operator.manifests import deployments, schedules
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.spec.resource import Spec
 from rq_delayed_operator.spec.schedule import Schedule
 from support.controller import resource
@@ -53,7 +54,8 @@ def test_only_an_edit_of_the_schedules_gives_the_timers_a_new_generation():
     def timer(generation, live, **spec):
         edited = resource(**spec)
         metadata = edited.metadata.model_copy(update={"generation": generation})
-        return deployments.timer(edited.model_copy(update={"metadata": metadata}), live, edited.spec.image)[1]
+        edited = edited.model_copy(update={"metadata": metadata})
+        return deployments.timer(edited, Platform(), live, edited.spec.image)[1]
 
     first = timer(1, None, schedules=[TICK])
     assert timer(2, first, schedules=[TICK], workers=[{"concurrency": 9}]) == first

@@ -4,6 +4,7 @@ import pytest
 
 from rq_delayed_operator import manifests, names
 from rq_delayed_operator.load import FailedReading
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import Observed
 from rq_delayed_operator.rollout import timer
 from support.controller import process, reading, resource
@@ -19,9 +20,9 @@ COUNTING, UNREACHABLE = reading(NEW.spec, versions={}), FailedReading("TimerUnre
 
 def sync(observed, shop, load, stage):
     """Returns the timer's image."""
-    observed.wanted = manifests.pool_deployments(shop)
+    observed.wanted = manifests.pool_deployments(shop, Platform())
     live, image = observed.objects[names.DEPLOYMENT], timer.image(shop.spec, observed, load, 0)
-    made = manifests.children(shop, redis_image="redis:8", live_deployments=live, timer_image=image)
+    made = manifests.children(shop, Platform("redis:8"), live_deployments=live, timer_image=image)
     ours, pool = (each for each in made if each["kind"] == "Deployment")
     pool["metadata"]["annotations"] = {names.STAGE_ANNOTATION: stage}
     for each in (ours, pool):

@@ -60,6 +60,12 @@ class Api:
             "PATCH", kind, name, body, "application/merge-patch+json", fieldManager=MANAGER
         )
 
+    async def edit(self, kind: Kind, name: str, operations: list[Object]) -> Object:
+        """A JSON patch, which can test one field where a merge patch can only test the whole object."""
+        return await self._call(
+            "PATCH", kind, name, operations, "application/json-patch+json", fieldManager=MANAGER
+        )
+
     async def delete(self, kind: Kind, obj: Object) -> None:
         options = {"preconditions": {"uid": obj["metadata"]["uid"]}, "propagationPolicy": "Background"}
         await self._call("DELETE", kind, obj["metadata"]["name"], options)
@@ -69,7 +75,7 @@ class Api:
         method: str,
         kind: Kind,
         name: str = "",
-        body: Object | None = None,
+        body: Object | list[Object] | None = None,
         content_type: str = "application/json",
         /,
         **query: str,

@@ -10,6 +10,7 @@ from rq_delayed_operator import health, manifests, names
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.manifests import redis
 from rq_delayed_operator.manifests.merge import merge
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, Problem, is_owned
 from rq_delayed_operator.spec.resource import DelayedQueue
@@ -23,7 +24,7 @@ KINDS = {kind.name: kind for kind in names.CHILD_KINDS}
 class Children:
     api: Api
     observed: Observed
-    redis_image: str
+    platform: Platform
     _applied: dict[tuple[Kind, str], tuple[Object, Object]] = field(default_factory=dict)
     """Each child's last manifest, and what the API server made of it with its defaults."""
 
@@ -32,7 +33,7 @@ class Children:
         try:
             wanted = manifests.children(
                 resource,
-                redis_image=self.redis_image,
+                self.platform,
                 worker_pods=self.observed.pods("worker"),
                 live_deployments=self.observed.objects[names.DEPLOYMENT],
                 timer_image=timer_image,

@@ -13,6 +13,7 @@ from rq_delayed_operator.control import deletion
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.loop import Loop
 from rq_delayed_operator.control.reconciler import Reconciler
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Kind, Object
 
 LOAD_REPORT_SECONDS = 5
@@ -31,7 +32,7 @@ class Loops:
     client: ApiClient
     session: aiohttp.ClientSession
     tasks: asyncio.TaskGroup
-    redis_image: str
+    platform: Platform
     _running: dict[tuple[str, str], _Running] = field(default_factory=dict)
     """By namespace and name."""
 
@@ -60,7 +61,7 @@ class Loops:
             Api(self.client, namespace),
             name=name,
             uid=uid,
-            redis_image=self.redis_image,
+            platform=self.platform,
             load_report_seconds=lambda: max(
                 LOAD_REPORT_SECONDS, len(self._running) / LOAD_REPORTS_PER_SECOND
             ),

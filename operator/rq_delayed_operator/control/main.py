@@ -14,11 +14,12 @@ from rq_delayed_operator.control import watches
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.loops import Loops
 from rq_delayed_operator.control.server import serving
+from rq_delayed_operator.manifests.platform import Platform
 
 log = logging.getLogger(__name__)
 
 
-async def run(*, namespaces: Sequence[str], redis_image: str, host: str, port: int | None) -> None:
+async def run(*, namespaces: Sequence[str], platform: Platform, host: str, port: int | None) -> None:
     try:  # In kopf's order, so that both talk to the same cluster.
         config.load_incluster_config()  # type: ignore[no-untyped-call]
     except config.ConfigException:
@@ -32,7 +33,7 @@ async def run(*, namespaces: Sequence[str], redis_image: str, host: str, port: i
     ):
         await _check_access(client, namespaces or [""])
         async with asyncio.TaskGroup() as tasks:
-            loops = Loops(client, session, tasks, redis_image)
+            loops = Loops(client, session, tasks, platform)
             async with serving(loops, namespaces, host=host, port=port) if port else nullcontext():
                 log.info("watching %s", ", ".join(namespaces) or "all namespaces")
                 await watches.run(loops, namespaces)

@@ -15,6 +15,7 @@ from rq_delayed_operator.control.hand_backs import HandBacks
 from rq_delayed_operator.control.protector import Protector
 from rq_delayed_operator.control.scaler import Scaler
 from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, Problem, is_owned
 from rq_delayed_operator.rollout import timer
@@ -33,7 +34,7 @@ class Gone(Exception):
 
 class Reconciler:
     def __init__(
-        self, api: Api, *, name: str, uid: str, redis_image: str, load_report_seconds: Callable[[], float]
+        self, api: Api, *, name: str, uid: str, platform: Platform, load_report_seconds: Callable[[], float]
     ) -> None:
         self.observed = Observed(name)
         self.resource: DelayedQueue | None = None
@@ -43,7 +44,7 @@ class Reconciler:
         """The kinds to read again in the next pass."""
         self._api, self._name, self.uid = api, name, uid
         self._load_report_seconds = load_report_seconds
-        self._children = Children(api, self.observed, redis_image)
+        self._children = Children(api, self.observed, platform)
         self._scaler = Scaler(api, self.observed)
         self._protector = Protector(api, self.observed)
         self._hand_backs = HandBacks(api)
@@ -120,7 +121,7 @@ class Reconciler:
     def _read_spec(self) -> None:
         try:
             self.resource = DelayedQueue.model_validate(self.observed.resource)
-            self.observed.wanted = manifests.pool_deployments(self.resource)
+            self.observed.wanted = manifests.pool_deployments(self.resource, self._children.platform)
         except ValidationError as error:
             self.resource = None
             self._refusals = [

@@ -4,20 +4,23 @@ from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests import deployments, redis
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 
-def pool_deployments(resource: DelayedQueue) -> dict[str, str]:
+def pool_deployments(resource: DelayedQueue, platform: Platform) -> dict[str, str]:
     """By pool, the name of the Deployment that the spec asks for."""
     pools = resource.spec.workers
-    return {pool.name: deployments.workers(resource, pool, {})[0]["metadata"]["name"] for pool in pools}
+    return {
+        pool.name: deployments.workers(resource, pool, platform, {})[0]["metadata"]["name"] for pool in pools
+    }
 
 
 def children(
     resource: DelayedQueue,
+    platform: Platform,
     *,
-    redis_image: str,
     worker_pods: Sequence[Object] = (),
     live_deployments: Mapping[str, Object] = {},
     timer_image: str | None = None,
@@ -28,16 +31,14 @@ def children(
     live_timer = live_deployments.get(names.timer_name(resource.metadata.name))
     return [
         *(
-            redis.managed_redis(
-                resource, managed, image=redis_image, worker_pods=worker_pods, running=running_redis
-            )
+            redis.managed_redis(resource, managed, platform, worker_pods=worker_pods, running=running_redis)
             if managed
             else []
         ),
-        *deployments.timer(resource, live_timer, timer_image or resource.spec.image),
+        *deployments.timer(resource, platform, live_timer, timer_image or resource.spec.image),
         *(
             child
             for pool in resource.spec.workers
-            for child in deployments.workers(resource, pool, live_deployments)
+            for child in deployments.workers(resource, pool, platform, live_deployments)
         ),
     ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests.merge import merge
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
@@ -45,6 +46,7 @@ def service(resource: DelayedQueue, name: str, selector: dict[str, str], port_na
 def pod_template(
     resource: DelayedQueue,
     selector: dict[str, str],
+    platform: Platform,
     *,
     container: Object,
     spec: Object,
@@ -52,6 +54,7 @@ def pod_template(
 ) -> Object:
     """A pod of one container that passes the `restricted` Pod Security level."""
     unprivileged = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    user = {"runAsUser": USER_ID, "runAsGroup": USER_ID} if platform.security.fixes_user else {}
     template: Object = {
         "metadata": {"labels": labels(selector)},
         "spec": {
@@ -64,12 +67,7 @@ def pod_template(
             # A Service named rq-delayed would otherwise set RQ_DELAYED_PORT.
             "enableServiceLinks": False,
             "imagePullSecrets": [secret.to_object() for secret in resource.spec.image_pull_secrets],
-            "securityContext": {
-                "runAsNonRoot": True,
-                "runAsUser": USER_ID,
-                "runAsGroup": USER_ID,
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
+            "securityContext": {"runAsNonRoot": True, **user, "seccompProfile": {"type": "RuntimeDefault"}},
         },
     }
     # Our labels come last: the pods are found by them.

@@ -6,6 +6,7 @@ from rq_delayed_operator import names
 from rq_delayed_operator.manifests import schedules, sigterm, versions
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
 from rq_delayed_operator.spec.pool import Pool
@@ -16,7 +17,7 @@ MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
 """The files in it, through which a running worker sees the operator's annotations on its pod."""
 
 
-def timer(resource: DelayedQueue, live: Object | None, image: str) -> list[Object]:
+def timer(resource: DelayedQueue, platform: Platform, live: Object | None, image: str) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
     settings = schedules.settings(resource, live)
@@ -37,6 +38,7 @@ def timer(resource: DelayedQueue, live: Object | None, image: str) -> list[Objec
     template = pod_template(
         resource,
         selector,
+        platform,
         container=container,
         spec={"automountServiceAccountToken": False, "topologySpreadConstraints": [spread]},
         overrides=[ca_volume(resource, "timer"), resource.spec.timer.pod_template],
@@ -49,7 +51,9 @@ def timer(resource: DelayedQueue, live: Object | None, image: str) -> list[Objec
     ]
 
 
-def workers(resource: DelayedQueue, pool: Pool, live: Mapping[str, Object]) -> list[Object]:
+def workers(
+    resource: DelayedQueue, pool: Pool, platform: Platform, live: Mapping[str, Object]
+) -> list[Object]:
     """The replicas are those of a new pool; a running pool keeps its own."""
     selector = names.selector(resource.metadata.name, "worker", pool.name)
     settings: dict[Variable, Setting] = {
@@ -78,6 +82,7 @@ def workers(resource: DelayedQueue, pool: Pool, live: Mapping[str, Object]) -> l
     template = pod_template(
         resource,
         selector,
+        platform,
         container=container,
         spec={
             "terminationGracePeriodSeconds": pool.termination_grace_period_seconds,

@@ -7,6 +7,7 @@ from kubernetes.utils.quantity import parse_quantity
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests import redis_stop
 from rq_delayed_operator.manifests.common import USER_ID, child, labels, pod_template, service
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.redis import ManagedRedis
 from rq_delayed_operator.spec.resource import DelayedQueue
@@ -31,8 +32,8 @@ def secret(resource: DelayedQueue, password: str) -> Object:
 def managed_redis(
     resource: DelayedQueue,
     managed: ManagedRedis,
+    platform: Platform,
     *,
-    image: str,
     worker_pods: Sequence[Object],
     running: Object | None,
 ) -> list[Object]:
@@ -44,11 +45,13 @@ def managed_redis(
     }
     if managed.storage_class_name:
         claim["storageClassName"] = managed.storage_class_name
+    group = {"fsGroup": USER_ID} if platform.security.fixes_user else {}
     pod = {
         "automountServiceAccountToken": False,
-        "securityContext": {"fsGroup": USER_ID, "fsGroupChangePolicy": "OnRootMismatch"},
+        "securityContext": {**group, "fsGroupChangePolicy": "OnRootMismatch"},
     }
-    template = pod_template(resource, selector, container=_container(name, managed, image), spec=pod)
+    container = _container(name, managed, platform.redis_image)
+    template = pod_template(resource, selector, platform, container=container, spec=pod)
     spec = {
         "replicas": 1,
         "serviceName": name,
