@@ -14,6 +14,12 @@ redis:
 # The namespaces whose DelayedQueues are served, each through a Role. If empty, all, through a ClusterRole.
 watchNamespaces: []
 
+# For the operator's pod and for every pod that it makes.
+#   Default    The operator and the managed Redis run as a fixed user and group.
+#   OpenShift  No pod names a user or a group: the cluster or the image chooses them.
+#   Strict     The same, and workers too have a read-only root.
+securityProfile: Default
+
 # False for a second release in one cluster: only one can own the CustomResourceDefinition.
 installCRD: true
 # With the CRD, ClusterRoles that let the built-in view and edit roles see and change DelayedQueues.
@@ -36,6 +42,7 @@ resources:
   requests: {cpu: 50m, memory: 192Mi}
 podSecurityContext:
   runAsNonRoot: true
+  # Left out, while they are 10001, unless securityProfile is Default.
   runAsUser: 10001
   runAsGroup: 10001
   seccompProfile: {type: RuntimeDefault}

@@ -17,12 +17,26 @@ import click
 @click.option(
     "--redis-image", default="redis:8.2", show_default=True, help="The image of each managed Redis."
 )
+@click.option(
+    "--security-profile",
+    type=click.Choice(["Default", "OpenShift", "Strict"]),
+    default="Default",
+    show_default=True,
+    help="OpenShift names no user or group in any pod. Strict also makes the workers' root read-only.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this port.")
 @click.option("--verbose", is_flag=True, help="Log at debug level.")
 @click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
 def operator(
-    namespaces: tuple[str, ...], redis_image: str, host: str, port: int | None, verbose: bool, log_json: bool
+    *,
+    namespaces: tuple[str, ...],
+    redis_image: str,
+    security_profile: str,
+    host: str,
+    port: int | None,
+    verbose: bool,
+    log_json: bool,
 ) -> None:
     """Run the Kubernetes operator. The Helm chart does this for you."""
     if not (find_spec("kopf") and find_spec("kubernetes")):
@@ -33,13 +47,12 @@ def operator(
 
     from rq_delayed_operator import logs
     from rq_delayed_operator.control import api, main
-    from rq_delayed_operator.manifests.platform import Platform
+    from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
 
     logs.set_up(verbose=verbose, as_json=log_json)
+    platform = Platform(redis_image, SecurityProfile(security_profile))
     try:
-        asyncio.run(
-            main.run(namespaces=sorted(set(namespaces)), platform=Platform(redis_image), host=host, port=port)
-        )
+        asyncio.run(main.run(namespaces=sorted(set(namespaces)), platform=platform, host=host, port=port))
     except ConfigException as error:
         raise click.ClickException(f"found no kubeconfig and no service account: {error}") from None
     except (api.ApiError, ClientError, TimeoutError) as error:

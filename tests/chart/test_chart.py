@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 import yaml
@@ -6,6 +7,7 @@ import yaml
 from support import manual
 from support.chart import ALERTS, of_kind, rendered
 from support.cluster import CHART, CommandError, run
+from support.releases import RELEASES
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +44,7 @@ def test_chosen_namespaces_need_only_a_role_in_each():
         ("watchNamespace={shop}", "watchNamespace"),
         ("watchNamespaces=shop", "watchNamespaces"),
         ("watchNamespaces={shop-*}", "watchNamespaces"),
+        ("securityProfile=openshift", "securityProfile"),
         ("image.repo=x", "repo"),
         ("image.repository=", "repository"),
         ("monitoring.alerts=yes", "alerts"),
@@ -60,6 +63,29 @@ def test_a_tag_that_yaml_reads_as_a_number_is_kept_or_refused(tmp_path):
     values.write_text("image: {tag: 1.10}")
     with pytest.raises(CommandError, match="tag"):
         rendered("--values", str(values))
+
+
+def operator_pod(*args):
+    [deployment] = of_kind("Deployment", *args)
+    return deployment["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize("profile", ["OpenShift", "Strict"])
+def test_a_security_profile_drops_the_charts_user_and_keeps_a_chosen_one(profile):
+    assert operator_pod()["securityContext"]["runAsUser"] == 10001
+    pod = operator_pod("--set", f"securityProfile={profile}")
+    assert pod["securityContext"] == {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    assert f"--security-profile={profile}" in pod["containers"][0]["args"]
+    pod = operator_pod("--set", f"securityProfile={profile},podSecurityContext.runAsUser=1000680000")
+    assert pod["securityContext"]["runAsUser"] == 1000680000
+
+
+def test_the_first_releases_values_give_what_todays_defaults_give(tmp_path):
+    """`helm upgrade --reuse-values` puts the installed chart's values.yaml in the place of the new one."""
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    released = run("git", "-C", str(manual.ROOT), "show", f"{RELEASES[0]}:charts/rq-delayed/values.yaml")
+    (chart / "values.yaml").write_text(released)
+    assert run("helm", "template", "rq", str(chart)) == run("helm", "template", "rq", str(CHART))
 
 
 def test_monitoring_is_there_only_when_asked_for():

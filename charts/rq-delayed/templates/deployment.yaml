@@ -1,3 +1,12 @@
+{{- /* `helm upgrade --reuse-values` brings no value that the installed release lacks, hence each `default`. */ -}}
+{{- $profile := .Values.securityProfile | default "Default" -}}
+{{- $security := .Values.podSecurityContext | default dict -}}
+{{- /* Helm can't tell the chart's own user and group from chosen ones, but by their number. */ -}}
+{{- range $field := list "runAsUser" "runAsGroup" -}}
+{{- if and (ne $profile "Default") (eq (get $security $field | int) 10001) -}}
+{{- $security = omit $security $field -}}
+{{- end -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,7 +30,7 @@ spec:
       enableServiceLinks: false
       # As PID 1 the operator would miss a SIGTERM that comes while it starts, and hold up the next one.
       shareProcessNamespace: true
-      securityContext: {{ toJson .Values.podSecurityContext }}
+      securityContext: {{ toJson $security }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
@@ -37,6 +46,9 @@ spec:
         - --host=$(POD_IP)
         - --port=8080
         - {{ printf "--redis-image=%s" .Values.redis.image | quote }}
+        {{- if ne $profile "Default" }}
+        - --security-profile={{ $profile }}
+        {{- end }}
         {{- if .Values.log.json }}
         - --log-json
         {{- end }}

@@ -42,8 +42,12 @@ rules:
   verbs: [list, watch, patch]
 # It makes the managed Redis's password, and can't read that or any other Secret.
 - apiGroups: [""]
-  resources: [secrets, events]
+  resources: [secrets]
   verbs: [create]
+# Only a workload's Events say why its pods were refused.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
