@@ -1,5 +1,6 @@
 """`rq-delayed worker`."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,6 +32,12 @@ from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 from rq_delayed.worker.supervisor.main import run_worker
 
 POSITIVE = click.IntRange(1)
+
+
+def _at_least_a_second(text: object) -> int:
+    if not (seconds := math.ceil(parse_duration(str(text)).total_seconds())):
+        raise ValueError("it must be at least 1s")
+    return seconds
 
 
 @click.command()
@@ -85,6 +92,12 @@ POSITIVE = click.IntRange(1)
     type=click.IntRange(-1),
     default=defaults.DEFAULT_RESULT_TTL,
     help="Seconds to keep a result, for jobs that don't say; -1 is for ever.",
+)
+@option(
+    "--failure-ttl",
+    type=explained(_at_least_a_second),
+    metavar="DURATION",
+    help="How long to keep a failed job that sets no failure_ttl, such as 7d. RQ keeps it for a year.",
 )
 @option("--max-jobs", type=POSITIVE, help="Exit after this many jobs. Needs --processes 1.")
 @option("--max-idle-time", type=Seconds(0, min_open=True), help="Exit after this long without a job.")

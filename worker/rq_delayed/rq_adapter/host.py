@@ -66,6 +66,7 @@ class Host:
         in_job_context: Decorator | None,
         serializer: Serializer | str | None,
         built: BaseWorker | None = None,
+        default_failure_ttl: int | None = None,
         **worker_options: Any,
     ) -> None:
         """`built` is the worker object of the app's own command. Without one, it makes a `worker_class`."""
@@ -106,6 +107,7 @@ class Host:
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
         self.default_result_ttl: int = worker.default_result_ttl
+        self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
         current_job.install(self.job)
 
     def attach(self, name: str, recorder: Recorder) -> None:

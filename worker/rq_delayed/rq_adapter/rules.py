@@ -41,7 +41,9 @@ def success(claim: Claim, hosted: HostedJob, default_ttl: int) -> Outcome:
     return _outcome(Kind.REPEATED, claim, hosted, keep=keep, result=result, delay=delay)
 
 
-def failure(claim: Claim, hosted: HostedJob, exc_string: str, *, stopped: bool, listed: bool) -> Outcome:
+def failure(
+    claim: Claim, hosted: HostedJob, exc_string: str, default_ttl: int | None, *, stopped: bool, listed: bool
+) -> Outcome:
     """`listed` is false under --disable-default-exception-handler, which stores the status alone."""
     job, kind = hosted.job, Kind.STOPPED if stopped else Kind.FAILED
     if job.should_retry and not stopped:
@@ -54,13 +56,13 @@ def failure(claim: Claim, hosted: HostedJob, exc_string: str, *, stopped: bool, 
     if not listed:
         return Outcome(kind=kind, ended=_ended(job))
     job._exc_info = exc_string
-    keep, keep_result = _failure_ttls(job.failure_ttl)
+    keep, keep_result = _failure_ttls(job.failure_ttl, default_ttl)
     return _outcome(kind, claim, hosted, keep=keep, result=_raised(exc_string, keep_result))
 
 
-def returned_retry(claim: Claim, hosted: HostedJob, retry: Retry) -> Outcome:
+def returned_retry(claim: Claim, hosted: HostedJob, retry: Retry, default_ttl: int | None) -> Outcome:
     job, retries = hosted.job, hosted.job.number_of_retries or 0
-    keep, keep_result = _failure_ttls(job.failure_ttl)
+    keep, keep_result = _failure_ttls(job.failure_ttl, default_ttl)
     if retries and retries >= retry.max:
         result = _returned(ResultType.MAX_RETRIES_EXCEEDED, retry, job.serializer, keep_result)
         return _outcome(Kind.FAILED, claim, hosted, keep=keep, result=result)
@@ -77,10 +79,10 @@ def forbid_retry(job: Job) -> None:
     job.retries_left = job.retries_left and 0
 
 
-def last_resort(claim: Claim, message: str) -> Outcome:
+def last_resort(claim: Claim, message: str, default_ttl: int | None) -> Outcome:
     """A failure that needs nothing of the job, which may be damaged, and none of the app's code."""
     stored = claim.fields.get(b"failure_ttl", b"")
-    keep = as_ttl("failure_ttl", int(stored) if stored.removeprefix(b"-").isdigit() else DEFAULT_FAILURE_TTL)
+    keep, _ = _failure_ttls(int(stored) if stored.removeprefix(b"-").isdigit() else None, default_ttl)
     result = _raised(message[:100_000], keep)
     return Outcome(
         kind=Kind.FAILED, ended=claim.now, keep=keep, result=result, error=message, is_last_resort=True
@@ -100,8 +102,9 @@ def _ended(job: Job) -> float:
     return job.ended_at.timestamp()
 
 
-def _failure_ttls(failure_ttl: int | None) -> tuple[int, int | None]:
+def _failure_ttls(own: int | None, workers: int | None) -> tuple[int, int | None]:
     """For the job, and for its results."""
+    failure_ttl = workers if own is None else own
     if failure_ttl is None:
         return DEFAULT_FAILURE_TTL, DEFAULT_FAILURE_TTL if versions.EXPIRES_FAILURE_RESULTS else None
     keep = as_ttl("failure_ttl", failure_ttl)

@@ -40,6 +40,7 @@ class HostedWorker(BaseWorker):
     recorder: Recorder
     in_job_context: Decorator | None
     overrides: Overrides
+    default_failure_ttl: int | None
 
     def _set_connection(self, connection: Redis) -> Redis:
         return connection  # RQ would raise its timeout to minutes
@@ -119,7 +120,7 @@ class HostedWorker(BaseWorker):
     def handle_job_retry(self, job: Job, queue: Queue, retry: Retry, *args: Any, **kwargs: Any) -> None:
         self._end_by_rule(
             job,
-            lambda claim, hosted: rules.returned_retry(claim, hosted, retry),
+            lambda claim, hosted: rules.returned_retry(claim, hosted, retry, self.default_failure_ttl),
             lambda: super(HostedWorker, self).handle_job_retry(job, queue, retry, *args, **kwargs),
         )
 
@@ -138,7 +139,9 @@ class HostedWorker(BaseWorker):
             attempt.hosted.trace = exc_string
         self._end_by_rule(
             job,
-            lambda claim, hosted: rules.failure(claim, hosted, exc_string, stopped=stopped, listed=listed),
+            lambda claim, hosted: rules.failure(
+                claim, hosted, exc_string, self.default_failure_ttl, stopped=stopped, listed=listed
+            ),
             lambda: super(HostedWorker, self).handle_job_failure(
                 job, queue, started_job_registry, exc_string, *args, **kwargs
             ),

@@ -68,7 +68,8 @@ class Terms:
     version: str = ""
     trial_failures: int = 0  # 0 if the version is not on trial
     wait_for_code: float = 0
-    features: Sequence[str] = ("trial", "wait-for-code")  # for an operator that is newer than its pods
+    # For an operator that is newer than its pods.
+    features: Sequence[str] = ("trial", "wait-for-code", "failure-ttl")
 
     @cached_property
     def queue_set(self) -> str:

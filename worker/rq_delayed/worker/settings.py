@@ -46,6 +46,7 @@ class WorkerSettings:
     disable_job_desc_logging: bool
 
     results_ttl: int
+    failure_ttl: int | None
     worker_ttl: int
     maintenance_interval: int
     job_monitoring_interval: int

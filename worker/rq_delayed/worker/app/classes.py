@@ -53,6 +53,7 @@ def build_host(
             exception_handlers=[*map(in_job_context, handlers)] if in_job_context else handlers or None,
             disable_default_exception_handler=settings.disable_default_exception_handler,
             log_job_description=not settings.disable_job_desc_logging,
+            default_failure_ttl=settings.failure_ttl,
             default_result_ttl=settings.results_ttl,
             maintenance_interval=settings.maintenance_interval,
             worker_ttl=settings.worker_ttl,

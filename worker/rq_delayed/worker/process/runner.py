@@ -137,7 +137,9 @@ class Runner:
             self._fail(attempt, attempt.verdict)
 
     def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
-        self._recorder.commit(attempt, rules.last_resort(attempt.claim, message))
+        self._recorder.commit(
+            attempt, rules.last_resort(attempt.claim, message, self._host.default_failure_ttl)
+        )
 
     def _see_through(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         self._take_step(attempt, step)
