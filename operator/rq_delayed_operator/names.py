@@ -28,6 +28,8 @@ CAUSE_ANNOTATION = f"{GROUP}/cause"
 TAG_REUSED_ANNOTATION = f"{GROUP}/tag-reused"
 
 HTTP_PORT = 9470
+START_SECONDS = 300
+"""How long a pod may take to start."""
 
 
 class Kind(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 from rq_delayed_operator import manifests
 from rq_delayed_operator.manifests.merge import merge
-from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
 from rq_delayed_operator.observed import is_owned
 from support.controller import resource
 
@@ -244,3 +244,78 @@ def test_a_template_that_returns_after_its_deployment_has_gone_is_a_new_version(
     first, again = (pool_deployment(generation)["spec"] for generation in (1, 3))
     assert first["selector"] != again["selector"]
     assert again["selector"]["matchLabels"].items() <= again["template"]["metadata"]["labels"].items()
+
+
+def test_a_pools_env_is_its_own_and_wins_over_the_resources():
+    def listed(**values):
+        return [{"name": name, "value": value} for name, value in values.items()]
+
+    shared, own = ({"secretRef": {"name": name}} for name in ("shared", "own"))
+    mail = {"env": listed(A="mail", C="$(B)"), "envFrom": [own], "failureTTLSeconds": 60}
+    spec = {"env": listed(A="all", B="$(A)"), "envFrom": [shared], "workers": [mail, {"name": "other"}]}
+
+    assert container(**spec)["env"][-3:] == listed(A="mail", B="$(A)", C="$(B)")
+    assert container(**spec)["envFrom"] == [shared, own]
+    assert environment(**spec)["RQ_DELAYED_FAILURE_TTL"] == "60"
+    for other in ("shop-timer", "shop-worker-other"):
+        assert pod(other, **spec) == pod(other, **spec | {"workers": [{}, {"name": "other"}]})
+
+
+def worker_template(**container):
+    return {"spec": {"containers": [{"name": "worker", **container}]}}
+
+
+LIMIT = {"limits": {"memory": "32Mi"}}
+
+
+@pytest.mark.parametrize(
+    ("pool", "resources"),
+    [
+        ({}, {"requests": {"cpu": "50m", "memory": "64Mi"}}),
+        ({"resources": {}}, {}),
+        ({"resources": LIMIT}, LIMIT),
+        ({"podTemplate": worker_template(resources=LIMIT)}, LIMIT),
+        ({"podTemplate": {"spec": {"resources": LIMIT}}}, {}),
+    ],
+)
+def test_a_worker_gets_small_requests_unless_its_user_has_spoken_and_time_to_start(pool, resources):
+    made = container(workers=[pool])
+    assert made["resources"] == resources
+    assert made["startupProbe"]["periodSeconds"] * made["startupProbe"]["failureThreshold"] == 300
+
+
+READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "volumes"),
+    [
+        ("shop-worker-default", {}, []),
+        ("shop-worker-default", {"podTemplate": worker_template(**READ_ONLY)}, ["rq-delayed-tmp"]),
+        (
+            "shop-worker-default",
+            {
+                "podTemplate": worker_template(
+                    **READ_ONLY, volumeMounts=[{"name": "own", "mountPath": "/tmp/"}]
+                )
+            },
+            ["own"],
+        ),
+        ("shop-timer", {}, []),
+        ("shop-timer", {"command": ["doppler", "run", "--"]}, ["rq-delayed-tmp"]),
+    ],
+)
+def test_a_read_only_root_comes_with_a_tmp_wherever_the_users_code_runs(name, spec, volumes):
+    mounts = container(name, **spec).get("volumeMounts", [])
+    assert [mount["name"] for mount in mounts if mount["mountPath"].startswith("/tmp")] == volumes
+
+
+@pytest.mark.parametrize("profile", [SecurityProfile.OPENSHIFT, SecurityProfile.STRICT])
+def test_a_profile_leaves_every_pods_user_to_the_cluster(profile):
+    made = manifests.children(resource(), Platform(security=profile))
+    pods = [each["spec"]["template"]["spec"] for each in made if "template" in each["spec"]]
+    assert [{"runAsUser", "runAsGroup", "fsGroup"} & pod["securityContext"].keys() for pod in pods] == [
+        set()
+    ] * 3
+    read_only = [pod["containers"][0]["securityContext"].get("readOnlyRootFilesystem", False) for pod in pods]
+    assert read_only == [True, True, profile is SecurityProfile.STRICT]

@@ -35,6 +35,12 @@ spec:
     - name: Pods
       type: integer
       jsonPath: .status.pods
+    - name: Failed
+      type: integer
+      jsonPath: .status.failed
+    - name: Oldest
+      type: date
+      jsonPath: .status.oldestWaitingSince
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -177,12 +183,40 @@ spec:
                         properties:
                           requests:
                             additionalProperties:
+                              minimum: 0
+                              pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
                               x-kubernetes-preserve-unknown-fields: true
+                            allOf:
+                            - properties:
+                                cpu:
+                                  pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                    *$
+                                memory:
+                                  pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                    *$
+                                ephemeral-storage:
+                                  pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                    *$
                             type: object
                             description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
                           limits:
                             additionalProperties:
+                              minimum: 0
+                              pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
                               x-kubernetes-preserve-unknown-fields: true
+                            allOf:
+                            - properties:
+                                cpu:
+                                  pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                    *$
+                                memory:
+                                  pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                    *$
+                                ephemeral-storage:
+                                  pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                    *$
                             type: object
                             description: The most that the container may use.
                         type: object
@@ -350,12 +384,40 @@ spec:
                     properties:
                       requests:
                         additionalProperties:
+                          minimum: 0
+                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                            *$
                           x-kubernetes-preserve-unknown-fields: true
+                        allOf:
+                        - properties:
+                            cpu:
+                              pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
+                            memory:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                            ephemeral-storage:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
                         type: object
                         description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
                       limits:
                         additionalProperties:
+                          minimum: 0
+                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                            *$
                           x-kubernetes-preserve-unknown-fields: true
+                        allOf:
+                        - properties:
+                            cpu:
+                              pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
+                            memory:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                            ephemeral-storage:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
                         type: object
                         description: The most that the container may use.
                     type: object
@@ -426,6 +488,48 @@ spec:
                       type: string
                       description: MODULE:NAME of a context manager or an ASGI app, which each job process enters
                         once.
+                    env:
+                      description: Environment variables for this pool's workers. One that spec.env has too gets
+                        this value.
+                      items:
+                        properties:
+                          name:
+                            description: The variable's name.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'the operator sets this variable: use the matching field of the spec'
+                              rule: '!(self in [''RQ_REDIS_URL'', ''RQ_KEY_PREFIX'', ''RQ_DELAYED_REDIS_PASSWORD'',
+                                ''RQ_DELAYED_REDIS_CA_FILE'', ''RQ_DELAYED_SENTINELS'', ''RQ_DELAYED_SENTINEL_MASTER'',
+                                ''RQ_DELAYED_SENTINEL_PASSWORD'', ''RQ_DELAYED_SERIALIZER'', ''RQ_DELAYED_PORT'',
+                                ''RQ_DELAYED_RESOURCE'', ''RQ_DELAYED_PROCESSES'', ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'',
+                                ''RQ_DELAYED_ON_INTERRUPT'', ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'',
+                                ''RQ_DELAYED_VERSION'', ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'',
+                                ''RQ_DELAYED_VERDICT_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION''])'
+                          value:
+                            type: string
+                            description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as
+                              $(RQ_REDIS_URL).
+                          valueFrom:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Where its value comes from, as in a pod.
+                        required:
+                        - name
+                        type: object
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    envFrom:
+                      description: ConfigMaps and Secrets for this pool's workers, after those of spec.envFrom.
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxItems: 32
+                      type: array
                     processes:
                       description: Job processes in each pod.
                       maximum: 256
@@ -473,6 +577,12 @@ spec:
                       minimum: 0
                       type: integer
                       default: 300
+                    failureTTLSeconds:
+                      maximum: 3153600000
+                      minimum: 1
+                      type: integer
+                      description: How long a failed job that sets no failure_ttl is kept. A year if omitted, as
+                        in RQ.
                     protectAfterSeconds:
                       description: Node autoscalers are kept off a pod while it has a job that has run this long.
                         0 turns that off.
@@ -495,16 +605,45 @@ spec:
                       properties:
                         requests:
                           additionalProperties:
+                            minimum: 0
+                            pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                              *$
                             x-kubernetes-preserve-unknown-fields: true
+                          allOf:
+                          - properties:
+                              cpu:
+                                pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                  *$
+                              memory:
+                                pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                  *$
+                              ephemeral-storage:
+                                pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                  *$
                           type: object
                           description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
                         limits:
                           additionalProperties:
+                            minimum: 0
+                            pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                              *$
                             x-kubernetes-preserve-unknown-fields: true
+                          allOf:
+                          - properties:
+                              cpu:
+                                pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                  *$
+                              memory:
+                                pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                  *$
+                              ephemeral-storage:
+                                pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                  *$
                           type: object
                           description: The most that the container may use.
                       type: object
-                      description: The worker container's CPU and memory.
+                      description: The worker container's CPU and memory. If omitted it requests 50m and 64Mi; {}
+                        requests nothing.
                     strategy:
                       properties:
                         type:
@@ -798,6 +937,13 @@ spec:
               running:
                 type: integer
                 description: Jobs that are running.
+              failed:
+                type: integer
+                description: Jobs that have failed for good, and are still kept.
+              oldestWaitingSince:
+                type: string
+                description: When the job that has waited longest was queued. Absent if none waits.
+                format: date-time
               observedGeneration:
                 description: The generation of the spec that this status is about.
                 type: integer
@@ -807,7 +953,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, LoadAvailable, RedisWarning, SpecWarning or BadSchedule.
+                      description: Ready, or another of those in the manual's page on the resource.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -858,6 +1004,13 @@ spec:
                     running:
                       type: integer
                       description: Jobs that are running.
+                    failed:
+                      type: integer
+                      description: Jobs that have failed for good, and are still kept.
+                    oldestWaitingSince:
+                      type: string
+                      description: When the job that has waited longest was queued. Absent if none waits.
+                      format: date-time
                     name:
                       description: The pool's name.
                       type: string

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import schedules, sigterm, versions
+from rq_delayed_operator.manifests import completion, schedules, sigterm, versions
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
-from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
+from rq_delayed_operator.spec.environment import Variable
 from rq_delayed_operator.spec.pool import Pool
-from rq_delayed_operator.spec.resource import DelayedQueue, Variable
+from rq_delayed_operator.spec.resource import DelayedQueue
 
 MARKS_DIRECTORY = "/etc/rq-delayed/pod"
 MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
@@ -20,10 +21,9 @@ MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
 def timer(resource: DelayedQueue, platform: Platform, live: Object | None, image: str) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
-    settings = schedules.settings(resource, live)
-    container = _container(
-        resource, "timer", ["--", *resource.spec.queues], settings, ready_path="/healthz"
-    ) | {
+    container = _container(resource, "timer", ["--", *resource.spec.queues], ready_path="/healthz") | {
+        "env": variables(resource, schedules.settings(resource, live)),
+        "envFrom": resource.spec.env_from,
         "image": image,
         "resources": resource.spec.timer.resources.to_object(),
         "securityContext": {"readOnlyRootFilesystem": True},
@@ -43,6 +43,8 @@ def timer(resource: DelayedQueue, platform: Platform, live: Object | None, image
         spec={"automountServiceAccountToken": False, "topologySpreadConstraints": [spread]},
         overrides=[ca_volume(resource, "timer"), resource.spec.timer.pod_template],
     )
+    if resource.spec.command:  # The timer itself writes no file.
+        template = completion.with_writable_tmp(template, "timer")
     template = sigterm.never_lost(template, "timer")
     return [
         service(resource, name, selector, "http", names.HTTP_PORT),
@@ -67,14 +69,19 @@ def workers(
         Variable.RETIRE_FILE: f"{MARKS_DIRECTORY}/retire",
         Variable.VERSION: {"fieldRef": {"fieldPath": f"metadata.labels['{names.VERSION_LABEL}']"}},
         Variable.WAIT_FOR_CODE: pool.wait_for_code_seconds,
+        Variable.FAILURE_TTL: pool.failure_ttl_seconds,
         Variable.TRIAL_FAILURES: pool.trial_failures or None,
         Variable.VERDICT_FILE: f"{MARKS_DIRECTORY}/verdict" if pool.trial_failures else None,
     }
     args = [*_flags(pool), *pool.args, "--", *pool.queues]
-    container = _container(resource, "worker", args, settings, ready_path="/readyz") | {
+    container = _container(resource, "worker", args, ready_path="/readyz") | {
+        "env": variables(resource, settings, pool.env),
+        "envFrom": [*resource.spec.env_from, *pool.env_from],
         "resources": pool.resources.to_object() if pool.resources else {},
         "volumeMounts": [{"name": "rq-delayed", "mountPath": MARKS_DIRECTORY, "readOnly": True}],
     }
+    if platform.security is SecurityProfile.STRICT:
+        container["securityContext"] = {"readOnlyRootFilesystem": True}
     marks = [
         {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{annotation}']"}}
         for file, annotation in MARKS.items()
@@ -90,7 +97,9 @@ def workers(
         },
         overrides=[ca_volume(resource, "worker"), resource.spec.pod_template, pool.pod_template],
     )
-    template = sigterm.never_lost(template, "worker")
+    if pool.resources is None:
+        template = completion.with_requests(template, "worker")
+    template = sigterm.never_lost(completion.with_writable_tmp(template, "worker"), "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     name = names.worker_name(resource.metadata.name, pool.name)
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
@@ -104,25 +113,16 @@ def _flags(pool: Pool) -> list[str]:
     return [f"{flag}={value}" for flag, value in values.items() if value is not None]
 
 
-def _container(
-    resource: DelayedQueue,
-    command: str,
-    args: Sequence[str],
-    settings: Mapping[Variable, Setting],
-    *,
-    ready_path: str,
-) -> Object:
-    # A wrapper may wait for its secrets for longer than the liveness probe would allow.
-    patience = {"startupProbe": _probe("/healthz", period=2) | {"failureThreshold": 150}}
-    return (patience if resource.spec.command else {}) | {
+def _container(resource: DelayedQueue, command: str, args: Sequence[str], *, ready_path: str) -> Object:
+    return {
         "name": command,
         "image": resource.spec.image,
         # In place of the image's entrypoint, so that no shell stands between SIGTERM and the drain.
         "command": [*map(literal, resource.spec.command), "rq-delayed"],
         "args": [command, *map(literal, args)],
-        "env": variables(resource, settings),
-        "envFrom": resource.spec.env_from,
         "ports": [{"name": "http", "containerPort": names.HTTP_PORT}],
+        # On a busy node, or behind a wrapper that waits for secrets, a start outlasts the liveness probe.
+        "startupProbe": _probe("/healthz", period=1) | {"failureThreshold": names.START_SECONDS},
         "readinessProbe": _probe(ready_path, period=2),
         "livenessProbe": _probe("/healthz", period=10),
     }

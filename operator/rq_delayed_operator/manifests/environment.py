@@ -1,13 +1,14 @@
 """The settings that workers and timers share, as environment variables and volumes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests.common import literal
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.base import SecretKey
-from rq_delayed_operator.spec.resource import DelayedQueue, Variable
+from rq_delayed_operator.spec.environment import EnvVar, Variable
+from rq_delayed_operator.spec.resource import DelayedQueue
 
 CA_DIRECTORY = "/etc/rq-delayed/redis-ca"
 CA_FILE = "ca.crt"
@@ -16,7 +17,9 @@ Setting = str | int | SecretKey | Object | None
 """Text, a key of a Secret, a `valueFrom`, or nothing to set."""
 
 
-def variables(resource: DelayedQueue, own: Mapping[Variable, Setting]) -> list[Object]:
+def variables(
+    resource: DelayedQueue, own: Mapping[Variable, Setting], pool_env: Sequence[EnvVar] = ()
+) -> list[Object]:
     """Ours come first, so that the user's can refer to them."""
     settings = {
         **_connection(resource),
@@ -27,7 +30,8 @@ def variables(resource: DelayedQueue, own: Mapping[Variable, Setting]) -> list[O
     }
     ours = {name.value: _source(value) for name, value in settings.items() if value is not None}
     # A pool's field wins over `env`: the API server refuses a name that is listed twice.
-    theirs = [variable.to_object() for variable in resource.spec.env if variable.name not in ours]
+    given = {variable.name: variable for variable in (*resource.spec.env, *pool_env)}
+    theirs = [variable.to_object() for name, variable in given.items() if name not in ours]
     return [{"name": name, **source} for name, source in ours.items()] + theirs
 
 

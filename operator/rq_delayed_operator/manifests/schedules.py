@@ -6,7 +6,8 @@ from typing import NamedTuple
 from rq_delayed_operator.manifests.common import literal
 from rq_delayed_operator.manifests.environment import Setting
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.spec.resource import DelayedQueue, Spec, Variable
+from rq_delayed_operator.spec.environment import Variable
+from rq_delayed_operator.spec.resource import DelayedQueue, Spec
 
 MAX_JSON_BYTES = 100_000
 """They travel in one variable, and Linux starts no process with one of over 128 KiB."""

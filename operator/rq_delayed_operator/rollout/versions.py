@@ -9,7 +9,7 @@ from rq_delayed_operator import health, names
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.observed import Observed, container, container_status
 from rq_delayed_operator.scaling.fleet import Fleet
-from rq_delayed_operator.spec.resource import Variable
+from rq_delayed_operator.spec.environment import Variable
 
 
 class Stage(StrEnum):

@@ -1,11 +1,12 @@
 """What the models share: naming, validation rules, and the parts of a pod that users may set."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec.quantity import Quantities
 
 OPEN_OBJECT: Object = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 BY_NAME: Object = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
@@ -35,9 +36,6 @@ def rules(message_by_rule: dict[str, str]) -> Object:
 
 OpenObject = Annotated[Object, WithJsonSchema(OPEN_OBJECT)]
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
-
-# Untyped, because people write `cpu: 0.5`, which is neither an integer nor a string.
-Quantity = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
 
 # The full schema of a pod is too large for `kubectl apply`; the API server checks it in the Deployment.
 PodTemplate = Annotated[
@@ -71,9 +69,9 @@ PodTemplate = Annotated[
 
 
 class Resources(Model):
-    requests: dict[str, Quantity] | None = None
+    requests: Quantities | None = None
     """What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}."""
-    limits: dict[str, Quantity] | None = None
+    limits: Quantities | None = None
     """The most that the container may use."""
 
 

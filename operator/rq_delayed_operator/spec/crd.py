@@ -63,6 +63,9 @@ def definition() -> Object:
             {"name": count.title(), "type": "integer", "jsonPath": f".status.{count}"}
             for count in ("scheduled", "waiting", "running", "pods")
         ),
+        {"name": "Failed", "type": "integer", "jsonPath": ".status.failed"},
+        # kubectl shows a date as the time since, so the wait grows with no write.
+        {"name": "Oldest", "type": "date", "jsonPath": ".status.oldestWaitingSince"},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         {"name": "Message", "type": "string", "jsonPath": f"{ready}.message", "priority": 1},
     ]

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from rq_delayed_operator.spec.base import Model, PodTemplate, Resources, rules
+from rq_delayed_operator.spec.base import BY_NAME, Model, OpenObject, PodTemplate, Resources, rules
 from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
+from rq_delayed_operator.spec.environment import EnvVar
 
 DAY = 86_400
 
@@ -66,6 +67,10 @@ class Pool(Model):
     """Your app's own worker command, such as "manage.py rqworker high default". It must serve `queues`."""
     lifespan: str | None = Field(default=None, min_length=1, max_length=512)
     """MODULE:NAME of a context manager or an ASGI app, which each job process enters once."""
+    env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
+    """Environment variables for this pool's workers. One that spec.env has too gets this value."""
+    env_from: list[OpenObject] = Field(default=[], max_length=32)
+    """ConfigMaps and Secrets for this pool's workers, after those of spec.envFrom."""
     processes: int = Field(default=1, ge=1, le=256)
     """Job processes in each pod."""
     concurrency: int = Field(default=1, ge=1, le=10_000)
@@ -80,6 +85,8 @@ class Pool(Model):
     """What becomes of a job cut short by a crash or by the grace period. Fail never runs it again."""
     wait_for_code_seconds: int = Field(default=300, ge=0, le=DAY)
     """How long a job that a pod can't import waits for a pod that can. With 0 it fails at once."""
+    failure_ttl_seconds: int | None = Field(default=None, ge=1, le=36_500 * DAY, alias="failureTTLSeconds")
+    """How long a failed job that sets no failure_ttl is kept. A year if omitted, as in RQ."""
     protect_after_seconds: int = Field(default=60, ge=0, le=7 * DAY)
     """Node autoscalers are kept off a pod while it has a job that has run this long. 0 turns that off."""
     suspend: bool = False
@@ -87,7 +94,7 @@ class Pool(Model):
     args: list[Annotated[str, Field(max_length=4096)]] = Field(default=[], max_length=64)
     """More flags for `rq-delayed worker`."""
     resources: Resources | None = None
-    """The worker container's CPU and memory."""
+    """The worker container's CPU and memory. If omitted it requests 50m and 64Mi; {} requests nothing."""
     strategy: Strategy = Strategy()
     """How an edit replaces the pool's pods."""
     disruption_budget: DisruptionBudget | None = None

@@ -1,6 +1,5 @@
 """The DelayedQueue itself."""
 
-from enum import StrEnum, auto
 from typing import Annotated
 
 from pydantic import Field
@@ -14,65 +13,10 @@ from rq_delayed_operator.spec.base import (
     Resources,
     rules,
 )
+from rq_delayed_operator.spec.environment import EnvVar
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.redis import Redis
 from rq_delayed_operator.spec.schedule import Schedule
-
-
-class Variable(StrEnum):
-    """The environment through which the operator configures workers and timers."""
-
-    @staticmethod
-    def _generate_next_value_(name: str, *_: object) -> str:
-        return f"RQ_DELAYED_{name}"
-
-    REDIS_URL = "RQ_REDIS_URL"
-    KEY_PREFIX = "RQ_KEY_PREFIX"
-    REDIS_PASSWORD = auto()
-    REDIS_CA_FILE = auto()
-    SENTINELS = auto()
-    SENTINEL_MASTER = auto()
-    SENTINEL_PASSWORD = auto()
-    SERIALIZER = auto()
-    PORT = auto()
-    RESOURCE = auto()
-    PROCESSES = auto()
-    CONCURRENCY = auto()
-    MAX_JOBS_PER_PROCESS = auto()
-    GRACE_PERIOD = auto()
-    ON_INTERRUPT = auto()
-    POOL = auto()
-    POD = auto()
-    RETIRE_FILE = auto()
-    VERSION = auto()
-    WAIT_FOR_CODE = auto()
-    TRIAL_FAILURES = auto()
-    VERDICT_FILE = auto()
-    SCHEDULES_JSON = auto()
-    SCHEDULES_GENERATION = auto()
-
-
-# Resources set this one in `env` before pools had a field for it, and must stay valid.
-_RESERVED = [variable.value for variable in Variable if variable != Variable.MAX_JOBS_PER_PROCESS]
-
-
-class EnvVar(Model):
-    name: str = Field(
-        min_length=1,
-        max_length=256,
-        json_schema_extra=rules(
-            {
-                f"!(self in {_RESERVED})": (
-                    "the operator sets this variable: use the matching field of the spec"
-                )
-            }
-        ),
-    )
-    """The variable's name."""
-    value: str | None = None
-    """Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL)."""
-    value_from: OpenObject | None = None
-    """Where its value comes from, as in a pod."""
 
 
 class PullSecret(Model):

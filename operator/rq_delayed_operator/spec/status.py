@@ -9,7 +9,7 @@ from rq_delayed_operator.spec.base import Model
 
 class Condition(Model):
     type: str
-    """Ready, Reconciling, Stalled, LoadAvailable, RedisWarning, SpecWarning or BadSchedule."""
+    """Ready, or another of those in the manual's page on the resource."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -29,6 +29,10 @@ class JobCounts(Model):
     """Jobs that are due and wait for a worker."""
     running: int | None = None
     """Jobs that are running."""
+    failed: int | None = None
+    """Jobs that have failed for good, and are still kept."""
+    oldest_waiting_since: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
+    """When the job that has waited longest was queued. Absent if none waits."""
 
 
 class VersionStatus(Model):

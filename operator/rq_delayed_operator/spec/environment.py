@@ -1,0 +1,65 @@
+"""The variables of workers and timers: the operator's, and those that users add."""
+
+from enum import StrEnum, auto
+
+from pydantic import Field
+
+from rq_delayed_operator.spec.base import Model, OpenObject, rules
+
+
+class Variable(StrEnum):
+    """The environment through which the operator configures workers and timers."""
+
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return f"RQ_DELAYED_{name}"
+
+    REDIS_URL = "RQ_REDIS_URL"
+    KEY_PREFIX = "RQ_KEY_PREFIX"
+    REDIS_PASSWORD = auto()
+    REDIS_CA_FILE = auto()
+    SENTINELS = auto()
+    SENTINEL_MASTER = auto()
+    SENTINEL_PASSWORD = auto()
+    SERIALIZER = auto()
+    PORT = auto()
+    RESOURCE = auto()
+    PROCESSES = auto()
+    CONCURRENCY = auto()
+    MAX_JOBS_PER_PROCESS = auto()
+    GRACE_PERIOD = auto()
+    ON_INTERRUPT = auto()
+    POOL = auto()
+    POD = auto()
+    RETIRE_FILE = auto()
+    VERSION = auto()
+    WAIT_FOR_CODE = auto()
+    FAILURE_TTL = auto()
+    TRIAL_FAILURES = auto()
+    VERDICT_FILE = auto()
+    SCHEDULES_JSON = auto()
+    SCHEDULES_GENERATION = auto()
+
+
+# Resources could set these in `env` before pools had fields for them, and must stay valid.
+_ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.FAILURE_TTL)
+_RESERVED = [variable.value for variable in Variable if variable not in _ALLOWED]
+
+
+class EnvVar(Model):
+    name: str = Field(
+        min_length=1,
+        max_length=256,
+        json_schema_extra=rules(
+            {
+                f"!(self in {_RESERVED})": (
+                    "the operator sets this variable: use the matching field of the spec"
+                )
+            }
+        ),
+    )
+    """The variable's name."""
+    value: str | None = None
+    """Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL)."""
+    value_from: OpenObject | None = None
+    """Where its value comes from, as in a pod."""
