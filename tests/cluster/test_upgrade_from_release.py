@@ -12,6 +12,7 @@ def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, oper
         deploy(namespace, "old", strategy="RollingUpdate", image=old_image)
         orders(namespace, "place(2000)")
         before = worker_names(namespace)
+        [redis] = namespace.pods("redis")
     finally:
         operator.install_chart()
 
@@ -36,5 +37,6 @@ def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, oper
     eventually(lambda: versions(namespace.get("dq", "app"))[0]["stage"] == "Passed")
     orders(namespace, "hurry()")
     assert wait_idle(namespace)["failed"] == 0
+    assert [pod["metadata"]["uid"] for pod in namespace.pods("redis")] == [redis["metadata"]["uid"]]
     runs = orders(namespace, "runs()")
     assert (len(runs), len(dict(runs)), {by for _, by in runs}) == (2000, 2000, {"old", "new"})

@@ -180,17 +180,6 @@ def test_a_malformed_template_is_left_for_the_api_server_to_name(containers):
     assert pod(podTemplate={"spec": {"containers": containers}})["spec"]["containers"] == containers
 
 
-def test_worker_pods_own_the_managed_redis_and_nothing_else():
-    made = children(worker_pods=[{"metadata": {"name": "pod-1", "uid": "uid-2"}}])
-    shared = {name for (_, name), obj in made.items() if len(obj["metadata"]["ownerReferences"]) == 2}
-    assert shared == {"shop-dq-redis"}
-
-
-def test_redis_refuses_writes_well_before_its_memory_limit():
-    redis = {"managed": {"resources": {"limits": {"memory": "1Gi"}}}}
-    assert container("shop-dq-redis", "StatefulSet", redis=redis)["args"][-2:] == ["--maxmemory", str(2**29)]
-
-
 def test_an_external_redis_is_reached_through_its_secrets():
     url, password, ca = ({"name": "cache", "key": key} for key in ("url", "password", "tls.crt"))
     redis = {"urlSecretRef": url, "passwordSecretRef": password, "caSecretRef": ca, "keyPrefix": "{shop}"}

@@ -2,41 +2,16 @@ import signal
 
 import pytest
 
-from rq_delayed_operator import manifests
-from rq_delayed_operator.manifests.platform import Platform
 from support import jobs
-from support.controller import resource
+from support.managed_redis import container, stateful_set
 from support.releases import RELEASES, Version
 from support.waiting import wait_for
 
 
-def stateful_set(running=None, **spec):
-    """With the API server's default for the grace period."""
-    made = manifests.children(resource(**spec), Platform("redis:8"), running_redis=running)
-    [found] = (each for each in made if each["kind"] == "StatefulSet")
-    pod(found).setdefault("terminationGracePeriodSeconds", 30)
-    return found
-
-
-def pod(stateful_set):
-    return stateful_set["spec"]["template"]["spec"]
-
-
 def who_is_there(rig):
     """What the hook asks Redis."""
-    *_, script, prefix = pod(stateful_set())["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
+    *_, script, prefix = container(stateful_set())["lifecycle"]["preStop"]["exec"]["command"]
     return rig.redis.eval(script, 0, prefix).decode()
-
-
-def test_a_running_redis_is_restarted_by_neither_a_pools_edit_nor_a_new_hook():
-    pools = [{"terminationGracePeriodSeconds": 5}, {"name": "slow", "terminationGracePeriodSeconds": 900}]
-    running, released = stateful_set(), stateful_set()
-    del pod(released)["containers"][0]["lifecycle"]
-    pod(released)["terminationGracePeriodSeconds"] = 30
-
-    assert stateful_set(running, workers=pools) == running
-    assert stateful_set(released, workers=pools) == released
-    assert pod(stateful_set(workers=pools))["terminationGracePeriodSeconds"] == 930
 
 
 def test_redis_waits_for_a_worker_that_drains_but_not_for_one_that_is_only_busy(rig, queue, journal):

@@ -220,12 +220,32 @@ spec:
                             type: object
                             description: The most that the container may use.
                         type: object
-                        description: Redis's CPU and memory. With a memory limit, Redis refuses new jobs once half
-                          of it is used.
+                        description: Redis's CPU and memory. It refuses new jobs at half of its memory limit, or
+                          else of the node's.
                         default:
                           requests:
                             cpu: 50m
                             memory: 64Mi
+                      podTemplate:
+                        description: Merged over Redis's pod, whose container is named redis. A change restarts
+                          Redis.
+                        properties:
+                          metadata:
+                            description: Labels and annotations for the pods.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          spec:
+                            description: Any part of a pod's spec.
+                            properties:
+                              terminationGracePeriodSeconds:
+                                description: Refused here, where the worker would not learn of it.
+                                type: integer
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: set terminationGracePeriodSeconds on the pool, so that its workers know it
+                              rule: '!has(self.terminationGracePeriodSeconds)'
+                        type: object
                     type: object
                     description: Let the operator run one Redis, with a password and a volume. This is the default.
                   url:

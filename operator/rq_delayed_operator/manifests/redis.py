@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 
-from kubernetes.utils.quantity import parse_quantity
-
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import redis_stop
-from rq_delayed_operator.manifests.common import USER_ID, child, labels, pod_template, service
+from rq_delayed_operator.manifests import redis_restart, redis_stop
+from rq_delayed_operator.manifests.common import USER_ID, child, labels, literal, pod_template, service
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.redis import ManagedRedis
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 PORT = 6379
+
+# A LimitRange or a webhook may set the memory limit after we have made the template, so the pod works out
+# its own maxmemory. It is half the limit because rewriting the append-only file forks, which can double the
+# memory in use. The container's `args` are left to the podTemplate, and come last so that they win.
+_START = """exec redis-server --requirepass "$REDIS_PASSWORD" --appendonly yes --save "" \\
+  --maxmemory-policy noeviction --maxmemory $((REDIS_MEMORY_LIMIT / 2)) --repl-diskless-sync-delay 0 "$@"
+"""
+
+# Redis opens its port before it loads its data, and answers PING with an error until it has.
+_HAS_LOADED = '! command -v redis-cli || REDISCLI_AUTH="$REDIS_PASSWORD" redis-cli -e ping'
 
 
 def secret(resource: DelayedQueue, password: str) -> Object:
@@ -48,23 +56,26 @@ def managed_redis(
     group = {"fsGroup": USER_ID} if platform.security.fixes_user else {}
     pod = {
         "automountServiceAccountToken": False,
-        "securityContext": {**group, "fsGroupChangePolicy": "OnRootMismatch"},
+        # Redis makes its files writable by their owner alone, and the next pod may be given another user.
+        "securityContext": {**group, "fsGroupChangePolicy": "Always"},
     }
     container = _container(name, managed, platform.redis_image)
-    template = pod_template(resource, selector, platform, container=container, spec=pod)
+    overrides = [redis_stop.after_workers(resource), managed.pod_template]
+    template = pod_template(resource, selector, platform, container=container, spec=pod, overrides=overrides)
     spec = {
         "replicas": 1,
         "serviceName": name,
         # With the default policy, a pod that never becomes ready blocks the edit that would mend it.
         "podManagementPolicy": "Parallel",
         "selector": {"matchLabels": selector},
-        "template": redis_stop.after_workers(template, resource, running),
+        "template": template,
         "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
     }
     address = service(resource, name, selector, "redis", PORT)
     # A pod that is terminating counts as unready, but this one serves until the workers have drained.
     address["spec"]["publishNotReadyAddresses"] = True
-    children = [address, child(resource, names.STATEFUL_SET, name, selector, spec)]
+    stateful_set = child(resource, names.STATEFUL_SET, name, selector, spec)
+    children = [address, redis_restart.only_if_asked(stateful_set, running, resource, managed, platform)]
     # The garbage collector keeps an object until its last owner is gone. So when the resource is deleted,
     # Redis stays until the last worker has drained, with no finalizer and no need for the operator.
     for obj in children:
@@ -86,28 +97,26 @@ def _references(pods: Sequence[Object]) -> list[Object]:
 
 
 def _container(secret_name: str, managed: ManagedRedis, image: str) -> Object:
-    settings = {
-        "requirepass": "$(REDIS_PASSWORD)",
-        "dir": "/data",
-        "appendonly": "yes",
-        "save": "",
-        "maxmemory-policy": "noeviction",
+    sources = {
+        "REDIS_PASSWORD": {"secretKeyRef": {"name": secret_name, "key": "password"}},
+        # In bytes. For a container with no limit, the kubelet gives what the node can allocate.
+        "REDIS_MEMORY_LIMIT": {"resourceFieldRef": {"resource": "limits.memory"}},
     }
-    if limit := (managed.resources.limits or {}).get("memory"):
-        # Rewriting the append-only file forks, which can double the memory in use.
-        settings["maxmemory"] = str(int(parse_quantity(limit) / 2))  # type: ignore[no-untyped-call]
     return {
         "name": "redis",
         "image": image,
-        "command": ["redis-server"],
-        "args": [word for setting, value in settings.items() for word in (f"--{setting}", value)],
-        "env": [
-            {
-                "name": "REDIS_PASSWORD",
-                "valueFrom": {"secretKeyRef": {"name": secret_name, "key": "password"}},
-            }
-        ],
+        "command": ["sh", "-c", literal(_START), "sh"],
+        "workingDir": "/data",
+        "env": [{"name": name, "valueFrom": source} for name, source in sources.items()],
         "ports": [{"name": "redis", "containerPort": PORT}],
+        # Not the readiness probe, which would start a process every 2 s for good. Killing a Redis that is
+        # slow to load would only make it start over, so it gets a day.
+        "startupProbe": {
+            "exec": {"command": ["sh", "-c", _HAS_LOADED]},
+            "periodSeconds": 1,
+            "timeoutSeconds": 5,
+            "failureThreshold": 86400,
+        },
         "readinessProbe": {"tcpSocket": {"port": "redis"}, "periodSeconds": 2, "timeoutSeconds": 5},
         "resources": managed.resources.to_object(),
         "securityContext": {"readOnlyRootFilesystem": True},

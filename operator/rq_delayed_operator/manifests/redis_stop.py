@@ -4,7 +4,6 @@ A disruption budget would need the operator to open it, and would pin the node f
 needs nobody, and holds for an eviction, a restart and every kind of deletion.
 """
 
-from rq_delayed_operator.manifests.merge import merge
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
@@ -37,21 +36,10 @@ done
 """
 
 
-def after_workers(template: Object, resource: DelayedQueue, running: Object | None) -> Object:
-    """Completes Redis's pod template. `running` is the StatefulSet, if a change would restart its pod.
-
-    Nobody expects Redis to restart for a pool's edit or the operator's upgrade. So a Redis that runs keeps
-    what it has, and gets today's hook and grace period when it next stops for another reason.
-    """
-    if running:
-        live = running["spec"]["template"]["spec"]
-        grace = live["terminationGracePeriodSeconds"]
-        hooks = next((each.get("lifecycle") for each in live["containers"] if each["name"] == "redis"), None)
-    else:
-        # No longer than it must be: Kubernetes paces the deletion of a namespace by its pods' grace periods.
-        grace = max(pool.termination_grace_period_seconds for pool in resource.spec.workers) + MARGIN_SECONDS
-        command = ["sh", "-c", _UNTIL_NONE_DRAINS, "sh", _WHO_IS_THERE, resource.spec.redis.key_prefix]
-        hooks = {"preStop": {"exec": {"command": command}}}
-    spec = {"terminationGracePeriodSeconds": grace, "containers": [{"name": "redis", "lifecycle": hooks}]}
-    completed: Object = merge(template, {"spec": spec})
-    return completed
+def after_workers(resource: DelayedQueue) -> Object:
+    """The part of Redis's pod template that makes it wait."""
+    # No longer than it must be: Kubernetes paces the deletion of a namespace by its pods' grace periods.
+    grace = max(pool.termination_grace_period_seconds for pool in resource.spec.workers) + MARGIN_SECONDS
+    command = ["sh", "-c", _UNTIL_NONE_DRAINS, "sh", _WHO_IS_THERE, resource.spec.redis.key_prefix]
+    container = {"name": "redis", "lifecycle": {"preStop": {"exec": {"command": command}}}}
+    return {"spec": {"terminationGracePeriodSeconds": grace, "containers": [container]}}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from rq_delayed_operator.spec.base import Model, ObjectName, Resources, SecretKey, rules
+from rq_delayed_operator.spec.base import Model, ObjectName, PodTemplate, Resources, SecretKey, rules
 
 DEFAULT_STORAGE = "1Gi"
 
@@ -15,7 +15,9 @@ class ManagedRedis(Model):
     storage_class_name: ObjectName | None = None
     """The volume's storage class. The cluster's default if omitted."""
     resources: Resources = Resources(requests={"cpu": "50m", "memory": "64Mi"})
-    """Redis's CPU and memory. With a memory limit, Redis refuses new jobs once half of it is used."""
+    """Redis's CPU and memory. It refuses new jobs at half of its memory limit, or else of the node's."""
+    pod_template: PodTemplate = Field(default={})
+    """Merged over Redis's pod, whose container is named redis. A change restarts Redis."""
 
 
 class Sentinel(Model):
