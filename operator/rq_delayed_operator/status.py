@@ -152,7 +152,8 @@ def _obstacle(
 
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
-    known = {each.name: each for each in reading.load.schedules} if isinstance(reading, Reading) else {}
+    reports = reading.load.schedules if isinstance(reading, Reading) else []
+    known = {each.name: ScheduleStatus(**vars(each)) for each in reports}
     known |= {name: ScheduleStatus(name=name, problem=why) for name, why in select(spec).problems.items()}
     return [known.get(each.name, ScheduleStatus(name=each.name)) for each in spec.schedules]
 

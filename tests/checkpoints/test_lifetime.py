@@ -10,7 +10,7 @@ from rq import Repeat, Retry
 from checkpoints import app
 from rq_delayed import checkpoint, draining, last_checkpoint
 from rq_delayed.store.leases import Cause, Lease, Terms, close_lease
-from rq_delayed.store.progress import MOST_LISTED, add_handed_back
+from rq_delayed.store.progress import MOST_LISTED, read_handed_back
 from rq_delayed.testing import AsyncTestWorker, TestWorker, TooManyRunsError
 from rq_delayed.testing.database import open_session
 from support import apps
@@ -152,14 +152,13 @@ def test_getting_to_the_same_checkpoint_again_is_no_progress(rig, queue):
 
 def test_the_report_is_bounded_and_has_the_worst_first(rig, queue):
     worst, *_ = [queue.enqueue(app.rows, 1) for _ in range(MOST_LISTED + 5)]
-    reading = {"queues": {"default": {}}}
     with open_session(rig.redis) as session:
         for want, cause in [*[(100, Cause.INTERRUPTED)] * 3, (1, Cause.INTERRUPTED), (100, Cause.UNSTARTED)]:
             lease = Lease(session, "lease", Terms(name="worker", queues=["default"]))
             lease.open()
             lease.take_turn(want=want, queues=["default"])
             close_lease(session, lease.id, cause, "")
-        add_handed_back(session, reading)
-    assert reading["handedBack"][0] == {"id": worst.id, "queue": "default", "count": 4}
-    assert [job["count"] for job in reading["handedBack"][1:]] == [3] * (MOST_LISTED - 1)
-    assert reading["queues"]["default"]["handedBackRepeatedly"] == MOST_LISTED + 5
+        totals, listed = read_handed_back(session, ["default"])
+    assert vars(listed[0]) == {"id": worst.id, "queue": "default", "count": 4}
+    assert [job.count for job in listed[1:]] == [3] * (MOST_LISTED - 1)
+    assert totals == {"default": MOST_LISTED + 5}

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import aiohttp
 import pytest
@@ -6,10 +7,12 @@ from aiohttp import test_utils, web
 
 from rq_delayed_operator.control import reader
 from rq_delayed_operator.load import horizons
+from rq_delayed_protocol.records import to_json
 from support.controller import reading, resource
 
 SPEC = resource().spec
 LOAD = reading(SPEC, queues={"default": {"waiting": 7}}).load
+BODY = to_json(LOAD).decode()
 
 
 def read(handler):
@@ -30,7 +33,7 @@ def answering(response):
 
 
 def test_fields_from_a_newer_timer_are_ignored():
-    assert read(answering(web.json_response(LOAD.to_object() | {"new": 1}))).load == LOAD
+    assert read(answering(web.json_response(json.loads(BODY) | {"new": 1}))).load == LOAD
 
 
 def test_the_timers_error_is_passed_on():
@@ -49,7 +52,7 @@ def test_the_timers_error_is_passed_on():
         pytest.param(503, "[" * 100_000, "HTTP 503", id="nested too deeply"),
         (200, "<html>", "Invalid JSON"),
         (200, '{"time": 1, "workers": []}', "queues Field required"),
-        (200, LOAD.model_dump_json(by_alias=True).replace('"dueWithin":[', '"dueWithin":[0,'), "dueWithin"),
+        (200, BODY.replace('"dueWithin":[', '"dueWithin":[0,'), "dueWithin"),
         pytest.param(200, " " * (reader.MAX_BYTES + 1), "larger than 16 MiB", id="too large"),
     ],
 )

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from rq_delayed_operator.load import ProcessLoad
 from rq_delayed_operator.scaling.fleet import Fleet, Mark, Pod
@@ -10,7 +11,7 @@ from support.controller import fleet, process
 
 
 def report(pod, running=0, retired=""):
-    return ProcessLoad.model_validate(process(pod, running=running, retired=retired))
+    return TypeAdapter(ProcessLoad).validate_python(process(pod, running=running, retired=retired))
 
 
 def advance(pool, desired, *, busy=(), seconds=range(10)):

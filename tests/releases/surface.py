@@ -26,7 +26,7 @@ def package(rig, version):
 def operator(rig, version):
     """The operator's routes and metrics. A release's environment lacks its libraries, so ours lends them."""
     source = version.source / "operator"
-    env = {"PYTHONPATH": os.pathsep.join(map(str, (source, TESTS)))}
+    env = {"PYTHONPATH": os.pathsep.join(map(str, (source, version.source / "protocol", TESTS)))}
     return output(rig.python("-m", "releases.probe", "operator", source, env=env)).splitlines()
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from rq_delayed.store.load import COUNTERS
 from store.model import LIMIT, LIMIT_SLOTS, QUEUES
 
 PLACES = {
@@ -86,7 +85,7 @@ def check_load(model, load, stored):
     # RQ doesn't know the list of suspects, so a job that is deleted there leaves its id for a claim to find.
     deleted_suspects = sum(job.state == "deleted" and job.crashes > 0 for job in model.jobs.values())
     for queue, reading in load["queues"].items():
-        for name in set(COUNTERS) - {"missing"}:
+        for name in ("finished", "failed", "handedBack", "recovered"):
             assert reading[name] == model.counters[queue, name], name
         assert reading["missing"] <= deleted_suspects
         assert reading["runSeconds"] == reading["finished"] + reading["failed"]  # each attempt takes 1 s

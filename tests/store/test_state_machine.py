@@ -1,5 +1,6 @@
 """Drives the store's scripts in any order, as processes that crash, freeze and lose replies would."""
 
+import json
 import sys
 import time
 from datetime import timedelta
@@ -21,6 +22,7 @@ from rq_delayed.store.commits import commit_request
 from rq_delayed.store.leases import Cause, Lease, Terms, close_lease, renew_leases
 from rq_delayed.store.load import read_load
 from rq_delayed.store.session import Session
+from rq_delayed_protocol.records import to_json
 from store.invariants import Snapshot, check_job, check_limiter, check_load
 from store.model import LIMIT, LIMIT_SLOTS, QUEUES, VERDICTS, Model, ModelJob, ModelLease
 from support import jobs
@@ -226,7 +228,7 @@ class Store(RuleBasedStateMachine):
         for lease in self.model.leases:
             assert set(stored[lease.real.id]) == set(lease.held)
         check_limiter(self.model, stored)
-        check_load(self.model, read_load(self.session, QUEUES), stored)
+        check_load(self.model, json.loads(to_json(read_load(self.session, QUEUES))), stored)
 
     def teardown(self):
         """Whatever happened, a new worker can end every job, and nothing is left."""

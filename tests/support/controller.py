@@ -1,6 +1,6 @@
 """Builders for the inputs of the operator's pure functions."""
 
-from rq_delayed_operator.load import Load, Reading, horizons
+from rq_delayed_operator.load import LOAD, Reading, horizons
 from rq_delayed_operator.scaling.fleet import Fleet, Pod
 from rq_delayed_operator.spec.resource import DelayedQueue
 
@@ -30,5 +30,5 @@ def reading(spec, at=0, *, queues=None, workers=(), **fields):
 
     loads = {name: queue(**(queues or {}).get(name, {})) for name in spec.queues}
     return Reading(
-        at, asked, Load.model_validate({"time": at, "queues": loads, "workers": workers, **fields})
+        at, asked, LOAD.validate_python({"time": at, "queues": loads, "workers": workers, **fields})
     )

@@ -10,7 +10,7 @@ import aiohttp
 from pydantic import ValidationError
 from yarl import URL
 
-from rq_delayed_operator.load import FailedReading, Load, Reading
+from rq_delayed_operator.load import LOAD, FailedReading, Reading
 from rq_delayed_operator.names import HTTP_PORT
 
 TIMEOUT_SECONDS = 8
@@ -50,7 +50,7 @@ async def read_load(
     if response.status != HTTPStatus.OK:
         return _bad_answer(f"HTTP {response.status}")
     try:
-        load = Load.model_validate_json(body)
+        load = LOAD.validate_json(body)
     except ValidationError as error:
         first = error.errors()[0]
         return _bad_answer(f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip())

@@ -48,5 +48,5 @@ def from_outgoing_timer(reading: Reading | FailedReading) -> Reading | FailedRea
     """A timer of the first release lists no features, so newer workers would look as old as it is."""
     if isinstance(reading, FailedReading) or reading.load.versions is not None:
         return reading
-    workers = [process.model_copy(update={"features": None}) for process in reading.load.workers]
-    return replace(reading, load=reading.load.model_copy(update={"workers": workers}))
+    workers = [replace(process, features=None) for process in reading.load.workers]
+    return replace(reading, load=replace(reading.load, workers=workers))

@@ -51,14 +51,14 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
     counts = {}
     for queue in queues:
         counts[queue] = {state: inspector.count(state, queue) for state in STATES}
-        counts[queue] |= {state: load["queues"][queue][state] for state in ("waiting", "running")}
+        counts[queue] |= {"waiting": load.queues[queue].waiting, "running": load.queues[queue].running}
         if (overdue := inspector.overdue(queue)) and not inspector.has_scheduler(queue):
             warnings.append(f"{overdue} jobs on {queue!r} are due, but no timer serves that queue")
         if (waiting := counts[queue]["waiting"]) and queue not in served:
             warnings.append(f"{waiting} jobs on {queue!r} wait, but no worker serves that queue")
     problems = inspector.worker_problems()
     warnings += [f"worker {w.name} is held up: {problems[w.name]}" for w in workers if w.name in problems]
-    if load["suspended"]:
+    if load.suspended:
         warnings.append("workers are suspended: run `rq resume`")
 
     firsts = [job for queue in queues for job in inspector.jobs("scheduled", queue, 0, 1) if job.time]

@@ -3,14 +3,13 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 from redis import RedisError
 
 from rq_delayed.store import keys
 from rq_delayed.store.session import Session
+from rq_delayed_protocol.details import Histogram
 
-HISTOGRAMS = ("lateness", "duration")
 # They name fields in Redis, so a bound can be added but never removed.
 BOUNDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 1800, 7200)
 _LABELS = (*map(str, BOUNDS), "+Inf")
@@ -45,7 +44,6 @@ class Histograms:
             self._session.note(error)
 
 
-def histogram_of(stats: Mapping[str, float], name: str) -> dict[str, Any]:
-    """Each bucket counts the observations above the bound before it, up to its own."""
+def histogram_of(stats: Mapping[str, float], name: str) -> Histogram:
     buckets = {label: int(stats.get(f"{name}:{label}", 0)) for label in _LABELS}
-    return {"buckets": buckets, "sum": stats.get(f"{name}:sum", 0.0)}
+    return Histogram(buckets=buckets, sum=stats.get(f"{name}:sum", 0.0))

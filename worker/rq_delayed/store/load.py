@@ -1,84 +1,99 @@
-"""The reading behind `/load`. The operator may be older or newer, so it only ever gains fields."""
+"""Reads the load on some queues, and the workers that carry it."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from rq_delayed.store.commits import ERROR_CHARACTERS
-from rq_delayed.store.histograms import HISTOGRAMS, histogram_of
-from rq_delayed.store.progress import add_handed_back
+from rq_delayed.store.histograms import histogram_of
+from rq_delayed.store.progress import read_handed_back
 from rq_delayed.store.scripts import pairs, text
 from rq_delayed.store.session import Session
-
-COUNTERS = ("finished", "failed", "handedBack", "recovered", "missing")
+from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
+from rq_delayed_protocol.load import Outcomes
 
 
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
-) -> dict[str, Any]:
+) -> DetailedLoad:
     now, suspended, by_queue, workers, versions, bad_keys = session.run(
         "load", queues=queues, horizons=horizons, resource=resource
     )
     session.note_bad_keys(bad_keys)
-    reading = {
-        "time": float(now),
-        "suspended": bool(suspended),
-        "queues": {name: _queue_load(float(now), *row) for name, row in zip(queues, by_queue, strict=True)},
-        "workers": [
-            {
-                "name": text(name),
-                "pool": text(pool),
-                "pod": text(pod),
-                "slots": slots,
-                "running": running,
-                "busySeconds": float(busy),
-                "oldestJobSeconds": float(oldest),
-                "retired": text(retired),
-                "problem": text(problem),
-                "version": text(version) or None,
-                "features": list(map(text, features)),
-            }
-            for name, pool, pod, slots, running, busy, retired, problem, oldest, version, features in workers
-        ],
-        "versions": {text(version): _version_load(*row) for version, *row in versions},
-    }
-    add_handed_back(session, reading)
-    return reading
+    stuck, worst = read_handed_back(session, queues)
+    return DetailedLoad(
+        time=float(now),
+        suspended=bool(suspended),
+        queues={
+            name: _queue(float(now), row, stuck[name]) for name, row in zip(queues, by_queue, strict=True)
+        },
+        workers=list(map(_process, workers)),
+        versions={text(version): _outcomes(*row) for version, *row in versions},
+        handed_back=worst,
+    )
 
 
-def _version_load(record: list[bytes | None], missing: int) -> dict[str, Any]:
+def _process(row: list[Any]) -> ProcessDetails:
+    name, pool, pod, slots, running, busy, retired, problem, oldest, version, features = row
+    return ProcessDetails(
+        name=text(name),
+        pool=text(pool),
+        pod=text(pod),
+        slots=slots,
+        running=running,
+        busy_seconds=float(busy),
+        oldest_job_seconds=float(oldest),
+        retired=text(retired),
+        problem=text(problem),
+        version=text(version) or None,
+        features=list(map(text, features)),
+    )
+
+
+def _outcomes(record: list[bytes | None], missing: int) -> Outcomes:
     passed, finished, failed, unimportable, in_a_row, probes, *times, error = record
     first_failed, last_failed, last_finished = times
-    return {
-        "passed": bool(passed),
-        "finished": int(finished or 0),
-        "failed": int(failed or 0),
-        "unimportable": int(unimportable or 0),
-        "failedInARow": int(in_a_row or 0),
-        "probes": int(probes or 0),
-        "missing": missing,
-        "firstFailedAt": float(first_failed) if first_failed else None,
-        "lastFailedAt": float(last_failed) if last_failed else None,
-        "lastFinishedAt": float(last_finished) if last_finished else None,
-        "error": error.decode(errors="replace")[:ERROR_CHARACTERS] if error else None,
-    }
+    return Outcomes(
+        passed=bool(passed),
+        finished=int(finished or 0),
+        failed=int(failed or 0),
+        unimportable=int(unimportable or 0),
+        failed_in_a_row=int(in_a_row or 0),
+        probes=int(probes or 0),
+        missing=missing,
+        first_failed_at=float(first_failed) if first_failed else None,
+        last_failed_at=float(last_failed) if last_failed else None,
+        last_finished_at=float(last_finished) if last_finished else None,
+        error=_message(error),
+    )
 
 
-def _queue_load(
-    now: float, waiting: int, oldest: bytes, scheduled: int, running: int, due: list[int], stats: list[bytes]
-) -> dict[str, Any]:
+def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDetails:
+    waiting, oldest, scheduled, running, due, stats, failed_jobs, last_crash = row
     totals = {name.decode(): float(value) for name, value in pairs(stats)}
     try:
         oldest_wait = max(0.0, now - datetime.fromisoformat(text(oldest)).timestamp())
     except ValueError:  # an empty queue, or a damaged job at its head
         oldest_wait = 0.0
-    return {
-        "waiting": waiting,
-        "oldestWaitSeconds": oldest_wait,
-        "scheduled": scheduled,
-        "running": running,
-        "dueWithin": due,
-        **{name: int(totals.get(name, 0)) for name in COUNTERS},
-        "runSeconds": totals.get("runSeconds", 0.0),
-        **{name: histogram_of(totals, name) for name in HISTOGRAMS},
-    }
+    return QueueDetails(
+        waiting=waiting,
+        oldest_wait_seconds=oldest_wait,
+        scheduled=scheduled,
+        running=running,
+        due_within=due,
+        failed_jobs=failed_jobs,
+        finished=int(totals.get("finished", 0)),
+        failed=int(totals.get("failed", 0)),
+        handed_back=int(totals.get("handedBack", 0)),
+        recovered=int(totals.get("recovered", 0)),
+        missing=int(totals.get("missing", 0)),
+        run_seconds=totals.get("runSeconds", 0.0),
+        last_crash=_message(last_crash),
+        handed_back_repeatedly=handed_back_repeatedly,
+        lateness=histogram_of(totals, "lateness"),
+        duration=histogram_of(totals, "duration"),
+    )
+
+
+def _message(stored: bytes | None) -> str | None:
+    return stored.decode(errors="replace")[:ERROR_CHARACTERS] if stored else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
 
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
@@ -10,6 +9,7 @@ from rq_delayed.store.commits import Answer
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.scripts import text
 from rq_delayed.store.session import Session
+from rq_delayed_protocol.load import RestartedJob
 
 MOST_LISTED = 20
 # What `hand_backs_of` needs of a job's hash.
@@ -35,12 +35,10 @@ def hand_backs_of(stored: bytes | None, stamp: bytes | None, created_at: bytes |
     return int(stored) if stored and stored.isdigit() and is_its_own else 0
 
 
-def add_handed_back(session: Session, reading: dict[str, Any]) -> None:
-    """Adds to a reading of the load the jobs that keep being handed back with no progress."""
-    queues, jobs = reading["queues"], []
-    for queue in queues.values():
-        queue["handedBackRepeatedly"] = 0
-    for name, total, *worst in session.run("handed_back", queues=list(queues), most=MOST_LISTED):
-        queues[text(name)]["handedBackRepeatedly"] = total
-        jobs += [{"id": text(job_id), "queue": text(name), "count": times} for job_id, times in worst]
-    reading["handedBack"] = sorted(jobs, key=lambda job: -job["count"])[:MOST_LISTED]
+def read_handed_back(session: Session, queues: Sequence[str]) -> tuple[dict[str, int], list[RestartedJob]]:
+    """The jobs that keep being handed back with no progress: how many each queue has, and the worst."""
+    totals, jobs = dict.fromkeys(queues, 0), []
+    for name, total, *worst in session.run("handed_back", queues=queues, most=MOST_LISTED):
+        totals[text(name)] = total
+        jobs += [RestartedJob(id=text(job_id), queue=text(name), count=times) for job_id, times in worst]
+    return totals, sorted(jobs, key=lambda job: -job.count)[:MOST_LISTED]

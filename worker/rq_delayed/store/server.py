@@ -1,7 +1,6 @@
 """Checks that a Redis server can keep our promises."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from redis import Redis, ResponseError
@@ -10,15 +9,10 @@ from rq_delayed.errors import SetupError
 from rq_delayed.store import keys
 from rq_delayed.store.connection import HAS_HASH_TAG, OLDEST_REDIS
 from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed_protocol.load import RedisWarning
 
 
-@dataclass(frozen=True)
-class ServerWarning:
-    reason: str
-    message: str
-
-
-def check_server(redis: Redis) -> list[ServerWarning]:
+def check_server(redis: Redis) -> list[RedisWarning]:
     """Raises `SetupError` for a server that can't work at all, and returns what makes one unsafe."""
     info = _describe(redis)
     version = str(info.get("redis_version", ""))
@@ -37,7 +31,7 @@ def check_server(redis: Redis) -> list[ServerWarning]:
     # A hosted server that hides its limit still has one.
     if policy and policy != "noeviction" and info.get("maxmemory") != 0:
         message = f"Redis may drop jobs when it is full: its maxmemory-policy is {policy}, not noeviction"
-        warnings.append(ServerWarning("EvictionPolicy", message))
+        warnings.append(RedisWarning("EvictionPolicy", message))
     known = {
         "version": major.isdecimal(),
         "cluster mode": "cluster_enabled" in info or HAS_HASH_TAG,
@@ -45,13 +39,13 @@ def check_server(redis: Redis) -> list[ServerWarning]:
     }
     if unknown := ", ".join(fact for fact, is_known in known.items() if not is_known):
         message = f"rq-delayed could not check Redis's {unknown}: INFO is refused, or does not tell"
-        warnings.append(ServerWarning("Unchecked", message))
+        warnings.append(RedisWarning("Unchecked", message))
     # Under another prefix the key isn't this app's, and could be in another cluster slot.
     if KEY_PREFIX == "rq:" and redis.exists(keys.RQ_SCHEDULER_JOBS):
         message = (
             "the package rq-scheduler holds jobs that no timer serves: keep rqscheduler running for them"
         )
-        warnings.append(ServerWarning("RqSchedulerJobs", message))
+        warnings.append(RedisWarning("RqSchedulerJobs", message))
     return warnings
 
 

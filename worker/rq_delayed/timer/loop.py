@@ -15,9 +15,10 @@ from rq.utils import utcformat
 
 from rq_delayed.logs import counted, log_fates, log_missing_jobs
 from rq_delayed.store import promotion
-from rq_delayed.store.server import ServerWarning, check_server
+from rq_delayed.store.server import check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.store.wakeups import timer_listener
+from rq_delayed_protocol.load import RedisWarning
 
 if TYPE_CHECKING:
     from rq_delayed.timer.schedules.firing import Firing
@@ -39,7 +40,7 @@ class Timer:
         self.session = session
         self.queues = list(queues)
         self.schedules = schedules
-        self.warnings: list[ServerWarning] = []
+        self.warnings: list[RedisWarning] = []
         self._serves_all = not queues
         self._name = f"{socket.gethostname()}-{os.getpid()}"
         self._wakes: SimpleQueue[None] = SimpleQueue()  # safe to use in a signal handler

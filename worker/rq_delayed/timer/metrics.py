@@ -4,20 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
-from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from rq_delayed.http import Response
 from rq_delayed.store.scripts import raw
+from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
+from rq_delayed_protocol.load import ScheduleReport
 
 COUNTERS = {
-    "finished": ("finished", "Attempts that succeeded."),
-    "failed": ("failed", "Attempts that failed, with those that will be retried."),
-    "handedBack": ("handed_back", "Jobs that went back to their queue in a drain, or unstarted."),
-    "recovered": ("recovered", "Jobs that went back to their queue after a crash."),
-    "missing": ("missing", "Jobs that had expired or were deleted when their turn came."),
+    "finished": "Attempts that succeeded.",
+    "failed": "Attempts that failed, with those that will be retried.",
+    "handed_back": "Jobs that went back to their queue in a drain, or unstarted.",
+    "recovered": "Jobs that went back to their queue after a crash.",
+    "missing": "Jobs that had expired or were deleted when their turn came.",
 }
 HISTOGRAMS = {
     "lateness": "From a job's due time, or its enqueueing, to its claim.",
@@ -25,20 +26,20 @@ HISTOGRAMS = {
 }
 
 
-def metrics_response(reading: Mapping[str, Any] | None) -> Response:
+def metrics_response(reading: DetailedLoad | None) -> Response:
     return Response(200, generate_latest(_Collector(reading)), CONTENT_TYPE_LATEST)
 
 
 @dataclass
 class _Collector:
-    reading: Mapping[str, Any] | None
+    reading: DetailedLoad | None
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("rq_delayed_redis_up", "1 if Redis could be read.", value=bool(self.reading))
         if self.reading:
-            yield from _queue_metrics(self.reading["queues"])
-            yield from _worker_metrics(self.reading["workers"])
-            yield from _schedule_metrics(self.reading.get("schedules", []))
+            yield from _queue_metrics(self.reading.queues)
+            yield from _worker_metrics(self.reading.workers)
+            yield from _schedule_metrics(self.reading.schedules)
 
 
 def _family(
@@ -59,46 +60,47 @@ def _label(name: str) -> str:
     return raw(name).decode(errors="backslashreplace")
 
 
-def _queue_metrics(queues: Mapping[str, Any]) -> Iterator[Metric]:
+def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
     def of(field: str) -> list[tuple[list[str], float]]:
-        return [([name], queue[field]) for name, queue in queues.items()]
+        return [([name], getattr(queue, field)) for name, queue in queues.items()]
 
     states = ("scheduled", "waiting", "running")
     depths = [([*name, state], count) for state in states for name, count in of(state)]
     yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
     waited = "How long the first job in the queue has waited."
-    yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldestWaitSeconds"))
+    yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldest_wait_seconds"))
     in_vain = "Unfinished jobs that were handed back three times or more with no new checkpoint."
     yield _family(
-        GaugeMetricFamily, "jobs_handed_back_repeatedly", in_vain, ["queue"], of("handedBackRepeatedly")
+        GaugeMetricFamily, "jobs_handed_back_repeatedly", in_vain, ["queue"], of("handed_back_repeatedly")
     )
-    for field, (name, description) in COUNTERS.items():
-        yield _family(CounterMetricFamily, f"jobs_{name}", description, ["queue"], of(field))
+    for field, description in COUNTERS.items():
+        yield _family(CounterMetricFamily, f"jobs_{field}", description, ["queue"], of(field))
     for field, description in HISTOGRAMS.items():
         family = HistogramMetricFamily(f"rq_delayed_job_{field}_seconds", description, labels=["queue"])
         for name, queue in queues.items():
-            buckets = queue[field]["buckets"]
+            histogram = getattr(queue, field)
+            buckets = histogram.buckets
             cumulative = list(zip(buckets, accumulate(buckets.values()), strict=True))
-            family.add_metric([_label(name)], cumulative, queue[field]["sum"])
+            family.add_metric([_label(name)], cumulative, histogram.sum)
         yield family
 
 
-def _worker_metrics(workers: list[Any]) -> Iterator[Metric]:
-    pools = sorted({worker["pool"] for worker in workers})
-    slots = [([pool], sum(each["slots"] for each in workers if each["pool"] == pool)) for pool in pools]
+def _worker_metrics(workers: list[ProcessDetails]) -> Iterator[Metric]:
+    pools = sorted({worker.pool for worker in workers})
+    slots = [([pool], sum(each.slots for each in workers if each.pool == pool)) for pool in pools]
     yield _family(
         GaugeMetricFamily, "worker_slots", "Jobs that live workers can run at once.", ["pool"], slots
     )
 
 
-def _schedule_metrics(schedules: list[Any]) -> Iterator[Metric]:
-    skips = [([each["name"]], each["skipped"]) for each in schedules if "skipped" in each]
+def _schedule_metrics(schedules: list[ScheduleReport]) -> Iterator[Metric]:
+    skips = [([each.name], each.skipped) for each in schedules if each.skipped is not None]
     skipped = "Runs skipped because the last was unfinished."
     yield _family(CounterMetricFamily, "schedule_skipped", skipped, ["schedule"], skips)
     runs = [
-        ([each["name"]], datetime.fromisoformat(each["lastRun"]).timestamp())
+        ([each.name], datetime.fromisoformat(each.last_run).timestamp())
         for each in schedules
-        if each.get("lastRun")
+        if each.last_run
     ]
     last = "The due time of the last run."
     yield _family(GaugeMetricFamily, "schedule_last_run_timestamp_seconds", last, ["schedule"], runs)

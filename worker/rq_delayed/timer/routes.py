@@ -1,8 +1,8 @@
 """What the timer answers over HTTP."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from redis import RedisError
 
@@ -11,6 +11,8 @@ from rq_delayed.store.errors import describe
 from rq_delayed.store.load import read_load
 from rq_delayed.timer.loop import Timer
 from rq_delayed.timer.metrics import metrics_response
+from rq_delayed_protocol.details import DetailedLoad
+from rq_delayed_protocol.records import to_json
 
 if TYPE_CHECKING:
     from rq_delayed.timer.schedules.firing import Firing
@@ -20,15 +22,15 @@ MAX_HORIZON_SECONDS = 1e9
 
 
 def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
-    def read(horizons: list[float]) -> dict[str, Any]:
+    def read(horizons: list[float]) -> DetailedLoad:
         try:
             reading = read_load(timer.session, timer.queues, horizons=horizons, resource=resource)
         except RedisError as error:
             timer.session.note(error)
             raise
         if timer.schedules:
-            _add_schedules(reading, timer.schedules, horizons)
-        return reading | {"warnings": [asdict(warning) for warning in timer.warnings]}
+            reading = _with_schedules(reading, timer.schedules, horizons)
+        return replace(reading, warnings=timer.warnings)
 
     def load(query: Mapping[str, str]) -> Response:
         try:
@@ -36,7 +38,7 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
         except ValueError:
             return Response.of(400, {"error": f"`within` takes up to {MAX_HORIZONS} numbers of seconds"})
         try:
-            return Response.of(200, read(horizons))
+            return Response(200, to_json(read(horizons)))
         except RedisError as error:
             return Response.of(503, {"error": describe(error)})
 
@@ -49,11 +51,14 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
     return {"/healthz": probe(timer.problem), "/load": load, "/metrics": metrics}
 
 
-def _add_schedules(reading: dict[str, Any], schedules: "Firing", horizons: list[float]) -> None:
-    reading["schedules"] = schedules.report(reading["time"])
-    for name, firings in schedules.due_within(reading["time"], horizons).items():
-        if queue := reading["queues"].get(name):
-            queue["dueWithin"] = list(map(sum, zip(queue["dueWithin"], firings, strict=True)))
+def _with_schedules(load: DetailedLoad, schedules: "Firing", horizons: list[float]) -> DetailedLoad:
+    queues = dict(load.queues)
+    for name, firings in schedules.due_within(load.time, horizons).items():
+        if queue := queues.get(name):
+            queues[name] = replace(
+                queue, due_within=list(map(sum, zip(queue.due_within, firings, strict=True)))
+            )
+    return replace(load, queues=queues, schedules=schedules.report(load.time))
 
 
 def _horizons(within: str) -> list[float]:

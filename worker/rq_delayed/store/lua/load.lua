@@ -15,6 +15,7 @@ for i, queue in ipairs(args.queues) do
   local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
   local first_enqueued_at = first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
   local verdicts = size('LLEN', dq .. 'verdicts:' .. queue)
+  local failed = size('ZCARD', rq .. 'failed:' .. queue)
   queues[i] = {
     size('LLEN', rq .. 'queue:' .. queue) + size('LLEN', dq .. 'suspects:' .. queue) + verdicts,
     first_enqueued_at or '',
@@ -22,6 +23,9 @@ for i, queue in ipairs(args.queues) do
     math.max(0, size('ZCARD', rq .. 'wip:' .. queue) - verdicts),
     due,
     try('HGETALL', dq .. 'stats:' .. queue) or {},
+    -- RQ leaves expired ids in the registry until its next cleaning. A negative score never expires.
+    failed > 0 and failed - call('ZCOUNT', rq .. 'failed:' .. queue, 0, exact(now)) or 0,
+    try('GET', dq .. 'last-crash:' .. queue) or '',
   }
 end
 

@@ -6,7 +6,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from rq import Queue
 from rq.job import Job
@@ -17,6 +16,7 @@ from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.schedule import Schedule
 from rq_delayed.timer.schedules.sources import ScheduleSet
+from rq_delayed_protocol.load import ScheduleReport
 
 log = logging.getLogger(__name__)
 
@@ -78,24 +78,24 @@ class Firing:
                 totals[schedule.queue][index] += count
         return totals
 
-    def report(self, now: float) -> list[dict[str, Any]]:
-        entries: list[dict[str, Any]] = []
+    def report(self, now: float) -> list[ScheduleReport]:
+        entries = []
         for schedule in self._source.schedules:
             state = self._states.get(schedule.name, ScheduleState(0, 0, None, None))
             entries.append(
-                {
-                    "name": schedule.name,
-                    "lastRun": state.last_due and _text(state.last_due),
-                    "lastJobId": state.last_job,
-                    "nextRun": None
+                ScheduleReport(
+                    name=schedule.name,
+                    last_run=_text(state.last_due) if state.last_due else None,
+                    last_job_id=state.last_job,
+                    next_run=None
                     if schedule.suspended
                     else _text(schedule.recurrence.after(int(now * 1000))),
-                    "skipped": state.skipped,
-                }
-                | ({"warning": schedule.warning} if schedule.warning else {})
+                    skipped=state.skipped,
+                    warning=schedule.warning,
+                )
             )
         return entries + [
-            {"name": name, "problem": problem} for name, problem in self._source.problems.items()
+            ScheduleReport(name=name, problem=why) for name, why in self._source.problems.items()
         ]
 
     def _sync(self, now: float) -> None:

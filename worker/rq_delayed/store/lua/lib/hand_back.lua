@@ -10,6 +10,7 @@
 --#use enqueue lease execution ownership progress
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
 local IS_VERDICT = {timeout = true, stopped = true, killed = true}
+local LAST_CRASH_SECONDS = 86400
 
 local function outlasted_timeout(job, record)
   local timeout = tonumber(call('HGET', job, 'timeout')) or 180
@@ -65,6 +66,10 @@ local function hand_back_one(lease, queue, execution, cause, detail)
     if (stamped or cause == 'interrupted') and attempt == execution_id then stamp(job) end
     if not try('LPUSH', rq .. 'queue:' .. queue, id) then put_off(queue, id) end
     count(dq .. 'stats:' .. queue, IS_CRASH[cause] and 'recovered' or 'handedBack', 1)
+    if IS_CRASH[cause] then
+      local place = lease.pod ~= '' and 'Pod ' .. lease.pod or 'Worker ' .. lease.name
+      try('SET', dq .. 'last-crash:' .. queue, place .. ': ' .. detail:sub(1, 800), 'EX', LAST_CRASH_SECONDS)
+    end
   end
   discard(queue, execution, id, execution_id)
   return (had_verdict or verdict) and 'failed' or 'queued'
