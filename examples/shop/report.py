@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 
+from shop.fates import Fates, print_unfinished
 from shop.jobs import PAYMENT_RETRIES, fails_at_first
 from shop.ledger import Entry
 from shop.orders import CANCELLATION_WINDOW, DELIVERY_TIME, Order
@@ -12,14 +13,15 @@ def job_ids(orders: list[Order]) -> set[str]:
     return {job for order in orders for job in (order.receipt, order.payment, order.courier, order.review)}
 
 
-def report(orders: list[Order], finished: set[str], ledger: list[Entry]) -> bool:
+def report(orders: list[Order], fates: Fates, ledger: list[Entry]) -> bool:
     """Print the report, and return whether all that should have happened did."""
     jobs = job_ids(orders)
     starts = [entry for entry in ledger if entry.event == "start" and entry.job in jobs]
-    done = finished & {start.job for start in starts}
+    done = fates.finished & {start.job for start in starts}
     tries = Counter((start.job, start.retries_left) for start in starts)
     print(f"finished    {len(done)} of {len(jobs)}, on {len({start.pod for start in starts})} pods")
-    print(f"lost        {len(jobs - done)}")
+    # A job that RQ calls finished, but that never ran, is lost too.
+    print_unfinished(fates._replace(lost=fates.lost | (fates.finished - done)), width=12)
     print(f"run twice   {len({job for (job, _), count in tries.items() if count > 1})}")
 
     # Places in the ledger, as the pods' clocks may differ.

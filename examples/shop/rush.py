@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -10,13 +9,14 @@ from redis import Redis
 from rq import Queue
 
 from shop import ledger
-from shop.orders import DELIVERY_TIME, QUEUES, place_order
+from shop.fates import follow
+from shop.orders import QUEUES, place_order
 from shop.report import job_ids, report
 
 ORDERS = 1250  # four jobs each
 HEAD_START = timedelta(seconds=15)  # to schedule them all in, so that lateness isn't the producer's
 RUSH = timedelta(seconds=40)
-PATIENCE = timedelta(minutes=2)  # after the last due time
+PATIENCE = timedelta(minutes=2)  # with no job finishing
 
 
 class Progress(NamedTuple):
@@ -41,17 +41,6 @@ def read_progress(redis: Redis, queues: list[Queue]) -> Progress:
     return Progress(*(sum(counts[state::states]) for state in range(states)))
 
 
-def follow(redis: Redis, jobs: set[str], deadline: datetime) -> set[str]:
-    """Print the counts until these jobs have finished, and return those that have."""
-    queues = [Queue(name, connection=redis) for name in QUEUES]
-    while True:
-        finished = jobs & {job for queue in queues for job in queue.finished_job_registry.get_job_ids()}
-        print(*read_progress(redis, queues))
-        if finished == jobs or datetime.now(UTC) > deadline:
-            return finished
-        time.sleep(2)
-
-
 def main() -> int:
     redis = Redis.from_url(os.environ["RQ_REDIS_URL"])
     opening = datetime.now(UTC) + HEAD_START
@@ -59,8 +48,10 @@ def main() -> int:
         place_order(redis, number, cents=999 + number, at=opening + RUSH * number / ORDERS)
         for number in range(ORDERS)
     ]
-    finished = follow(redis, job_ids(orders), deadline=opening + RUSH + DELIVERY_TIME + PATIENCE)
-    return 0 if report(orders, finished, ledger.entries(redis)) else 1
+    queues = [Queue(name, connection=redis) for name in QUEUES]
+    for fates in follow(queues, job_ids(orders), PATIENCE):  # noqa: B007 (the report takes the last)
+        print(*read_progress(redis, queues))
+    return 0 if report(orders, fates, ledger.entries(redis)) else 1
 
 
 if __name__ == "__main__":

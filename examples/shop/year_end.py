@@ -4,15 +4,18 @@ import os
 import sys
 import time
 from collections import Counter
+from datetime import timedelta
 
 from redis import Redis
 from rq import Queue
 
 from shop import ledger
+from shop.fates import follow, print_unfinished
 
 INVOICES = 2000
 STOCKTAKE_SECONDS = 90  # three times the grace period
-PATIENCE_SECONDS = 180
+PATIENCE = timedelta(minutes=3)  # with no job finishing
+RESULT_TTL = 86_400  # RQ's 500 s could pass on a slow machine before `finish` looks
 
 
 def take_stock() -> None:
@@ -27,10 +30,12 @@ def send_invoice(order: int) -> str:
 
 
 def start(queue: Queue) -> int:
-    queue.enqueue("shop.year_end.take_stock", job_id="stocktake", job_timeout=600)
+    queue.enqueue("shop.year_end.take_stock", job_id="stocktake", job_timeout=600, result_ttl=RESULT_TTL)
     queue.enqueue_many(
         [
-            queue.prepare_data("shop.year_end.send_invoice", [order], job_id=f"invoice-{order}")
+            queue.prepare_data(
+                "shop.year_end.send_invoice", [order], job_id=f"invoice-{order}", result_ttl=RESULT_TTL
+            )
             for order in range(INVOICES)
         ]
     )
@@ -40,13 +45,12 @@ def start(queue: Queue) -> int:
 def finish(queue: Queue) -> int:
     """Waits for the jobs, and reports. Returns 1 if any is missing or the stocktake started twice."""
     jobs = {"stocktake", *(f"invoice-{order}" for order in range(INVOICES))}
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while (missing := jobs - set(queue.finished_job_registry.get_job_ids())) and time.monotonic() < deadline:
-        time.sleep(1)
+    *_, fates = follow([queue], jobs, PATIENCE)
     starts = Counter(entry.job for entry in ledger.entries(queue.connection))["stocktake"]
-    print(f"finished              {len(jobs) - len(missing):,} of {len(jobs):,}")
+    print(f"finished              {len(fates.finished):,} of {len(jobs):,}")
+    print_unfinished(fates, width=22)
     print(f"the stocktake's runs  {starts}")
-    return int(bool(missing) or starts != 1)
+    return int(fates.finished != jobs or starts != 1)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,50 @@
+"""What the demo says of jobs that have not finished when its patience ends."""
+
+import importlib
+import re
+from datetime import timedelta
+
+import pytest
+
+from support.releases import CHECKOUT
+
+
+@pytest.fixture
+def shop(rig, monkeypatch):
+    """Imports a module of the example, and shortens it by setting its constants."""
+    monkeypatch.syspath_prepend(CHECKOUT / "examples")
+    monkeypatch.setenv("RQ_REDIS_URL", rig.server.url)
+
+    def load(name, **constants):
+        module = importlib.import_module(f"shop.{name}")
+        for constant, value in constants.items():
+            monkeypatch.setattr(module, constant, value)
+        return module
+
+    return load
+
+
+def counts(capsys):
+    lines = re.findall(r"^(finished|waiting|failed|lost) +(\d+)", capsys.readouterr().out, re.MULTILINE)
+    return {name: int(count) for name, count in lines}
+
+
+def test_orders_that_no_worker_got_to_are_waiting_and_not_lost(shop, capsys):
+    rush = shop("rush", ORDERS=2, HEAD_START=timedelta(0), RUSH=timedelta(0), PATIENCE=timedelta(0))
+    assert rush.main() == 1
+    assert counts(capsys) == {"finished": 0, "waiting": 8, "failed": 0, "lost": 0}
+
+
+def test_each_job_is_reported_by_where_it_is(shop, rig, queue, capsys):
+    year_end = shop("year_end", INVOICES=4, PATIENCE=timedelta(0))
+    year_end.start(queue)
+    env = {"PYTHONPATH": str(CHECKOUT / "examples")}
+    rig.worker(env=env)
+    rig.wait_status("started", queue.fetch_job("stocktake"))
+    rig.burst("--max-jobs", 1, env=env)
+    rig.burst("--max-jobs", 1, env=env | {"VAT_RATE": "20%"})
+    queue.remove("invoice-2")  # its record still says "queued", but no worker will ever find it
+
+    assert year_end.finish(queue) == 1
+    assert counts(capsys) == {"finished": 1, "waiting": 2, "failed": 1, "lost": 1}
+    assert rig.redis.ttl("rq:job:invoice-0") > 3600  # or a slow run would outlast the proof
