@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call: # by release.yml
 
 permissions:
   contents: read
@@ -12,7 +13,7 @@ jobs:
   make:
     name: make ${{ matrix.target }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,12 @@ def run(*command, stdin=None):
     if done.returncode:
         raise CommandError(f"{' '.join(command)}\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def package_chart(folder):
+    run(str(CHART.parents[1] / "hack" / "dist"), str(folder), "chart")
+    [packaged] = Path(folder).glob("*.tgz")
+    return packaged
 
 
 def delayed_queue(name="app", **spec):
@@ -82,11 +89,13 @@ class Namespace:
     def helm(self, *args):
         return run("helm", "--kubeconfig", setting("KUBECONFIG"), "-n", self.name, *args)
 
-    def install_chart(self, *args, chart=CHART, image=None):
+    def install_chart(self, *args, chart=None, image=None):
+        """By default today's chart, packaged as for a release."""
         repository, tag = (image or setting("OPERATOR_IMAGE")).rsplit(":", 1)
         values = f"image.repository={repository},image.tag={tag},redis.image={setting('REDIS_IMAGE')}"
         flags = ["--install", "--set-string", values, "--wait", "--timeout=2m"]
-        self.helm("upgrade", "rq-delayed", str(chart), *flags, *args)
+        with tempfile.TemporaryDirectory() as folder:
+            self.helm("upgrade", "rq-delayed", str(chart or package_chart(folder)), *flags, *args)
 
     def apply(self, resource):
         self.kubectl("apply", "-f", "-", stdin=json.dumps(resource))
