@@ -32,22 +32,27 @@ BIN := .venv/bin
 VENV := .venv/installed
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
-SCRIPTS := .ci/run hack/cluster hack/demo hack/tools
+SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv
+
+# What hack/tools provides for each target.
+LINT_NEEDS := actionlint shellcheck
+LOCAL_NEEDS := $(PYTHON) history ps redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres \
+  chromium prometheus
+CLUSTER_NEEDS := cluster kubectl helm
 
 .PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image release-image constraints
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
-# Their programs come before that, so that only one micromamba runs at a time.
+# All programs come before that, so that one message lists what is missing, and one micromamba runs at a time.
 # test-rq uses the time in which the cluster starts.
 test:
-	hack/cluster provider
-	hack/tools actionlint shellcheck $(OLDEST_PYTHON) $(NEWEST_PYTHON)
+	hack/tools $(sort $(CLUSTER_NEEDS) $(LINT_NEEDS) $(LOCAL_NEEDS) $(OLDEST_PYTHON) $(NEWEST_PYTHON))
 	$(MAKE) --no-print-directory --jobs=2 release-image lint .venv-oldest/installed .venv-newest/installed
 	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest
 	$(MAKE) --no-print-directory --jobs=2 --old-file=release-image test-cluster test-rq
 
 lint: $(VENV)
-	hack/tools actionlint shellcheck
+	hack/tools $(LINT_NEEDS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -56,7 +61,7 @@ lint: $(VENV)
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 
 test-local: $(VENV) releases
-	hack/tools redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres chromium prometheus
+	hack/tools $(LOCAL_NEEDS)
 	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
 
 # The oldest Python and the oldest of each dependency. The two files left out use neither rq nor redis-py.
@@ -119,7 +124,14 @@ bench-scaling: $(VENV) app-image
 bench-operator: $(VENV) app-image
 	PYTHONPATH=benchmarks:tests $(ON_CLUSTER) $(BIN)/python -m scaling.many_resources $(or $(ARGS),20 200)
 
+.PHONY: dist
+dist: $(VENV)
+	hack/tools helm
+	rm -rf dist
+	hack/dist dist
+
 cluster-setup:
+	hack/tools $(CLUSTER_NEEDS)
 	hack/cluster setup
 
 image: cluster-setup
@@ -134,21 +146,25 @@ release-image: app-image releases
 	  "$$(PYTHONPATH=tests $(BIN)/python -c 'from support.releases import *; print(Version(RELEASES[-1]).source)')"
 	hack/cluster build-image $(RELEASE_IMAGE) tests/cluster/release $(APP_IMAGE)
 
-$(VENV): pyproject.toml constraints.txt
-	test -d .venv || $(PYTHON) -m venv .venv
+# As a prerequisite, this has an environment made again if it is broken, however new it is.
+if_broken = $(shell hack/venv works $(1) || echo broken)
+.PHONY: broken
+
+$(VENV): pyproject.toml constraints.txt $(call if_broken,.venv)
+	hack/venv prepare .venv $(PYTHON)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,dev]'
 	touch $@
 
 TEST_PACKAGES := freezegun hypothesis opentelemetry-instrumentation-rq pytest pytest-timeout pytest-xdist trustme
 
-.venv-oldest/installed: Makefile pyproject.toml constraints.txt constraints-oldest.txt
+.venv-oldest/installed: Makefile pyproject.toml constraints.txt constraints-oldest.txt $(call if_broken,.venv-oldest)
 	hack/tools $(OLDEST_PYTHON)
 	$(OLDEST_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --editable . $(TEST_PACKAGES) \
 	  --constraint <(awk -F== '!pinned[$$1]++' constraints-oldest.txt constraints.txt)
 	touch $@
 
-.venv-newest/installed: Makefile pyproject.toml constraints.txt
+.venv-newest/installed: Makefile pyproject.toml constraints.txt $(call if_broken,.venv-newest)
 	hack/tools $(NEWEST_PYTHON)
 	$(NEWEST_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable . $(TEST_PACKAGES)

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Sourced by every script in this folder.
 set -euo pipefail
+# What these scripts make is read by other users: by pods, and by PostgreSQL as nobody.
+umask 022
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$ROOT/.tools/bin:$PATH
@@ -8,6 +10,7 @@ PATH=$ROOT/.tools/bin:$PATH
 say() { echo "[${SECONDS}s] $*" >&2; }
 die() { echo "error: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
+is_root_on_debian() { ((EUID == 0)) && grep -qsx ID=debian /etc/os-release; }
 conda_create() { micromamba create --quiet --yes --override-channels --channel conda-forge "$@"; }
 
 install_debian_packages() {

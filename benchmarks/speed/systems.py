@@ -46,8 +46,8 @@ class System:
 @cache
 def _environment(name):
     python = ENVIRONMENTS / name / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENTS / name], check=True)
+    if not (python.exists() and python.with_name("pip").exists()):  # pip comes last
+        subprocess.run([sys.executable, "-m", "venv", "--clear", ENVIRONMENTS / name], check=True)
     install = ["-m", "pip", "install", "--quiet", "--requirement", HERE / "requirements" / f"{name}.txt"]
     subprocess.run([python, *install], check=True)
     return python

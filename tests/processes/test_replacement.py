@@ -4,8 +4,10 @@ import json
 import os
 import resource
 import signal
+import sys
 from pathlib import Path
 
+import pytest
 from rq import Worker
 from rq.command import send_shutdown_command, send_stop_job_command
 
@@ -163,6 +165,7 @@ def test_a_job_that_a_process_claims_as_it_closes_does_not_wait_for_the_next_pro
         assert job.get_status() == "queued"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can change the limits of another process")
 def test_a_supervisor_that_can_start_no_thread_keeps_its_jobs(rig, queue, journal):
     worker = rig.worker("--concurrency", 2, "--stop-timeout", 0.1)
     long = queue.enqueue(jobs.gated, "long")

@@ -1,6 +1,6 @@
 """Past releases, each installed from the repository's history into an environment of its own.
 
-`make releases` runs this module, which installs those that are missing.
+`make releases` runs this module, which installs those that are missing or broken.
 """
 
 import os
@@ -89,5 +89,5 @@ def install(commit):
 
 if __name__ == "__main__":
     for release in RELEASES:
-        if not (INSTALLED / release / "installed").exists():
+        if subprocess.run([CHECKOUT / "hack/venv", "works", INSTALLED / release]).returncode:
             install(release)

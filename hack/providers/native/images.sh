@@ -37,6 +37,7 @@ conda_image() { # TAG COMMAND PACKAGE…: Debian, with the packages in /usr/loca
   rm -rf "$prefix"
   conda_create --prefix "$prefix" --relocate-prefix /usr/local --always-copy "${@:3}"
   rm -rf "$prefix"/{conda-meta,include,share/{man,doc}}
+  chmod -R a+rX "$prefix" # micromamba's cache may have been filled under a strict umask
   image_from "$1" "$DEBIAN_IMAGE" "$prefix" /usr/local --env LANG=C.UTF-8 --cmd "$2"
   rm -rf "$prefix"
 }
@@ -44,10 +45,11 @@ conda_image() { # TAG COMMAND PACKAGE…: Debian, with the packages in /usr/loca
 provider_build_image() {
   # RUN steps use this machine's network, and its CA bundle mounted over the one the base image's
   # Python trusts. No layer keeps the mount.
-  builder build --pull-never --layers --isolation chroot \
+  builder build --pull-never --layers --force-rm --isolation chroot \
     --volume "${PIP_CERT:-/etc/ssl/certs/ca-certificates.crt}:/usr/local/ssl/cacert.pem:ro" \
     --build-arg "BASE_IMAGE=${3:-$PYTHON_IMAGE}" --tag "$1" "$2"
-  builder rmi --prune
+  # Only to save disk. It fails on a layer that another build is using, or that a killed one was.
+  builder rmi --prune 2>/dev/null || true
 }
 
 import_image() { # NODE ARCHIVE

@@ -10,7 +10,8 @@ install_conda_packages() {
   [[ $(cat "$TOOLS/installed" 2>/dev/null) != "${CONDA_PACKAGES[*]}" ]] || return 0
   say "installing from conda-forge into $TOOLS: ${CONDA_PACKAGES[*]}"
   rm -rf "$TOOLS"
-  conda_create --prefix "$TOOLS" "${CONDA_PACKAGES[@]}"
+  conda_create --prefix "$TOOLS" "${CONDA_PACKAGES[@]}" ||
+    die "conda-forge can't be reached, or lacks one of these for $(uname -sm). The kind provider needs none of them."
   echo "${CONDA_PACKAGES[*]}" >"$TOOLS/installed"
 }
 

@@ -2,5 +2,7 @@ ARG BASE_IMAGE
 FROM ${BASE_IMAGE}
 USER root
 RUN pip install --no-cache-dir --root-user-action=ignore flask==3.1.3 flask-rq==1.0.0
-USER 10001:10001
 COPY *.py ./
+# COPY keeps the modes of the checkout, which may let only their owner read them.
+RUN chmod a+r ./*.py
+USER 10001:10001
