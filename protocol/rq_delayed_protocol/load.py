@@ -8,25 +8,39 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from rq_delayed_protocol.records import Limit, Record
+from rq_delayed_protocol.limits import (
+    MAX_ENTRIES,
+    MAX_NOTES,
+    MAX_PROCESSES,
+    Bytes,
+    Count,
+    Elapsed,
+    Message,
+    Name,
+    Reason,
+    Seconds,
+    Time,
+    at_most,
+)
+from rq_delayed_protocol.records import Record
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueueLoad(Record):
-    waiting: int
-    oldest_wait_seconds: float = 0
-    scheduled: int
-    running: int
-    due_within: list[int]
+    waiting: Count
+    oldest_wait_seconds: Time = 0
+    scheduled: Count
+    running: Count
+    due_within: Annotated[list[Count], at_most(MAX_ENTRIES)]
     """For each horizon that was asked for, the jobs that fall due by then."""
-    failed_jobs: int | None = None
+    failed_jobs: Count | None = None
     """Unexpired entries of RQ's failed registry. None from a timer of the first release."""
-    finished: int
+    finished: Count
     """Attempts since ever, like `failed` and `recovered`."""
-    failed: int
-    recovered: int = 0
-    run_seconds: float
-    last_crash: str | None = None
+    failed: Count
+    recovered: Count = 0
+    run_seconds: Seconds
+    last_crash: Message | None = None
     """What ended the process of the job that was last recovered from a crash, and on which pod."""
 
     @property
@@ -36,14 +50,14 @@ class QueueLoad(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessLoad(Record):
-    name: str
-    pod: str | None = None
-    slots: int
-    running: int
-    oldest_job_seconds: float | None = None
-    busy_seconds: float
-    retired: str = ""
-    features: list[str] | None = field(default_factory=list)
+    name: Name
+    pod: Name | None = None
+    slots: Count
+    running: Count
+    oldest_job_seconds: Elapsed | None = None
+    busy_seconds: Elapsed
+    retired: Name = ""
+    features: Annotated[list[Name], at_most(MAX_NOTES)] | None = field(default_factory=list)
     """What its release of rq-delayed can do. The first release lists nothing. None while that is unknown."""
 
 
@@ -52,19 +66,19 @@ class Outcomes(Record):
     """How one version's jobs have ended. The times are by Redis's clock."""
 
     passed: bool = False
-    finished: int = 0
-    failed: int = 0
-    missing: int = 0
+    finished: Count = 0
+    failed: Count = 0
+    missing: Count = 0
     """Jobs that it could not import, and that no other version has tried yet."""
-    unimportable: int = 0
+    unimportable: Count = 0
     """Those of its failures that are jobs which it could not import, and another version could."""
-    failed_in_a_row: int = 0
-    probes: int = 0
+    failed_in_a_row: Count = 0
+    probes: Count = 0
     """Jobs that it was given past its cap because another version had finished one, since it last did."""
-    first_failed_at: float | None = None
-    last_failed_at: float | None = None
-    last_finished_at: float | None = None
-    error: str | None = None
+    first_failed_at: Time | None = None
+    last_failed_at: Time | None = None
+    last_finished_at: Time | None = None
+    error: Message | None = None
 
     @property
     def last_ended_at(self) -> float | None:
@@ -73,23 +87,23 @@ class Outcomes(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class RestartedJob(Record):
-    id: str
-    queue: str
-    count: int
+    id: Name
+    queue: Name
+    count: Count
 
 
 @dataclass(frozen=True)
 class RedisWarning(Record):
-    reason: str
-    message: str
+    reason: Reason
+    message: Message
 
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(Record):
     """Redis's, in bytes. Both numbers are 0 if Redis hides them."""
 
-    used: int
-    limit: int
+    used: Bytes
+    limit: Bytes
     """0 for none."""
     is_full: bool
 
@@ -98,20 +112,20 @@ class Memory(Record):
 class UnservedQueue(Record):
     """A queue that has jobs, and that no timer or worker on this Redis serves."""
 
-    name: str
-    waiting: int
-    scheduled: int
+    name: Name
+    waiting: Count
+    scheduled: Count
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleReport(Record):
-    name: str
-    last_run: str | None = None
-    last_job_id: str | None = None
-    next_run: str | None = None
-    skipped: int | None = None
-    problem: str | None = None
-    warning: str | None = None
+    name: Name
+    last_run: Name | None = None
+    last_job_id: Name | None = None
+    next_run: Name | None = None
+    skipped: Count | None = None
+    problem: Message | None = None
+    warning: Message | None = None
 
     def is_absent_if_none(self, name: str) -> bool:
         return bool(self.problem) or name in ("problem", "warning")
@@ -119,18 +133,18 @@ class ScheduleReport(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Load(Record):
-    time: float
+    time: Time
     suspended: bool = False
-    warnings: list[RedisWarning] = field(default_factory=list)
+    warnings: Annotated[list[RedisWarning], at_most(MAX_NOTES)] = field(default_factory=list)
     memory: Memory | None = None
     """None from a timer of the first release."""
-    queues: Annotated[Mapping[str, QueueLoad], Limit()]
-    unserved: list[UnservedQueue] = field(default_factory=list)
-    workers: Annotated[Sequence[ProcessLoad], Limit()]
-    schedules: list[ScheduleReport] = field(default_factory=list)
-    handed_back: list[RestartedJob] = field(default_factory=list)
+    queues: Annotated[Mapping[Name, QueueLoad], at_most(MAX_ENTRIES)]
+    unserved: Annotated[list[UnservedQueue], at_most(MAX_NOTES)] = field(default_factory=list)
+    workers: Annotated[Sequence[ProcessLoad], at_most(MAX_PROCESSES)]
+    schedules: Annotated[list[ScheduleReport], at_most(MAX_ENTRIES)] = field(default_factory=list)
+    handed_back: Annotated[list[RestartedJob], at_most(MAX_NOTES)] = field(default_factory=list)
     """Jobs that keep being handed back, with no progress in between."""
-    versions: dict[str, Outcomes] | None = None
+    versions: Annotated[dict[Name, Outcomes], at_most(MAX_ENTRIES)] | None = None
     """None from a timer of the first release."""
 
     def processes_on(self, pods: Collection[str]) -> list[ProcessLoad]:
@@ -140,3 +154,12 @@ class Load(Record):
         """False until their processes have reported."""
         listed = [process.features for process in self.processes_on(pods)]
         return bool(listed) and all(each is not None and feature not in each for each in listed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outage(Record):
+    """What comes with status 503, in place of a `Load`."""
+
+    error: Message
+    is_readable: bool = False
+    """Redis answers reads, and refuses writes."""

@@ -11,20 +11,20 @@ _CONCRETE: dict[object, Any] = {Sequence: list, Mapping: dict}
 @cache
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")
-    return first + "".join(word.capitalize() for word in rest)
+    return first + "".join("TTL" if word == "ttl" else word.capitalize() for word in rest)
 
 
 class Limit:
-    """In `Annotated`: what pydantic checks when the operator reads the value, in pydantic-core's terms."""
+    """In `Annotated`: what a value must meet, in pydantic-core's terms, such as `ge` and `max_length`."""
 
     def __init__(self, **constraints: object) -> None:
-        self._constraints = constraints
+        self.constraints = constraints
 
     def __get_pydantic_core_schema__(self, source: Any, schema_of: Callable[[Any], Any]) -> Any:
         # pydantic checks a list or a dict in compiled code, and their abstract types in Python.
         if concrete := _CONCRETE.get(get_origin(source)):
             source = concrete[get_args(source)]
-        return {**schema_of(source), **self._constraints}
+        return {**schema_of(source), **self.constraints}
 
 
 class Record:

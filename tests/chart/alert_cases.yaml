@@ -18,6 +18,13 @@ tests:
   - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="Ready"}', values: 0x5 1x35}
   - {series: 'rq_delayed_operator_condition{delayedqueue="shop", type="LoadAvailable"}', values: 1x40}
   - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="shop"}', values: 0x10 9x30}
+  - {series: 'rq_delayed_redis_writable{delayedqueue="shop"}', values: 1x10 0 1x30}
+  - {series: 'rq_delayed_redis_full{delayedqueue="shop"}', values: 0x40}
+  - {series: 'rq_delayed_redis_memory_used_bytes{delayedqueue="shop"}', values: 70x10 90x2 70x30}
+  - {series: 'rq_delayed_redis_memory_limit_bytes{delayedqueue="shop"}', values: 100x40}
+  - {series: 'rq_delayed_redis_memory_used_bytes{delayedqueue="unlimited"}', values: 70x40}
+  - {series: 'rq_delayed_redis_memory_limit_bytes{delayedqueue="unlimited"}', values: 0x40}
+  - {series: 'rq_delayed_unserved_queues{delayedqueue="shop"}', values: 0x10 1x5 0x25}
   promql_expr_test:
   - {expr: 'max_over_time(ALERTS{alertstate="firing"}[40m])', eval_time: 40m, exp_samples: []}
 
@@ -35,6 +42,11 @@ tests:
   - {series: 'rq_delayed_operator_condition{delayedqueue="f", type="BadSchedule"}', values: 1x40}
   - {series: 'rq_delayed_operator_reconcile_errors_total{delayedqueue="g"}', values: 0+4x40}
   - {series: 'rq_delayed_jobs_handed_back_repeatedly{delayedqueue="h", queue="low"}', values: 0x30 1x10}
+  - {series: 'rq_delayed_redis_writable{delayedqueue="i"}', values: 1x30 0x10}
+  - {series: 'rq_delayed_redis_full{delayedqueue="j"}', values: 0x35 1 0 1 0 0}
+  - {series: 'rq_delayed_redis_memory_used_bytes{delayedqueue="k"}', values: 50+1x40}
+  - {series: 'rq_delayed_redis_memory_limit_bytes{delayedqueue="k"}', values: 100x40}
+  - {series: 'rq_delayed_unserved_queues{delayedqueue="l"}', values: 0x20 2x20}
   promql_expr_test:
   - expr: &firing count by (alertname, delayedqueue) (ALERTS{alertstate="firing"})
     eval_time: 40m
@@ -47,6 +59,10 @@ tests:
     - {labels: '{alertname="RQDelayedMisconfigured", delayedqueue="f"}', value: 1}
     - {labels: '{alertname="RQDelayedOperatorFailing", delayedqueue="g"}', value: 1}
     - {labels: '{alertname="RQDelayedJobsHandedBack", delayedqueue="h"}', value: 1}
+    - {labels: '{alertname="RQDelayedRedisRefusesWrites", delayedqueue="i"}', value: 1}
+    - {labels: '{alertname="RQDelayedRedisFull", delayedqueue="j"}', value: 1}
+    - {labels: '{alertname="RQDelayedRedisNearlyFull", delayedqueue="k"}', value: 1}
+    - {labels: '{alertname="RQDelayedQueuesUnserved", delayedqueue="l"}', value: 1}
 
 - name: the operator's restart is quiet, and its absence is not
   interval: 1m

@@ -1,6 +1,8 @@
+import random
+
 import pytest
 
-from rq_delayed_operator.load import MAX_HORIZONS, FailedReading, horizons
+from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.scaling.decision import Memory, decide
 from support.controller import fleet, process, reading, resource
 
@@ -162,13 +164,56 @@ def test_a_suspended_pool_heads_for_zero_and_one_left_to_an_hpa_stays():
     assert Scaled(replicas=3, enabled=False).see(waiting=5000) == 3
 
 
-def test_the_most_pools_ask_for_no_more_horizons_than_the_timer_takes():
-    leads = [7 * n + 1 for n in range(16)]
-    spec = resource(
-        workers=[{"name": f"p{lead}", "autoscaling": {"leadSeconds": lead}} for lead in leads]
-    ).spec
-    assert set(leads) <= set(horizons(spec))
-    assert len(horizons(spec)) <= MAX_HORIZONS
+def test_a_pool_with_no_lead_does_not_inflate_one_with_steady_delayed_work():
+    def pods(*others):
+        pool = Scaled(replicas=40, others=others)
+        for second in range(15):
+            workers = [process(pod, running=1, busySeconds=second) for pod in range(40)]
+            done = {"finished": 1000 + 10 * second, "runSeconds": 4000 + 40 * second}
+            pool.see(second, workers=workers, running=40, due=[n / 10 for n in range(1, 601)], **done)
+        return pool.replicas
+
+    assert pods({"name": "other", "queues": ["other"], "autoscaling": {"leadSeconds": 0}}) == pods() == 40
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_pools_on_other_queues_change_no_decision(seed):
+    rng = random.Random(seed)
+
+    def autoscaling():
+        lead = rng.choice([0, 1, 60, 60, rng.randint(2, 200), rng.randint(2, 3600)])
+        return {"leadSeconds": lead, "targetWaitSeconds": rng.choice([0, 5, 60]), "maxReplicas": 1000}
+
+    own = autoscaling()
+    others = [
+        {"name": f"p{n}", "queues": [f"q{n}"], "suspend": rng.random() < 0.2, "autoscaling": autoscaling()}
+        for n in range(rng.choice([1, 1, 2, 15]))
+    ]
+    alone, among_others = Scaled(**own), Scaled(others=others, **own)
+    seconds, ahead = rng.choice([0.1, 4, 100]), own["leadSeconds"] + 5
+    for second in range(5):
+        due = [rng.uniform(-1, ahead) for _ in range(100)] + [rng.uniform(0, ahead)] * rng.choice([0, 50])
+        running = rng.randint(0, alone.replicas)
+        workers = [process(pod, running=1, busySeconds=second) for pod in range(running)]
+        done = {"finished": 10 * second + 10, "runSeconds": (10 * second + 10) * seconds}
+        queues = {"default": {"due": due, "waiting": rng.choice([0, 30]), "running": running, **done}}
+        alone.decide(reading(alone.spec, second, queues=queues, workers=workers))
+        queues |= {each["queues"][0]: {"waiting": rng.randint(0, 999), "due": [1], **done} for each in others}
+        workers.append(process("of-another-pool", running=1, busySeconds=second))
+        among_others.decide(reading(among_others.spec, second, queues=queues, workers=workers))
+        assert vars(among_others) | {"spec": None} == vars(alone) | {"spec": None}
+
+
+def test_a_reading_from_before_an_edit_of_the_lead_still_counts():
+    assert Scaled(leadSeconds=45).decide(reading(resource().spec, queues={"default": {"due": [30]}})) == 1
+
+
+@pytest.mark.parametrize(("replicas", "held"), [(0, 1), (3, 3), (100, 100)])
+def test_a_full_redis_adds_no_pods_beyond_one_and_is_named(replicas, held):
+    pool = Scaled(replicas=replicas)
+    full = {"used": 2, "limit": 1, "isFull": True}
+    pool.decide(reading(pool.spec, queues={"default": {"waiting": 5000, "due": [9] * 50}}, memory=full))
+    assert (pool.replicas, pool.reason) == (held, "Redis is full")
 
 
 def test_with_no_lead_only_overdue_jobs_count():

@@ -4,22 +4,12 @@ import signal
 import socket
 from datetime import timedelta
 
-from prometheus_client.parser import text_string_to_metric_families
 from rq.scheduler import RQScheduler
 
 from support import jobs
 from support.servers import free_port
+from support.timers import metrics
 from support.waiting import wait_for
-
-
-def metrics(timer):
-    status, text = timer.get("/metrics", lambda reply: reply.read().decode())
-    assert status == 200
-    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    return {
-        (sample.name.removeprefix("rq_delayed_"), *sorted(sample.labels.values())): sample.value
-        for sample in samples
-    }
 
 
 def test_a_timer_reports_what_became_of_jobs_with_no_worker_alive(rig, queue, journal):
@@ -35,12 +25,16 @@ def test_a_timer_reports_what_became_of_jobs_with_no_worker_alive(rig, queue, jo
     os.kill(first.pid, signal.SIGKILL)
     journal.wait("start", "slow", count=2)
     worker.stop()
+    rig.redis.zadd(queue.failed_job_registry.key, {"expired": 1})
 
     seen = metrics(timer)
 
     assert [seen["jobs", "default", state] for state in ("scheduled", "waiting", "running")] == [1, 1, 0]
     for outcome in ("finished", "failed", "handed_back", "recovered"):
         assert seen[f"jobs_{outcome}_total", "default"] == 1
+    assert seen["failed_registry_jobs", "default"] == 1
+    crash = timer.get("/load")[1]["queues"]["default"]["lastCrash"]
+    assert "its process was killed by SIGKILL" in crash
     assert seen["oldest_wait_seconds", "default"] > 0
     assert (seen[("redis_up",)], seen["jobs_failed_total", 'odd "name"\\']) == (1, 0)
 

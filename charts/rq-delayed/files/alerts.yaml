@@ -8,6 +8,35 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: No timer of {{ $labels.namespace }}/{{ $labels.delayedqueue }} can read Redis.
+  - alert: RQDelayedRedisRefusesWrites
+    expr: max by (namespace, delayedqueue) (rq_delayed_redis_writable) == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} refuses writes, so no job starts.
+      description: Its disk may be full, or it may be a replica. `kubectl get dq -o wide` has Redis's own words.
+  - alert: RQDelayedRedisFull
+    expr: max by (namespace, delayedqueue) (max_over_time(rq_delayed_redis_full[5m])) == 1
+    labels: {severity: critical}
+    annotations:
+      summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} is at its maxmemory, and refuses new jobs.
+      description: Give it more memory, or delete jobs and results. More workers don't help.
+  - alert: RQDelayedRedisNearlyFull
+    expr: |
+      max by (namespace, delayedqueue) (
+        rq_delayed_redis_memory_used_bytes / (rq_delayed_redis_memory_limit_bytes > 0)
+      ) > 0.8
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} uses {{ $value | humanizePercentage }} of its maxmemory.
+  - alert: RQDelayedQueuesUnserved
+    expr: max by (namespace, delayedqueue) (rq_delayed_unserved_queues) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} has jobs in queues that nobody serves.
+      description: The metric rq_delayed_unserved_jobs names them. Add each to a pool, or cancel its jobs.
   - alert: RQDelayedJobsWaiting
     expr: max by (namespace, delayedqueue, queue) (rq_delayed_oldest_wait_seconds) > 300
     for: 5m

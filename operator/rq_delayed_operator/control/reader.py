@@ -1,21 +1,22 @@
 """Reads a timer's /load."""
 
-import json
+import asyncio
 import time
-from contextlib import suppress
 from functools import lru_cache
-from http import HTTPStatus
 
 import aiohttp
-from pydantic import ValidationError
 from yarl import URL
 
-from rq_delayed_operator.load import LOAD, FailedReading, Reading
+from rq_delayed_operator.load import FailedReading, Load, Reading
+from rq_delayed_operator.load_answer import bad_answer, joined, parse, too_large
 from rq_delayed_operator.names import HTTP_PORT
+from rq_delayed_protocol.limits import MAX_BYTES, MAX_HORIZONS
 
 TIMEOUT_SECONDS = 8
 """Longer than the timer waits for Redis, so that its own account of an outage arrives."""
-MAX_BYTES = 16 * 2**20
+
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_TOO_MANY_BYTES = too_large(f"it is larger than {MAX_BYTES // 2**20} MiB")
 
 
 def load_url(address: str) -> URL:
@@ -26,43 +27,44 @@ async def read_load(
     session: aiohttp.ClientSession, url: URL, horizons: tuple[float, ...]
 ) -> Reading | FailedReading:
     """Whatever the timer answers, the result is one of the two: it runs the user's image."""
-    body = bytearray()
+    loads = []
     try:
-        async with session.get(
-            url.with_query(_query(horizons)),
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
-            allow_redirects=False,
-        ) as response:
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    return _bad_answer(f"it is larger than {MAX_BYTES // 2**20} MiB")
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            for first in range(0, len(horizons) or 1, MAX_HORIZONS):
+                load = await _ask(session, url, horizons[first : first + MAX_HORIZONS])
+                if isinstance(load, FailedReading):
+                    return load
+                # Of the later answers only the queues are used.
+                loads.append(Load(time=load.time, queues=load.queues, workers=[]) if first else load)
     except TimeoutError:
         return FailedReading("TimerUnreachable", f"The timer did not answer within {TIMEOUT_SECONDS} s")
     except aiohttp.ClientError as error:
         return FailedReading("TimerUnreachable", f"The timer can't be reached: {error}")
-
-    if response.status == HTTPStatus.SERVICE_UNAVAILABLE:
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            return FailedReading(
-                "RedisUnavailable", f"The timer can't read Redis: {json.loads(body)['error']}"
-            )
-    if response.status != HTTPStatus.OK:
-        return _bad_answer(f"HTTP {response.status}")
-    try:
-        load = LOAD.validate_json(body)
-    except ValidationError as error:
-        first = error.errors()[0]
-        return _bad_answer(f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip())
-    if any(len(queue.due_within) != len(horizons) for queue in load.queues.values()):
-        return _bad_answer("dueWithin does not match the horizons asked for")
-    return Reading(time.time(), horizons, load)
+    load = joined(loads)
+    return load if isinstance(load, FailedReading) else Reading(time.time(), horizons, load)
 
 
-@lru_cache
-def _query(horizons: tuple[float, ...]) -> str:
-    return "within=" + ",".join(f"{horizon:g}" for horizon in horizons)
+async def _ask(session: aiohttp.ClientSession, url: URL, horizons: tuple[float, ...]) -> Load | FailedReading:
+    body = bytearray()
+    # No timer compresses its answer, and a few compressed bytes can stand for more than our memory.
+    async with session.get(
+        _with_horizons(url, horizons),
+        headers={"Accept-Encoding": "identity"},
+        auto_decompress=False,
+        allow_redirects=False,
+        timeout=_NO_TIMEOUT,
+    ) as response:
+        if response.headers.get("Content-Encoding", "identity") != "identity":
+            return bad_answer("it is compressed, which the operator has not asked for")
+        if (response.content_length or 0) > MAX_BYTES:
+            return _TOO_MANY_BYTES
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > MAX_BYTES:
+                return _TOO_MANY_BYTES
+    return parse(response.status, body, len(horizons))
 
 
-def _bad_answer(cause: str) -> FailedReading:
-    return FailedReading("BadAnswer", f"The timer's answer is not a load report: {cause}")
+@lru_cache(maxsize=4096)
+def _with_horizons(url: URL, horizons: tuple[float, ...]) -> URL:
+    return url.with_query("within=" + ",".join(f"{horizon:g}" for horizon in horizons))

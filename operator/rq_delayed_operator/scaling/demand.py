@@ -78,11 +78,7 @@ def _share(queue: str, pool: Pool, pools: Sequence[Pool]) -> float:
 def _queue_demand(name: str, pool: Pool, share: float, meter: Meter, reading: Reading) -> _QueueDemand:
     queue, duration = reading.load.queues[name], meter.durations[name]
     seconds, target = duration.seconds, pool.autoscaling.target_wait_seconds
-    due = [
-        (horizon, count)
-        for horizon, count in zip(reading.horizons, queue.due_within, strict=True)
-        if horizon <= pool.autoscaling.lead_seconds
-    ]
+    due = reading.due_within(name, pool.autoscaling.lead_seconds)
     return _QueueDemand(
         waiting=queue.waiting,
         due=due[-1][1] if due else 0,

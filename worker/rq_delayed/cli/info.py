@@ -14,10 +14,12 @@ from rq_delayed.cli.jobs import job_document
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.logs import printable
+from rq_delayed.store.capacity import CapacityCheck
 from rq_delayed.store.load import read_load
 from rq_delayed.store.promotion import known_queues
 from rq_delayed.store.server import check_server
 from rq_delayed.store.session import Session
+from rq_delayed_protocol.records import to_json
 
 WATCH_SECONDS = 1
 
@@ -42,13 +44,16 @@ def info(*, setup: Setup, session: Session, queues: Sequence[str], watch: bool, 
 
 
 def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
-    warnings = [warning.message for warning in check_server(session.redis)]
+    unsafe = check_server(session.redis)
+    capacity = CapacityCheck(session).run()
+    warnings = [capacity.refusal] if capacity.refusal else []
+    warnings += [warning.message for warning in (*capacity.warnings, *unsafe)]
     inspector = Inspector(session.redis)
     workers = [worker for worker in inspector.workers() if not named or set(named) & set(worker.queues)]
     served = {queue for worker in workers for queue in worker.queues}
     queues = list(named) or sorted({*known_queues(session), *served})
     load = read_load(session, queues)
-    counts = {}
+    counts, unserved = {}, []
     for queue in queues:
         counts[queue] = {state: inspector.count(state, queue) for state in STATES}
         counts[queue] |= {"waiting": load.queues[queue].waiting, "running": load.queues[queue].running}
@@ -56,6 +61,12 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
             warnings.append(f"{overdue} jobs on {queue!r} are due, but no timer serves that queue")
         if (waiting := counts[queue]["waiting"]) and queue not in served:
             warnings.append(f"{waiting} jobs on {queue!r} wait, but no worker serves that queue")
+        if (
+            (waiting or counts[queue]["scheduled"])
+            and queue not in served
+            and not inspector.has_scheduler(queue)
+        ):
+            unserved.append(queue)
     problems = inspector.worker_problems()
     warnings += [f"worker {w.name} is held up: {problems[w.name]}" for w in workers if w.name in problems]
     if load.suspended:
@@ -68,6 +79,8 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
         "nextDue": next_due and job_document(next_due),
         "workers": [asdict(worker) for worker in workers],
         "timers": inspector.timers(),
+        "unserved": unserved,
+        "memory": json.loads(to_json(capacity.memory)),
         "warnings": warnings,
     }
 
@@ -77,10 +90,21 @@ def _as_text(overview: dict[str, Any]) -> str:
     workers = [[w["name"], w["state"], w["running"], ",".join(w["queues"])] for w in overview["workers"]]
     job = overview["nextDue"]
     next_due = f"{job['time']}  {job['id']} on {job['queue']}: {job['description']}" if job else "nothing"
+    facts = [
+        f"Timers: {printable(', '.join(overview['timers'])) or 'none'}",
+        f"Next due: {printable(next_due)}",
+    ]
+    if used := overview["memory"]["used"]:
+        limit = overview["memory"]["limit"]
+        facts.append(
+            f"Memory: {used / 2**20:,.0f} MiB" + (f" of {limit / 2**20:,.0f}" if limit else ", no limit")
+        )
+    if overview["unserved"]:
+        facts.append(f"Unserved, with no timer or worker: {printable(', '.join(overview['unserved']))}")
     parts = [
         table(["queue", *STATES], queues) if queues else "No queues.",
         table(["worker", "state", "running", "queues"], workers) if workers else "No workers.",
-        f"Timers: {printable(', '.join(overview['timers'])) or 'none'}\nNext due: {printable(next_due)}",
+        "\n".join(facts),
         "\n".join(f"Warning: {warning}" for warning in overview["warnings"]),
     ]
     return "\n\n".join(filter(None, parts))

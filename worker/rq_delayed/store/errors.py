@@ -4,7 +4,7 @@ from typing import Any
 
 from redis import ConnectionError, ConnectionPool, DataError, RedisError, ResponseError
 from redis.connection import Connection, SSLConnection
-from redis.exceptions import AuthenticationError, OutOfMemoryError
+from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 
 # Anything else is taken for transient: proxies and hosted services word an outage as they like.
 _BAD_REQUEST = (
@@ -33,6 +33,13 @@ def is_permanent(error: RedisError) -> bool:
         type(error) is ResponseError
         and any(mark in message for mark in _BAD_REQUEST)
         and not any(mark in message for mark in _SERVER_STATE)
+    )
+
+
+def refuses_writes(error: RedisError) -> bool:
+    """Whether Redis is in a state in which it answers reads alone. Being full is told apart by its type."""
+    return isinstance(error, ReadOnlyError | NoPermissionError) or str(error).startswith(
+        ("MISCONF", "NOREPLICAS")
     )
 
 

@@ -10,13 +10,14 @@ from rq_delayed.store.progress import read_handed_back
 from rq_delayed.store.scripts import pairs, text
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
-from rq_delayed_protocol.load import Outcomes
+from rq_delayed_protocol.limits import as_name
+from rq_delayed_protocol.load import Outcomes, UnservedQueue
 
 
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
 ) -> DetailedLoad:
-    now, suspended, by_queue, workers, versions, bad_keys = session.run(
+    now, suspended, by_queue, workers, versions, unserved, bad_keys = session.run(
         "load", queues=queues, horizons=horizons, resource=resource
     )
     session.note_bad_keys(bad_keys)
@@ -27,8 +28,12 @@ def read_load(
         queues={
             name: _queue(float(now), row, stuck[name]) for name, row in zip(queues, by_queue, strict=True)
         },
+        unserved=[
+            UnservedQueue(name=as_name(name), waiting=waiting, scheduled=scheduled)
+            for name, waiting, scheduled in sorted(unserved)
+        ],
         workers=list(map(_process, workers)),
-        versions={text(version): _outcomes(*row) for version, *row in versions},
+        versions={as_name(version): _outcomes(*row) for version, *row in versions},
         handed_back=worst,
     )
 
@@ -36,16 +41,16 @@ def read_load(
 def _process(row: list[Any]) -> ProcessDetails:
     name, pool, pod, slots, running, busy, retired, problem, oldest, version, features = row
     return ProcessDetails(
-        name=text(name),
-        pool=text(pool),
-        pod=text(pod),
+        name=as_name(name),
+        pool=as_name(pool),
+        pod=as_name(pod),
         slots=slots,
         running=running,
         busy_seconds=float(busy),
         oldest_job_seconds=float(oldest),
-        retired=text(retired),
-        problem=text(problem),
-        version=text(version) or None,
+        retired=as_name(retired),
+        problem=problem.decode(errors="replace"),
+        version=as_name(version) or None,
         features=list(map(text, features)),
     )
 
@@ -87,7 +92,7 @@ def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDeta
         handed_back=int(totals.get("handedBack", 0)),
         recovered=int(totals.get("recovered", 0)),
         missing=int(totals.get("missing", 0)),
-        run_seconds=totals.get("runSeconds", 0.0),
+        run_seconds=max(0.0, totals.get("runSeconds", 0.0)),
         last_crash=_message(last_crash),
         handed_back_repeatedly=handed_back_repeatedly,
         lateness=histogram_of(totals, "lateness"),

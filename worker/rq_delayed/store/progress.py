@@ -9,6 +9,7 @@ from rq_delayed.store.commits import Answer
 from rq_delayed.store.leases import Lease
 from rq_delayed.store.scripts import text
 from rq_delayed.store.session import Session
+from rq_delayed_protocol.limits import as_name
 from rq_delayed_protocol.load import RestartedJob
 
 MOST_LISTED = 20
@@ -40,5 +41,5 @@ def read_handed_back(session: Session, queues: Sequence[str]) -> tuple[dict[str,
     totals, jobs = dict.fromkeys(queues, 0), []
     for name, total, *worst in session.run("handed_back", queues=queues, most=MOST_LISTED):
         totals[text(name)] = total
-        jobs += [RestartedJob(id=text(job_id), queue=text(name), count=times) for job_id, times in worst]
+        jobs += [RestartedJob(id=as_name(job_id), queue=text(name), count=times) for job_id, times in worst]
     return totals, sorted(jobs, key=lambda job: -job.count)[:MOST_LISTED]

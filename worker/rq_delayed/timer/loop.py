@@ -17,6 +17,7 @@ from rq_delayed.logs import counted, log_fates, log_missing_jobs
 from rq_delayed.store import promotion
 from rq_delayed.store.server import check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
+from rq_delayed.store.unserved import UnservedScan
 from rq_delayed.store.wakeups import timer_listener
 from rq_delayed_protocol.load import RedisWarning
 
@@ -30,6 +31,7 @@ POLL_SECONDS = 0.25
 TICK_SECONDS = 0.5
 LOCK_SECONDS = 1  # as in lib/scheduler_lock.lua
 SERVER_CHECK_SECONDS = 10
+SCAN_SECONDS = 1
 # Far above the longest that a turn can take on a Redis that doesn't answer.
 WEDGED_SECONDS = 30
 
@@ -48,7 +50,8 @@ class Timer:
         self._started = datetime.now(UTC)
         self._stopping = False
         self._pulse = time.monotonic()
-        self._next_tick = self._next_locks = self._next_server_check = 0.0
+        self._next_tick = self._next_locks = self._next_server_check = self._next_scan = 0.0
+        self._unserved = UnservedScan(session)
         self._contested: set[str] = set()
         self._turns = 0
 
@@ -79,6 +82,9 @@ class Timer:
             self._next_tick = now + TICK_SECONDS
 
         result = self._promote(all_locks=now >= self._next_locks)
+        if now >= self._next_scan and not self._serves_all:
+            self._next_scan = now + SCAN_SECONDS
+            self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
         return min(result.next_in, next_firing, POLL_SECONDS) if now < self._next_tick else 0
 

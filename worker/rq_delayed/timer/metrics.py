@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from rq_delayed.http import Response
 from rq_delayed.store.scripts import raw
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
-from rq_delayed_protocol.load import ScheduleReport
+from rq_delayed_protocol.load import Memory, ScheduleReport, UnservedQueue
 
 COUNTERS = {
     "finished": "Attempts that succeeded.",
@@ -26,18 +26,24 @@ HISTOGRAMS = {
 }
 
 
-def metrics_response(reading: DetailedLoad | None) -> Response:
-    return Response(200, generate_latest(_Collector(reading)), CONTENT_TYPE_LATEST)
+def metrics_response(reading: DetailedLoad | None, *, is_writable: bool) -> Response:
+    return Response(200, generate_latest(_Collector(reading, is_writable)), CONTENT_TYPE_LATEST)
 
 
 @dataclass
 class _Collector:
     reading: DetailedLoad | None
+    is_writable: bool
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("rq_delayed_redis_up", "1 if Redis could be read.", value=bool(self.reading))
         if self.reading:
+            writable = "0 if Redis refuses writes, for another cause than its maxmemory."
+            yield GaugeMetricFamily("rq_delayed_redis_writable", writable, value=self.is_writable)
+            if self.reading.memory:
+                yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
+            yield from _unserved_metrics(self.reading.unserved)
             yield from _worker_metrics(self.reading.workers)
             yield from _schedule_metrics(self.reading.schedules)
 
@@ -60,6 +66,24 @@ def _label(name: str) -> str:
     return raw(name).decode(errors="backslashreplace")
 
 
+def _memory_metrics(memory: Memory) -> Iterator[Metric]:
+    for name, description, value in (
+        ("memory_used_bytes", "What counts towards Redis's maxmemory. 0 if it doesn't tell.", memory.used),
+        ("memory_limit_bytes", "Redis's maxmemory. 0 if it has none, or doesn't tell.", memory.limit),
+        ("full", "1 if Redis has lately refused a write for want of memory.", memory.is_full),
+    ):
+        yield GaugeMetricFamily(f"rq_delayed_redis_{name}", description, value=value)
+
+
+def _unserved_metrics(queues: list[UnservedQueue]) -> Iterator[Metric]:
+    nobody = "Queues with jobs that no timer or worker serves, up to 50."
+    yield GaugeMetricFamily("rq_delayed_unserved_queues", nobody, value=len(queues))
+    jobs = [
+        ([each.name, state], getattr(each, state)) for each in queues for state in ("scheduled", "waiting")
+    ]
+    yield _family(GaugeMetricFamily, "unserved_jobs", "Jobs in those queues.", ["queue", "state"], jobs)
+
+
 def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
     def of(field: str) -> list[tuple[list[str], float]]:
         return [([name], getattr(queue, field)) for name, queue in queues.items()]
@@ -67,6 +91,8 @@ def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
     states = ("scheduled", "waiting", "running")
     depths = [([*name, state], count) for state in states for name, count in of(state)]
     yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
+    kept = "Jobs in RQ's failed registry that have not expired."
+    yield _family(GaugeMetricFamily, "failed_registry_jobs", kept, ["queue"], of("failed_jobs"))
     waited = "How long the first job in the queue has waited."
     yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldest_wait_seconds"))
     in_vain = "Unfinished jobs that were handed back three times or more with no new checkpoint."

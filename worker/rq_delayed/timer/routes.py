@@ -7,30 +7,37 @@ from typing import TYPE_CHECKING
 from redis import RedisError
 
 from rq_delayed.http import Response, Route, probe
+from rq_delayed.store.capacity import CapacityCheck
 from rq_delayed.store.errors import describe
 from rq_delayed.store.load import read_load
 from rq_delayed.timer.loop import Timer
 from rq_delayed.timer.metrics import metrics_response
 from rq_delayed_protocol.details import DetailedLoad
+from rq_delayed_protocol.limits import MAX_HORIZONS
+from rq_delayed_protocol.load import Outage
 from rq_delayed_protocol.records import to_json
 
 if TYPE_CHECKING:
     from rq_delayed.timer.schedules.firing import Firing
 
-MAX_HORIZONS = 64
 MAX_HORIZON_SECONDS = 1e9
 
 
 def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
-    def read(horizons: list[float]) -> DetailedLoad:
+    check = CapacityCheck(timer.session)
+
+    def read(horizons: list[float]) -> tuple[DetailedLoad, str | None]:
+        """The load, and why Redis refuses writes if it does."""
         try:
             reading = read_load(timer.session, timer.queues, horizons=horizons, resource=resource)
+            capacity = check.run()
         except RedisError as error:
             timer.session.note(error)
             raise
         if timer.schedules:
             reading = _with_schedules(reading, timer.schedules, horizons)
-        return replace(reading, warnings=timer.warnings)
+        warnings = [*capacity.warnings, *timer.warnings]
+        return replace(reading, memory=capacity.memory, warnings=warnings), capacity.refusal
 
     def load(query: Mapping[str, str]) -> Response:
         try:
@@ -38,15 +45,20 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
         except ValueError:
             return Response.of(400, {"error": f"`within` takes up to {MAX_HORIZONS} numbers of seconds"})
         try:
-            return Response(200, to_json(read(horizons)))
+            reading, refusal = read(horizons)
         except RedisError as error:
-            return Response.of(503, {"error": describe(error)})
+            return Response(503, to_json(Outage(error=describe(error))))
+        # No job can start, and an operator of any release takes a 503 for that.
+        if refusal:
+            return Response(503, to_json(Outage(error=refusal, is_readable=True)))
+        return Response(200, to_json(reading))
 
     def metrics(query: Mapping[str, str]) -> Response:
         try:
-            return metrics_response(read([]))
+            reading, refusal = read([])
         except RedisError:
-            return metrics_response(None)
+            return metrics_response(None, is_writable=False)
+        return metrics_response(reading, is_writable=not refusal)
 
     return {"/healthz": probe(timer.problem), "/load": load, "/metrics": metrics}
 

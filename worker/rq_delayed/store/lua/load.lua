@@ -1,25 +1,37 @@
 #!lua flags=no-writes
 -- Reads the load on some queues at one instant, from raw counts: RQ's own counting has side effects.
 -- args: queues, horizons (seconds ahead), resource (whose workers to list).
--- Returns {now, suspended, queues, workers, versions, bad keys}. No step walks a queue or a scheduled set.
---#use lease oldest_job version
+-- Returns {now, suspended, queues, workers, versions, unserved queues, bad keys}.
+-- No step walks a queue or a scheduled set.
+--#use lease oldest_job version unserved
+
+-- Longer than another resource's timers take to restart, and than workers take to register after an outage.
+local UNSERVED_SECONDS = 10
 
 local function size(...)
   return try(...) or 0
 end
 
+local function waiting_and_verdicts(queue)
+  local verdicts = size('LLEN', dq .. 'verdicts:' .. queue)
+  return size('LLEN', rq .. 'queue:' .. queue) + size('LLEN', dq .. 'suspects:' .. queue) + verdicts, verdicts
+end
+
 local queues = {}
 for i, queue in ipairs(args.queues) do
   local scheduled, due = rq .. 'scheduled:' .. queue, {}
-  for j, horizon in ipairs(args.horizons) do due[j] = size('ZCOUNT', scheduled, '-inf', exact(now + horizon)) end
+  local all_scheduled = size('ZCARD', scheduled)
+  for j, horizon in ipairs(args.horizons) do
+    due[j] = all_scheduled > 0 and size('ZCOUNT', scheduled, '-inf', exact(now + horizon)) or 0
+  end
   local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
   local first_enqueued_at = first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
-  local verdicts = size('LLEN', dq .. 'verdicts:' .. queue)
+  local waiting, verdicts = waiting_and_verdicts(queue)
   local failed = size('ZCARD', rq .. 'failed:' .. queue)
   queues[i] = {
-    size('LLEN', rq .. 'queue:' .. queue) + size('LLEN', dq .. 'suspects:' .. queue) + verdicts,
+    waiting,
     first_enqueued_at or '',
-    size('ZCARD', scheduled),
+    all_scheduled,
     math.max(0, size('ZCARD', rq .. 'wip:' .. queue) - verdicts),
     due,
     try('HGETALL', dq .. 'stats:' .. queue) or {},
@@ -46,4 +58,12 @@ for _, version in ipairs(try('ZREVRANGE', dq .. 'versions:' .. args.resource, 0,
     'failedInARow', 'probes', 'firstFailedAt', 'lastFailedAt', 'lastFinishedAt', 'error:' .. (commonest or ''))
   if record and record[2] then versions[#versions + 1] = {version, record, count_missing(of)} end
 end
-return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, versions, bad_keys}
+
+local unserved, own = {}, as_set(args.queues)
+local noted = try('ZRANGEBYSCORE', UNSERVED, '-inf', exact(now - UNSERVED_SECONDS), 'LIMIT', 0, MOST_UNSERVED_LISTED)
+for _, queue in ipairs(noted or {}) do
+  if not own[queue] and is_unserved(queue) then
+    unserved[#unserved + 1] = {queue, (waiting_and_verdicts(queue)), size('ZCARD', rq .. 'scheduled:' .. queue)}
+  end
+end
+return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, versions, unserved, bad_keys}

@@ -1,0 +1,67 @@
+"""Whether Redis takes writes, and how close it is to its maxmemory."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from redis import ResponseError
+
+from rq_delayed.store.errors import refuses_writes
+from rq_delayed.store.session import Session
+from rq_delayed_protocol.load import Memory, RedisWarning
+
+# A server that hides INFO may log each refusal.
+ASK_AGAIN_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Capacity:
+    memory: Memory
+    warnings: list[RedisWarning]
+    refusal: str | None = None  # why Redis refuses writes, if that is not for want of memory
+
+
+class CapacityCheck:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._info_is_hidden_until = 0.0
+
+    def run(self) -> Capacity:
+        used, limit = self._used_and_limit()
+        args = {"share": used / limit if limit else 0} if used else {}
+        try:
+            is_full, is_nearly_full = self._session.run_even_if_full("memory", args)
+        except ResponseError as error:
+            if not refuses_writes(error):
+                raise
+            self._session.note(error)
+            return Capacity(
+                Memory(used=used, limit=limit, is_full=False), [], f"Redis refuses writes: {error}"
+            )
+        memory = Memory(used=used, limit=limit, is_full=bool(is_full))
+        return Capacity(memory, [_warning(memory)] if is_full or is_nearly_full else [])
+
+    def _used_and_limit(self) -> tuple[int, int]:
+        """Zeros unless Redis tells both."""
+        if time.monotonic() < self._info_is_hidden_until:
+            return 0, 0
+        try:
+            info: Any = self._session.redis.info("memory")
+            # Redis leaves the buffers of its replicas and its append-only file out of the comparison.
+            used = int(info["used_memory"]) - int(info.get("mem_not_counted_for_evict", 0))
+            return max(0, used), max(0, int(info["maxmemory"]))
+        except (ResponseError, KeyError, ValueError) as error:
+            if str(error).startswith("BUSY"):  # with someone's script, and it will answer later
+                raise
+            self._info_is_hidden_until = time.monotonic() + ASK_AGAIN_SECONDS
+            return 0, 0
+
+
+def _warning(memory: Memory) -> RedisWarning:
+    """It leaves out the bytes in use, because the operator writes the status whenever a message changes."""
+    limit = f"its maxmemory of {memory.limit / 2**20:,.0f} MiB" if memory.limit else "its maxmemory"
+    advice = "Give it more memory, or delete jobs and results"
+    if memory.is_full:
+        effect = "it refuses new jobs, and those that keep a result don't start"
+        return RedisWarning("RedisFull", f"Redis has reached {limit}: {effect}. {advice}")
+    return RedisWarning("RedisNearlyFull", f"Redis uses over three quarters of {limit}. {advice}")
