@@ -23,6 +23,8 @@ NEWEST_PYTHON := python3.15
 
 SHELL := bash
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/bin:$(PATH)
+# The tests start Python thousands of times. With this set, as in many containers, each would compile our source.
+unexport PYTHONDONTWRITEBYTECODE
 export OPERATOR_IMAGE := localhost/rq-delayed:dev
 export APP_IMAGE := localhost/rq-delayed-test:dev
 export RELEASE_IMAGE := localhost/rq-delayed-test:last-release
@@ -30,6 +32,8 @@ EXAMPLE_IMAGE := localhost/shop:dev
 
 BIN := .venv/bin
 VENV := .venv/installed
+# With worksteal, no process is left alone with a row of slow tests at the end.
+PARALLEL := -n $(JOBS) --dist worksteal
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
 SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv
@@ -62,39 +66,43 @@ lint: $(VENV)
 
 test-local: $(VENV) releases
 	hack/tools $(LOCAL_NEEDS)
-	$(BIN)/pytest -n $(JOBS) -m "not cluster" $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "not cluster" $(ARGS)
 
-# The oldest Python and the oldest of each dependency. The two files left out use neither rq nor redis-py.
+# The oldest Python and the oldest of each dependency. Left out is what their versions don't decide:
+# reading schedules, counting trials, and the signals and timers that test-newest tries.
 # Redis Cluster needs the newest rq, so its tests get that one, over the oldest redis-py.
 .PHONY: test-oldest
 test-oldest: .venv-oldest/installed .venv-rq/$(NEWEST_RQ)/installed
 	hack/tools redis-server
-	.venv-oldest/bin/pytest -n $(JOBS) -m "not slow and not newest_rq" \
+	.venv-oldest/bin/pytest $(PARALLEL) -m "not slow and not newest_rq" \
 	  tests/worker tests/timer tests/client tests/cli tests/compat/test_differential.py $(OF_TESTING) \
-	  --ignore tests/timer/test_recurrence.py --ignore tests/timer/test_schedule_file.py $(ARGS)
-	PYTHONPATH=$(CURDIR)/.venv-rq/$(NEWEST_RQ) .venv-oldest/bin/pytest -n $(JOBS) -m "not slow" \
+	  --ignore=tests/timer/test_{recurrence,schedule_file}.py --ignore=tests/worker/test_{versions,timeouts,drain}.py \
+	  $(ARGS)
+	PYTHONPATH=$(CURDIR)/.venv-rq/$(NEWEST_RQ) .venv-oldest/bin/pytest $(PARALLEL) -m "not slow" \
 	  tests/worker/test_redis_cluster.py $(ARGS)
 
 # On the newest Python, what leans on the interpreter: forks, signals, threads and event loops.
 .PHONY: test-newest
 test-newest: .venv-newest/installed
 	hack/tools redis-server
-	.venv-newest/bin/pytest -n $(JOBS) -m "not slow" tests/worker/test_{running,timeouts,drain,bad_jobs}.py \
+	.venv-newest/bin/pytest $(PARALLEL) -m "not slow" tests/worker/test_{running,timeouts,drain,bad_jobs}.py \
 	  $(OF_TESTING) $(ARGS)
 
 # The differential tests on the rq versions in between, and on the newest Python.
-# `make test-rq-3.2.0` tries any one version.
+# `make test-rq-3.2.0` tries any one version in full.
+# test-rq leaves jobs that are methods to test-local, since the worker runs them as it runs functions.
 .PHONY: test-rq
+test-rq: RQ_TESTS := -k 'not method'
 test-rq: $(OTHER_RQ_VERSIONS:%=test-rq-%)
 
 test-rq-%: .venv-newest/installed .venv-rq/%/installed
 	hack/tools redis-server
 	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* .venv-newest/bin/pytest tests/compat/test_differential.py \
-	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for -n $(JOBS) $(ARGS)
+	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(PARALLEL) $(RQ_TESTS) $(ARGS)
 
 test-fast: $(VENV)
 	hack/tools redis-server
-	$(BIN)/pytest -n $(JOBS) -m "not cluster and not slow" $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "not cluster and not slow" $(ARGS)
 
 test-cluster: $(VENV) release-image
 	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
