@@ -1,17 +1,20 @@
-"""Reads from pods and workloads what is wrong, or what is not there yet."""
+"""Reads from pods and workloads what is wrong."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from typing import get_args
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, Problem, condition, is_up_to_date
-from rq_delayed_operator.spec.resource import Spec
+from rq_delayed_operator.observed import Observed, condition, has_old_pods, is_ready, seconds_so
+from rq_delayed_operator.reasons import FromKubelet, Problem, Reason
 
 COMPONENTS = ("redis", "timer", "worker")
 START_SECONDS = 60
 """A pod that is not ready after this long may never be, though it shows no fault."""
+SLOW_SECONDS = 15
+"""A pod that is not ready after this long is worth a look at its Events."""
 _STARTING = {None, "ContainerCreating", "PodInitializing"}
 _PULL_FAILURES = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 _NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
@@ -19,8 +22,44 @@ _NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
 
 def faults(observed: Observed) -> Iterator[Problem]:
     """What keeps pods from running, the deepest cause first."""
-    pods = [pod for component in COMPONENTS for pod in observed.live_pods(component)]
-    return faults_of(pods, observed.objects[names.DEPLOYMENT])
+    if (redis := _podless_redis(observed)) and (said := observed.warnings.get(redis["metadata"]["uid"])):
+        cause = said.rpartition(" failed error: ")[2]
+        yield Problem("PodsRefused", f"StatefulSet {redis['metadata']['name']} can't create its pod: {cause}")
+    yield from faults_of(_live_pods(observed), observed.objects[names.DEPLOYMENT])
+
+
+def pauses(observed: Observed) -> Iterator[Problem]:
+    for name, deployment in observed.objects[names.DEPLOYMENT].items():
+        if deployment["spec"].get("paused") and has_old_pods(deployment):
+            cure = f"kubectl rollout resume deployment/{name}"
+            yield Problem("RolloutPaused", f"Deployment {name} is paused, so it keeps its old pods: {cure}")
+
+
+def unexplained(observed: Observed, now: float) -> list[Object]:
+    """What is not coming up, for a cause that Kubernetes tells only in Events. The deepest comes first."""
+    redis = _podless_redis(observed)
+    return ([redis] if redis else []) + [
+        pod
+        for pod in _live_pods(observed)
+        if pod["spec"].get("nodeName")
+        and not is_ready(pod)
+        and seconds_so(pod, now) >= SLOW_SECONDS
+        and not any(faults_of([pod], {}))
+    ]
+
+
+def last_warning(events: Iterable[Object]) -> str:
+    latest = max(events, key=lambda event: event.get("lastTimestamp") or "", default={})
+    return str(latest.get("message", ""))
+
+
+def _live_pods(observed: Observed) -> list[Object]:
+    return [pod for component in COMPONENTS for pod in observed.live_pods(component)]
+
+
+def _podless_redis(observed: Observed) -> Object | None:
+    redis = observed.objects[names.STATEFUL_SET].get(names.redis_name(observed.name))
+    return redis if redis and not observed.pods("redis") else None
 
 
 def faults_of(pods: Iterable[Object], deployments: Mapping[str, Object]) -> Iterator[Problem]:
@@ -59,7 +98,8 @@ def _container_fault(container: Object, command: list[str]) -> Problem | None:
         how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
         return Problem("Crashing", f"{container['name']} keeps ending ({how}). {last_line}".strip())
     if not ended and waiting.get("reason") not in _STARTING:
-        return Problem(waiting["reason"], waiting.get("message", waiting["reason"]))
+        reason: Reason = waiting["reason"] if waiting["reason"] in get_args(FromKubelet) else "CannotStart"
+        return Problem(reason, waiting.get("message", waiting["reason"]))
     return None
 
 
@@ -82,29 +122,3 @@ def _lack(command: list[str], state: Object) -> str | None:
         return f"can't run {program}, the first word of spec.command: {words}"
     cure = "make each word an item of its own" if " " in program else "install it, or give its path"
     return f"lacks {program}, the first word of spec.command: {cure}"
-
-
-def unfinished(spec: Spec, observed: Observed) -> Iterator[Problem]:
-    """The workloads that have yet to run the current spec."""
-    name, deployments = observed.name, observed.objects[names.DEPLOYMENT]
-    if spec.redis.to_manage:
-        redis = observed.objects[names.STATEFUL_SET].get(names.redis_name(name))
-        yield from _rollout("Redis", redis, observed.live_pods("redis"), enough=1)
-    timer = deployments.get(names.timer_name(name))
-    yield from _rollout("the timer", timer, observed.live_pods("timer"), enough=spec.timer.replicas)
-    for pool in spec.workers:
-        pods, enough = observed.live_pods("worker", pool.name), max(1, pool.autoscaling.min_replicas)
-        yield from _rollout(f"the pool {pool.name}", observed.deployment(pool.name), pods, enough=enough)
-
-
-def _rollout(what: str, workload: Object | None, pods: list[Object], *, enough: int) -> Iterator[Problem]:
-    if (
-        workload
-        and is_up_to_date(workload)
-        and workload["status"].get("readyReplicas", 0) >= min(enough, workload["spec"]["replicas"])
-    ):
-        return
-    for pod in pods:
-        if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-            yield Problem("Unschedulable", f"No node takes a pod of {what}: {scheduled.get('message', '')}")
-    yield Problem("Progressing", f"Waiting for the pods of {what}")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from pydantic import TypeAdapter
 
+from rq_delayed_operator.reasons import Unreadable
 from rq_delayed_operator.spec.resource import Spec
 from rq_delayed_protocol.load import Load, Outcomes, ProcessLoad, QueueLoad
 
@@ -31,7 +32,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class FailedReading:
-    reason: str
+    reason: Unreadable
     message: str
 
 

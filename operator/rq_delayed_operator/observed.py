@@ -1,15 +1,10 @@
 """What the cluster holds for one resource."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Kind, Object
-
-
-@dataclass(frozen=True)
-class Problem:
-    reason: str
-    message: str
 
 
 @dataclass
@@ -22,6 +17,8 @@ class Observed:
     )
     wanted: dict[str, str] = field(default_factory=dict)
     """By pool, the name of the Deployment that the spec asks for."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """By uid, what Kubernetes last said in an Event about an object that is not coming up."""
 
     @property
     def resource(self) -> Object:
@@ -79,14 +76,24 @@ def condition(obj: Object, type_: str) -> Object:
 
 
 def container(workload: Object, name: str) -> Object:
-    """Of its pod template."""
+    """Of its pod template. The first, if someone has renamed ours."""
     containers: list[Object] = workload["spec"]["template"]["spec"]["containers"]
-    return next(each for each in containers if each["name"] == name)
+    return next((each for each in containers if each["name"] == name), containers[0])
 
 
 def container_status(pod: Object, name: str) -> Object:
     """Empty until the kubelet has reported it."""
     return next((each for each in pod["status"].get("containerStatuses", []) if each["name"] == name), {})
+
+
+def is_ready(pod: Object) -> bool:
+    return condition(pod, "Ready").get("status") == "True"
+
+
+def seconds_so(pod: Object, now: float) -> float:
+    """For how long a pod has been ready, or has not been."""
+    since = condition(pod, "Ready").get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
+    return now - datetime.fromisoformat(since).timestamp()
 
 
 def is_seen(workload: Object) -> bool:

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from rq_delayed_operator import mistakes
 from rq_delayed_operator.load import FailedReading, Load, Reading
-from rq_delayed_operator.observed import Observed, Problem, has_old_pods
+from rq_delayed_operator.observed import Observed, has_old_pods
+from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.spec.disruption import Handover
 from rq_delayed_operator.spec.resource import Spec
 
 
 def find(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> list[Problem]:
     ignored = _fields_that_pods_ignore(spec, observed, reading.load) if isinstance(reading, Reading) else ()
-    return [*_doubtful_queues(spec), *_unused_limits(spec), *ignored]
+    return [*_doubtful_queues(spec), *_unused_limits(spec), *mistakes.doubts(spec), *ignored]
 
 
 def _doubtful_queues(spec: Spec) -> Iterator[Problem]:
@@ -35,13 +37,13 @@ def _fields_that_pods_ignore(spec: Spec, observed: Observed, load: Load) -> Iter
         if deployment is None or has_old_pods(deployment):
             continue
         pods = {pod["metadata"]["name"] for pod in observed.pods_of(deployment)}
-        in_use = {
-            "strategy.handover.maxFailures": pool.trial_failures,
-            "waitForCodeSeconds": pool.wait_for_code_seconds,
-            "protectAfterSeconds": pool.protect_after_seconds,
-        }
-        fields = ", ".join(name for name, value in in_use.items() if value)
-        # All three came in the same release.
-        if fields and load.pods_lack("trial", pods):
-            cure = "upgrade rq-delayed in the image, or set them to 0"
+        in_use = [
+            ("strategy.handover.maxFailures", pool.trial_failures, "trial"),
+            ("waitForCodeSeconds", pool.wait_for_code_seconds, "wait-for-code"),
+            ("protectAfterSeconds", pool.protect_after_seconds, "trial"),  # They came in one release.
+            ("failureTTLSeconds", pool.failure_ttl_seconds, "failure-ttl"),
+        ]
+        lacking = (name for name, value, feature in in_use if value and load.pods_lack(feature, pods))
+        if fields := ", ".join(lacking):
+            cure = "upgrade rq-delayed in the image, or turn them off"
             yield Problem("OldPods", f"The pods of the pool {pool.name} are too old for {fields}: {cure}")

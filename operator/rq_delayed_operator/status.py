@@ -1,82 +1,97 @@
 """A resource's status, as a pure function of what one pass saw and did."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
-from rq_delayed_operator import health, spec_warnings
+from rq_delayed_operator import health, readiness, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.schedules import select
-from rq_delayed_operator.observed import Observed, Problem, condition
+from rq_delayed_operator.observed import Observed, condition
+from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout import report
 from rq_delayed_operator.rollout.plan import Plan
 from rq_delayed_operator.scaling.decision import Decision
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.spec.resource import Spec
-from rq_delayed_operator.spec.status import Condition, JobCounts, PoolStatus, ScheduleStatus, Status
+from rq_delayed_operator.spec.status import (
+    Condition,
+    JobCounts,
+    PoolStatus,
+    ScheduleStatus,
+    Status,
+    UnservedQueue,
+)
 
 MAX_MESSAGE_LENGTH = 1000
 
 
-def compute(
-    spec: Spec | None,
-    observed: Observed,
-    *,
-    refusals: Sequence[Problem],
-    reading: Reading | FailedReading | None,
-    pools: Mapping[str, tuple[Fleet, Decision]],
-    rollouts: Mapping[str, Plan] = {},
-    now: datetime,
-) -> Status:
-    """`refusals` are what only a person can mend. Without a `spec`, the first says why there is none."""
-    generation = observed.resource["metadata"]["generation"]
+@dataclass(frozen=True)
+class Findings:
+    """What a pass has learned, beside the objects that it observed."""
 
-    def make(type_: str, holds: bool, cause: Problem) -> Condition:
+    spec: Spec | None
+    """Without one, the first problem says why."""
+    problems: Sequence[Problem] = ()
+    """Mistakes in the spec, and the steps that did not succeed."""
+    reading: Reading | FailedReading | None = None
+    pools: Mapping[str, tuple[Fleet, Decision]] = field(default_factory=dict)
+    rollouts: Mapping[str, Plan] = field(default_factory=dict)
+
+    @property
+    def gist(self) -> object:
+        """Cheap beside `compute`. While this and the objects stay, only load and time move a status."""
+        said: object = self.reading
+        if isinstance(self.reading, Reading):
+            load = self.reading.load
+            said = (
+                load.suspended,
+                load.memory and load.memory.is_full,
+                load.warnings,
+                [queue.name for queue in load.unserved],
+                [(s.name, s.problem, s.warning) for s in load.schedules],
+                {process.pod for process in load.workers if process.features == []},
+            )
+        sizes = [(fleet, decision.replicas) for fleet, decision in self.pools.values()]
+        return self.problems, said, sizes, self.rollouts
+
+
+def compute(found: Findings, observed: Observed, now: datetime) -> Status:
+    spec, reading, generation = found.spec, found.reading, observed.resource["metadata"]["generation"]
+
+    def make(type_: str, holds: bool, reason: str, message: str) -> Condition:
         before = condition(observed.resource, type_)
         unchanged = before.get("status") == str(holds)
         return Condition(
             type=type_,
             status="True" if holds else "False",
-            reason=cause.reason,
-            message=fit_to_show(cause.message),
+            reason=reason,
+            message=fit_to_show(message),
             observed_generation=generation,
-            last_transition_time=before["lastTransitionTime"] if unchanged else f"{now:%Y-%m-%dT%H:%M:%SZ}",
+            last_transition_time=before["lastTransitionTime"] if unchanged else _timestamp(now),
         )
 
-    failures = (report.failure(pool, plan) for pool, plan in rollouts.items())
-    refusals = [*refusals, *filter(None, failures)]
-
-    # Reconciling and Stalled are there only while they are true, as kstatus has it.
-    if refusals or spec is None:
-        cause = _all_of(refusals)
-        conditions = [make("Ready", False, cause), make("Stalled", True, cause)]
-    elif obstacle := _obstacle(spec, observed, reading, rollouts):
-        conditions = [make("Ready", False, obstacle), make("Reconciling", True, obstacle)]
-    else:
-        conditions = [make("Ready", True, Problem("Running", "The timer and the workers run this spec"))]
-
-    if isinstance(reading, FailedReading):
-        conditions.append(make("LoadAvailable", False, Problem(reading.reason, reading.message)))
-    elif reading:
-        conditions.append(make("LoadAvailable", True, Problem("Read", "The timer reports the load")))
-        if warnings := reading.load.warnings:
-            cause = Problem(warnings[0].reason, "; ".join(warning.message for warning in warnings))
-            conditions.append(make("RedisWarning", True, cause))
-
     schedules = _schedules(spec, reading) if spec else []
-    if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
-        conditions.append(make("BadSchedule", True, Problem("NotFiring", "; ".join(problems))))
-
-    if spec and (doubts := spec_warnings.find(spec, observed, reading)):
-        conditions.append(make("SpecWarning", True, _all_of(doubts)))
+    conditions = [
+        make(type_, holds, cause.reason, cause.message)
+        for type_, holds, cause in (
+            *_readiness(found, observed, now.timestamp()),
+            *_other_conditions(found, observed, schedules),
+        )
+    ]
+    load = reading.load if isinstance(reading, Reading) else None
+    if load and (warnings := load.warnings):  # Their reasons are the timer's.
+        message = "; ".join(warning.message for warning in warnings)
+        conditions.append(make("RedisWarning", True, warnings[0].reason, message))
 
     queues = {pool.name: pool.queues for pool in spec.workers} if spec else {}
     return Status(
         observed_generation=generation,
         conditions=conditions,
         schedules=schedules,
-        pods=sum(fleet.ready for fleet, _ in pools.values()),
+        pods=sum(fleet.ready for fleet, _ in found.pools.values()),
         pools=[
             PoolStatus(
                 name=name,
@@ -85,70 +100,73 @@ def compute(
                 retiring_replicas=fleet.retiring,
                 desired_replicas=decision.replicas,
                 reason=decision.reason,
-                versions=report.versions(rollouts[name]) if name in rollouts else None,
+                versions=report.versions(found.rollouts[name]) if name in found.rollouts else None,
                 **_job_counts(reading, queues[name]),
             )
-            for name, (fleet, decision) in pools.items()
+            for name, (fleet, decision) in found.pools.items()
         ],
+        unserved_queues=[
+            UnservedQueue(name=each.name, waiting=each.waiting, scheduled=each.scheduled)
+            for each in (load.unserved if load else ())
+        ]
+        or None,
         **_job_counts(reading, spec.queues if spec else []),
     )
 
 
-def gist(
-    refusals: Sequence[Problem],
-    reading: Reading | FailedReading | None,
-    pools: Mapping[str, tuple[Fleet, Decision]],
-    rollouts: Mapping[str, Plan],
-) -> object:
-    """Cheap beside `compute`. While this and the objects stay the same, a status changes only in load."""
-    said: object = reading
-    if isinstance(reading, Reading):
-        said = (
-            reading.load.warnings,
-            [(s.name, s.problem, s.warning) for s in reading.load.schedules],
-            {process.pod for process in reading.load.workers if process.features == []},
-        )
-    return refusals, said, [(fleet, decision.replicas) for fleet, decision in pools.values()], rollouts
-
-
 def differs_only_in_load(one: Status, other: Status) -> bool:
     """Whether two differ in nothing but the figures that move with every job."""
-    moving = dict.fromkeys(JobCounts.model_fields, True)
+    moving = dict.fromkeys([*JobCounts.model_fields, "unserved_queues"], True)
     runs = {"last_run", "last_job_id", "next_run", "skipped"}
     exclude = {**moving, "pools": {"__all__": {*moving, "reason"}}, "schedules": {"__all__": runs}}
     return one.model_dump(exclude=exclude) == other.model_dump(exclude=exclude)  # type: ignore[arg-type]
 
 
-def _all_of(problems: Sequence[Problem]) -> Problem:
-    return Problem(problems[0].reason, "; ".join(problem.message for problem in problems))
-
-
-def _obstacle(
-    spec: Spec, observed: Observed, reading: Reading | FailedReading | None, rollouts: Mapping[str, Plan]
-) -> Problem | None:
-    """What keeps the resource from being ready, if anything does."""
-    for pool, plan in rollouts.items():
-        if isinstance(reading, Reading) and (doubt := report.doubt(pool, plan)):
-            return doubt
-    if fault := next(health.faults(observed), None):
-        return fault
-    before = condition(observed.resource, "Ready")
-    # Once a spec has rolled out, pods that come and go are routine.
-    rolled_out = (
-        before.get("status") == "True"
-        and before["observedGeneration"] == observed.resource["metadata"]["generation"]
-    )
-    handovers = filter(None, (report.unfinished(pool, plan) for pool, plan in rollouts.items()))
-    waiting_for = None if rolled_out else next(chain(health.unfinished(spec, observed), handovers), None)
-    if isinstance(reading, FailedReading):
-        # Workers can't get ready without Redis, so the timer's word on it is the better cause.
-        better = waiting_for and (
-            waiting_for.reason == "Unschedulable" or reading.reason != "RedisUnavailable"
+def _readiness(found: Findings, observed: Observed, now: float) -> list[tuple[str, bool, Problem]]:
+    """Reconciling and Stalled are there only while they are true, as kstatus has it."""
+    failures = filter(None, (report.failure(pool, plan) for pool, plan in found.rollouts.items()))
+    stalls = [each for each in (*found.problems, *failures, *health.pauses(observed)) if each.stalls]
+    if stalls:
+        return [("Ready", False, _all_of(stalls)), ("Stalled", True, _all_of(stalls))]
+    if found.spec is None:
+        obstacle: Problem | None = found.problems[0]
+    else:
+        obstacle = readiness.obstacle(
+            found.spec,
+            observed,
+            setbacks=found.problems,
+            reading=found.reading,
+            rollouts=found.rollouts,
+            now=now,
         )
-        return waiting_for if better else Problem(reading.reason, reading.message)
-    if reading is None and not rolled_out:
-        return waiting_for or Problem("Progressing", "Waiting for the timer's first report")
-    return waiting_for
+    if obstacle:
+        return [("Ready", False, obstacle), ("Reconciling", True, obstacle)]
+    assert found.spec
+    return [("Ready", True, readiness.how_it_runs(found.spec, observed, found.reading))]
+
+
+def _other_conditions(
+    found: Findings, observed: Observed, schedules: Sequence[ScheduleStatus]
+) -> Iterator[tuple[str, bool, Problem]]:
+    reading = found.reading
+    if isinstance(reading, FailedReading):
+        yield "LoadAvailable", False, Problem(reading.reason, reading.message)
+    elif reading:
+        yield "LoadAvailable", True, Problem("Read", "The timer reports the load")
+        if unserved := ", ".join(sorted(repr(queue.name) for queue in reading.load.unserved)):
+            yield (
+                "UnservedQueues",
+                True,
+                Problem("NoPool", f"Jobs wait in queues that no pool lists: {unserved}"),
+            )
+    if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
+        yield "BadSchedule", True, Problem("NotFiring", "; ".join(problems))
+    if found.spec and (doubts := spec_warnings.find(found.spec, observed, reading)):
+        yield "SpecWarning", True, _all_of(doubts)
+
+
+def _all_of(problems: Sequence[Problem]) -> Problem:
+    return Problem(problems[0].reason, "; ".join(dict.fromkeys(problem.message for problem in problems)))
 
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
@@ -158,11 +176,26 @@ def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[Sche
     return [known.get(each.name, ScheduleStatus(name=each.name)) for each in spec.schedules]
 
 
-def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]) -> dict[str, int]:
+def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]) -> dict[str, Any]:
     if not isinstance(reading, Reading):
         return {}
     loads = [load for name, load in reading.load.queues.items() if name in queues]
-    return {count: sum(getattr(load, count) for load in loads) for count in JobCounts.model_fields}
+    failed = [load.failed_jobs for load in loads if load.failed_jobs is not None]
+    wait = max((load.oldest_wait_seconds for load in loads), default=0)
+    # Rounded first: the timer subtracted this very time, and noise must not cause a write.
+    since = datetime.fromtimestamp(max(0, round(reading.load.time - wait, 3)), UTC)
+    return {
+        **{
+            count: sum(getattr(load, count) for load in loads)
+            for count in ("scheduled", "waiting", "running")
+        },
+        "failed": sum(failed) if failed else None,
+        "oldest_waiting_since": _timestamp(since) if wait else None,
+    }
+
+
+def _timestamp(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def fit_to_show(message: str) -> str:

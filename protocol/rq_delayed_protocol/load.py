@@ -6,7 +6,7 @@ ignored.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 from rq_delayed_protocol.limits import (
     MAX_ENTRIES,
@@ -23,6 +23,8 @@ from rq_delayed_protocol.limits import (
     at_most,
 )
 from rq_delayed_protocol.records import Record
+
+WarningReason = Literal["EvictionPolicy", "RedisFull", "RedisNearlyFull", "RqSchedulerJobs", "Unchecked"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,12 @@ class RestartedJob(Record):
 @dataclass(frozen=True)
 class RedisWarning(Record):
     reason: Reason
+    """Any one word, as the timer may be newer than the operator."""
     message: Message
+
+    @classmethod
+    def of(cls, reason: WarningReason, message: str) -> Self:
+        return cls(reason, message)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,3 +1,5 @@
+import fcntl
+import os
 from pathlib import Path
 
 import pytest
@@ -24,16 +26,22 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def operator():
+def operator(tmp_path_factory, worker_id):
     """The operator's namespace, with the chart installed in it."""
     # Fails before the first write, so that a bare `pytest` leaves a developer's own cluster alone.
     setting("OPERATOR_IMAGE")
-    namespace = Namespace(OPERATOR_NAMESPACE).create()
-    try:
-        namespace.install_chart()
-    except CommandError as error:
-        error.add_note(namespace.describe())
-        raise
+    own = tmp_path_factory.getbasetemp()
+    # Of the processes of a parallel run, the first installs it and the others wait.
+    with ((own if worker_id == "master" else own.parent) / "operator").open("a") as installed:
+        fcntl.flock(installed, fcntl.LOCK_EX)
+        namespace = Namespace(OPERATOR_NAMESPACE)
+        if not installed.seek(0, os.SEEK_END):
+            try:
+                namespace.create().install_chart()
+            except CommandError as error:
+                error.add_note(namespace.describe())
+                raise
+            installed.write("installed")
     return namespace
 
 

@@ -10,6 +10,8 @@ from rq_delayed_operator.protection import KEEP_OFF
 from support.cluster import CommandError, eventually, temporary_namespace
 from support.scaling import edit_pool, history, occupy_pods
 
+pytestmark = pytest.mark.exclusive
+
 SPARE, MAIN = "--selector=rq-delayed.io/spare-node", "--selector=!rq-delayed.io/spare-node"
 REDIS = "app-dq-redis-0"
 POOL = {

@@ -73,9 +73,9 @@ def test_a_second_pass_writes_nothing(app):
 def test_kubectl_get_shows_the_jobs_and_the_pods(app):
     app.call("schedule", 3, delay=7 * 86400)
     eventually(lambda: app.get("dq", "app")["status"]["scheduled"] == 3)
-    header, row = (line.split()[:-1] for line in app.kubectl("get", "dq").splitlines())
-    assert header == ["NAME", "READY", "SCHEDULED", "WAITING", "RUNNING", "PODS"]
-    assert row == ["app", "True", "3", "0", "0", "1"]
+    header, row = (line.split() for line in app.kubectl("get", "dq").splitlines())
+    assert header == ["NAME", "READY", "SCHEDULED", "WAITING", "RUNNING", "PODS", "FAILED", "OLDEST", "AGE"]
+    assert row[:7] == ["app", "True", "3", "0", "0", "1", "0"]
 
 
 def test_the_operator_serves_the_metrics_that_its_alerts_need(app, operator):

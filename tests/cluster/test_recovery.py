@@ -34,6 +34,8 @@ def test_a_job_starts_again_after_an_oom_kill(app):
     print(f"started again {second['time'] - first['time']:.1f} s after it began to fill the memory")
     eventually(lambda: app.call("counts")["finished"] == 1)
     assert history(app, job) == ["start", "start", "end"]
+    # On cgroup v2 the whole container is killed, and on v1 only the job's process.
+    eventually(lambda: any("memory" in told for told in app.told("Crashed") + app.told("JobsRecovered")))
 
 
 def test_after_a_forced_deletion_a_job_starts_again_unless_its_pool_says_fail(app):

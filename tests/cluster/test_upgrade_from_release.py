@@ -1,10 +1,13 @@
 """A resource that the last release's chart, operator and pods made, with jobs flowing through its upgrade."""
 
+import pytest
+
 from support.cluster import condition, eventually, setting, worker_names
 from support.deploys import deploy, orders, release, versions, wait_idle
 from support.releases import RELEASES, Version
 
 
+@pytest.mark.exclusive
 def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, operator):
     old_image = setting("RELEASE_IMAGE")
     try:

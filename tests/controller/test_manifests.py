@@ -273,6 +273,15 @@ def test_a_worker_gets_small_requests_unless_its_user_has_spoken_and_time_to_sta
     assert made["startupProbe"]["periodSeconds"] * made["startupProbe"]["failureThreshold"] == 300
 
 
+def test_a_probe_of_the_users_takes_the_place_of_ours_and_the_startup_probe_follows_it():
+    own = {"exec": {"command": ["true"]}}
+    made = container(podTemplate=worker_template(livenessProbe=own))
+    assert made["livenessProbe"] == own | {"periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": 6}
+    assert made["startupProbe"] == own | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 300}
+    assert container(podTemplate=worker_template(startupProbe=own))["startupProbe"] == own
+    assert "startupProbe" not in container(podTemplate=worker_template(livenessProbe=None))
+
+
 READ_ONLY = {"securityContext": {"readOnlyRootFilesystem": True}}
 
 

@@ -129,6 +129,31 @@ class Namespace:
 
         return eventually(ready, timeout)
 
+    def wait_reason(self, reason, type_="Ready", name="app", timeout=60):
+        """Wait until a condition has this reason for the latest spec, and return its message."""
+
+        def message():
+            resource = self.get("delayedqueue", name)
+            found = condition(resource, type_)
+            current = found.get("observedGeneration") == resource["metadata"]["generation"]
+            return current and found["reason"] == reason and found["message"]
+
+        return eventually(message, timeout)
+
+    def told(self, reason, name="app"):
+        """The messages of a DelayedQueue's Events, oldest first."""
+        selector = f"involvedObject.kind=DelayedQueue,involvedObject.name={name},reason={reason}"
+        events = json.loads(self.kubectl("get", "events", "--field-selector", selector, "-o", "json"))
+        return [event["message"] for event in events["items"]]
+
+    def refusal(self, *args, stdin=None):
+        """What a kubectl command says if it fails, or else None."""
+        try:
+            self.kubectl(*args, stdin=stdin)
+        except CommandError as error:
+            return str(error)
+        return None
+
     def deploy(self, name="app", **spec):
         self.apply(delayed_queue(name, **spec))
         return self.wait_ready(name)

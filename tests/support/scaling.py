@@ -20,7 +20,7 @@ def create_hanging_timer(namespace):
         "name": "timer",
         "command": ["python", "-c", never_answer],
         "readinessProbe": {"httpGet": None, "exec": {"command": ["true"]}, "periodSeconds": 30},
-        "livenessProbe": {"initialDelaySeconds": 9999},
+        "livenessProbe": None,
     }
     hung = delayed_queue(
         "hung",

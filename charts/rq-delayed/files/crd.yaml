@@ -1120,6 +1120,26 @@ spec:
                   - name
                   type: object
                 type: array
+              unservedQueues:
+                items:
+                  properties:
+                    name:
+                      description: The queue's name.
+                      type: string
+                    waiting:
+                      description: Its jobs that are due.
+                      type: integer
+                    scheduled:
+                      description: Its jobs that wait for a timer.
+                      type: integer
+                  required:
+                  - name
+                  - waiting
+                  - scheduled
+                  type: object
+                type: array
+                description: Queues of this Redis that hold jobs, and that nothing serves. The counts above leave
+                  them out.
             type: object
             default:
               observedGeneration: -1

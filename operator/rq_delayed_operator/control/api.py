@@ -1,6 +1,7 @@
 """The few calls that the operator makes to the Kubernetes API, on plain JSON."""
 
 import json
+import re
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -9,6 +10,8 @@ from kubernetes.aio.client import ApiClient
 from rq_delayed_operator.names import MANAGER, Kind, Object
 
 TIMEOUT_SECONDS = 15
+_APPLY = "application/apply-patch+yaml; charset=utf-8"
+"""With a charset, the client sends our text as it is."""
 
 
 class ApiError(Exception):
@@ -26,7 +29,11 @@ class ApiError(Exception):
         """Sending the same again won't help until someone acts."""
         refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
         # These come with a 500: an unknown or mistyped field, and an admission webhook that is down.
-        causes = ("failed to create typed patch object", "failed calling webhook")
+        causes = (
+            "failed to create typed patch object",
+            "failed to convert new object",
+            "failed calling webhook",
+        )
         return self.status in refusals or any(cause in str(self) for cause in causes)
 
 
@@ -53,7 +60,7 @@ class Api:
     async def apply(self, kind: Kind, body: Object, *, force: bool, subresource: str = "") -> Object:
         path = "/".join(filter(None, [body["metadata"]["name"], subresource]))
         options = {"fieldManager": MANAGER, "force": json.dumps(force)}
-        return await self._call("PATCH", kind, path, body, "application/apply-patch+yaml", **options)
+        return await self._call("PATCH", kind, path, _as_yaml(body), _APPLY, **options)
 
     async def patch(self, kind: Kind, name: str, body: Object) -> Object:
         return await self._call(
@@ -75,7 +82,7 @@ class Api:
         method: str,
         kind: Kind,
         name: str = "",
-        body: Object | list[Object] | None = None,
+        body: Object | list[Object] | str | None = None,
         content_type: str = "application/json",
         /,
         **query: str,
@@ -99,3 +106,8 @@ class Api:
         for obj in answer.get("items", [answer]):
             obj["metadata"].pop("managedFields", None)  # Most of an object's size, and we keep many.
         return answer
+
+
+def _as_yaml(body: Object) -> str:
+    """JSON is YAML, but for the pair of escapes in which it writes an emoji."""
+    return re.sub(r"[^ -~]", lambda odd: f"\\U{ord(odd[0]):08x}", json.dumps(body, ensure_ascii=False))

@@ -2,29 +2,25 @@
 
 import asyncio
 import contextlib
-import logging
+import math
 import time
 
 import aiohttp
 
 from rq_delayed_operator import names
-from rq_delayed_operator.control.api import ApiError
 from rq_delayed_operator.control.reader import load_url, read_load
-from rq_delayed_operator.control.reconciler import Gone, Reconciler
+from rq_delayed_operator.control.reconciler import Reconciler
+from rq_delayed_operator.control.steps import Gone
 from rq_delayed_operator.load import FailedReading, Reading, horizons
 from rq_delayed_operator.names import Kind, Object
+from rq_delayed_operator.readings import Readings
 from rq_delayed_operator.rollout import timer
-
-log = logging.getLogger(__name__)
 
 READ_EVERY_SECONDS = 1
 READ_GRID_SECONDS = 0.5
 """Readings start together, at multiples of this: waking for each alone costs much more CPU."""
-READ_PATIENCE_SECONDS = 5
-"""Readings must fail for this long to count: one lost in the timer's rollout should wake no pool."""
 PAUSE_SECONDS = 0.1
 """Between passes, so that a flurry of changes makes few."""
-MAX_BACKOFF_SECONDS = 15
 
 
 class Loop:
@@ -34,12 +30,16 @@ class Loop:
         self.namespace, self.name, self.label = namespace, name, f"{namespace}/{name}"
         self.reconciler = reconciler
         self.turned_at = time.monotonic()
-        self.passes = self.errors = 0
+        self.passes = 0
         self._session = session
-        self._reading: Reading | FailedReading | None = None
+        self._readings = Readings()
         self._woken = asyncio.Event()
         self._noticed: list[tuple[Kind, str, str | None]] = []
         """Kinds, names and versions. A deleted object has no version."""
+
+    @property
+    def errors(self) -> int:
+        return self.reconciler.errors
 
     def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
         change = (kind, obj["metadata"]["name"], None if deleted else obj["metadata"]["resourceVersion"])
@@ -60,7 +60,6 @@ class Loop:
             reader.cancel()
 
     async def _keep_reconciling(self) -> None:
-        pause = PAUSE_SECONDS
         while True:
             self._woken.clear()
             self.turned_at = time.monotonic()
@@ -68,37 +67,21 @@ class Loop:
             # Asked again, because a watch often reports our own write before the write's answer does.
             self.reconciler.stale.update(change[0] for change in self._noticed if self._is_news(*change))
             self._noticed.clear()
-            try:
-                await self.reconciler.run_once(self._reading)
-                pause = PAUSE_SECONDS
-            except Gone:
-                raise
-            except Exception as error:
-                self._record(error)
-                self.reconciler.stale.update(names.WATCHED_KINDS)
-                self._woken.set()
-                pause = min(pause * 1.5, MAX_BACKOFF_SECONDS)
-            not_before = time.monotonic() + pause
-            await self._woken.wait()
+            await self.reconciler.run_once(self._readings.current)
+            not_before = time.monotonic() + PAUSE_SECONDS
+            await self._wait_for_cause()
             await asyncio.sleep(not_before - time.monotonic())
 
-    def _record(self, error: Exception) -> None:
-        if isinstance(error, ApiError) and error.is_stale:
-            log.debug("%s: the pass was overtaken and will be repeated: %r", self.label, error)
-            return
-        self.errors += 1
-        expected = isinstance(error, ApiError | aiohttp.ClientError | TimeoutError)
-        log.warning("%s: the pass failed and will be repeated: %r", self.label, error, exc_info=not expected)
+    async def _wait_for_cause(self) -> None:
+        retry_in = self.reconciler.retry_at - time.monotonic()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(retry_in if math.isfinite(retry_in) else None):
+                await self._woken.wait()
 
     async def _keep_reading(self) -> None:
-        good_at = time.monotonic()
         while True:
             started = time.monotonic()
-            reading = await self._read()
-            if isinstance(reading, Reading):
-                good_at = time.monotonic()
-            if isinstance(reading, Reading) or time.monotonic() - good_at >= READ_PATIENCE_SECONDS:
-                self._reading = reading
+            self._readings.add(await self._read(), time.monotonic())
             self._woken.set()
             next_at = round((started + READ_EVERY_SECONDS) / READ_GRID_SECONDS) * READ_GRID_SECONDS
             await asyncio.sleep(next_at - time.monotonic())

@@ -1,35 +1,34 @@
-"""One pass over one resource: observe, apply the children, scale, report."""
+"""One pass over one resource: observe, apply the children, scale, and report whatever came of it."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 
-from pydantic import ValidationError
-
-from rq_delayed_operator import manifests, names, status
-from rq_delayed_operator.control.api import Api
+from rq_delayed_operator import health, manifests, mistakes, names
+from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
-from rq_delayed_operator.control.hand_backs import HandBacks
+from rq_delayed_operator.control.events import Announcer
 from rq_delayed_operator.control.protector import Protector
+from rq_delayed_operator.control.reporter import Reporter
 from rq_delayed_operator.control.scaler import Scaler
+from rq_delayed_operator.control.steps import Gone, Steps
+from rq_delayed_operator.events.crashes import Crashes
+from rq_delayed_operator.events.hand_backs import HandBacks
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.names import Kind, Object
-from rq_delayed_operator.observed import Observed, Problem, is_owned
+from rq_delayed_operator.observed import Observed, is_owned
 from rq_delayed_operator.rollout import timer
 from rq_delayed_operator.spec.resource import DelayedQueue
 from rq_delayed_operator.spec.status import Status
+from rq_delayed_operator.status import Findings
 
 RESYNC_SECONDS = 60
 """Everything is read again this often, because a watch can miss a deletion."""
-RETRY_REFUSED_SECONDS = 10
-"""What stands in a child's way is not watched."""
-
-
-class Gone(Exception):
-    """The resource has been deleted, or replaced by another of the same name."""
+WARNINGS_SECONDS, WARNINGS_OBJECTS = 10, 2
+"""How often Events are read, and for how many objects: each list walks all those of the namespace."""
 
 
 class Reconciler:
@@ -38,104 +37,121 @@ class Reconciler:
     ) -> None:
         self.observed = Observed(name)
         self.resource: DelayedQueue | None = None
-        self.status = Status()
-        """As it stands on the resource."""
         self.stale: set[Kind] = set(names.WATCHED_KINDS)
         """The kinds to read again in the next pass."""
-        self._api, self._name, self.uid = api, name, uid
-        self._load_report_seconds = load_report_seconds
-        self._children = Children(api, self.observed, platform)
-        self._scaler = Scaler(api, self.observed)
+        self._api, self._name, self.uid, self._platform = api, name, uid, platform
+        label = f"{api.namespace}/{name}"
+        self._steps, self._announcer = Steps(label), Announcer(api, name, uid)
+        self._children = Children(api, self.observed, platform, self._steps, self._announcer)
+        self._scaler = Scaler(api, self.observed, self._steps, self._announcer)
         self._protector = Protector(api, self.observed)
-        self._hand_backs = HandBacks(api)
-        self._refusals: list[Problem] = []
-        self._timer_image = ""
-        self._reported_gist: object = None
-        self._resync, self._load_report = Beat(), Beat()
+        self._reporter = Reporter(api, self.observed, Steps(label), self._announcer, load_report_seconds)
+        self._crashes, self._hand_backs = Crashes(), HandBacks()
+        self._mistakes: list[Mistake] = []
+        self._generation, self._timer_image = 0, ""
+        self._resync, self._warnings = Beat(), Beat()
+
+    @property
+    def status(self) -> Status:
+        return self._reporter.status
+
+    @property
+    def errors(self) -> int:
+        return self._steps.errors + self._reporter.steps.errors
+
+    @property
+    def retry_at(self) -> float:
+        """When a step that has failed needs a pass, by the monotonic clock."""
+        return min(self._steps.setbacks.retry_at, self._reporter.steps.setbacks.retry_at)
 
     async def run_once(self, reading: Reading | FailedReading | None) -> None:
-        if self._resync.has_come(RETRY_REFUSED_SECONDS if self._refusals else RESYNC_SECONDS):
+        """Raises nothing but `Gone`."""
+        began = time.monotonic()
+        if self._resync.has_come(RESYNC_SECONDS) or self.retry_at <= began:
             self.stale.update(names.WATCHED_KINDS)
         if any(fleet.retiring for fleet, _ in self._scaler.pools.values()):
             self.stale.add(names.POD)  # Too much rests on them to trust a watch that may lag.
         if has_changed := bool(self.stale):
-            await self._observe()
-            self._read_spec()
-        if self.resource:
-            timer_image = timer.image(self.resource.spec, self.observed, reading, time.time())
-            if has_changed or timer_image != self._timer_image:
-                self._refusals = await self._children.sync(self.resource, timer_image=timer_image)
-                self._timer_image = timer_image
-        if has_changed:
-            self._reported_gist = None
-        refusals = self._refusals + (
-            await self._scaler.scale(self.resource, reading) if self.resource else []
-        )
-        if self.resource:
-            await self._protector.protect(self.resource, reading)
-            if isinstance(reading, Reading):
-                await self._hand_backs.report(self.resource, reading.load)
-        generation = self.observed.resource["metadata"]["generation"]
-        if reading is None and self.status.observed_generation == generation:
-            return  # Just after a restart, the status that is there knows more.
-        pools = self._scaler.pools if self.resource else {}
-        rollouts = self._scaler.rollouts if self.resource else {}
-        gist = status.gist(refusals, reading, pools, rollouts)
-        load_is_due = self._load_report.has_come(self._load_report_seconds())
-        if gist == self._reported_gist and not load_is_due:
-            return
-        spec = self.resource.spec if self.resource else None
-        new = status.compute(
-            spec,
-            self.observed,
-            refusals=refusals,
-            reading=reading,
-            pools=pools,
-            rollouts=rollouts,
-            now=datetime.now(UTC),
-        )
-        if new != self.status and (load_is_due or not status.differs_only_in_load(new, self.status)):
-            await self._report(new)
-        self._reported_gist = gist
+            with self._steps.confine("Reading the resource and its children") as is_due:
+                if is_due:
+                    await self._observe()
+        if self.resource and not self.stale:
+            await self._act(self.resource, reading, has_changed=has_changed)
+            await self._look_for_trouble(reading, has_changed=has_changed)
+        self._steps.setbacks.forget(due_by=began)
+        if self.observed.objects[names.DELAYED_QUEUE]:  # Else it has yet to be read.
+            await self._reporter.report(self._findings(reading))
+        await self._announcer.flush()
 
     async def _observe(self) -> None:
+        kinds, selector = list(self.stale - {names.DELAYED_QUEUE}), f"{names.NAME_LABEL}={self._name}"
+        finds = (self._api.find(kind, labelSelector=selector) for kind in kinds)
+        lists = await asyncio.gather(*finds, return_exceptions=True)
         # The resource is always read, and last: no child is made again for one that has just been deleted.
-        kinds, self.stale = list(self.stale - {names.DELAYED_QUEUE}), set()
-        selector = f"{names.NAME_LABEL}={self._name}"
-        lists = await asyncio.gather(*(self._api.find(kind, labelSelector=selector) for kind in kinds))
+        resource = await self._api.get(names.DELAYED_QUEUE, self._name)
+        if resource is None or resource["metadata"]["uid"] != self.uid or names.is_terminating(resource):
+            raise Gone
+        self.observed.objects[names.DELAYED_QUEUE][self._name] = resource
+        self._reporter.look_again()
+        if resource["metadata"]["generation"] != self._generation:
+            self._read_spec(resource)
         for kind, found in zip(kinds, lists, strict=True):
+            if isinstance(found, BaseException):
+                raise found
             self.observed.objects[kind] = {
                 obj["metadata"]["name"]: obj
                 for obj in found
                 if kind is names.POD or is_owned(obj, name=self._name, uid=self.uid)
             }
-        resource = await self._api.get(names.DELAYED_QUEUE, self._name)
-        if resource is None or resource["metadata"]["uid"] != self.uid or names.is_terminating(resource):
-            raise Gone
-        self._hold(resource)
+        self.stale.clear()
 
-    def _hold(self, resource: Object) -> None:
-        self.observed.objects[names.DELAYED_QUEUE][self._name] = resource
-        self.status = Status.model_validate(resource["status"])
+    def _read_spec(self, stored: Object) -> None:
+        self.resource, self._mistakes = mistakes.read(stored)
+        if self.resource:
+            self.observed.wanted = manifests.pool_deployments(self.resource, self._platform)
+        self._generation = stored["metadata"]["generation"]
+        self._steps.setbacks.forget()  # What went wrong with the last spec says nothing of this one.
 
-    def _read_spec(self) -> None:
+    async def _act(
+        self, resource: DelayedQueue, reading: Reading | FailedReading | None, *, has_changed: bool
+    ) -> None:
+        with self._steps.confine("Working out the children") as is_due:
+            timer_image = timer.image(resource.spec, self.observed, reading, time.time())
+            if is_due and (has_changed or timer_image != self._timer_image):
+                await self._children.sync(resource, self._mistakes, timer_image=timer_image)
+                self._timer_image = timer_image
+        await self._scaler.scale(resource.spec, reading)
+        with self._steps.confine("Marking pods for node autoscalers") as is_due:
+            if is_due:
+                await self._protector.protect(resource, reading)
+
+    async def _look_for_trouble(self, reading: Reading | FailedReading | None, *, has_changed: bool) -> None:
+        with self._steps.confine("Looking for trouble in the pods") as is_due:
+            if has_changed:
+                self._announcer.tell(*self._crashes.of_pods(self.observed.objects[names.POD].values()))
+            if isinstance(reading, Reading):
+                self._announcer.tell(*self._crashes.of_jobs(reading.load))
+                self._announcer.tell(*self._hand_backs.of_jobs(reading.load))
+            if is_due and self._warnings.has_come(WARNINGS_SECONDS):
+                stuck = health.unexplained(self.observed, time.time())[:WARNINGS_OBJECTS]
+                uids = [obj["metadata"]["uid"] for obj in stuck]
+                warnings = {uid: await self._last_warning(uid) for uid in uids}
+                if warnings != self.observed.warnings:
+                    self.observed.warnings = warnings
+                    self._reporter.look_again()
+
+    async def _last_warning(self, uid: str) -> str:
         try:
-            self.resource = DelayedQueue.model_validate(self.observed.resource)
-            self.observed.wanted = manifests.pool_deployments(self.resource, self._children.platform)
-        except ValidationError as error:
-            self.resource = None
-            self._refusals = [
-                Problem("InvalidSpec", f"{'.'.join(map(str, each['loc']))}: {each['msg']}")
-                for each in error.errors()
-            ]
+            events = await self._api.find(names.EVENT, fieldSelector=f"type=Warning,involvedObject.uid={uid}")
+        except ApiError:  # It is only a detail of the message.
+            return ""
+        return health.last_warning(events)
 
-    async def _report(self, new: Status) -> None:
-        body = {
-            **names.DELAYED_QUEUE.header,
-            "metadata": {"name": self._name, "uid": self.uid},
-            "status": new.to_object(),
-        }
-        written = await self._api.apply(names.DELAYED_QUEUE, body, force=True, subresource="status")
-        if written["metadata"]["generation"] != new.observed_generation:
-            self.stale.add(names.DELAYED_QUEUE)
-        self._hold(written)
+    def _findings(self, reading: Reading | FailedReading | None) -> Findings:
+        problems = [mistake.problem for mistake in self._mistakes] + self._steps.setbacks.problems
+        if self.resource is None:
+            return Findings(None, problems, reading)
+        # After a pass that could not scale, the scaler may still know a pool that the spec has lost.
+        pools = {name: each for name, each in self._scaler.pools.items() if name in self.observed.wanted}
+        rollouts = {name: each for name, each in self._scaler.rollouts.items() if name in pools}
+        return Findings(self.resource.spec, problems, reading, pools, rollouts)

@@ -1,7 +1,7 @@
 """What a pod gets only if its user's templates, once merged, have left the need for it."""
 
-from rq_delayed_operator.manifests.merge import merge
-from rq_delayed_operator.names import Object
+from rq_delayed_operator.manifests.merge import handlers_of, merge
+from rq_delayed_operator.names import START_SECONDS, Object
 
 WORKER_REQUESTS = {"cpu": "50m", "memory": "64Mi"}
 TMP_VOLUME = "rq-delayed-tmp"
@@ -15,6 +15,16 @@ def with_requests(template: Object, container: str) -> Object:
     if not ours or ours.get("resources") or template["spec"].get("resources"):
         return template
     return _add(template, {"name": container, "resources": {"requests": WORKER_REQUESTS}})
+
+
+def with_startup_probe(template: Object, container: str) -> Object:
+    """On a busy node, or behind a wrapper that waits for secrets, a start outlasts the liveness probe."""
+    ours = _find(template, container)
+    liveness, theirs = ours.get("livenessProbe"), ours.get("startupProbe") or {}
+    if not (isinstance(liveness, dict) and isinstance(theirs, dict)) or handlers_of(theirs):
+        return template
+    patient = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": START_SECONDS}
+    return _add(template, {"name": container, "startupProbe": handlers_of(liveness) | patient | theirs})
 
 
 def with_writable_tmp(template: Object, container: str) -> Object:

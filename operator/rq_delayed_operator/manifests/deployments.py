@@ -45,7 +45,7 @@ def timer(resource: DelayedQueue, platform: Platform, live: Object | None, image
     )
     if resource.spec.command:  # The timer itself writes no file.
         template = completion.with_writable_tmp(template, "timer")
-    template = sigterm.never_lost(template, "timer")
+    template = sigterm.never_lost(completion.with_startup_probe(template, "timer"), "timer")
     return [
         service(resource, name, selector, "http", names.HTTP_PORT),
         _deployment(resource, name, selector, template, resource.spec.timer.replicas, Strategy()),
@@ -99,7 +99,8 @@ def workers(
     )
     if pool.resources is None:
         template = completion.with_requests(template, "worker")
-    template = sigterm.never_lost(completion.with_writable_tmp(template, "worker"), "worker")
+    for complete in (completion.with_startup_probe, completion.with_writable_tmp, sigterm.never_lost):
+        template = complete(template, "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     name = names.worker_name(resource.metadata.name, pool.name)
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
@@ -121,8 +122,6 @@ def _container(resource: DelayedQueue, command: str, args: Sequence[str], *, rea
         "command": [*map(literal, resource.spec.command), "rq-delayed"],
         "args": [command, *map(literal, args)],
         "ports": [{"name": "http", "containerPort": names.HTTP_PORT}],
-        # On a busy node, or behind a wrapper that waits for secrets, a start outlasts the liveness probe.
-        "startupProbe": _probe("/healthz", period=1) | {"failureThreshold": names.START_SECONDS},
         "readinessProbe": _probe(ready_path, period=2),
         "livenessProbe": _probe("/healthz", period=10),
     }

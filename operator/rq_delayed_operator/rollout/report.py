@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rq_delayed_operator.load import ProcessLoad
-from rq_delayed_operator.observed import Problem
+from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout.plan import Plan
 from rq_delayed_operator.rollout.versions import Stage, Version
 from rq_delayed_operator.spec.status import VersionStatus

@@ -7,7 +7,7 @@ from typing import Self
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import condition, has_old_pods, is_seen
+from rq_delayed_operator.observed import has_old_pods, is_ready, is_seen
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Fleet:
             pods=tuple(
                 Pod(
                     name=pod["metadata"]["name"],
-                    ready=condition(pod, "Ready").get("status") == "True",
+                    ready=is_ready(pod),
                     mark=Mark.of(pod["metadata"].get("annotations", {})),
                 )
                 for pod in pods

@@ -84,6 +84,15 @@ class ScheduleStatus(Model):
     """What in it may not mean what you think, such as cron text that `rq cron` reads in another way."""
 
 
+class UnservedQueue(Model):
+    name: str
+    """The queue's name."""
+    waiting: int
+    """Its jobs that are due."""
+    scheduled: int
+    """Its jobs that wait for a timer."""
+
+
 class Status(JobCounts):
     """What the operator last saw."""
 
@@ -101,3 +110,5 @@ class Status(JobCounts):
     """Each pool's pods, and the jobs in its queues."""
     schedules: list[ScheduleStatus] = Field(default=[])
     """Each schedule's last and next run."""
+    unserved_queues: list[UnservedQueue] | None = None
+    """Queues of this Redis that hold jobs, and that nothing serves. The counts above leave them out."""

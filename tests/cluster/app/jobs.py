@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import socket
+import tempfile
 import time
 from datetime import timedelta
 from functools import cache
@@ -78,6 +79,11 @@ def exhaust_memory_once(_seconds):
     if connection().set("test:exhausted", 1, nx=True):
         bytes([1]) * 2**30
     record("end")
+
+
+def write_a_temporary_file(_seconds):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        file.write(b"report")
 
 
 def make_due(jobs):

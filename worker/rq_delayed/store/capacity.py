@@ -63,5 +63,5 @@ def _warning(memory: Memory) -> RedisWarning:
     advice = "Give it more memory, or delete jobs and results"
     if memory.is_full:
         effect = "it refuses new jobs, and those that keep a result don't start"
-        return RedisWarning("RedisFull", f"Redis has reached {limit}: {effect}. {advice}")
-    return RedisWarning("RedisNearlyFull", f"Redis uses over three quarters of {limit}. {advice}")
+        return RedisWarning.of("RedisFull", f"Redis has reached {limit}: {effect}. {advice}")
+    return RedisWarning.of("RedisNearlyFull", f"Redis uses over three quarters of {limit}. {advice}")

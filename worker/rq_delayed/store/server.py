@@ -31,7 +31,7 @@ def check_server(redis: Redis) -> list[RedisWarning]:
     # A hosted server that hides its limit still has one.
     if policy and policy != "noeviction" and info.get("maxmemory") != 0:
         message = f"Redis may drop jobs when it is full: its maxmemory-policy is {policy}, not noeviction"
-        warnings.append(RedisWarning("EvictionPolicy", message))
+        warnings.append(RedisWarning.of("EvictionPolicy", message))
     known = {
         "version": major.isdecimal(),
         "cluster mode": "cluster_enabled" in info or HAS_HASH_TAG,
@@ -39,13 +39,13 @@ def check_server(redis: Redis) -> list[RedisWarning]:
     }
     if unknown := ", ".join(fact for fact, is_known in known.items() if not is_known):
         message = f"rq-delayed could not check Redis's {unknown}: INFO is refused, or does not tell"
-        warnings.append(RedisWarning("Unchecked", message))
+        warnings.append(RedisWarning.of("Unchecked", message))
     # Under another prefix the key isn't this app's, and could be in another cluster slot.
     if KEY_PREFIX == "rq:" and redis.exists(keys.RQ_SCHEDULER_JOBS):
         message = (
             "the package rq-scheduler holds jobs that no timer serves: keep rqscheduler running for them"
         )
-        warnings.append(RedisWarning("RqSchedulerJobs", message))
+        warnings.append(RedisWarning.of("RqSchedulerJobs", message))
     return warnings
 
 

@@ -1,0 +1,70 @@
+"""Confines whatever a step of a pass raises to that step."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from rq_delayed_operator.control.api import ApiError
+from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.setbacks import Setbacks
+
+log = logging.getLogger(__name__)
+
+
+class Gone(Exception):
+    """The resource has been deleted, or replaced by another of the same name."""
+
+
+class Obstructed(Exception):
+    """A step can't be taken now, for a cause that it has found out itself."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+@dataclass
+class Steps:
+    label: str
+    setbacks: Setbacks = field(default_factory=Setbacks)
+    errors: int = 0
+
+    @contextmanager
+    def confine(self, step: str) -> Iterator[bool]:
+        """Yields whether the step may call the API server: after a failure it pauses."""
+        is_due = self.setbacks.is_due(step, time.monotonic())
+        try:
+            yield is_due
+        except Gone:
+            raise
+        except Exception as error:
+            self.setbacks.note_failure(step, problem_of(step, error), time.monotonic())
+            self._record(step, error)
+        else:
+            if is_due:
+                self.setbacks.note_success(step)
+
+    def _record(self, step: str, error: Exception) -> None:
+        # The status tells of a refusal, and a conflict with another writer is routine.
+        if isinstance(error, Obstructed) or (
+            isinstance(error, ApiError) and (error.is_stale or error.is_refusal)
+        ):
+            log.debug("%s: %s will be repeated: %r", self.label, step, error)
+            return
+        self.errors += 1
+        is_bug = not isinstance(error, ApiError | aiohttp.ClientError | TimeoutError)
+        log.warning("%s: %s failed and will be repeated: %r", self.label, step, error, exc_info=is_bug)
+
+
+def problem_of(step: str, error: Exception) -> Problem:
+    if isinstance(error, Obstructed):
+        return error.problem
+    if isinstance(error, ApiError) and error.is_refusal:
+        return Problem("Rejected", f"{step} was rejected: {error}")
+    cause = (
+        str(error) if isinstance(error, ApiError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    )
+    return Problem("ReconcileFailed", f"{step} keeps failing: {cause}")

@@ -1,0 +1,130 @@
+"""Whether a resource's jobs run, and if they don't, the deepest cause."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+from rq_delayed_operator import health, names
+from rq_delayed_operator.load import FailedReading, Load, Reading
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.observed import Observed, condition, is_ready, is_up_to_date, seconds_so
+from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.rollout import report
+from rq_delayed_operator.rollout.plan import Plan
+from rq_delayed_operator.spec.resource import Spec
+
+SETTLING_SECONDS = 15
+"""After a pod has become ready, its address and the next reading take this long at most."""
+_FIRST_REPORT = Problem("Progressing", "Waiting for the timer's first report")
+
+
+def obstacle(
+    spec: Spec,
+    observed: Observed,
+    *,
+    setbacks: Sequence[Problem],
+    reading: Reading | FailedReading | None,
+    rollouts: Mapping[str, Plan],
+    now: float,
+) -> Problem | None:
+    """`setbacks` are the steps of the pass that are yet to succeed."""
+    doubts = (report.doubt(pool, plan) for pool, plan in rollouts.items() if isinstance(reading, Reading))
+    failures = (each for each in setbacks if each.reason != "Progressing")
+    if fault := next(chain(failures, filter(None, doubts), health.faults(observed)), None):
+        return fault
+    if isinstance(reading, FailedReading):
+        return _why_unread(spec, observed, reading, now)
+    if reading and reading.load.memory and reading.load.memory.is_full:
+        cure = "give it more memory, or delete failed jobs and shorten how long results are kept"
+        return Problem("RedisFull", f"Redis is at its maxmemory, so it takes no new jobs: {cure}")
+    # Once a spec has rolled out, pods that come and go are routine.
+    if not _has_rolled_out(observed):
+        handovers = filter(None, (report.unfinished(pool, plan) for pool, plan in rollouts.items()))
+        waits = chain(_services(spec, observed, now), _pools(spec, observed, now), handovers, setbacks)
+        if waiting_for := next(waits, None if reading else _FIRST_REPORT):
+            return waiting_for
+    return next(_pools_out_of_work(spec, observed, reading.load, now), None) if reading else None
+
+
+def how_it_runs(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> Problem:
+    """For a resource with no obstacle. Jobs that a person holds back are no fault, but are worth a word."""
+    if isinstance(reading, Reading) and reading.load.suspended:
+        return Problem("Suspended", "RQ is suspended, so jobs wait until `rq resume`")
+    words = ["The timer and the workers run this spec"]
+    for pool in spec.workers:
+        deployment = observed.deployment(pool.name)
+        if pool.suspend:
+            words.append(f"the pool {pool.name} is suspended")
+        elif deployment and not (pool.autoscaling.enabled or deployment["spec"]["replicas"]):
+            words.append(f"the pool {pool.name} has no replicas, and its autoscaling is off")
+    return Problem("Running", "; ".join(words))
+
+
+def _has_rolled_out(observed: Observed) -> bool:
+    before, generation = condition(observed.resource, "Ready"), observed.resource["metadata"]["generation"]
+    return before.get("status") == "True" and before["observedGeneration"] == generation
+
+
+def _why_unread(spec: Spec, observed: Observed, reading: FailedReading, now: float) -> Problem:
+    """No pool is the cause: workers can't get ready without Redis."""
+    if waiting_for := next(_services(spec, observed, now), None):
+        return waiting_for
+    silent = {"RedisUnavailable": "redis", "TimerUnreachable": "timer"}.get(reading.reason)
+    if silent and any(seconds_so(pod, now) < SETTLING_SECONDS for pod in observed.live_pods(silent)):
+        return _FIRST_REPORT
+    return Problem(reading.reason, reading.message)
+
+
+def _services(spec: Spec, observed: Observed, now: float) -> Iterator[Problem]:
+    """Redis and the timer, if they have yet to run the current spec."""
+    redis = observed.objects[names.STATEFUL_SET].get(names.redis_name(observed.name))
+    if spec.redis.to_manage and not _is_rolled_out(redis, enough=1):
+        yield _wait_for("Redis", observed.live_pods("redis"), observed, now)
+    timer = observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))
+    if not _is_rolled_out(timer, enough=spec.timer.replicas):
+        yield _wait_for("the timer", observed.live_pods("timer"), observed, now)
+
+
+def _pools(spec: Spec, observed: Observed, now: float) -> Iterator[Problem]:
+    for pool in spec.workers:
+        if not _is_rolled_out(observed.deployment(pool.name), enough=max(1, pool.autoscaling.min_replicas)):
+            yield _wait_for(f"the pool {pool.name}", observed.live_pods("worker", pool.name), observed, now)
+
+
+def _pools_out_of_work(spec: Spec, observed: Observed, load: Load, now: float) -> Iterator[Problem]:
+    """Those that could run no job: they have no Deployment, or for a while no pod that works."""
+    for pool in spec.workers:
+        pods = observed.live_pods("worker", pool.name)
+        ready = [pod for pod in pods if is_ready(pod)]
+        if not observed.deployments(pool.name):
+            yield Problem("Progressing", f"Waiting for the Deployment of the pool {pool.name}")
+        if not any(seconds_so(pod, now) >= health.START_SECONDS for pod in ready or pods):
+            continue
+        if not ready:
+            yield _wait_for(f"the pool {pool.name}", pods, observed, now)
+        # Workers of the first release can be unlisted between two jobs.
+        elif load.versions is not None and not load.processes_on({pod["metadata"]["name"] for pod in pods}):
+            yield Problem(
+                "WorkersMissing",
+                f"The pods of the pool {pool.name} are ready, but the timer sees none of their workers: "
+                "do its args, envFrom or podTemplate name another Redis or key prefix?",
+            )
+
+
+def _is_rolled_out(workload: Object | None, *, enough: int) -> bool:
+    return bool(
+        workload
+        and is_up_to_date(workload)
+        and workload["status"].get("readyReplicas", 0) >= min(enough, workload["spec"]["replicas"])
+    )
+
+
+def _wait_for(what: str, pods: Sequence[Object], observed: Observed, now: float) -> Problem:
+    unready = [pod for pod in pods if not is_ready(pod)]
+    for pod in unready:
+        if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
+            return Problem("Unschedulable", f"No node takes a pod of {what}: {scheduled.get('message', '')}")
+    said = next(filter(None, (observed.warnings.get(pod["metadata"]["uid"]) for pod in unready)), None)
+    cause = f": {said}" if said else ""
+    if any(seconds_so(pod, now) >= names.START_SECONDS for pod in unready):
+        return Problem("PodsNotReady", f"A pod of {what} is not ready after {names.START_SECONDS} s{cause}")
+    return Problem("Progressing", f"Waiting for the pods of {what}{cause}")

@@ -1,0 +1,66 @@
+"""The steps of a resource's passes that have failed: what the status says of each, and when to try again.
+
+A step is one child, one pool or the like. It fails alone, and waits alone.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+from rq_delayed_operator.reasons import Problem
+
+PATIENCE_SECONDS = 5
+"""An error that passes sooner, as a conflict with another writer does, leaves a ready resource ready."""
+RETRY_STALLED_SECONDS = 10
+"""What stands in a step's way, such as a policy or another object, is not watched."""
+LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 0.1, 15
+WAIT_SECONDS = 2
+"""The longest pause of a step that only waits for Kubernetes."""
+
+
+@dataclass(frozen=True)
+class _Setback:
+    problem: Problem
+    first_at: float
+    last_at: float
+
+    @property
+    def retry_at(self) -> float:
+        if self.problem.stalls:
+            return self.last_at + RETRY_STALLED_SECONDS
+        most = WAIT_SECONDS if self.problem.reason == "Progressing" else MOST_PAUSE_SECONDS
+        return self.last_at + min(max((self.last_at - self.first_at) / 2, LEAST_PAUSE_SECONDS), most)
+
+    @property
+    def is_lasting(self) -> bool:
+        """By its tries: one that hangs for long is still only one."""
+        return self.problem.stalls or self.last_at - self.first_at >= PATIENCE_SECONDS
+
+
+@dataclass
+class Setbacks:
+    _by_step: dict[str, _Setback] = field(default_factory=dict)
+
+    @property
+    def retry_at(self) -> float:
+        return min((each.retry_at for each in self._by_step.values()), default=math.inf)
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [
+            each.problem if each.is_lasting else Problem("Progressing", f"{step} is being tried again")
+            for step, each in self._by_step.items()
+        ]
+
+    def is_due(self, step: str, now: float) -> bool:
+        return step not in self._by_step or self._by_step[step].retry_at <= now
+
+    def note_failure(self, step: str, problem: Problem, now: float) -> None:
+        before = self._by_step.get(step)
+        self._by_step[step] = _Setback(problem, before.first_at if before else now, now)
+
+    def note_success(self, step: str) -> None:
+        self._by_step.pop(step, None)
+
+    def forget(self, *, due_by: float = math.inf) -> None:
+        """A step that was due when a pass began, and that the pass did not take, is no longer needed."""
+        self._by_step = {step: each for step, each in self._by_step.items() if each.retry_at > due_by}

@@ -1,0 +1,92 @@
+"""Whatever the CRD accepts yields children that the API server accepts, or a condition that names the field.
+
+The operator's own code runs here, against the real API server, and every write is a dry run.
+"""
+
+import asyncio
+import json
+from collections import Counter
+from random import Random
+
+from kubernetes.aio import config
+from kubernetes.aio.client import ApiClient
+from kubernetes.utils.quantity import parse_quantity
+
+from rq_delayed_operator import manifests, mistakes, names
+from rq_delayed_operator.control.api import Api, ApiError
+from rq_delayed_operator.control.children import KINDS, Children
+from rq_delayed_operator.control.events import Announcer
+from rq_delayed_operator.control.steps import Steps
+from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.observed import Observed
+from support.cluster import setting
+from support.controller import reading
+from support.observations import report, set_pods
+from support.odd_specs import odd_resource
+
+SEEDS = range(150)
+
+
+class DryRun(Api):
+    async def _call(self, method, *args, **query):
+        return await super()._call(method, *args, **query, **({} if method == "GET" else {"dryRun": "All"}))
+
+
+async def outcome(api, seed):
+    """The reason of Ready, were every pod that the operator asks for to run."""
+    written, words = odd_resource(Random(seed))
+    try:
+        stored = await api.create(names.DELAYED_QUEUE, written)
+    except ApiError as error:
+        if not error.is_refusal:
+            raise
+        return "refused at apply"
+    resource, found = mistakes.read(stored)
+    if resource is None:
+        assert any(word in found[0].problem.message for word in words), (seed, found)
+        return found[0].problem.reason
+    observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, Platform()))
+    observed.objects[names.DELAYED_QUEUE][observed.name] = stored
+    steps = Steps(str(seed))
+    children = Children(
+        api, observed, Platform(), steps, Announcer(api, observed.name, resource.metadata.uid)
+    )
+    await children.sync(resource, found, timer_image=resource.spec.image)
+
+    workloads = [*observed.objects[names.DEPLOYMENT].values(), *observed.objects[names.STATEFUL_SET].values()]
+    for workload in workloads:
+        set_pods(workload, workload["spec"]["replicas"])
+    problems = [mistake.problem for mistake in found] + steps.setbacks.problems
+    ready = report(observed, resource.spec, reading(resource.spec), problems).conditions[0]
+    story = f"seed {seed}: {json.dumps(written['spec'])}\n{ready.reason}: {ready.message}"
+    if ready.status == "True":
+        for manifest in manifests.children(resource, Platform()):
+            assert manifest["metadata"]["name"] in observed.objects[KINDS[manifest["kind"]]], story
+        containers = [each for made in workloads for each in made["spec"]["template"]["spec"]["containers"]]
+        limits = [each["resources"].get("limits", {}).get("memory", 0) for each in containers]
+        assert not any(0 < parse_quantity(limit) < 2**20 for limit in limits), story
+    else:
+        assert ready.reason in ("InvalidSpec", "Rejected"), story
+        assert any(word in ready.message for word in words), story
+    return ready.reason
+
+
+def test_each_spec_gets_its_children_or_the_name_of_its_mistake(namespace):
+    async def outcomes():
+        await config.load_kube_config(setting("KUBECONFIG"))
+        async with ApiClient() as client:
+            api = DryRun(client, namespace.name)
+            return [
+                each
+                for first in SEEDS[::5]
+                for each in await asyncio.gather(
+                    *(outcome(api, seed) for seed in range(first, first + 5)), return_exceptions=True
+                )
+            ]
+
+    results = asyncio.run(outcomes())
+    failures = [f"{type(each).__name__}: {each}" for each in results if isinstance(each, BaseException)]
+    assert not failures, "\n\n".join(failures)
+    counts = Counter(results)
+    print(counts)
+    assert min(counts[each] for each in ("Running", "Rejected", "InvalidSpec", "refused at apply")) >= 5
