@@ -2,7 +2,9 @@
 
 import json
 
-from support.cluster import delayed_queue, eventually, without_pods
+import pytest
+
+from support.cluster import CommandError, delayed_queue, eventually, without_pods
 
 
 def with_redis(**managed):
@@ -44,12 +46,28 @@ def test_maxmemory_follows_the_real_limit_and_redis_is_ready_only_with_its_data(
     assert ask(namespace, "config", "get", "maxmemory")[1] == str(150 * 2**20)
 
 
-def test_with_no_limit_maxmemory_is_half_of_the_nodes_under_any_user(namespace):
-    user = {"runAsUser": 1000680000, "runAsGroup": 0, "fsGroup": 1000680000}
-    namespace.apply(with_redis(podTemplate={"spec": {"securityContext": user}}))
+def test_under_any_user_with_no_limit_redis_takes_half_of_the_node_and_no_backup_fills_its_volume(namespace):
+    spec = {
+        "securityContext": {"runAsUser": 1000680000, "runAsGroup": 0, "fsGroup": 1000680000},
+        # The cluster's own volumes don't keep to their size.
+        "volumes": [{"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "6Mi"}}],
+        "containers": [{"name": "redis", "volumeMounts": [{"name": "small", "mountPath": "/data"}]}],
+    }
+    namespace.apply(with_redis(podTemplate={"spec": spec}))
     ready_pod(namespace)
     [pod] = namespace.pods("redis")
     node = json.loads(namespace.kubectl("get", "node", pod["spec"]["nodeName"], "-o", "json"))
     allocatable = int(node["status"]["allocatable"]["memory"].removesuffix("Ki")) * 1024
     assert ask(namespace, "config", "get", "maxmemory")[1] == str(allocatable // 2)
-    assert ask(namespace, "set", "a", "b") == ["OK"]
+
+    def back_up_and_restore():
+        both = "/rq-delayed/backup | /rq-delayed/restore --replace"
+        return namespace.kubectl("exec", "app-dq-redis-0", "--", "sh", "-c", both)
+
+    ask(namespace, "sadd", "rq:queues", "rq:queue:default")
+    assert "Restored." in back_up_and_restore()
+    ask(namespace, "config", "set", "rdbcompression", "no")
+    ask(namespace, "setrange", "large", str(3 * 2**20), "x")
+    with pytest.raises(CommandError, match="too big for the volume"):
+        back_up_and_restore()
+    assert ask(namespace, "append", "large", "y") == [str(3 * 2**20 + 2)]

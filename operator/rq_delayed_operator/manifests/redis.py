@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import redis_restart, redis_stop
+from rq_delayed_operator.manifests import redis_commands, redis_restart, redis_stop
 from rq_delayed_operator.manifests.common import USER_ID, child, labels, literal, pod_template, service
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
@@ -60,7 +60,11 @@ def managed_redis(
         "securityContext": {**group, "fsGroupChangePolicy": "Always"},
     }
     container = _container(name, managed, platform.redis_image)
-    overrides = [redis_stop.after_workers(resource), managed.pod_template]
+    overrides = [
+        redis_commands.mounted(resource, PORT),
+        redis_stop.after_workers(resource),
+        managed.pod_template,
+    ]
     template = pod_template(resource, selector, platform, container=container, spec=pod, overrides=overrides)
     spec = {
         "replicas": 1,

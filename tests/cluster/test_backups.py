@@ -1,0 +1,117 @@
+"""Runs the commands of docs/backups.md, as they stand there."""
+
+import json
+import os
+import secrets
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import manual
+from support.cluster import delayed_queue, eventually, run, setting, temporary_namespace
+
+JOBS = 10_000
+SPEC = {
+    "timer": {"replicas": 1},
+    "workers": [{"concurrency": 20, "terminationGracePeriodSeconds": 5, "autoscaling": {"maxReplicas": 1}}],
+    "schedules": [{"name": "yearly", "cron": "@yearly", "func": "jobs.tick"}],
+}
+
+
+class Shell:
+    """A user's, in a folder, with the namespace as kubectl's current one."""
+
+    def __init__(self, namespace, folder):
+        config = folder / f"{namespace.name}.kubeconfig"
+        config.touch(0o600)
+        config.write_text(namespace.kubectl("config", "view", "--flatten", "--minify"))
+        run(
+            "kubectl",
+            "--kubeconfig",
+            str(config),
+            "config",
+            "set-context",
+            "--current",
+            "--namespace",
+            namespace.name,
+        )
+        self._env = os.environ | {"KUBECONFIG": str(config), "NAMESPACE": namespace.name}
+        self._folder = folder
+
+    def follow(self, words):
+        """Runs the page's one block that has these words."""
+        blocks = manual.blocks("sh", [manual.ROOT / "docs/backups.md"])
+        [function] = (block for block in blocks if block.startswith("new()"))
+        [block] = (block for block in blocks if words in block)
+        done = subprocess.run(
+            ["sh", "-c", function + block], env=self._env, cwd=self._folder, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+
+def ledger(namespace, expression):
+    return json.loads(namespace.kubectl("exec", "deploy/shop-timer", "--", "python", "ledger.py", expression))
+
+
+def start_own_redis(namespace):
+    password = secrets.token_hex(8)
+    redis = {
+        "name": "redis",
+        "image": setting("REDIS_IMAGE"),
+        "command": ["redis-server", "--requirepass", "$(REDIS_PASSWORD)", "--dir", "/tmp"],
+        "env": [{"name": "REDIS_PASSWORD", "value": password}],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    user = {"runAsNonRoot": True, "runAsUser": 999, "seccompProfile": {"type": "RuntimeDefault"}}
+    for kind, name, body in [
+        ("Secret", "cache", {"stringData": {"url": f"redis://:{password}@cache:6379/0"}}),
+        ("Service", "cache", {"spec": {"selector": {"app": "cache"}, "ports": [{"port": 6379}]}}),
+        ("Pod", "cache-0", {"spec": {"containers": [redis], "securityContext": user}}),
+    ]:
+        metadata = {"name": name, "labels": {"app": "cache"}}
+        namespace.apply({"apiVersion": "v1", "kind": kind, "metadata": metadata, **body})
+
+
+@pytest.mark.timeout(400)
+def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(namespace, tmp_path):
+    with temporary_namespace() as lost:
+        lost.deploy("shop", **SPEC)
+        ledger(lost, f"place(range({JOBS}), 86400)")
+        schedules = ledger(lost, "schedules()")
+        Shell(lost, tmp_path).follow("/rq-delayed/backup")
+    namespace.apply(delayed_queue("shop", **SPEC))
+    start_own_redis(namespace)
+    namespace.wait_ready("shop")
+    eventually(lambda: not lost.list("pods,persistentvolumeclaims"))
+
+    shell = Shell(namespace, tmp_path)
+    assert f"Scheduled: {JOBS}," in shell.follow("/rq-delayed/restore")
+    assert ledger(namespace, "schedules()") == schedules
+    ledger(namespace, "hurry()")
+    eventually(lambda: namespace.call("counts", name="shop")["waiting"] == JOBS)
+    assert ledger(namespace, "runs()") == [0, 0]
+    shell.follow("-- rq resume")
+    eventually(lambda: ledger(namespace, "runs()") == [JOBS, JOBS], 120, interval=2)
+
+    with ThreadPoolExecutor() as threads:
+        producer = threads.submit(ledger, namespace, f"produce({JOBS})")
+        try:
+            eventually(lambda: ledger(namespace, "runs()")[0] > JOBS)
+            shell.follow("/rq-delayed/suspend")
+            eventually(lambda: namespace.call("counts", name="shop")["waiting"])
+        finally:
+            ledger(namespace, "STOP.touch()")
+    acknowledged = producer.result()
+    shell.follow("replicaof")
+    own = {"urlSecretRef": {"name": "cache", "key": "url"}}
+    (tmp_path / "shop.yaml").write_text(json.dumps(delayed_queue("shop", **SPEC, redis=own)))
+    shell.follow("kubectl apply")
+    assert namespace.list("statefulsets") == []
+    assert ledger(namespace, "runs()")[0] < acknowledged
+    shell.follow("rq:suspended")
+
+    ledger(namespace, "hurry()")
+    eventually(lambda: ledger(namespace, "runs()") == [acknowledged, acknowledged])
+    assert ledger(namespace, "schedules()") == schedules
