@@ -8,6 +8,7 @@ from kubernetes.utils.quantity import parse_quantity
 from pydantic import ValidationError
 
 from rq_delayed_operator import names
+from rq_delayed_operator.names import Object
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.spec.quantity import QUANTITY
 from rq_delayed_operator.spec.resource import DelayedQueue, Spec
