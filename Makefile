@@ -5,6 +5,7 @@ PYTHON ?= python3
 ARGS ?=
 # The tests mostly wait, so more of them run at once than there are cores.
 JOBS ?= 4
+CLUSTER_JOBS ?= 3
 # For `make chaos`. Its length and its faults grow with its jobs.
 SEED ?= 1
 CHAOS_JOBS ?= 100000
@@ -36,7 +37,8 @@ VENV := .venv/installed
 PARALLEL := -n $(JOBS) --dist worksteal
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
-SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv
+SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv \
+  $(addprefix operator/rq_delayed_operator/manifests/redis_scripts/,backup restore suspend)
 
 # What hack/tools provides for each target.
 LINT_NEEDS := actionlint shellcheck
@@ -105,7 +107,19 @@ test-fast: $(VENV)
 	$(BIN)/pytest $(PARALLEL) -m "not cluster and not slow" $(ARGS)
 
 test-cluster: $(VENV) release-image
-	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE) -- $(BIN)/pytest -m cluster $(ARGS)
+	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE) -- \
+	  $(MAKE) --no-print-directory on-cluster
+
+# The tests mostly wait, so files run side by side. Those that disturb the others come last, one at a time.
+# With ARGS, which may match only one of the two kinds, all run one at a time.
+.PHONY: on-cluster
+on-cluster:
+ifeq ($(ARGS),)
+	$(BIN)/pytest -n $(CLUSTER_JOBS) --dist loadfile -m "cluster and not exclusive"
+	$(BIN)/pytest -m exclusive
+else
+	$(BIN)/pytest -m cluster $(ARGS)
+endif
 
 chaos: $(VENV) releases
 	hack/tools redis-server
