@@ -20,13 +20,13 @@ def status_of(namespace, name):
 def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run(namespace):
     due = (datetime.now(UTC) + timedelta(minutes=30)).replace(second=0, microsecond=0)
     daily = {"name": "daily", "cron": f"{due.minute} {due.hour} * * *", "func": "jobs.tick"}
-    bad = [daily | {"name": "zone", "timeZone": "Mars/Base"}, daily | {"name": "lost", "queue": "typo"}]
+    bad = [daily | {"name": "zone", "timeZone": "Europe/Atlantis"}, daily | {"name": "lost", "queue": "typo"}]
 
     namespace.deploy(**spec(daily, *bad, lead=60))
     next_run = eventually(lambda: status_of(namespace, "daily").get("nextRun"))
     assert datetime.fromisoformat(next_run) == due
     message = condition(namespace.get("dq", "app"), "BadSchedule")["message"]
-    assert "zone: timeZone 'Mars/Base' is unknown" in message
+    assert "zone: timeZone 'Europe/Atlantis' is unknown" in message
     assert "lost: no pool serves its queue, 'typo'" in message
     # A timer that is slow to start gets the pool one pod, for as long as the load can't be read.
     eventually(lambda: not worker_names(namespace) and namespace.get("dq", "app")["status"]["pods"] == 0)

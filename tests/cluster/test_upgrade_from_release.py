@@ -1,5 +1,7 @@
 """A resource that the last release's chart, operator and pods made, with jobs flowing through its upgrade."""
 
+import json
+
 import pytest
 
 from support.cluster import condition, eventually, setting, worker_names
@@ -13,6 +15,10 @@ def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, oper
     try:
         operator.install_chart(chart=Version(RELEASES[-1]).source / "charts/rq-delayed", image=old_image)
         deploy(namespace, "old", strategy="RollingUpdate", image=old_image)
+        # Today's CRD refuses it, but not once it is stored.
+        bad = {"spec": {"schedules": [{"name": "bad", "cron": "60 * * * *", "func": "jobs.tick"}]}}
+        namespace.kubectl("patch", "dq", "app", "--type=merge", "-p", json.dumps(bad))
+        namespace.wait_ready()
         orders(namespace, "place(2000)")
         before = worker_names(namespace)
         [redis] = namespace.pods("redis")
@@ -38,6 +44,7 @@ def test_the_operator_and_then_the_pods_upgrade_with_no_job_lost(namespace, oper
     namespace.kubectl("rollout", "resume", "deployment/app-timer")
     assert not condition(namespace.wait_ready(), "SpecWarning")
     eventually(lambda: versions(namespace.get("dq", "app"))[0]["stage"] == "Passed")
+    assert "bad minute" in condition(namespace.get("dq", "app"), "BadSchedule")["message"]
     orders(namespace, "hurry()")
     assert wait_idle(namespace)["failed"] == 0
     assert [pod["metadata"]["uid"] for pod in namespace.pods("redis")] == [redis["metadata"]["uid"]]

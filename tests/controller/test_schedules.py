@@ -7,18 +7,25 @@ from rq_delayed.timer.schedules.sources import SPEC_KEYS, from_operator
 from rq_delayed_operator.manifests import deployments, schedules
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.spec.resource import Spec
-from rq_delayed_operator.spec.schedule import Schedule
 from support.controller import resource
 
 TICK = {"name": "tick", "every": 90, "func": "shop.tick", "args": ["$(HOME)"]}
 
 
-def test_the_crd_and_the_timer_agree_on_fields_defaults_and_limits():
-    assert {field.alias for field in Schedule.model_fields.values()} == set(timer_side.DEFAULTS)
+def test_a_schedule_means_the_same_in_a_resource_and_in_a_file():
     assert {field.alias for field in Spec.model_fields.values()} == set(SPEC_KEYS)
     [passed] = json.loads(schedules.select(resource(schedules=[TICK]).spec).document)
     assert timer_side.parse_schedule(passed).definition == timer_side.parse_schedule(TICK).definition
-    assert schedules.MAX_JSON_BYTES == timer_side.MAX_JSON_BYTES
+
+
+def test_the_timers_json_and_the_digest_are_those_of_the_first_release():
+    """This fails for a new option that has a default other than None."""
+    document = schedules.select(resource(schedules=[TICK]).spec).document
+    assert document == (
+        '[{"name":"tick","every":90,"func":"shop.tick","args":["$(HOME)"],"kwargs":{},"queue":"default",'
+        '"concurrencyPolicy":"Allow","startingDeadlineSeconds":3600,"suspend":false}]'
+    )
+    assert from_operator(document).schedules[0].digest == "366f1059dd32e770"
 
 
 @pytest.mark.parametrize(
@@ -26,10 +33,11 @@ def test_the_crd_and_the_timer_agree_on_fields_defaults_and_limits():
     [
         *((text, True) for text in ("0 22-5 ? NOV-FEB fri-mon", "0 9 */2 * MON", " @Daily", "0\t9 * * L5")),
         (f"{'0,' * 300}0 * * * *", True),
+        (f"{'0,' * 600}0 * * * *", True),
         *((text, False) for text in ("CRON_TZ=UTC 0 9 * * *", "@every 5m", "* * * * * *", "")),
     ],
 )
-def test_the_timer_is_the_only_judge_of_cron_text(cron, is_taken):
+def test_stored_cron_text_reaches_the_timer_which_judges_it(cron, is_taken):
     entry = {"name": "tick", "func": "shop.tick", "cron": cron, "timeZone": "utc"}
     read = from_operator(schedules.select(resource(schedules=[entry]).spec).document)
     expected = [timer_side.parse_schedule(entry).definition] if is_taken else []

@@ -138,7 +138,7 @@ def test_json_with_a_trailing_comma_keeps_its_values_and_gets_a_warning(tmp_path
 
 def test_a_whole_number_may_have_a_point(tmp_path):
     read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | {"timeoutSeconds": 60.0}]))
-    assert repr(read.schedules[0].timeout) == "60"
+    assert repr(read.schedules[0].timeout_seconds) == "60"
 
 
 def test_broken_json_gets_jsons_message(tmp_path):

@@ -876,13 +876,63 @@ spec:
                     cron:
                       type: string
                       description: 'When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily".'
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                      - message: 'cron starts with a zone: take it out, and write it as timeZone'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(CRON_)?TZ\s*=')
+                      - message: 'cron is an interval: in place of cron, write every, such as every: 5m'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*@?every\b')
+                      - message: cron must have five fields (minute, hour, day, month, weekday), or be @hourly,
+                          @daily, @weekly, @monthly or @yearly. For seconds, use every
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$|^\s*@(hourly|daily|midnight|weekly|monthly|yearly|annually)\s*$|^\s*(CRON_)?TZ\s*=|^\s*@?every\b|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
+                      - message: 'cron has a bad minute: it takes 0 to 59, in lists, ranges and steps such as 1,5-9/2'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$')
+                          || self.matches(r'(?i)^\s*(\S+\s+){0}(([*?]|(0*[1-5]?\d)(-(0*[1-5]?\d))?)(/0*[1-9]\d*)?)(,(([*?]|(0*[1-5]?\d)(-(0*[1-5]?\d))?)(/0*[1-9]\d*)?))*(\s|$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
+                      - message: 'cron has a bad hour: it takes 0 to 23, in lists, ranges and steps such as 1,5-9/2'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$')
+                          || self.matches(r'(?i)^\s*(\S+\s+){1}(([*?]|(0*(1?\d|2[0-3]))(-(0*(1?\d|2[0-3])))?)(/0*[1-9]\d*)?)(,(([*?]|(0*(1?\d|2[0-3]))(-(0*(1?\d|2[0-3])))?)(/0*[1-9]\d*)?))*(\s|$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
+                      - message: 'cron has a bad day: it takes 1 to 31, L or LW, in lists, ranges and steps such
+                          as 1,5-9/2'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$')
+                          || self.matches(r'(?i)^\s*(\S+\s+){2}(([*?]|(0*([1-9]|[12]\d|3[01])|LW?)(-(0*([1-9]|[12]\d|3[01])|LW?))?)(/0*[1-9]\d*)?)(,(([*?]|(0*([1-9]|[12]\d|3[01])|LW?)(-(0*([1-9]|[12]\d|3[01])|LW?))?)(/0*[1-9]\d*)?))*(\s|$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
+                      - message: 'cron has a bad month: it takes 1 to 12 or JAN to DEC, in lists, ranges and steps
+                          such as 1,5-9/2'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$')
+                          || self.matches(r'(?i)^\s*(\S+\s+){3}(([*?]|(0*([1-9]|1[0-2])|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0*([1-9]|1[0-2])|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/0*[1-9]\d*)?)(,(([*?]|(0*([1-9]|1[0-2])|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0*([1-9]|1[0-2])|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/0*[1-9]\d*)?))*(\s|$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
+                      - message: 'cron has a bad weekday: it takes 0 to 7, SUN to SAT, MON#2 or 5L, in lists, ranges
+                          and steps such as 1,5-9/2'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('@daily') || !self.matches(r'(?i)^\s*(\S+\s+){4}\S+\s*$')
+                          || self.matches(r'(?i)^\s*(\S+\s+){4}(([*?]|(0*[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(-(0*[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT))?)(/0*[1-9]\d*|#0*[1-5])?|0*[0-7]L|L[0-7])(,(([*?]|(0*[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(-(0*[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT))?)(/0*[1-9]\d*|#0*[1-5])?|0*[0-7]L|L[0-7]))*(\s|$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]')
                     every:
                       x-kubernetes-int-or-string: true
+                      allOf:
+                      - pattern: (?P<a_duration_such_as_90s_or_1h30m>(?i)^\s*(\d*\.?\d+|(\d*\.?\d+\s*(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*)+)\s*$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
+                          ]
+                      - pattern: (?P<at_least_1_second>[1-9])
                       description: 'In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch.'
+                      minimum: 1
                     timeZone:
                       maxLength: 64
                       type: string
                       description: The zone of cron, such as Europe/Berlin. UTC if omitted.
+                      x-kubernetes-validations:
+                      - message: 'timeZone is unknown: use a name like Europe/Berlin'
+                        optionalOldSelf: true
+                        rule: self == dyn(oldSelf).orValue('UTC') || self.matches(r'(?i)^((Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|Brazil|Canada|Chile|Mexico|US|SystemV|posix|right)/\S+|CET|CST6CDT|Cuba|EET|EST|EST5EDT|Egypt|Eire|Factory|GB|GB-Eire|GMT|GMT[-+]?0|Greenwich|HST|Hongkong|Iceland|Iran|Israel|Jamaica|Japan|Kwajalein|Libya|MET|MST|MST7MDT|NZ|NZ-CHAT|Navajo|PRC|PST8PDT|Poland|Portugal|ROC|ROK|Singapore|Turkey|UCT|UTC|Universal|W-SU|WET|Zulu|localtime|posixrules)$')
                     func:
                       description: The dotted path of the job's function.
                       maxLength: 512

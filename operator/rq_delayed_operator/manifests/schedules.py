@@ -8,9 +8,8 @@ from rq_delayed_operator.manifests.environment import Setting
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.environment import Variable
 from rq_delayed_operator.spec.resource import DelayedQueue, Spec
-
-MAX_JSON_BYTES = 100_000
-"""They travel in one variable, and Linux starts no process with one of over 128 KiB."""
+from rq_delayed_operator.spec.schedule import to_object
+from rq_delayed_protocol.schedule import MAX_JSON_BYTES
 
 
 class Selection(NamedTuple):
@@ -22,7 +21,7 @@ class Selection(NamedTuple):
 def select(spec: Spec) -> Selection:
     entries, problems, room = [], {}, MAX_JSON_BYTES
     for schedule in spec.schedules:
-        entry = json.dumps(schedule.to_object(), ensure_ascii=False, separators=(",", ":"))
+        entry = json.dumps(to_object(schedule), ensure_ascii=False, separators=(",", ":"))
         if schedule.queue not in spec.queues:
             problems[schedule.name] = f"no pool serves its queue, {schedule.queue!r}"
         elif len(entry.encode()) > room:

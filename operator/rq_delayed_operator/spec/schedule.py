@@ -1,13 +1,14 @@
-"""`spec.schedules`: a recurring job. The timer, which fires it, checks its cron text and its zone."""
+"""`spec.schedules`: the schema that the timer shares, with what the API server checks besides."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import GetJsonSchemaHandler, TypeAdapter
+from pydantic_core import CoreSchema
 
-from rq_delayed_operator.spec.base import Model, OpenObject, rules
-
-AnyValue = Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True, "nullable": True})]
-Duration = Annotated[int | str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+from rq_delayed_operator.names import Object
+from rq_delayed_operator.spec import schedule_text
+from rq_delayed_operator.spec.base import rules
+from rq_delayed_protocol.schedule import ScheduleSpec
 
 _RULES = {
     "has(self.cron) != has(self.every)": "give either cron or every",
@@ -16,32 +17,30 @@ _RULES = {
     ),
     "!has(self.timeoutSeconds) || self.timeoutSeconds != 0": "timeoutSeconds must not be 0: -1 is no timeout",
 }
+# The operator doesn't check these, so a resource that was stored without them is still served.
+_BY_FIELD = {
+    "cron": schedule_text.CRON,
+    "every": schedule_text.EVERY,
+    "timeZone": schedule_text.TIME_ZONE,
+    "func": {"maxLength": 512},
+}
 
 
-class Schedule(Model):
-    model_config = ConfigDict(json_schema_extra=rules(_RULES))
+class _WithRules:
+    def __get_pydantic_json_schema__(self, core: CoreSchema, schema_of: GetJsonSchemaHandler) -> Object:
+        reference = schema_of(core)
+        schema = schema_of.resolve_ref_schema(reference)
+        schema |= rules(_RULES)
+        for name, checks in _BY_FIELD.items():
+            schema["properties"][name] |= checks
+        return reference
 
-    name: str = Field(max_length=63, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_]*$")
-    """The schedule's name, with which the id of each run starts."""
-    cron: str | None = None
-    """When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily"."""
-    every: Duration | None = None
-    """In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch."""
-    time_zone: str | None = Field(default=None, max_length=64)
-    """The zone of cron, such as Europe/Berlin. UTC if omitted."""
-    func: str = Field(max_length=512, pattern=r"^[^\s.:/]+(\.[^\s.:/]+)+$")
-    """The dotted path of the job's function."""
-    args: list[AnyValue] = Field(default=[])
-    """The function's positional arguments."""
-    kwargs: OpenObject = Field(default={})
-    """The function's keyword arguments."""
-    queue: str = Field(default="default", min_length=1, max_length=128)
-    """The queue of each run. A pool must serve it."""
-    timeout_seconds: int | None = Field(default=None, ge=-1, le=2**31 - 1)
-    """How long a run may take; -1 is for ever. 180 if omitted, as in RQ."""
-    concurrency_policy: Literal["Allow", "Forbid"] = "Allow"
-    """Forbid skips a run while the last one is unfinished."""
-    starting_deadline_seconds: int = Field(default=3600, ge=0, le=2**31 - 1)
-    """After an outage, the latest missed run fires if it is no older than this."""
-    suspend: bool = False
-    """True fires nothing. Runs missed meanwhile are not made up."""
+
+Schedule = Annotated[ScheduleSpec, _WithRules()]
+
+_ADAPTER = TypeAdapter(ScheduleSpec)
+
+
+def to_object(schedule: ScheduleSpec) -> Object:
+    entry: Object = _ADAPTER.dump_python(schedule, by_alias=True, exclude_none=True, mode="json")
+    return entry

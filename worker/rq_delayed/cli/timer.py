@@ -44,7 +44,7 @@ def timer_maker(
 
     source = sources.from_file(schedules) if schedules else sources.from_operator(from_operator or "")
     for each in source.schedules:
-        if schedules and queues and each.queue not in queues and not each.suspended:
+        if schedules and queues and each.queue not in queues and not each.suspend:
             log.warning(
                 "Schedule %r fires into the queue %r, which is not served here", each.name, each.queue
             )

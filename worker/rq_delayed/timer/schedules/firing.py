@@ -46,7 +46,7 @@ class Firing:
         self._session, self._source, self._generation = session, source, generation
         self._serializer = load_serializer(serializer)
         self._group = ScheduleGroup(session, group, {each.name: each.digest for each in source.schedules})
-        self._active = [schedule for schedule in source.schedules if not schedule.suspended]
+        self._active = [schedule for schedule in source.schedules if not schedule.suspend]
         self._in_force: bool | None = None
         self._states: dict[str, ScheduleState] = {}
         self._next: dict[str, int] = {}
@@ -87,9 +87,7 @@ class Firing:
                     name=schedule.name,
                     last_run=_text(state.last_due) if state.last_due else None,
                     last_job_id=state.last_job,
-                    next_run=None
-                    if schedule.suspended
-                    else _text(schedule.recurrence.after(int(now * 1000))),
+                    next_run=None if schedule.suspend else _text(schedule.recurrence.after(int(now * 1000))),
                     skipped=state.skipped,
                     warning=schedule.warning,
                 )
@@ -118,11 +116,13 @@ class Firing:
 
     def _fire_latest(self, schedule: Schedule, now_ms: int) -> None:
         # Even a run that is on time is a moment late.
-        oldest = now_ms - 1000 * max(1, schedule.starting_deadline)
+        oldest = now_ms - 1000 * max(1, schedule.starting_deadline_seconds)
         due = schedule.recurrence.latest(max(self._next[schedule.name], oldest) - 1, now_ms)
         if due is not None:
             job = self._job(schedule, due)
-            outcome = self._group.fire(schedule.name, due, job, forbid_overlap=schedule.forbid_overlap)
+            outcome = self._group.fire(
+                schedule.name, due, job, forbid_overlap=schedule.concurrency_policy == "Forbid"
+            )
             if outcome == "fired":
                 log.info("Schedule %s fired job %s", schedule.name, job.id, extra={"job_id": job.id})
             elif outcome == "skipped":
@@ -135,7 +135,7 @@ class Firing:
             schedule.func,
             schedule.args,
             schedule.kwargs,
-            timeout=schedule.timeout,
+            timeout=schedule.timeout_seconds,
             job_id=f"{schedule.name}-{_moment(due):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}",
             meta={"schedule": schedule.name, "due": _text(due)},
         )

@@ -4,10 +4,9 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -15,44 +14,36 @@ from rq_delayed.durations import parse_duration
 from rq_delayed.queue_names import doubt_about_queue
 from rq_delayed.timer.schedules.cron_text import differences_from_rq_cron
 from rq_delayed.timer.schedules.documents import Ambiguous, Doubtful
+from rq_delayed.timer.schedules.options import OPTIONS, not_as_expected, read_options
 from rq_delayed.timer.schedules.recurrence import Cron, Every, Recurrence
+from rq_delayed_protocol.schedule import MAX_JSON_BYTES, ScheduleSpec
 
-MAX_SCHEDULES = 100
-MAX_JSON_BYTES = 100_000  # for all together: they reach a pod in one variable, which holds 128 KiB
 MAX_DEPTH = 32
 MOST_DOUBTS = 5  # in one warning
 _SPELL_IT_OUT = "put it in quotes, or write true, false or a plain number"
-
-DEFAULTS: Mapping[str, object] = {
-    "name": None,
-    "cron": None,
-    "every": None,
-    "timeZone": "UTC",
-    "func": None,
-    "args": [],
-    "kwargs": {},
-    "queue": "default",
-    "timeoutSeconds": None,
-    "concurrencyPolicy": "Allow",
-    "startingDeadlineSeconds": 3600,
-    "suspend": False,
+# The first release has these in the digest even when they are not set.
+_ALWAYS_IN_DEFINITION = ("cron", "every", "timeoutSeconds")
+# What the timer asks of some texts beyond their schema.
+_PATTERNS = {
+    "timeZone": r"\S+",
+    "func": r"[^\W\d]\w*(\.[^\W\d]\w*)+",
+    "queue": r"[^\x00-\x1f\ud800-\udfff]+",
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
-    name: str
+class Schedule(ScheduleSpec):
     recurrence: Recurrence
-    func: str
-    args: list[Any]
-    kwargs: dict[str, Any]
-    queue: str
-    timeout: int | None
-    forbid_overlap: bool
-    starting_deadline: int
-    suspended: bool
-    definition: str  # as JSON, with every default filled in
     warning: str | None  # what may not mean what its author thinks
+
+    @property
+    def definition(self) -> str:
+        """As JSON, with every default filled in."""
+        values = {key: getattr(self, option.attribute) for key, option in OPTIONS.items()}
+        kept = {
+            key: value for key, value in values.items() if value is not None or key in _ALWAYS_IN_DEFINITION
+        }
+        return json.dumps(kept, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
 
     @property
     def digest(self) -> str:
@@ -61,63 +52,27 @@ class Schedule:
 
 def parse_schedule(entry: object) -> Schedule:
     """Raises ValueError with a message for the user."""
-    if not isinstance(entry, dict):
-        raise ValueError("it must be a mapping with name, func, and cron or every")
-    for key in entry:
-        if key not in DEFAULTS:
-            guesses = get_close_matches(str(key), DEFAULTS, 1)
-            hint = f"did you mean {guesses[0]}?" if guesses else f"the keys are {', '.join(DEFAULTS)}"
-            raise ValueError(f"unknown key {key!r}: {hint}")
-    fields: dict[str, Any] = {**DEFAULTS, **{key: value for key, value in entry.items() if value is not None}}
-
-    def matching(key: str, pattern: str, expected: str) -> str:
-        value = fields[key]
-        if not (isinstance(value, str) and re.fullmatch(pattern, value)):
-            raise ValueError(f"{key} is missing" if value is None else f"{key} must be {expected}")
-        return str(value)
-
-    def seconds(key: str, least: int) -> Any:
-        if isinstance(fields[key], float) and fields[key].is_integer():  # as Kubernetes takes it
-            fields[key] = int(fields[key])
-        value = fields[key]
-        if value is not None and (type(value) is not int or not least <= value < 2**31):
-            raise ValueError(f"{key} must be a whole number of seconds, at least {least}, without quotes")
-        return value
-
-    name = matching("name", r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "up to 63 letters, digits, - and _")
+    spec = read_options(entry)
+    for key, pattern in _PATTERNS.items():
+        value = getattr(spec, OPTIONS[key].attribute)
+        if value is not None and not re.fullmatch(pattern, value):
+            raise not_as_expected(key)
     doubts: list[str] = []
-    for key, kind, expected in (("args", list, "a list"), ("kwargs", dict, "a mapping")):
-        if not isinstance(fields[key], kind):
-            raise ValueError(f"{key} must be {expected}")
+    checked: dict[str, Any] = {}
+    for key, data in (("args", spec.args), ("kwargs", spec.kwargs)):
         with _about(key):
-            doubts += (f"{key}: {doubt}" for doubt in _check_data(fields[key]))
-        fields[key] = json.loads(json.dumps(fields[key]))  # a job must not carry our subclasses of str
-    if not isinstance(fields["suspend"], bool):
-        raise ValueError("suspend must be true or false")
-    if fields["timeoutSeconds"] == 0:
+            doubts += (f"{key}: {doubt}" for doubt in _check_data(data))
+        checked[key] = json.loads(json.dumps(data))  # a job must not carry our subclasses of str
+    if spec.timeout_seconds == 0:
         raise ValueError("timeoutSeconds must not be 0: write -1 for no timeout")
-    zone = _zone(matching("timeZone", r"\S+", "a zone's name"))
-    fields["timeZone"] = zone.key
-    recurrence = _recurrence(fields["cron"], fields["every"], zone)
-    if fields["cron"] is not None:
-        doubts += (f"cron: {difference}" for difference in differences_from_rq_cron(fields["cron"]))
-    queue = matching(
-        "queue", r"[^\x00-\x1f\ud800-\udfff]{1,128}", "a queue's name, in quotes if it is a number"
-    )
-    doubts += filter(None, [doubt_about_queue(queue)])
+    zone = _zone(spec.time_zone or "UTC")
+    checked["time_zone"] = zone.key
+    recurrence = _recurrence(spec.cron, spec.every, zone)
+    if spec.cron is not None:
+        doubts += (f"cron: {difference}" for difference in differences_from_rq_cron(spec.cron))
+    doubts += filter(None, [doubt_about_queue(spec.queue)])
     return Schedule(
-        name=name,
-        recurrence=recurrence,
-        func=matching("func", r"[^\W\d]\w*(\.[^\W\d]\w*)+", "a dotted path, such as shop.jobs.report"),
-        args=fields["args"],
-        kwargs=fields["kwargs"],
-        queue=queue,
-        timeout=seconds("timeoutSeconds", -1),
-        forbid_overlap=matching("concurrencyPolicy", "Allow|Forbid", "Allow or Forbid") == "Forbid",
-        starting_deadline=seconds("startingDeadlineSeconds", 0),
-        suspended=fields["suspend"],
-        definition=json.dumps(fields, sort_keys=True, ensure_ascii=False, separators=(",", ":")),
-        warning="; ".join(doubts[:MOST_DOUBTS]) or None,
+        **vars(spec) | checked, recurrence=recurrence, warning="; ".join(doubts[:MOST_DOUBTS]) or None
     )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from rq_delayed.errors import SetupError
 from rq_delayed.timer.schedules.documents import read_documents
-from rq_delayed.timer.schedules.schedule import MAX_JSON_BYTES, MAX_SCHEDULES, Schedule, parse_schedule
+from rq_delayed.timer.schedules.schedule import Schedule, parse_schedule
+from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES
 
 MAX_FILE_BYTES = 256 * 1024
 SPEC_KEYS = (
