@@ -52,11 +52,18 @@ VALUES = [
     ["0", "5", "007", "59"],
     ["0", "09", "19", "23"],
     ["1", "015", "28", "31", "L", "LW", "l"],
-    ["1", "02", "12", "jan", "SEP", "\u017fep"],
-    ["0", "6", "7", "05", "SUN", "mon", "Fri", "fr\u0131", "5L", "L5", "05l", "MON#2", "1#05", "1-5#2"],
+    ["1", "02", "12", "jan", "SEP"],
+    ["0", "6", "7", "05", "SUN", "mon", "Fri", "5L", "L5", "05l", "MON#2", "1#05", "1-5#2"],
 ]
-SPACES = [" "] * 30 + ["  ", "\t", "\n", "\v", "\x1c", "\x85", "\xa0", "\u2003", "\u2028", "\u3000"]
-UNITS = "ms millisecond s sec secs Seconds m M min minutes h HR hrs hour d days w wee\u212as".split()  # noqa: SIM905
+SPACES = [" ", " ", " ", "  ", "\t", "\n"]
+# Python treats these as it does their plain twins.
+TWINS = [
+    *((" ", odd) for odd in "\v\x1c\x85\xa0\u2003\u2028\u3000"),
+    ("S", "\u017f"),
+    ("i", "\u0131"),
+    ("k", "\u212a"),
+]
+UNITS = "ms millisecond s sec secs Seconds m M min minutes h HR hrs hour d days w weeks".split()  # noqa: SIM905
 
 
 def random_cron(rng):
@@ -69,14 +76,14 @@ def random_cron(rng):
     fields = [",".join(term(values) for _ in range(rng.choice([1, 1, 2]))) for values in VALUES]
     if rng.random() < 0.05:
         fields = [
-            rng.choice(["@hourly", "@Daily", "@m\u0131dnight", "@WEEKLY", "@monthly", "@yearly", "@annually"])
+            rng.choice(["@hourly", "@Daily", "@midnight", "@WEEKLY", "@monthly", "@yearly", "@annually"])
         ]
-    return rng.choice(["", *SPACES[-12:-8]]) + "".join(field + rng.choice(SPACES) for field in fields)
+    return rng.choice(["", *SPACES[-2:]]) + "".join(field + rng.choice(SPACES) for field in fields)
 
 
 def random_interval(rng):
     def part():
-        return rng.choice(["1", "090", "1.5", ".5", "2000"]) + rng.choice(["", "", *SPACES[-12:]])
+        return rng.choice(["1", "090", "1.5", ".5", "2000"]) + rng.choice(["", "", " "])
 
     return (
         part()
@@ -86,6 +93,8 @@ def random_interval(rng):
 
 
 def with_slips(rng, text):
+    if rng.random() < 0.15:
+        return text.replace(*rng.choice(TWINS))
     if rng.random() < 0.7:
         return text
     place = rng.randrange(len(text))
@@ -136,7 +145,7 @@ def test_the_api_server_refuses_nothing_that_a_timer_takes(namespace):
     )
     schedules = schedules_of(
         [
-            *({"cron": with_slips(rng, random_cron(rng))} for _ in range(1000)),
+            *({"cron": with_slips(rng, random_cron(rng))} for _ in range(1500)),
             *({"every": with_slips(rng, random_interval(rng))} for _ in range(200)),
             *({"every": seconds} for seconds in (1, 90, 2**31)),
             *({"cron": "@daily", "timeZone": zone} for zone in [*zones, "utc", "europe/BERLIN", "Etc/GMT+2"]),

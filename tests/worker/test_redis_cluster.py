@@ -41,6 +41,8 @@ def test_redis_cluster_through_a_hash_tag_and_a_failover(rig, journal):
 
     journal.wait("success callback", count=2)
     assert sorted(journal.names("start")) == ["after", "before", "rich", "rich"]
+    timer = rig.timer("other", http=True)
+    assert wait_for(lambda: timer.get("/load")[1].get("memory"))["used"] > 0
 
 
 def assert_runs_a_job(rig, journal):
