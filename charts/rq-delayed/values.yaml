@@ -6,6 +6,9 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# With 2, one operator leads and the other stands by, on another node if there is one.
+replicas: 1
+
 redis:
   # The image of each managed Redis: version 7 or later, with redis-server on its PATH.
   # A change restarts every managed Redis.

@@ -1,9 +1,20 @@
 """`rq-delayed operator`. This module imports without the [operator] extra, so that --help always works."""
 
 import asyncio
+import re
+import secrets
+import socket
 from importlib.util import find_spec
 
 import click
+
+
+def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", text)):
+        raise click.BadParameter(f"{text!r} is not NAMESPACE/NAME")
+    return match[1], match[2]
 
 
 @click.command()
@@ -24,6 +35,28 @@ import click
     show_default=True,
     help="OpenShift names no user or group in any pod. Strict also makes the workers' root read-only.",
 )
+@click.option(
+    "--lease",
+    envvar="RQ_DELAYED_LEASE",
+    show_envvar=True,
+    metavar="NAMESPACE/NAME",
+    callback=_split_lease,
+    help="Act only while holding this Lease, and stand by otherwise. Without it, run only one operator.",
+)
+@click.option(
+    "--lease-holder",
+    envvar="RQ_DELAYED_LEASE_HOLDER",
+    show_envvar=True,
+    metavar="NAME",
+    help="This operator's name in the Lease, which no other that runs may have. Random by default.",
+)
+@click.option(
+    "--wait-for-pods",
+    envvar="RQ_DELAYED_WAIT_FOR_PODS",
+    show_envvar=True,
+    metavar="SELECTOR",
+    help="With --lease, stand by until these pods in its namespace have gone: operators that take no Lease.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this port.")
 @click.option("--verbose", is_flag=True, help="Log at debug level.")
@@ -33,6 +66,9 @@ def operator(
     namespaces: tuple[str, ...],
     redis_image: str,
     security_profile: str,
+    lease: tuple[str, str] | None,
+    lease_holder: str | None,
+    wait_for_pods: str | None,
     host: str,
     port: int | None,
     verbose: bool,
@@ -47,12 +83,23 @@ def operator(
 
     from rq_delayed_operator import logs
     from rq_delayed_operator.control import api, main
+    from rq_delayed_operator.control.leadership import Candidate
     from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
 
     logs.set_up(verbose=verbose, as_json=log_json)
     platform = Platform(redis_image, SecurityProfile(security_profile))
+    identity = lease_holder or f"{socket.gethostname()}-{secrets.token_hex(4)}"
+    candidate = Candidate(*lease, identity, wait_for_pods) if lease else None
     try:
-        asyncio.run(main.run(namespaces=sorted(set(namespaces)), platform=platform, host=host, port=port))
+        asyncio.run(
+            main.run(
+                namespaces=sorted(set(namespaces)),
+                platform=platform,
+                host=host,
+                port=port,
+                candidate=candidate,
+            )
+        )
     except ConfigException as error:
         raise click.ClickException(f"found no kubeconfig and no service account: {error}") from None
     except (api.ApiError, ClientError, TimeoutError) as error:

@@ -12,8 +12,8 @@ from support.releases import RELEASES
 pytestmark = pytest.mark.slow
 
 
-def operator_rules():
-    [role] = [role for role in of_kind("ClusterRole") if role["metadata"]["name"] == "rq-operator"]
+def operator_rules(kind="ClusterRole", name="rq-operator"):
+    [role] = [role for role in of_kind(kind) if role["metadata"]["name"] == name]
     return {resource: rule["verbs"] for rule in role["rules"] for resource in rule["resources"]}
 
 
@@ -22,17 +22,19 @@ def test_the_operator_may_create_secrets_and_do_nothing_else_with_them():
     assert "*" not in operator_rules()
 
 
-def test_the_manual_gives_the_operators_exact_rights():
-    page = (manual.ROOT / "docs" / "security.md").read_text()
+@pytest.mark.parametrize(("part", "role"), [(0, ()), (1, ("Role", "rq-operator-election"))])
+def test_the_manual_gives_the_operators_exact_rights(part, role):
+    page = (manual.ROOT / "docs" / "security.md").read_text().split("In its own namespace")[part]
     rows = re.findall(r"^\| (`[^|]+`) \| ([a-z, ]+) \|", page, re.MULTILINE)
     documented = {kind.strip("`"): verbs.split(", ") for kinds, verbs in rows for kind in kinds.split(", ")}
-    assert documented == operator_rules()
+    assert documented == operator_rules(*role)
 
 
 def test_chosen_namespaces_need_only_a_role_in_each():
     objects = rendered("--set", "watchNamespaces={shop,123},installCRD=false")
     assert [obj["kind"] for obj in objects if "namespace" not in obj["metadata"]] == []
-    assert [obj["metadata"]["namespace"] for obj in objects if obj["kind"] == "Role"] == ["shop", "123"]
+    roles = [obj["metadata"] for obj in objects if obj["kind"] == "Role"]
+    assert [role["namespace"] for role in roles if role["name"] == "rq-operator"] == ["shop", "123"]
     [deployment] = [obj for obj in objects if obj["kind"] == "Deployment"]
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     assert container["args"][-2:] == ["--namespace=shop", "--namespace=123"]
@@ -45,6 +47,7 @@ def test_chosen_namespaces_need_only_a_role_in_each():
         ("watchNamespaces=shop", "watchNamespaces"),
         ("watchNamespaces={shop-*}", "watchNamespaces"),
         ("securityProfile=openshift", "securityProfile"),
+        ("replicas=0", "replicas"),
         ("image.repo=x", "repo"),
         ("image.repository=", "repository"),
         ("monitoring.alerts=yes", "alerts"),
@@ -78,6 +81,26 @@ def test_a_security_profile_drops_the_charts_user_and_keeps_a_chosen_one(profile
     assert f"--security-profile={profile}" in pod["containers"][0]["args"]
     pod = operator_pod("--set", f"securityProfile={profile},podSecurityContext.runAsUser=1000680000")
     assert pod["securityContext"]["runAsUser"] == 1000680000
+
+
+def test_two_operators_are_replaced_and_evicted_one_at_a_time():
+    assert of_kind("PodDisruptionBudget") == []
+    objects = {obj["kind"]: obj.get("spec") for obj in rendered("--set", "replicas=2")}
+    deployment, budget = objects["Deployment"], objects["PodDisruptionBudget"]
+    [spread] = deployment["template"]["spec"]["topologySpreadConstraints"]
+    assert deployment["replicas"] == 2
+    assert deployment["strategy"]["rollingUpdate"]["maxUnavailable"] == budget["maxUnavailable"] == 1
+    assert budget["selector"] == spread["labelSelector"] == deployment["selector"]
+
+
+def test_each_release_has_a_lease_of_its_own():
+    def lease(release):
+        objects = yaml.safe_load_all(run("helm", "template", release, str(CHART), "--namespace", "ops"))
+        [deployment] = [obj for obj in objects if obj and obj["kind"] == "Deployment"]
+        [container] = deployment["spec"]["template"]["spec"]["containers"]
+        return next(each["value"] for each in container["env"] if each["name"] == "RQ_DELAYED_LEASE")
+
+    assert (lease("shop"), lease("billing")) == ("ops/shop-operator", "ops/billing-operator")
 
 
 def test_the_first_releases_values_give_what_todays_defaults_give(tmp_path):

@@ -9,6 +9,8 @@ import yaml
 from support.cluster import CHART, eventually, operator_page, temporary_namespace
 from support.scaling import history
 
+pytestmark = pytest.mark.exclusive
+
 CRD = "delayedqueues.rq-delayed.io"
 
 

@@ -18,10 +18,15 @@ from support.cluster import (
     without_pods,
 )
 
+pytestmark = pytest.mark.exclusive
+
 OPERATOR = "deployment/rq-delayed-operator"
 KUBECONFIG = {
     "current-context": "proxy",
-    "clusters": [{"name": "proxy", "cluster": {"server": "http://127.0.0.1:8001"}}],
+    # Nothing listens at the server's address, so our calls and kopf's must both follow proxy-url.
+    "clusters": [
+        {"name": "proxy", "cluster": {"server": "http://127.0.0.1:1", "proxy-url": "http://127.0.0.1:8001"}}
+    ],
     "users": [{"name": "proxy", "user": {"token": "unused"}}],
     "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
 }
@@ -96,6 +101,20 @@ class TestThroughAProxy:
         self.set_fault(operator, fault)
         name = new_resource(app)
         eventually(lambda: self.hits(operator, seen) >= times)
+        assert app.get("dq", name)["status"]["observedGeneration"] == -1
+        self.set_fault(operator, "none")
+        wait_until_served(app, name)
+        assert restarts(operator) == 0
+
+    def test_a_leader_that_cannot_renew_steps_down_and_leads_again_without_a_restart(self, app, operator):
+        def leads():
+            return "rq_delayed_operator_leader 1.0" in operator_page(operator, "metrics")
+
+        eventually(leads)
+        self.set_fault(operator, "no-lease")
+        eventually(lambda: not leads())
+        name = new_resource(app)
+        assert operator_page(operator, "healthz") == "ok"
         assert app.get("dq", name)["status"]["observedGeneration"] == -1
         self.set_fault(operator, "none")
         wait_until_served(app, name)

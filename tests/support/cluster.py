@@ -201,9 +201,9 @@ def temporary_namespace():
         namespace.delete()
 
 
-def operator_page(operator, path):
-    [pod] = operator.list("pods")
-    proxy = f"/api/v1/namespaces/{operator.name}/pods/{pod['metadata']['name']}:8080/proxy"
+def operator_page(operator, path, pod=None):
+    [pod] = [pod] if pod else [each["metadata"]["name"] for each in operator.list("pods")]
+    proxy = f"/api/v1/namespaces/{operator.name}/pods/{pod}:8080/proxy"
     return operator.kubectl("get", "--raw", f"{proxy}/{path}")
 
 

@@ -1,5 +1,6 @@
 {{- /* `helm upgrade --reuse-values` brings no value that the installed release lacks, hence each `default`. */ -}}
 {{- $profile := .Values.securityProfile | default "Default" -}}
+{{- $replicas := .Values.replicas | default 1 | int -}}
 {{- $security := .Values.podSecurityContext | default dict -}}
 {{- /* Helm can't tell the chart's own user and group from chosen ones, but by their number. */ -}}
 {{- range $field := list "runAsUser" "runAsGroup" -}}
@@ -14,14 +15,21 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "rq-delayed.labels" . | nindent 4 }}
 spec:
-  # Never two at once: they would scale against each other. Jobs keep running while there is none.
-  replicas: 1
+  replicas: {{ $replicas }}
+  {{- if gt $replicas 1 }}
+  # One at a time, so that a version that can't start leaves an operator running.
+  # No surge: Kubernetes would spend it on the old version first, which may take no Lease.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- else }}
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels: {{- include "rq-delayed.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{ toJson (merge (include "rq-delayed.labels" . | fromYaml) .Values.podLabels) }}
+      labels: {{ toJson (merge (dict "rq-delayed.io/takes-lease" "true") (include "rq-delayed.labels" . | fromYaml) .Values.podLabels) }}
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
@@ -31,6 +39,12 @@ spec:
       # As PID 1 the operator would miss a SIGTERM that comes while it starts, and hold up the next one.
       shareProcessNamespace: true
       securityContext: {{ toJson $security }}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {{- include "rq-delayed.selector" . | nindent 12 }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{ toJson . }}
@@ -64,6 +78,14 @@ spec:
         # Without it kopf asks for the user's name, which a bare uid does not have.
         - name: POD_ID
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        # Not flags, which an image from before the Lease would refuse.
+        - name: RQ_DELAYED_LEASE
+          value: {{ printf "%s/%s" .Release.Namespace (include "rq-delayed.name" .) | quote }}
+        # The pod's name, so that a container that restarts need not wait for its own Lease to run out.
+        - name: RQ_DELAYED_LEASE_HOLDER
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        - name: RQ_DELAYED_WAIT_FOR_PODS
+          value: "{{ range $label, $value := include "rq-delayed.selector" . | fromYaml }}{{ $label }}={{ $value }},{{ end }}!rq-delayed.io/takes-lease"
         ports:
         - {name: http, containerPort: 8080}
         startupProbe:

@@ -1,12 +1,14 @@
 """The few calls that the operator makes to the Kubernetes API, on plain JSON."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from kubernetes.aio.client import ApiClient
 
+from rq_delayed_operator.control.term import Term
 from rq_delayed_operator.names import MANAGER, Kind, Object
 
 TIMEOUT_SECONDS = 15
@@ -41,6 +43,8 @@ class ApiError(Exception):
 class Api:
     client: ApiClient
     namespace: str | None
+    term: Term | None = None
+    """With one, nothing is written past its deadline."""
 
     async def get(self, kind: Kind, name: str) -> Object | None:
         try:
@@ -86,6 +90,22 @@ class Api:
         content_type: str = "application/json",
         /,
         **query: str,
+    ) -> Object:
+        if method == "GET" or self.term is None:
+            return await self._send(method, kind, name, body, content_type, query)
+        async with self.term.writing(TIMEOUT_SECONDS) as seconds:
+            # The API server is told too, or it might carry out a write that we have stopped waiting for.
+            query["timeout"] = f"{math.ceil(seconds * 1000)}ms"
+            return await self._send(method, kind, name, body, content_type, query)
+
+    async def _send(
+        self,
+        method: str,
+        kind: Kind,
+        name: str,
+        body: Object | list[Object] | str | None,
+        content_type: str,
+        query: dict[str, str],
     ) -> Object:
         root = "apis" if "/" in kind.api_version else "api"
         scope = f"namespaces/{self.namespace}" if self.namespace else ""

@@ -1,4 +1,4 @@
-"""Keeps one loop running for each resource."""
+"""Keeps one loop running for each resource, while this operator leads."""
 
 import asyncio
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from rq_delayed_operator.control import deletion
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.loop import Loop
 from rq_delayed_operator.control.reconciler import Reconciler
+from rq_delayed_operator.control.term import Term
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Kind, Object
 
@@ -33,23 +34,48 @@ class Loops:
     session: aiohttp.ClientSession
     tasks: asyncio.TaskGroup
     platform: Platform
+    term: Term | None = None
+    """None while this operator stands by."""
+    _uids: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Every resource, by namespace and name. A standby keeps them too, so that it can start at once."""
     _running: dict[tuple[str, str], _Running] = field(default_factory=dict)
-    """By namespace and name."""
 
     def __iter__(self) -> Iterator[Loop]:
         return (running.loop for running in self._running.values())
+
+    def leads(self) -> bool:
+        return bool(self.term and self.term.seconds_left)
+
+    def lead(self, term: Term) -> None:
+        """Each term has new loops, which read everything afresh."""
+        self.term = term
+        for key, uid in self._uids.items():
+            self._start(key, uid)
+
+    def stand_by(self) -> None:
+        if self.term:
+            self.term.end()
+        for running in self._running.values():
+            running.task.cancel()
+        self.term, self._running = None, {}
 
     def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
         metadata = obj["metadata"]
         if kind is names.DELAYED_QUEUE:
             key = (metadata["namespace"], metadata["name"])
-            is_new = key not in self._running or self._running[key].loop.reconciler.uid != metadata["uid"]
-            if is_new and not deleted and not names.is_terminating(obj):
-                self._start(key, metadata["uid"])
+            is_known = self._uids.get(key) == metadata["uid"]
+            if deleted or names.is_terminating(obj):
+                if is_known:
+                    del self._uids[key]
+            elif not is_known:
+                self._uids[key] = metadata["uid"]
+                if self.term:
+                    self._start(key, metadata["uid"])
         else:
             key = (metadata["namespace"], metadata.get("labels", {}).get(names.NAME_LABEL, ""))
-        if deleted and deletion.is_redis_service(kind, obj):
-            self.tasks.create_task(deletion.bring_back(Api(self.client, metadata["namespace"]), obj))
+        if self.term and deleted and deletion.is_redis_service(kind, obj):
+            api = Api(self.client, metadata["namespace"], self.term)
+            self.tasks.create_task(deletion.bring_back(api, obj))
         if key in self._running:
             self._running[key].loop.notice(kind, obj, deleted=deleted)
 
@@ -58,7 +84,7 @@ class Loops:
         if key in self._running:
             self._running[key].task.cancel()
         reconciler = Reconciler(
-            Api(self.client, namespace),
+            Api(self.client, namespace, self.term),
             name=name,
             uid=uid,
             platform=self.platform,
@@ -70,12 +96,10 @@ class Loops:
 
         async def run() -> None:
             await loop.run()
-            if self._running[key].loop is loop:
+            if key in self._running and self._running[key].loop is loop:
                 del self._running[key]
+            if self._uids.get(key) == uid:  # A watch can miss a deletion.
+                del self._uids[key]
 
         # In the task group, a loop that dies ends the operator, and Kubernetes starts it again.
         self._running[key] = _Running(loop, self.tasks.create_task(run(), name=f"loop of {loop.label}"))
-
-    def stop(self) -> None:
-        for running in self._running.values():
-            running.task.cancel()

@@ -1,11 +1,11 @@
 """The operator's Prometheus metrics. Each scrape reads the loops, so a deleted resource leaves no series."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from rq_delayed_operator.control.loops import Loops
+from rq_delayed_operator.control.loop import Loop
 
 PREFIX = "rq_delayed_operator_"
 RESOURCE = ["namespace", "delayedqueue"]
@@ -13,7 +13,8 @@ RESOURCE = ["namespace", "delayedqueue"]
 
 @dataclass(eq=False)
 class Collector:
-    loops: Loops
+    loops: Iterable[Loop]
+    leads: Callable[[], bool] = lambda: True
 
     def collect(self) -> Iterator[Metric]:
         def counter(name: str, description: str) -> CounterMetricFamily:
@@ -22,6 +23,12 @@ class Collector:
         def gauge(name: str, description: str, label: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(PREFIX + name, description, labels=[*RESOURCE, label])
 
+        leads = self.leads()
+        yield GaugeMetricFamily(
+            PREFIX + "leader", "1 if this operator leads, 0 if it stands by.", value=leads
+        )
+        if not leads:
+            return  # The alert RQDelayedOperatorDown goes by the absence of `resources`.
         passes = counter("reconciles", "Passes over a resource.")
         errors = counter("reconcile_errors", "Passes that failed.")
         conditions = gauge("condition", "1 if a condition of the resource is true.", "type")

@@ -1,32 +1,30 @@
 """The operator's /healthz and /metrics."""
 
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 
-from rq_delayed_operator.control import watches
 from rq_delayed_operator.control.loops import Loops
 from rq_delayed_operator.control.metrics import Collector
+from rq_delayed_operator.control.watches import Watches
 
 WEDGED_SECONDS = 300
 """A loop turns every few seconds, even when every call that it makes times out."""
 
 
 @asynccontextmanager
-async def serving(loops: Loops, namespaces: Sequence[str], *, host: str, port: int) -> AsyncIterator[None]:
+async def serving(loops: Loops, watches: Watches, *, host: str, port: int) -> AsyncIterator[None]:
     registry = CollectorRegistry()
-    registry.register(Collector(loops))
+    registry.register(Collector(loops, loops.leads))
     ProcessCollector(registry=registry)
 
     async def health(_: web.Request) -> web.Response:
         wedged = [loop.label for loop in loops if time.monotonic() - loop.turned_at > WEDGED_SECONDS]
-        problems = [f"the loop of {label} is wedged" for label in wedged]
-        if missing := watches.missing(namespaces):
-            problems.append(f"{missing} of the watches are not running")
+        problems = [f"the loop of {label} is wedged" for label in wedged] + watches.problems()
         status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
         return web.Response(status=status, text="; ".join(problems) or "ok")
 

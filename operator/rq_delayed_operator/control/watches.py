@@ -2,48 +2,81 @@
 
 import asyncio
 import itertools
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import aiohttp
 import kopf
 
 from rq_delayed_operator import names
 from rq_delayed_operator.control.loops import Loops
+from rq_delayed_operator.control.pulse import Pulse
 
 RENEW_WATCH_SECONDS = 20
 """The API server ends each watch after this long, so one that is still open soon after has stalled."""
 RETRY_SECONDS = 3
 
 
-async def run(loops: Loops, namespaces: Sequence[str]) -> None:
-    """Until SIGTERM."""
-    await kopf.operator(
-        registry=_registry(loops),
-        settings=_settings(),
-        standalone=True,
-        clusterwide=not namespaces,
-        namespaces=namespaces,
-    )
+class Watches:
+    def __init__(self, loops: Loops, namespaces: Sequence[str], *, proxy: str | None) -> None:
+        self._loops, self._namespaces, self._proxy = loops, namespaces, proxy
+        self._pulse = Pulse(namespaces)
+        self._is_ending = False
+
+    async def run(self, *, on_ending: Callable[[], object]) -> None:
+        """Until SIGTERM, or an error that kopf gives up on. It takes seconds to end, so the start is told."""
+
+        def note_ending(_: object) -> None:
+            if not self._is_ending:
+                self._is_ending = True
+                on_ending()
+
+        ours = asyncio.all_tasks()
+        tasks = await kopf.spawn_tasks(
+            registry=_registry(self._loops, self._session),
+            settings=_settings(),
+            standalone=True,
+            clusterwide=not self._namespaces,
+            namespaces=self._namespaces,
+        )
+        for task in tasks:
+            task.add_done_callback(note_ending)
+        await kopf.run_tasks(tasks, ignored=ours)
+
+    def problems(self) -> list[str]:
+        if self._is_ending:
+            return ["the watches have ended"]
+        return [f"the watch of {path} is not running" for path in self._pulse.missing(time.monotonic())]
+
+    def _session(self, credentials: kopf.ConnectionInfo) -> aiohttp.ClientSession:
+        """Our own, to see kopf's requests and to choose their proxy. kopf closes it."""
+
+        async def note(_: object, __: object, request: aiohttp.TraceRequestStartParams) -> None:
+            self._pulse.note(request.url)
+
+        trace = aiohttp.TraceConfig()
+        trace.on_request_start.append(note)
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=credentials.as_ssl_context()),
+            headers=credentials.as_http_headers(),
+            proxy=self._proxy,
+            trace_configs=[trace],
+        )
 
 
-def missing(namespaces: Sequence[str]) -> int:
-    """How many watches are not running. When an error ends one, kopf logs it and goes on without it."""
-    running = sum(task.get_name().startswith("watcher for ") for task in asyncio.all_tasks())
-    return len(names.WATCHED_KINDS) * max(1, len(namespaces)) - running
-
-
-def _registry(loops: Loops) -> kopf.OperatorRegistry:
+def _registry(
+    loops: Loops, session: Callable[[kopf.ConnectionInfo], aiohttp.ClientSession]
+) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
     pauses = itertools.chain([0], itertools.repeat(RETRY_SECONDS))
 
-    async def log_in(**context: Any) -> kopf.ConnectionInfo:
+    async def log_in(**context: Any) -> kopf.AiohttpSession:
         await asyncio.sleep(next(pauses))
         credentials = kopf.login_via_client(**context)
         assert credentials
-        # After one 401, kopf never takes equal credentials again. A new expiry makes them differ.
-        return replace(credentials, expiration=datetime.now(UTC) + timedelta(days=3650))
+        # After one 401, kopf never takes equal credentials again. A new session makes them differ.
+        return kopf.AiohttpSession(server=credentials.server, aiohttp_session=session(credentials))
 
     # `on.event` is the one kind of handler for which kopf writes neither a finalizer nor an annotation.
     async def notice(*, event: kopf.RawEvent, param: Any = None, **_: Any) -> None:

@@ -24,6 +24,8 @@ async def forward(request):
     print(at_start := fault(), request.path_qs, flush=True)
     if at_start in ("404", "429"):
         return web.json_response({"message": "refused"}, status=int(at_start), headers={"Retry-After": "1"})
+    if at_start == "no-lease" and "/leases/" in request.path:
+        await asyncio.Event().wait()
     token = "expired" if at_start == "401" else (ACCOUNT / "token").read_text()
     headers = {
         "Authorization": f"Bearer {token}",
