@@ -134,6 +134,7 @@ class TestThroughAProxy:
                 return "ServiceUnavailable" in str(error)
 
         eventually(fails)
+        eventually(lambda: restarts(operator) == 1, timeout=25)  # Sooner than the kubelet would act.
 
 
 def test_it_hears_again_after_the_api_server_restarts(app, operator):

@@ -92,6 +92,8 @@ def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # It would need cluster-wide rights.
     settings.posting.enabled = False
+    # After an error has ended a watch, kopf can hang in its own shutdown, and no longer heeds SIGTERM.
+    settings.process.ultimate_exiting_timeout = 10
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
     settings.networking.error_backoffs = itertools.repeat(RETRY_SECONDS)  # kopf's own run out in a minute.
