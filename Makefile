@@ -36,6 +36,10 @@ VENV := .venv/installed
 # With worksteal, no process is left alone with a row of slow tests at the end.
 PARALLEL := -n $(JOBS) --dist worksteal
 ON_CLUSTER := hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) --
+CLUSTER_IMAGES := $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE)
+# The cluster's tests mostly wait, so their files run side by side. Those that disturb the others run alone.
+SIDE_BY_SIDE := $(BIN)/pytest -n $(CLUSTER_JOBS) --dist loadfile -m "cluster and not exclusive"
+EXCLUSIVE := $(BIN)/pytest -m exclusive
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
 SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv \
   $(addprefix operator/rq_delayed_operator/manifests/redis_scripts/,backup restore suspend)
@@ -50,12 +54,21 @@ CLUSTER_NEEDS := cluster kubectl helm
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
 # All programs come before that, so that one message lists what is missing, and one micromamba runs at a time.
-# test-rq uses the time in which the cluster starts.
+# The cluster's exclusive tests mostly wait, so all that needs no cluster runs beside them.
 test:
 	hack/tools $(sort $(CLUSTER_NEEDS) $(LINT_NEEDS) $(LOCAL_NEEDS) $(OLDEST_PYTHON) $(NEWEST_PYTHON))
 	$(MAKE) --no-print-directory --jobs=2 release-image lint .venv-oldest/installed .venv-newest/installed
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest
-	$(MAKE) --no-print-directory --jobs=2 --old-file=release-image test-cluster test-rq
+	hack/cluster up $(CLUSTER_IMAGES)
+	trap 'hack/cluster down' EXIT; hack/cluster run $(SIDE_BY_SIDE) && \
+	  $(MAKE) --no-print-directory --jobs=2 finish-cluster without-cluster
+
+.PHONY: finish-cluster without-cluster
+finish-cluster:
+	hack/cluster run $(EXCLUSIVE)
+	hack/cluster down
+
+without-cluster:
+	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest test-rq
 
 lint: $(VENV)
 	hack/tools $(LINT_NEEDS)
@@ -107,19 +120,8 @@ test-fast: $(VENV)
 	$(BIN)/pytest $(PARALLEL) -m "not cluster and not slow" $(ARGS)
 
 test-cluster: $(VENV) release-image
-	hack/cluster with $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE) -- \
-	  $(MAKE) --no-print-directory on-cluster
-
-# The tests mostly wait, so files run side by side. Those that disturb the others come last, one at a time.
-# With ARGS, which may match only one of the two kinds, all run one at a time.
-.PHONY: on-cluster
-on-cluster:
-ifeq ($(ARGS),)
-	$(BIN)/pytest -n $(CLUSTER_JOBS) --dist loadfile -m "cluster and not exclusive"
-	$(BIN)/pytest -m exclusive
-else
-	$(BIN)/pytest -m cluster $(ARGS)
-endif
+	hack/cluster with $(CLUSTER_IMAGES) -- \
+	  $(if $(ARGS),$(BIN)/pytest -m cluster $(ARGS),sh -c '$(SIDE_BY_SIDE) && $(EXCLUSIVE)')
 
 chaos: $(VENV) releases
 	hack/tools redis-server

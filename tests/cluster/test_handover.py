@@ -87,6 +87,7 @@ def test_an_outage_that_fails_both_versions_blocks_no_release(namespace):
     wait_idle(namespace)
 
 
+@pytest.mark.exclusive
 def test_a_release_that_cannot_import_ends_the_same_way_whenever_the_operator_is_killed(namespace, operator):
     def kill_operator_at(*stages):
         def reached():

@@ -10,9 +10,9 @@ from rq_delayed_operator.protection import KEEP_OFF
 from support.cluster import CommandError, eventually, temporary_namespace
 from support.scaling import edit_pool, history, occupy_pods
 
-pytestmark = pytest.mark.exclusive
-
-SPARE, MAIN = "--selector=rq-delayed.io/spare-node", "--selector=!rq-delayed.io/spare-node"
+LABEL = "rq-delayed.io/spare-node"
+SPARE = f"--selector={LABEL}"
+ON_SPARE = {"podTemplate": {"spec": {"nodeSelector": {LABEL: "true"}, "tolerations": [{"key": LABEL}]}}}
 REDIS = "app-dq-redis-0"
 POOL = {
     "concurrency": 20,
@@ -20,7 +20,7 @@ POOL = {
     "protectAfterSeconds": 0,
     "autoscaling": {"minReplicas": 2, "maxReplicas": 2},
 }
-SPEC = {"timer": {"replicas": 1}, "workers": [POOL]}
+SPEC = {"timer": {"replicas": 1, **ON_SPARE}, "redis": {"managed": ON_SPARE}, "workers": [POOL], **ON_SPARE}
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,12 @@ def app():
     """A resource whose pods and volume are all on the spare node. The last test deletes it."""
     with temporary_namespace() as namespace:
         try:
+            # The taint keeps other tests' pods off it.
+            namespace.kubectl("taint", "nodes", SPARE, f"{LABEL}:NoSchedule", "--overwrite")
             namespace.kubectl("uncordon", SPARE)
-            namespace.kubectl("cordon", MAIN)
             namespace.deploy(**SPEC)
-            namespace.kubectl("uncordon", MAIN)
             yield namespace
         finally:
-            namespace.kubectl("uncordon", MAIN)
             namespace.kubectl("cordon", SPARE)
 
 

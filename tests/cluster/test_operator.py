@@ -1,7 +1,6 @@
 """What the operator does with a resource. The tests share one, and the last of them deletes it."""
 
 import json
-import time
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -30,23 +29,6 @@ def app():
         yield namespace
 
 
-def operator_writes(namespace):
-    """The API server's own count of applies and of new Secrets, which includes those that change nothing."""
-    lines = namespace.kubectl("get", "--raw", "/metrics").splitlines()
-    return [
-        line
-        for line in lines
-        if line.startswith("apiserver_request_total")
-        and ('verb="APPLY"' in line or ('verb="POST"' in line and 'resource="secrets"' in line))
-        and any(f'resource="{kind}"' in line for kind in [*CHILDREN.split(","), "delayedqueues", "secrets"])
-    ]
-
-
-def versions(namespace):
-    objects = namespace.list(f"delayedqueues,{CHILDREN},pods")
-    return {(obj["kind"], obj["metadata"]["name"]): obj["metadata"]["resourceVersion"] for obj in objects}
-
-
 def test_everything_runs_under_restricted_pod_security(app, operator):
     for namespace in (app, operator):
         with pytest.raises(CommandError, match="violates PodSecurity"):
@@ -55,19 +37,6 @@ def test_everything_runs_under_restricted_pod_security(app, operator):
     components = {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in pods}
     assert components == {"operator", "redis", "timer", "worker"}
     assert all(condition(pod, "Ready")["status"] == "True" for pod in pods)
-
-
-def test_a_second_pass_writes_nothing(app):
-    eventually(lambda: app.get("dq", "app")["status"]["pods"] == 1)
-    # The count is the whole cluster's, so earlier tests' resources must be gone.
-    eventually(lambda: len(app.kubectl("get", "dq", "--all-namespaces", "-o", "name").split()) == 1)
-    writes = operator_writes(app)
-    assert writes
-    app.kubectl("annotate", f"delayedqueues,{CHILDREN},pods", "--all", "example.com/wake=up")
-    before = versions(app)
-    time.sleep(6)  # Nothing to wait for: several readings, and longer than a status is held back.
-    assert versions(app) == before
-    assert operator_writes(app) == writes
 
 
 def test_kubectl_get_shows_the_jobs_and_the_pods(app):
@@ -147,22 +116,6 @@ def test_a_service_that_loses_its_address_is_mended_and_does_not_end_the_operato
     app.kubectl("patch", "service", "app-timer", "--type=merge", "-p", json.dumps({"spec": name_only}))
     eventually(lambda: app.get("service", "app-timer")["spec"].get("clusterIP"), timeout=20)
     assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in operator.list("pods")] == [0]
-
-
-def test_an_operator_with_only_a_role_takes_over_without_a_change_and_mends_children(app, operator):
-    # A reading may still hang on an address that the Service has lost. A new figure shows that none does.
-    scheduled = app.call("counts")["scheduled"]
-    app.call("schedule", 1, delay=7 * 86400)
-    eventually(lambda: app.get("dq", "app")["status"].get("scheduled") == scheduled + 1)
-    before = versions(app)
-    operator.install_chart("--set", f"watchNamespaces={{{app.name}}}")
-    try:
-        assert operator.list("clusterrolebindings", "app.kubernetes.io/name=rq-delayed") == []
-        app.kubectl("label", "service", "app-timer", "app.kubernetes.io/managed-by-")
-        eventually(lambda: len(app.list("services", "app.kubernetes.io/managed-by")) == 2)
-        assert {key for key, _ in versions(app).items() ^ before.items()} == {("Service", "app-timer")}
-    finally:
-        operator.install_chart("--reset-values")
 
 
 def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
@@ -279,7 +232,7 @@ def test_a_deleted_redis_secret_is_made_again_and_everything_restarts_with_it(ap
     eventually(lambda: not pods & {pod["metadata"]["uid"] for pod in app.list("pods")}, timeout=120)
     app.wait_ready()
     assert app.get("secret", "app-dq-redis")["data"]["password"] != password
-    assert app.call("counts")["scheduled"] == 4
+    assert app.call("counts")["scheduled"] == 3
 
 
 def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_its_jobs(app):
@@ -301,4 +254,4 @@ def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_it
 
     app.deploy(**SPEC)
     assert [event["event"] for event in app.call("events", held)] == ["start", "end"]
-    assert app.call("counts") == {"scheduled": 4, "waiting": 0, "running": 0, "finished": 1, "failed": 0}
+    assert app.call("counts") == {"scheduled": 3, "waiting": 0, "running": 0, "finished": 1, "failed": 0}

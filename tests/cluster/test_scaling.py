@@ -67,8 +67,9 @@ def test_a_backlog_grows_the_pool_which_then_shrinks_around_a_long_job(app):
     assert any(re.match(r"Pool default \d → 4: \d jobs? waiting", event) for event in scaling_events(app))
 
 
+@pytest.mark.exclusive
 def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(app, operator):
-    # The last test's long job still counts as steady work, which could start a third pod.
+    # An earlier test's long job still counts as steady work, which could start a third pod.
     wait_for_zero(app)
     edit_pool(app, maxReplicas=2)
     jobs = [start["job"] for start in occupy_pods(app, 2).values()]
@@ -79,7 +80,8 @@ def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(a
 
     operator.kubectl("delete", "pods", "--all")
     app.call("schedule", delay=7 * 86400)
-    eventually(lambda: pool(app).get("scheduled") == 101, timeout=90)
+    scheduled = app.call("counts")["scheduled"]
+    eventually(lambda: pool(app).get("scheduled") == scheduled, timeout=90)
     assert marks(app) == marked
 
     edit_pool(app, maxReplicas=2)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from support.scaling import history
 
 pytestmark = pytest.mark.exclusive
 
+CHILDREN = "deployments,statefulsets,services,poddisruptionbudgets"
 CRD = "delayedqueues.rq-delayed.io"
 
 
@@ -33,6 +35,48 @@ def held(app, operator):
 
 def pods(namespace):
     return {pod["metadata"]["uid"] for pod in namespace.list("pods")}
+
+
+def operator_writes(namespace):
+    """The API server's own count of applies and of new Secrets, which includes those that change nothing."""
+    lines = namespace.kubectl("get", "--raw", "/metrics").splitlines()
+    return [
+        line
+        for line in lines
+        if line.startswith("apiserver_request_total")
+        and ('verb="APPLY"' in line or ('verb="POST"' in line and 'resource="secrets"' in line))
+        and any(f'resource="{kind}"' in line for kind in [*CHILDREN.split(","), "delayedqueues", "secrets"])
+    ]
+
+
+def versions(namespace):
+    objects = namespace.list(f"delayedqueues,{CHILDREN},pods")
+    return {(obj["kind"], obj["metadata"]["name"]): obj["metadata"]["resourceVersion"] for obj in objects}
+
+
+def test_a_second_pass_writes_nothing(app):
+    eventually(lambda: app.get("dq", "app")["status"]["pods"] == 1)
+    # The count is the whole cluster's, so earlier tests' resources must be gone.
+    eventually(lambda: len(app.kubectl("get", "dq", "--all-namespaces", "-o", "name").split()) == 1)
+    writes = operator_writes(app)
+    assert writes
+    app.kubectl("annotate", f"delayedqueues,{CHILDREN},pods", "--all", "example.com/wake=up")
+    before = versions(app)
+    time.sleep(6)  # Nothing to wait for: several readings, and longer than a status is held back.
+    assert versions(app) == before
+    assert operator_writes(app) == writes
+
+
+def test_an_operator_with_only_a_role_takes_over_without_a_change_and_mends_children(app, operator):
+    before = versions(app)
+    operator.install_chart("--set", f"watchNamespaces={{{app.name}}}")
+    try:
+        assert operator.list("clusterrolebindings", "app.kubernetes.io/name=rq-delayed") == []
+        app.kubectl("label", "service", "app-timer", "app.kubernetes.io/managed-by-")
+        eventually(lambda: len(app.list("services", "app.kubernetes.io/managed-by")) == 2)
+        assert {key for key, _ in versions(app).items() ^ before.items()} == {("Service", "app-timer")}
+    finally:
+        operator.install_chart("--reset-values")
 
 
 def test_an_upgrade_updates_the_crd_and_restarts_no_pod_of_a_resource(app, held, operator, tmp_path):
