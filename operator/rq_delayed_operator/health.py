@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
 from typing import get_args
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, condition, has_old_pods, is_ready, seconds_so
+from rq_delayed_operator.observed import (
+    Observed,
+    condition,
+    has_old_pods,
+    is_ready,
+    seconds_since,
+    seconds_so,
+)
 from rq_delayed_operator.reasons import FromKubelet, Problem, Reason
 
 COMPONENTS = ("redis", "timer", "worker")
-START_SECONDS = 60
+OVERDUE_SECONDS = 60
 """A pod that is not ready after this long may never be, though it shows no fault."""
 SLOW_SECONDS = 15
 """A pod that is not ready after this long is worth a look at its Events."""
@@ -77,8 +83,7 @@ def faults_of(pods: Iterable[Object], deployments: Mapping[str, Object]) -> Iter
 
 def are_overdue(pods: Iterable[Object], now: float) -> bool:
     """Whether one has had its time to start."""
-    made = (datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) for pod in pods)
-    return any(now - each.timestamp() >= START_SECONDS for each in made)
+    return any(seconds_since(pod["metadata"]["creationTimestamp"], now) >= OVERDUE_SECONDS for pod in pods)
 
 
 def _command(pod: Object, container: str) -> list[str]:

@@ -16,8 +16,7 @@ from rq_delayed_operator.spec.resource import DelayedQueue, Spec
 _AMOUNTS = re.compile(
     r"\.(resources\.(requests|limits)\.|spec\.overhead\.|emptyDir\.sizeLimit$|resourceFieldRef\.divisor$)"
 )
-_IN_BYTES = ("memory", "ephemeral-storage", "storage", "sizeLimit")
-_LEAST_BYTES = 2**20
+_LEAST_BYTES = {"memory": 2**20, "ephemeral-storage": 1024, "storage": 1024, "sizeLimit": 1024}
 _MOST_CORES = 100_000
 
 
@@ -82,7 +81,8 @@ def _problems(value: Any, field: str) -> Iterator[Problem]:
             yield from _problems(item, f"{field}[{index}]")
     elif isinstance(value, dict):
         for name, item in value.items():
-            yield from _problems(item, f"{field}.{name}")
+            if name != "metadata":  # Its keys are free text, and may look like the path of an amount.
+                yield from _problems(item, f"{field}.{name}")
 
 
 def _is_port(value: Any) -> bool:
@@ -99,10 +99,10 @@ def _check_amount(field: str, value: Any) -> Problem | None:
             "InvalidSpec", f"{said}, which is no amount: write it like 512Mi, 2Gi or, for CPU, 500m"
         )
     amount = parse_quantity(text)  # type: ignore[no-untyped-call]
-    # Pods run with a request that is too small, or with a limit that is too large.
-    if resource in _IN_BYTES and 0 < amount < _LEAST_BYTES:
+    # Pods start with any other amount that is too small, and with a limit that is too large.
+    if 0 < amount < _LEAST_BYTES.get(resource, 0):
         message = f"{said}, which is {amount.normalize():f} bytes: write Mi for megabytes, as in 512Mi"
-        return Problem("TinyRequest" if ".requests." in field else "InvalidSpec", message)
+        return Problem("InvalidSpec" if field.endswith(".limits.memory") else "TinyAmount", message)
     if resource == "cpu" and ".requests." in field and amount > _MOST_CORES:
         return Problem("InvalidSpec", f"{said}, which is {amount:,.0f} cores: write it like 500m or 2")
     return None

@@ -27,6 +27,9 @@ DIGEST_ANNOTATION = f"{GROUP}/digest"
 CAUSE_ANNOTATION = f"{GROUP}/cause"
 TAG_REUSED_ANNOTATION = f"{GROUP}/tag-reused"
 
+# On the managed Redis's pod.
+NO_SHELL_ANNOTATION = f"{GROUP}/no-shell"
+
 HTTP_PORT = 9470
 START_SECONDS = 300
 """How long a pod may take to start."""
@@ -49,6 +52,7 @@ SERVICE = Kind("v1", "Service", "services")
 DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
+LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
 EVENT = Kind("v1", "Event", "events")
 
 CHILD_KINDS = (SERVICE, STATEFUL_SET, DEPLOYMENT, DISRUPTION_BUDGET)

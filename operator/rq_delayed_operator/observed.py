@@ -93,7 +93,11 @@ def is_ready(pod: Object) -> bool:
 def seconds_so(pod: Object, now: float) -> float:
     """For how long a pod has been ready, or has not been."""
     since = condition(pod, "Ready").get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
-    return now - datetime.fromisoformat(since).timestamp()
+    return seconds_since(since, now)
+
+
+def seconds_since(timestamp: str, now: float) -> float:
+    return now - datetime.fromisoformat(timestamp).timestamp()
 
 
 def is_seen(workload: Object) -> bool:

@@ -6,7 +6,15 @@ from itertools import chain
 from rq_delayed_operator import health, names
 from rq_delayed_operator.load import FailedReading, Load, Reading
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, condition, is_ready, is_up_to_date, seconds_so
+from rq_delayed_operator.observed import (
+    Observed,
+    condition,
+    container,
+    is_ready,
+    is_up_to_date,
+    seconds_since,
+    seconds_so,
+)
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout import report
 from rq_delayed_operator.rollout.plan import Plan
@@ -95,19 +103,32 @@ def _pools_out_of_work(spec: Spec, observed: Observed, load: Load, now: float) -
     for pool in spec.workers:
         pods = observed.live_pods("worker", pool.name)
         ready = [pod for pod in pods if is_ready(pod)]
-        if not observed.deployments(pool.name):
+        if not (deployments := observed.deployments(pool.name)):
             yield Problem("Progressing", f"Waiting for the Deployment of the pool {pool.name}")
-        if not any(seconds_so(pod, now) >= health.START_SECONDS for pod in ready or pods):
-            continue
-        if not ready:
-            yield _wait_for(f"the pool {pool.name}", pods, observed, now)
-        # Workers of the first release can be unlisted between two jobs.
-        elif load.versions is not None and not load.processes_on({pod["metadata"]["name"] for pod in pods}):
+        elif not ready:
+            if _seconds_unavailable(deployments, pods, now) >= health.OVERDUE_SECONDS:
+                yield _wait_for(f"the pool {pool.name}", pods, observed, now)
+        elif (
+            any(seconds_so(pod, now) >= health.OVERDUE_SECONDS for pod in ready)
+            and not load.processes_on({pod["metadata"]["name"] for pod in pods})
+            # Workers of the first release can be unlisted between two jobs. Only the timer tells its release.
+            and load.versions is not None
+            and all(container(each, "worker")["image"] == spec.image for each in deployments)
+        ):
             yield Problem(
                 "WorkersMissing",
                 f"The pods of the pool {pool.name} are ready, but the timer sees none of their workers: "
                 "do its args, envFrom or podTemplate name another Redis or key prefix?",
             )
+
+
+def _seconds_unavailable(deployments: Sequence[Object], pods: Sequence[Object], now: float) -> float:
+    """Pods alone would not tell: there may be none, or each may be evicted and replaced while it is young."""
+    states = (condition(each, "Available") for each in deployments if each["spec"]["replicas"])
+    lacking = [
+        seconds_since(each["lastTransitionTime"], now) for each in states if each.get("status") == "False"
+    ]
+    return max([0, *lacking, *(seconds_so(pod, now) for pod in pods)])
 
 
 def _is_rolled_out(workload: Object | None, *, enough: int) -> bool:

@@ -22,7 +22,7 @@ Failing = Literal[
     "Unschedulable",
     "WorkersMissing",
 ]
-Doubtful = Literal["NoHandover", "NoPool", "NotFiring", "OldPods", "QueueName", "TinyRequest"]
+Doubtful = Literal["NoHandover", "NoPool", "NotFiring", "OldPods", "QueueName", "TinyAmount"]
 """Of the conditions that warn, and leave the resource ready."""
 Well = Literal["Read", "Running", "Suspended"]
 Reason = Literal[Stalling, Routine, Unreadable, FromKubelet, Failing, Doubtful, Well]

@@ -13,6 +13,8 @@ PATIENCE_SECONDS = 5
 RETRY_STALLED_SECONDS = 10
 """What stands in a step's way, such as a policy or another object, is not watched."""
 LEAST_PAUSE_SECONDS, MOST_PAUSE_SECONDS = 0.1, 15
+PAUSE_PER_SECOND_TAKEN = 5
+"""A pass waits for its steps, so one that hangs, as on a webhook, may take only a sixth of the time."""
 WAIT_SECONDS = 2
 """The longest pause of a step that only waits for Kubernetes."""
 
@@ -22,13 +24,14 @@ class _Setback:
     problem: Problem
     first_at: float
     last_at: float
+    took: float
 
     @property
     def retry_at(self) -> float:
-        if self.problem.stalls:
-            return self.last_at + RETRY_STALLED_SECONDS
         most = WAIT_SECONDS if self.problem.reason == "Progressing" else MOST_PAUSE_SECONDS
-        return self.last_at + min(max((self.last_at - self.first_at) / 2, LEAST_PAUSE_SECONDS), most)
+        pause = min(max((self.last_at - self.first_at) / 2, LEAST_PAUSE_SECONDS), most)
+        pause = RETRY_STALLED_SECONDS if self.problem.stalls else pause
+        return self.last_at + max(pause, self.took * PAUSE_PER_SECOND_TAKEN if self.is_lasting else 0)
 
     @property
     def is_lasting(self) -> bool:
@@ -51,12 +54,15 @@ class Setbacks:
             for step, each in self._by_step.items()
         ]
 
+    def retry_at_of(self, step: str) -> float | None:
+        return self._by_step[step].retry_at if step in self._by_step else None
+
     def is_due(self, step: str, now: float) -> bool:
         return step not in self._by_step or self._by_step[step].retry_at <= now
 
-    def note_failure(self, step: str, problem: Problem, now: float) -> None:
+    def note_failure(self, step: str, problem: Problem, now: float, *, took: float = 0) -> None:
         before = self._by_step.get(step)
-        self._by_step[step] = _Setback(problem, before.first_at if before else now, now)
+        self._by_step[step] = _Setback(problem, before.first_at if before else now, now, took)
 
     def note_success(self, step: str) -> None:
         self._by_step.pop(step, None)

@@ -117,3 +117,13 @@ def test_suspend_waits_for_running_jobs_and_a_worker_that_outlives_the_backup_go
     resume(pod.redis)
     journal.wait("end", count=3)
     assert sorted(journal.names("end")) == ["running", "running", "waiting"]
+
+
+def test_suspend_waits_for_a_stock_workers_job_too(pod, rig, journal):
+    pod.queue.enqueue(jobs.gated, "running")
+    rig.stock("worker", env={"RQ_REDIS_URL": pod.url})
+    journal.wait("start")
+    suspend = pod.start("suspend")
+    assert suspend.stdout.readline() == b"Suspended. Jobs still running: 1\n"
+    journal.open()
+    assert pod.finish(suspend) == b"Suspended, and no job runs.\n"

@@ -104,6 +104,11 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
         finally:
             ledger(namespace, "STOP.touch()")
     acknowledged = producer.result()
+    in_another_database = 'REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -n 1 "$@"'
+    namespace.kubectl("exec", "cache-0", "--", "sh", "-c", in_another_database, "sh", "set", "theirs", "1")
+    with pytest.raises(AssertionError, match="db1:keys=1"):
+        shell.follow("replicaof")
+    namespace.kubectl("exec", "cache-0", "--", "sh", "-c", in_another_database, "sh", "del", "theirs")
     shell.follow("replicaof")
     own = {"urlSecretRef": {"name": "cache", "key": "url"}}
     (tmp_path / "shop.yaml").write_text(json.dumps(delayed_queue("shop", **SPEC, redis=own)))

@@ -71,3 +71,12 @@ def test_under_any_user_with_no_limit_redis_takes_half_of_the_node_and_no_backup
     with pytest.raises(CommandError, match="too big for the volume"):
         back_up_and_restore()
     assert ask(namespace, "append", "large", "y") == [str(3 * 2**20 + 2)]
+
+
+def test_an_image_with_no_shell_is_run_without_one(namespace):
+    no_shell = {"name": "redis", "env": [{"name": "PATH", "value": "/usr/local/bin"}]}
+    limits = {"limits": {"memory": "200Mi"}}
+    namespace.apply(with_redis(podTemplate={"spec": {"containers": [no_shell]}}, resources=limits))
+    ready_pod(namespace)
+    script = "REDISCLI_AUTH=$REDIS_PASSWORD redis-cli config get maxmemory"
+    assert str(100 * 2**20) in namespace.kubectl("exec", "app-dq-redis-0", "--", "/bin/sh", "-c", script)

@@ -24,7 +24,15 @@ STRICT = policies.validating(
     },
 )
 LIMITS = {
-    "LimitRange": {"limits": [{"type": "Container", "default": {"cpu": "1", "memory": "512Mi"}}]},
+    "LimitRange": {
+        "limits": [
+            {
+                "type": "Container",
+                "default": {"cpu": "1", "memory": "512Mi"},
+                "defaultRequest": {"cpu": "70m", "memory": "96Mi"},
+            }
+        ]
+    },
     "ResourceQuota": {
         "hard": {"requests.cpu": "1", "requests.memory": "2Gi", "limits.memory": "6Gi", "pods": "12"}
     },
@@ -63,6 +71,7 @@ def test_one_value_takes_the_example_from_refused_to_running_jobs(strict, operat
     strict.wait_ready("shop")
     pods = strict.list("pods") + operator.list("pods")
     assert {pod["spec"]["securityContext"]["runAsUser"] for pod in pods} == {ID}
+    assert strict.pods("worker", "shop")[0]["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "70m"
     strict.call("schedule", 3, job="write_a_temporary_file", name="shop")
     eventually(lambda: strict.call("counts", name="shop")["finished"] == 3)
     info = "import jobs; print(jobs.connection().info()['maxmemory'])"

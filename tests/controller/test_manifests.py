@@ -5,7 +5,8 @@ import pytest
 from rq_delayed_operator import manifests
 from rq_delayed_operator.manifests.merge import merge
 from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
-from rq_delayed_operator.observed import is_owned
+from rq_delayed_operator.observed import Observed, is_owned
+from rq_delayed_operator.surroundings import platform_of
 from support.controller import resource
 
 
@@ -273,12 +274,20 @@ def test_a_worker_gets_small_requests_unless_its_user_has_spoken_and_time_to_sta
     assert made["startupProbe"]["periodSeconds"] * made["startupProbe"]["failureThreshold"] == 300
 
 
+def test_a_namespaces_default_requests_win_over_ours():
+    limit_range = {"spec": {"limits": [{"type": "Container", "defaultRequest": {"memory": "2Gi"}}]}}
+    made = manifests.children(resource(), platform_of(Platform(), Observed("shop"), [limit_range]))[-1]
+    assert made["spec"]["template"]["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "50m"}}
+
+
 def test_a_probe_of_the_users_takes_the_place_of_ours_and_the_startup_probe_follows_it():
     own = {"exec": {"command": ["true"]}}
     made = container(podTemplate=worker_template(livenessProbe=own))
     assert made["livenessProbe"] == own | {"periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": 6}
     assert made["startupProbe"] == own | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 300}
     assert container(podTemplate=worker_template(startupProbe=own))["startupProbe"] == own
+    slow = container(podTemplate=worker_template(livenessProbe={"initialDelaySeconds": 900}))
+    assert slow["startupProbe"]["failureThreshold"] == 960
     assert "startupProbe" not in container(podTemplate=worker_template(livenessProbe=None))
 
 

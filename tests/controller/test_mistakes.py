@@ -65,3 +65,12 @@ def test_a_number_that_a_pod_cannot_hold_is_named(probe):
     template = {"spec": {"containers": [{"name": "timer", "livenessProbe": probe}]}}
     [found] = mistakes.find(resource(timer={"podTemplate": template}).spec)
     assert found.problem.message.startswith("spec.timer.podTemplate.spec.containers[0].livenessProbe.")
+
+
+def test_a_small_volume_and_an_annotation_that_looks_like_an_amount_are_no_mistakes():
+    template = {
+        "metadata": {"annotations": {"example.com/proxy.resources.limits.cpu": "none"}},
+        "spec": {"volumes": [{"name": "a", "emptyDir": {"sizeLimit": "512Ki"}}]},
+    }
+    spec = resource(podTemplate=template).spec
+    assert mistakes.find(spec) == mistakes.doubts(spec) == []

@@ -10,7 +10,7 @@ from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.reasons import Problem
 from support import manual
 from support.controller import process, reading, resource
-from support.observations import NOON, add_pod, conditions, report, rolled_out, set_pods
+from support.observations import NOON, add_pod, ago, conditions, report, rolled_out, set_pods
 
 SHOP = resource()
 IDLE = reading(SHOP.spec)
@@ -96,6 +96,15 @@ def test_a_pool_none_of_whose_pods_works_ends_ready_though_its_spec_had_rolled_o
     assert ready(observed, load)[0] == "True"
     add_pod(observed, **pod)
     assert ready(observed, load)[1] == reason
+
+
+@pytest.mark.parametrize(("seconds", "reason"), [(59, "Running"), (60, "Progressing")])
+def test_a_pool_whose_pods_never_get_old_ends_ready_too(observed, seconds, reason):
+    ready(observed)
+    set_pods(pool(observed), 1, ready=0)
+    unavailable = {"type": "Available", "status": "False", "lastTransitionTime": ago(seconds)}
+    pool(observed)["status"]["conditions"] = [unavailable]
+    assert ready(observed)[1] == reason
 
 
 def test_one_pod_that_works_keeps_a_pool_ready_and_no_deployment_does_not(observed):

@@ -85,3 +85,9 @@ def test_one_failed_reading_does_not_count_however_long_it_took():
         readings.add(each, at)
         seen.append(readings.current)
     assert seen == [good] * 5 + [failed, good]
+
+
+def test_a_step_that_hangs_before_it_is_refused_takes_a_sixth_of_the_time():
+    setbacks = Setbacks()
+    setbacks.note_failure("step", REJECTED, 10, took=10)
+    assert setbacks.retry_at == 60

@@ -185,7 +185,7 @@ class World:
     def _version(self, image, release):
         pods = tuple(Pod(pod.name, self.is_ready(release, pod), pod.mark) for pod in release.pods)
         has_started = any(self.now - pod.born >= START_SECONDS for pod in release.pods)
-        is_overdue = any(self.now - pod.born >= health.START_SECONDS for pod in release.pods)
+        is_overdue = any(self.now - pod.born >= health.OVERDUE_SECONDS for pod in release.pods)
         return Version(
             deployment=image,
             name=release.name,

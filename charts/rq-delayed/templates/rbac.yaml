@@ -48,6 +48,10 @@ rules:
 - apiGroups: [""]
   resources: [events]
   verbs: [list, create]
+# A namespace's default requests win over the operator's.
+- apiGroups: [""]
+  resources: [limitranges]
+  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -1,5 +1,6 @@
 """Brings a resource's children in line with their manifests. Each child is a step of its own."""
 
+import asyncio
 import logging
 import secrets
 from collections.abc import Sequence
@@ -48,11 +49,10 @@ class Children:
             with self.steps.confine(f"Making Secret {names.redis_name(self.observed.name)}") as is_due:
                 if is_due:
                     await self._create_secret(redis.secret(resource, secrets.token_hex(24)))
-        for manifest in wanted:
-            kind = KINDS[manifest["kind"]]
-            with self.steps.confine(f"{title(manifest, kind)} (from {children.source(manifest)})") as is_due:
-                if is_due and not children.is_held_back(manifest, mistakes):
-                    await self._apply(resource, kind, manifest)
+        pools = [each for each in wanted if names.POOL_LABEL in each["metadata"]["labels"]]
+        for manifest in wanted[: len(wanted) - len(pools)]:
+            await self._step(resource, manifest, mistakes)
+        await asyncio.gather(*(self._step(resource, manifest, mistakes) for manifest in pools))
         for kind, live in children.surplus(wanted, self.observed):
             with self.steps.confine(f"Deleting {title(live, kind)}") as is_due:
                 if is_due:
@@ -61,6 +61,12 @@ class Children:
                     log.info("%s: deleted %s", self.steps.label, title(live, kind))
         titles = {title(manifest, KINDS[manifest["kind"]]) for manifest in wanted}
         self._applied = {what: applied for what, applied in self._applied.items() if what in titles}
+
+    async def _step(self, resource: DelayedQueue, manifest: Object, mistakes: Sequence[Mistake]) -> None:
+        kind = KINDS[manifest["kind"]]
+        with self.steps.confine(f"{title(manifest, kind)} (from {children.source(manifest)})") as is_due:
+            if is_due and not children.is_held_back(manifest, mistakes):
+                await self._apply(resource, kind, manifest)
 
     async def _apply(self, resource: DelayedQueue, kind: Kind, manifest: Object) -> None:
         name, what = manifest["metadata"]["name"], title(manifest, kind)

@@ -24,11 +24,13 @@ from rq_delayed_operator.rollout import timer
 from rq_delayed_operator.spec.resource import DelayedQueue
 from rq_delayed_operator.spec.status import Status
 from rq_delayed_operator.status import Findings
+from rq_delayed_operator.surroundings import platform_of
 
 RESYNC_SECONDS = 60
 """Everything is read again this often, because a watch can miss a deletion."""
 WARNINGS_SECONDS, WARNINGS_OBJECTS = 10, 2
 """How often Events are read, and for how many objects: each list walks all those of the namespace."""
+_OBSERVING = "Reading the resource and its children"
 
 
 class Reconciler:
@@ -39,7 +41,8 @@ class Reconciler:
         self.resource: DelayedQueue | None = None
         self.stale: set[Kind] = set(names.WATCHED_KINDS)
         """The kinds to read again in the next pass."""
-        self._api, self._name, self.uid, self._platform = api, name, uid, platform
+        self._api, self._name, self.uid, self._chart = api, name, uid, platform
+        self._limit_ranges: list[Object] = []
         label = f"{api.namespace}/{name}"
         self._steps, self._announcer = Steps(label), Announcer(api, name, uid)
         self._children = Children(api, self.observed, platform, self._steps, self._announcer)
@@ -62,7 +65,9 @@ class Reconciler:
     @property
     def retry_at(self) -> float:
         """When a step that has failed needs a pass, by the monotonic clock."""
-        return min(self._steps.setbacks.retry_at, self._reporter.steps.setbacks.retry_at)
+        # No other step is taken before that one has succeeded.
+        acting = self._steps.setbacks.retry_at_of(_OBSERVING) or self._steps.setbacks.retry_at
+        return min(acting, self._reporter.steps.setbacks.retry_at)
 
     async def run_once(self, reading: Reading | FailedReading | None) -> None:
         """Raises nothing but `Gone`."""
@@ -72,18 +77,19 @@ class Reconciler:
         if any(fleet.retiring for fleet, _ in self._scaler.pools.values()):
             self.stale.add(names.POD)  # Too much rests on them to trust a watch that may lag.
         if has_changed := bool(self.stale):
-            with self._steps.confine("Reading the resource and its children") as is_due:
+            with self._steps.confine(_OBSERVING) as is_due:
                 if is_due:
                     await self._observe()
         if self.resource and not self.stale:
             await self._act(self.resource, reading, has_changed=has_changed)
             await self._look_for_trouble(reading, has_changed=has_changed)
-        self._steps.setbacks.forget(due_by=began)
+            self._steps.setbacks.forget(due_by=began)
         if self.observed.objects[names.DELAYED_QUEUE]:  # Else it has yet to be read.
             await self._reporter.report(self._findings(reading))
         await self._announcer.flush()
 
     async def _observe(self) -> None:
+        is_resync = self.stale.issuperset(names.WATCHED_KINDS)
         kinds, selector = list(self.stale - {names.DELAYED_QUEUE}), f"{names.NAME_LABEL}={self._name}"
         finds = (self._api.find(kind, labelSelector=selector) for kind in kinds)
         lists = await asyncio.gather(*finds, return_exceptions=True)
@@ -103,12 +109,30 @@ class Reconciler:
                 for obj in found
                 if kind is names.POD or is_owned(obj, name=self._name, uid=self.uid)
             }
+        if is_resync:
+            self._limit_ranges = await self._find_limit_ranges()
+        if (
+            platform := platform_of(self._chart, self.observed, self._limit_ranges)
+        ) != self._children.platform:
+            self._children.platform = platform
+            self._work_out_names()
         self.stale.clear()
+
+    async def _find_limit_ranges(self) -> list[Object]:
+        try:
+            return await self._api.find(names.LIMIT_RANGE)
+        except ApiError as error:
+            if error.is_refusal:  # under a Role that was written by hand for an earlier release
+                return []
+            raise
+
+    def _work_out_names(self) -> None:
+        if self.resource:
+            self.observed.wanted = manifests.pool_deployments(self.resource, self._children.platform)
 
     def _read_spec(self, stored: Object) -> None:
         self.resource, self._mistakes = mistakes.read(stored)
-        if self.resource:
-            self.observed.wanted = manifests.pool_deployments(self.resource, self._platform)
+        self._work_out_names()
         self._generation = stored["metadata"]["generation"]
         self._steps.setbacks.forget()  # What went wrong with the last spec says nothing of this one.
 

@@ -1,5 +1,6 @@
 """Carries out the decisions on scaling and rollouts. Each pool is a step of its own."""
 
+import asyncio
 import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -17,6 +18,7 @@ from rq_delayed_operator.rollout.plan import Plan, plan
 from rq_delayed_operator.rollout.versions import serving_fleet, versions_of, whole_fleet
 from rq_delayed_operator.scaling.decision import Decision, Memory, decide
 from rq_delayed_operator.scaling.fleet import Fleet
+from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import Spec
 
 
@@ -32,28 +34,37 @@ class Scaler:
     """The same, for those that have versions to tell apart."""
 
     async def scale(self, spec: Spec, reading: Reading | FailedReading | None) -> None:
-        load = reading.load if isinstance(reading, Reading) else None
         earlier, self.pools, self.rollouts = self.pools, {}, {}
+        work = []
         for pool in spec.workers:
-            with self.steps.confine(f"Scaling the pool {pool.name}") as is_due:
-                now = time.time()
-                if not (versions := versions_of(self.observed, pool.name, now)):
-                    continue
+            with self.steps.confine(f"Planning the pool {pool.name}"):
                 memory = earlier[pool.name][1].memory if pool.name in earlier else Memory()
-                decision = decide(pool, spec.workers, serving_fleet(versions), reading, memory)
-                planned = plan(pool, versions, decision.replicas, load, now)
-                self.pools[pool.name] = (whole_fleet(versions), decision)
-                if pool.strategy.type == "Handover" or len(versions) > 1:
-                    self.rollouts[pool.name] = planned
-                if is_due and (
-                    due := list(writes(pool.name, versions, planned, decision, reading, self.observed, now))
-                ):
-                    for write in due:
-                        await self._write(write)
-                    self.pools[pool.name] = (
-                        whole_fleet(versions_of(self.observed, pool.name, now)),
-                        decision,
-                    )
+                if due := self._plan(pool, spec, reading, memory):
+                    work.append(self._carry_out(pool.name, due))
+        if work:
+            await asyncio.gather(*work)
+
+    def _plan(
+        self, pool: Pool, spec: Spec, reading: Reading | FailedReading | None, memory: Memory
+    ) -> list[Write]:
+        now, load = time.time(), reading.load if isinstance(reading, Reading) else None
+        if not (versions := versions_of(self.observed, pool.name, now)):
+            return []
+        decision = decide(pool, spec.workers, serving_fleet(versions), reading, memory)
+        planned = plan(pool, versions, decision.replicas, load, now)
+        self.pools[pool.name] = (whole_fleet(versions), decision)
+        if pool.strategy.type == "Handover" or len(versions) > 1:
+            self.rollouts[pool.name] = planned
+        return list(writes(pool.name, versions, planned, decision, reading, self.observed, now))
+
+    async def _carry_out(self, pool: str, due: list[Write]) -> None:
+        with self.steps.confine(f"Scaling the pool {pool}") as is_due:
+            for write in due if is_due else ():
+                await self._write(write)
+            self.pools[pool] = (
+                whole_fleet(versions_of(self.observed, pool, time.time())),
+                self.pools[pool][1],
+            )
 
     async def _write(self, write: Write) -> None:
         objects = self.observed.objects

@@ -35,13 +35,17 @@ class Steps:
     @contextmanager
     def confine(self, step: str) -> Iterator[bool]:
         """Yields whether the step may call the API server: after a failure it pauses."""
-        is_due = self.setbacks.is_due(step, time.monotonic())
+        began = time.monotonic()
+        is_due = self.setbacks.is_due(step, began)
         try:
             yield is_due
         except Gone:
             raise
         except Exception as error:
-            self.setbacks.note_failure(step, problem_of(step, error), time.monotonic())
+            now = time.monotonic()
+            # While the API server is away every step hangs, and none should be slow to come back for that.
+            took = now - began if isinstance(error, ApiError) else 0
+            self.setbacks.note_failure(step, problem_of(step, error), now, took=took)
             self._record(step, error)
         else:
             if is_due:

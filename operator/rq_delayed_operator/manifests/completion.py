@@ -1,6 +1,7 @@
 """What a pod gets only if its user's templates, once merged, have left the need for it."""
 
 from rq_delayed_operator.manifests.merge import handlers_of, merge
+from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import START_SECONDS, Object
 
 WORKER_REQUESTS = {"cpu": "50m", "memory": "64Mi"}
@@ -9,12 +10,13 @@ TMP_VOLUME = "rq-delayed-tmp"
 DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 
 
-def with_requests(template: Object, container: str) -> Object:
+def with_requests(template: Object, container: str, platform: Platform) -> Object:
     """A pod that requests nothing gets no CPU on a busy node, and is killed for missing its probes."""
     ours = _find(template, container)
-    if not ours or ours.get("resources") or template["spec"].get("resources"):
+    requests = {name: each for name, each in WORKER_REQUESTS.items() if name not in platform.default_requests}
+    if not (ours and requests) or ours.get("resources") or template["spec"].get("resources"):
         return template
-    return _add(template, {"name": container, "resources": {"requests": WORKER_REQUESTS}})
+    return _add(template, {"name": container, "resources": {"requests": requests}})
 
 
 def with_startup_probe(template: Object, container: str) -> Object:
@@ -23,7 +25,13 @@ def with_startup_probe(template: Object, container: str) -> Object:
     liveness, theirs = ours.get("livenessProbe"), ours.get("startupProbe") or {}
     if not (isinstance(liveness, dict) and isinstance(theirs, dict)) or handlers_of(theirs):
         return template
-    patient = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": START_SECONDS}
+    delay, period, tries, timeout = (
+        value if isinstance(value := liveness.get(name), int) else 0
+        for name in ("initialDelaySeconds", "periodSeconds", "failureThreshold", "timeoutSeconds")
+    )
+    # Never less patient than the liveness probe, which its user may have set for a slow start.
+    seconds = max(START_SECONDS, delay + period * tries)
+    patient = {"periodSeconds": 1, "timeoutSeconds": max(5, timeout), "failureThreshold": seconds}
     return _add(template, {"name": container, "startupProbe": handlers_of(liveness) | patient | theirs})
 
 

@@ -98,7 +98,7 @@ def workers(
         overrides=[ca_volume(resource, "worker"), resource.spec.pod_template, pool.pod_template],
     )
     if pool.resources is None:
-        template = completion.with_requests(template, "worker")
+        template = completion.with_requests(template, "worker", platform)
     for complete in (completion.with_startup_probe, completion.with_writable_tmp, sigterm.never_lost):
         template = complete(template, "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas

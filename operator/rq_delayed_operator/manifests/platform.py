@@ -1,4 +1,4 @@
-"""What the chart decides for the pods of every resource."""
+"""What the chart and the cluster decide for a resource's pods."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,3 +21,6 @@ class SecurityProfile(StrEnum):
 class Platform:
     redis_image: str = "redis:8.2"
     security: SecurityProfile = SecurityProfile.DEFAULT
+    default_requests: frozenset[str] = frozenset()
+    """What a LimitRange of the namespace requests for a container that doesn't, such as memory."""
+    redis_has_shell: bool = True

@@ -1,6 +1,9 @@
 """The managed Redis."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+
+from kubernetes.utils.quantity import parse_quantity
 
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests import redis_commands, redis_restart, redis_stop
@@ -63,6 +66,7 @@ def managed_redis(
     overrides = [
         redis_commands.mounted(resource, PORT),
         redis_stop.after_workers(resource),
+        {} if platform.redis_has_shell else _without_shell(managed),
         managed.pod_template,
     ]
     template = pod_template(resource, selector, platform, container=container, spec=pod, overrides=overrides)
@@ -98,6 +102,30 @@ def _references(pods: Sequence[Object]) -> list[Object]:
     return [
         {**names.POD.header, "name": pod["metadata"]["name"], "uid": pod["metadata"]["uid"]} for pod in pods
     ]
+
+
+def _without_shell(managed: ManagedRedis) -> Object:
+    """For a distroless image. It gets a maxmemory only from a limit that the spec names."""
+    settings = {
+        "requirepass": "$(REDIS_PASSWORD)",
+        "appendonly": "yes",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    with suppress(ValueError, ArithmeticError, LookupError, TypeError):  # The status names a bad amount.
+        limit = parse_quantity((managed.resources.limits or {})["memory"])  # type: ignore[no-untyped-call]
+        settings["maxmemory"] = str(int(limit / 2))
+    flags = [word for setting, value in settings.items() for word in (f"--{setting}", value)]
+    container = {
+        "name": "redis",
+        "command": ["redis-server", *flags],
+        "startupProbe": None,
+        "lifecycle": None,
+    }
+    return {
+        "metadata": {"annotations": {names.NO_SHELL_ANNOTATION: "true"}},
+        "spec": {"containers": [container]},
+    }
 
 
 def _container(secret_name: str, managed: ManagedRedis, image: str) -> Object:

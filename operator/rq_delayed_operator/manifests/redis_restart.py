@@ -30,6 +30,7 @@ def only_if_asked(
         managed.resources.requests or {},
         managed.resources.limits or {},
         managed.pod_template,
+        *([] if platform.redis_has_shell else ["no shell"]),
     ]
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
     template = wanted["spec"]["template"]
