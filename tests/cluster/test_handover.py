@@ -96,7 +96,7 @@ def test_a_release_that_cannot_import_ends_the_same_way_whenever_the_operator_is
             now = [each["metadata"].get("annotations", {}).get("rq-delayed.io/stage") for each in deployments]
             return now[-len(stages) :] == list(stages)
 
-        eventually(reached, interval=0, timeout=90)
+        eventually(reached, interval=0.05, timeout=90)
         operator.kubectl("delete", "pods", "--all", "--force", "--grace-period=0")
 
     [good_pod] = worker_names(namespace)

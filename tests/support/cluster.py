@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import api
 from support.waiting import wait_for
 
 CHART = Path(__file__).parents[2] / "charts" / "rq-delayed"
@@ -102,9 +103,13 @@ class Namespace:
 
     def get(self, kind, name):
         """The object, or None if there is none."""
+        if kind in api.PATHS:
+            return api.read(setting("KUBECONFIG"), self.name, kind, name)
         return json.loads(self.kubectl("get", kind, name, "--ignore-not-found", "-o", "json") or "null")
 
     def list(self, kind, selector=""):
+        if kind in api.PATHS:
+            return api.read(setting("KUBECONFIG"), self.name, kind, labelSelector=selector)["items"]
         return json.loads(self.kubectl("get", kind, "--selector", selector, "-o", "json"))["items"]
 
     def pods(self, component, name="app"):
@@ -143,7 +148,7 @@ class Namespace:
     def told(self, reason, name="app"):
         """The messages of a DelayedQueue's Events, oldest first."""
         selector = f"involvedObject.kind=DelayedQueue,involvedObject.name={name},reason={reason}"
-        events = json.loads(self.kubectl("get", "events", "--field-selector", selector, "-o", "json"))
+        events = api.read(setting("KUBECONFIG"), self.name, "events", fieldSelector=selector)
         return [event["message"] for event in events["items"]]
 
     def refusal(self, *args, stdin=None):
