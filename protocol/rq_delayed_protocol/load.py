@@ -28,8 +28,38 @@ WarningReason = Literal["EvictionPolicy", "RedisFull", "RedisNearlyFull", "RqSch
 
 
 @dataclass(frozen=True, kw_only=True)
+class Flow(Record):
+    """A queue's rules as they are in force, and what they hold back."""
+
+    held_by: Name | None = None
+    """Why its jobs don't start: paused, snoozed, concurrency, rate or keys."""
+    opens_in: Seconds | None = 0
+    """Until its pause, its snooze and its rate let a job start. None for a pause with no end."""
+    paused_by: Annotated[list[Name], at_most(MAX_NOTES)] = field(default_factory=list)
+    """The resource, a hand, or both."""
+    rate: Name | None = None
+    starts_per_second: Seconds | None = None
+    concurrency: Count | None = None
+    key_rate: Name | None = None
+    key_concurrency: Count | None = None
+    by_hand: Annotated[list[Name], at_most(MAX_NOTES)] = field(default_factory=list)
+    """Those of the four limits that a person has set or lifted, over what the resource says."""
+    keys: Count = 0
+    """Those with jobs waiting."""
+    keys_with_own_limits: Count = 0
+    key_slots: Seconds | None = None
+    """An estimate of the most slots that the keys' limits let the waiting and the due jobs fill."""
+
+    @property
+    def has_rules(self) -> bool:
+        limits = (self.rate, self.concurrency, self.key_rate, self.key_concurrency, self.keys_with_own_limits)
+        return bool(self.paused_by or any(limits))
+
+
+@dataclass(frozen=True, kw_only=True)
 class QueueLoad(Record):
     waiting: Count
+    """With those that its flow holds back."""
     oldest_wait_seconds: Time = 0
     scheduled: Count
     running: Count
@@ -44,6 +74,8 @@ class QueueLoad(Record):
     run_seconds: Seconds
     last_crash: Message | None = None
     """What ended the process of the job that was last recovered from a crash, and on which pod."""
+    flow: Flow | None = None
+    """None for a queue with no rules and no keyed jobs."""
 
     @property
     def attempts(self) -> int:

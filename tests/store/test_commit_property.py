@@ -7,7 +7,7 @@ from rq import Queue, RateLimit
 from rq.job import Dependency
 
 from rq_delayed.outages import Trouble
-from rq_delayed.outcomes import FOREVER, LONGEST_SECONDS, Kind, Outcome, Result, ResultType
+from rq_delayed.outcomes import FOREVER, LONGEST_SECONDS, RUN_AGAIN, Kind, Outcome, Result, ResultType
 from rq_delayed.store import large_values
 from rq_delayed.store.commits import commit_request
 from rq_delayed.store.leases import Lease, Terms
@@ -62,11 +62,11 @@ def outcomes(draw):
     result = (
         Result(ResultType.SUCCESSFUL, draw(st.sampled_from([None, b"small", LARGE])), keep) if keep else None
     )
-    runs_again = kind in (Kind.RETRIED, Kind.REPEATED)
+    runs_again = kind in RUN_AGAIN
     return Outcome(
         kind=kind,
         ended=2e9,
-        keep=None if kind is Kind.RETRIED else keep,
+        keep=None if kind in (Kind.RETRIED, Kind.SNOOZED) else keep,
         result=result,
         fields={b"description": draw(st.sampled_from([b"changed", LARGE]))},
         delay=draw(st.sampled_from([0, 0.5, LONGEST_SECONDS])) if runs_again else 0,

@@ -6,6 +6,8 @@ TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker'
 if TYPE_CHECKING:
     from rq_delayed.checkpoints import checkpoint, draining, last_checkpoint
     from rq_delayed.client import DelayedQueue
+    from rq_delayed.retries import backoff
+    from rq_delayed.snoozing import Snooze
     from rq_delayed.state import lifespan_state
 
 __all__ = [
@@ -13,7 +15,9 @@ __all__ = [
     "Interrupted",
     "JobCrashedError",
     "JobInterruptedError",
+    "Snooze",
     "TooLateError",
+    "backoff",
     "checkpoint",
     "draining",
     "last_checkpoint",
@@ -22,6 +26,8 @@ __all__ = [
 # Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
 _IMPORTED_ON_USE = {
     "DelayedQueue": "client",
+    "Snooze": "snoozing",
+    "backoff": "retries",
     "checkpoint": "checkpoints",
     "draining": "checkpoints",
     "last_checkpoint": "checkpoints",

@@ -1,15 +1,25 @@
 """The Python API for producers."""
 
 from collections.abc import Iterable
+from copy import copy
 from datetime import datetime, timedelta
+from typing import Any, Self
+from uuid import UUID
 
 import rq.utils
 from redis.client import Pipeline
 from rq.job import Job
 from rq.queue import EnqueueData
 
-from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.durations import as_duration
+from rq_delayed.limits import UNCHANGED, as_limits
+from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
+from rq_delayed.rq_adapter.labels import as_label
+from rq_delayed.store import flows
 from rq_delayed.store.scheduling import reschedule
+
+Label = str | int | UUID
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 def _due(when: datetime | timedelta, now: datetime) -> datetime:
@@ -20,7 +30,7 @@ def _due(when: datetime | timedelta, now: datetime) -> datetime:
     return when
 
 
-class DelayedQueue(PreciseQueue):
+class DelayedQueue(KeyedQueue):
     """An `rq.Queue` whose `enqueue_in` and `enqueue_at` keep milliseconds.
 
     A job's `ttl` starts when it is due, not when it is scheduled.
@@ -45,3 +55,58 @@ class DelayedQueue(PreciseQueue):
         due = _due(when, rq.utils.now())
         reschedule(self.connection, job if isinstance(job, str) else job.id, due)
         return due
+
+    def with_key(self, key: Label) -> Self:
+        """This queue, with that key on every job that it makes. The keys of one queue take turns."""
+        keyed = copy(self)
+        keyed._job_key = as_label("a key", key)
+        return keyed
+
+    def debounce(
+        self,
+        name: Label,
+        delay: timedelta | float,
+        f: Any,
+        /,
+        *args: Any,
+        max_wait: timedelta | float | None = None,
+        **kwargs: Any,
+    ) -> Job:
+        """Runs `f` once, `delay` after the last call with this name, and with that call's arguments.
+
+        With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options.
+        """
+        wait = as_duration("delay", delay)
+        longest = None if max_wait is None else as_duration("max_wait", max_wait, least=_MILLISECOND)
+        return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
+
+    def pause(self, duration: timedelta | float | None = None) -> None:
+        """No job starts once this has returned, for `duration` or until `resume`. Running jobs finish."""
+        length = None if duration is None else as_duration("duration", duration, least=_MILLISECOND)
+        flows.pause(self.connection, self.name, length)
+
+    def resume(self) -> bool:
+        """Ends a `pause`, and a snooze of the whole queue. Returns False if the resource still pauses it."""
+        return not flows.resume(self.connection, self.name)
+
+    def limit(
+        self,
+        *,
+        rate: str | None = UNCHANGED,
+        concurrency: int | None = UNCHANGED,
+        key: Label | None = None,
+        per_key: bool = False,
+    ) -> None:
+        """Limits the starts, such as "10/s", and the jobs that run at once, over all workers.
+
+        They are the whole queue's, one `key`'s, or with `per_key` each key's. None lifts a limit. What is
+        set here wins over the resource until `clear_limits`.
+        """
+        if per_key and key is not None:
+            raise ValueError("give either key or per_key")
+        limits = as_limits(rate, concurrency, per_key=per_key)
+        flows.set_limits(self.connection, self.name, limits, None if key is None else as_label("a key", key))
+
+    def clear_limits(self, key: Label | None = None) -> None:
+        """Removes all that `limit` has set, or only one key's own limits. The resource's then hold again."""
+        flows.clear_limits(self.connection, self.name, None if key is None else as_label("a key", key))

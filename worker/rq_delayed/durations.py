@@ -35,3 +35,15 @@ def parse_duration(text: str) -> timedelta:
     if seconds > LONGEST.total_seconds():
         raise ValueError(f"{written!r} is longer than 100 years")
     return timedelta(microseconds=int(seconds * 1_000_000))
+
+
+def as_duration(what: str, value: object, *, least: timedelta | None = timedelta(0)) -> timedelta:
+    """For an argument of the Python API, which takes a timedelta or a number of seconds."""
+    if isinstance(value, bool) or not isinstance(value, timedelta | int | float):
+        raise TypeError(f"{what} is a timedelta or a number of seconds, not {value!r}")
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not abs(seconds) <= LONGEST.total_seconds():
+        raise ValueError(f"{what} must be within 100 years, and is {value!r}")
+    if least is not None and seconds < least.total_seconds():
+        raise ValueError(f"{what} must be at least {least.total_seconds():g} s, and is {seconds:g} s")
+    return timedelta(seconds=seconds)

@@ -17,8 +17,12 @@ class Kind(StrEnum):
     REPEATED = "repeated"  # finished, and runs again
     FAILED = "failed"
     RETRIED = "retried"  # failed, and runs again
+    SNOOZED = "snoozed"  # neither, and runs again
     STOPPED = "stopped"
     PUT_BACK = "put_back"  # never ran, and waits for a worker that can import it
+
+
+RUN_AGAIN = (Kind.REPEATED, Kind.RETRIED, Kind.SNOOZED)
 
 
 class ResultType(IntEnum):
@@ -54,6 +58,7 @@ class Outcome:
     fields: Mapping[bytes, bytes] = field(default_factory=dict)  # what changes in the job's hash
     delay: float = 0  # until it runs again
     at_front: bool = False
+    hold: str | None = None  # what else waits for that long: its key, or its queue
     error: str | None = None  # the traceback, of a failure that counts against the worker's version
     lacks_code: bool = False  # this worker could not import the job
     # Written as far as Redis allows, and never rejected.
@@ -73,7 +78,7 @@ class Outcome:
     @property
     def status(self) -> str:
         """RQ's word for the job once this is recorded."""
-        if self.kind in (Kind.REPEATED, Kind.RETRIED):
+        if self.kind in RUN_AGAIN:
             return "scheduled" if self.delay else "queued"
         return "scheduled" if self.kind is Kind.PUT_BACK else self.kind.value
 

@@ -65,14 +65,22 @@ class Inspector:
     def count(self, state: str, queue: str) -> int:
         key = _key(state, queue)
         if state == "waiting":
-            return int(self._redis.llen(key))
+            return int(self._redis.llen(key)) + self._sorted(queue)
         return int(self._redis.zcard(key)) - self._expired(state, queue)
 
     def ids(self, state: str, queue: str, start: int, stop: int) -> list[str]:
         """In the order in which they will run, or expire."""
         key = _key(state, queue)
         if state == "waiting":
-            return list(map(text, self._redis.lrange(key, start, stop - 1)))
+            in_lanes = self._sorted(queue)
+            unsorted = (
+                self._redis.lrange(key, max(0, start - in_lanes), stop - in_lanes - 1)
+                if stop > in_lanes
+                else []
+            )
+            return (self._ids_in_lanes(queue, start, stop) if start < in_lanes else []) + list(
+                map(text, unsorted)
+            )
         # A job that is kept for ever may have a negative score, and so rank before the expired ones.
         kept, expired = self._redis.zcount(key, "-inf", "(0"), self._expired(state, queue)
         spans = ((start, min(stop, kept)), (max(start, kept) + expired, stop + expired))
@@ -168,6 +176,37 @@ class Inspector:
         for lease in self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf"):
             reads.hmget(f"{keys.OURS}lease:{text(lease)}", "terms", "problem")
         return {json.loads(terms)["name"]: text(problem) for terms, problem in reads.execute() if problem}
+
+    def workers_with(self, feature: str) -> set[str]:
+        reads = self._redis.pipeline(transaction=False)
+        for lease in self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf"):
+            reads.hget(f"{keys.OURS}lease:{text(lease)}", "terms")
+        all_terms = map(json.loads, filter(None, reads.execute()))
+        return {terms["name"] for terms in all_terms if feature in terms.get("features", ())}
+
+    def _sorted(self, queue: str) -> int:
+        return int(self._redis.hget(raw(keys.flow(queue)), "sorted") or 0)
+
+    def _ids_in_lanes(self, queue: str, start: int, stop: int) -> list[str]:
+        """Key by key, in the order of their turns."""
+        ids: list[str] = []
+        first, passed = 0, 0
+        while passed < stop and (
+            turns := self._redis.zrange(raw(keys.turns(queue)), first, first + IDS_PER_READ - 1)
+        ):
+            lanes, reads = (
+                [raw(keys.lane(queue, text(key))) for key in turns],
+                self._redis.pipeline(transaction=False),
+            )
+            for lane in lanes:
+                reads.zcard(lane)
+            for lane, size in zip(lanes, reads.execute(), strict=True):
+                if passed < stop and passed + size > start:
+                    reads.zrange(lane, max(0, start - passed), stop - passed - 1)
+                passed += size
+            ids += [text(job_id) for found in reads.execute() for job_id in found]
+            first += IDS_PER_READ
+        return ids
 
     def _expired(self, state: str, queue: str) -> int:
         return int(self._redis.zcount(_key(state, queue), 0, self.now)) if state in EXPIRING else 0

@@ -17,6 +17,10 @@ COMMANDS = {
     "cancel": "rq_delayed.cli.change:cancel",
     "reschedule": "rq_delayed.cli.change:reschedule",
     "requeue": "rq_delayed.cli.change:requeue",
+    "pause": "rq_delayed.cli.flow:pause",
+    "resume": "rq_delayed.cli.flow:resume",
+    "limit": "rq_delayed.cli.flow:limit",
+    "release": "rq_delayed.cli.flow:release",
     "operator": "rq_delayed_operator.cli:operator",
 }
 # We repeat some of RQ's rules, so a minor version is admitted only once the differential tests pass on it.

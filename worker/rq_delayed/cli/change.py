@@ -15,7 +15,7 @@ from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.errors import TooLateError
 from rq_delayed.loading import load_serializer
 from rq_delayed.logs import printable
-from rq_delayed.store import promotion, scheduling
+from rq_delayed.store import flows, promotion, scheduling
 from rq_delayed.store.session import Session
 
 ENDED = ("finished", "failed", "stopped", "canceled")
@@ -43,7 +43,9 @@ def cancel(*, setup: Setup, session: Session, job_ids: Sequence[str], stop: bool
             raise click.ClickException(f"job {job_id!r} is running: add --stop to interrupt it")
     for job_id, status in statuses.items():
         try:
-            Job.fetch(job_id, session.redis, serializer).cancel()
+            job = Job.fetch(job_id, session.redis, serializer)
+            job.cancel()
+            flows.forget_canceled(session.redis, job.origin, job_id)
             if status == "started":
                 send_stop_job_command(session.redis, job_id, serializer)
         except (InvalidJobOperation, NoSuchJobError, ValueError) as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from rq_delayed.admin import flows as rules
 from rq_delayed.admin.inspection import STATES, Inspector
 from rq_delayed.cli.jobs import job_document
 from rq_delayed.cli.options import Setup, with_session
@@ -67,6 +68,10 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
             and not inspector.has_scheduler(queue)
         ):
             unserved.append(queue)
+    flows = {queue: flow for queue in queues if (flow := load.queues[queue].flow)}
+    warnings += [
+        doubt for queue in flows if flows[queue].has_rules for doubt in rules.doubts(inspector, queue)
+    ]
     problems = inspector.worker_problems()
     warnings += [f"worker {w.name} is held up: {problems[w.name]}" for w in workers if w.name in problems]
     if load.suspended:
@@ -76,6 +81,10 @@ def _overview(session: Session, named: Sequence[str]) -> dict[str, Any]:
     next_due = min(firsts, key=lambda job: job.time or 0, default=None)
     return {
         "queues": counts,
+        "flows": {
+            queue: json.loads(to_json(flow)) | {"summary": rules.describe(flow)}
+            for queue, flow in flows.items()
+        },
         "nextDue": next_due and job_document(next_due),
         "workers": [asdict(worker) for worker in workers],
         "timers": inspector.timers(),
@@ -99,6 +108,7 @@ def _as_text(overview: dict[str, Any]) -> str:
         facts.append(
             f"Memory: {used / 2**20:,.0f} MiB" + (f" of {limit / 2**20:,.0f}" if limit else ", no limit")
         )
+    facts += [f"Queue {printable(queue)}: {flow['summary']}" for queue, flow in overview["flows"].items()]
     if overview["unserved"]:
         facts.append(f"Unserved, with no timer or worker: {printable(', '.join(overview['unserved']))}")
     parts = [

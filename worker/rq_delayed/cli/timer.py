@@ -12,7 +12,9 @@ import click
 from rq_delayed.cli.options import Setup, option, options, service_options, with_logging, with_setup
 from rq_delayed.outages import OutageLog, Trouble
 from rq_delayed.store.session import Session
+from rq_delayed.timer.flows import read_rules
 from rq_delayed.timer.loop import Timer
+from rq_delayed_protocol.rules import RULES_GENERATION_VARIABLE, RULES_VARIABLE
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +37,12 @@ def timer_maker(
     setup: Setup, queues: Sequence[str], *, schedules: Path | None, group: str | None
 ) -> Callable[[Session], Timer]:
     from_operator = os.environ.get(SCHEDULES_VARIABLE)
+    rules = None
+    if stated := os.environ.get(RULES_VARIABLE):
+        generation = int(os.environ.get(RULES_GENERATION_VARIABLE, 0))
+        rules = read_rules(stated, group=group or "default", generation=generation)
     if not (schedules or from_operator):
-        return lambda session: Timer(session, queues)
+        return lambda session: Timer(session, queues, rules=rules)
 
     # Imported here: most of a worker's memory is its imports.
     from rq_delayed.timer.schedules import sources
@@ -53,7 +59,7 @@ def timer_maker(
         "generation": None if schedules else int(os.environ[GENERATION_VARIABLE]),
         "serializer": setup.serializer or source.serializer,
     }
-    return lambda session: Timer(session, queues, Firing(session, source, **settings))
+    return lambda session: Timer(session, queues, Firing(session, source, **settings), rules)
 
 
 @click.command()

@@ -211,7 +211,7 @@ class Host:
             if not attempt.needs_outcome:
                 raise
             self._worker.end_run(attempt)
-            self._worker.put_back_if_lacking(attempt, error)
+            self._worker.put_off_if_asked(attempt, error)
             self._ensure_failure(attempt, _format(error), asks_the_app=True)
         if attempt.needs_outcome:
             self._worker.end_run(attempt)

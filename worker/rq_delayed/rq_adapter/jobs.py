@@ -47,6 +47,7 @@ class HostedJob:
     as_claimed: tuple[object, ...]
     error: BaseException | None = None  # what its function or its success callback raised
     trace: str | None = None  # as given to `handle_job_failure`
+    has_returned: bool = False  # its function has
     lacks_code: bool = False  # this worker could not import it
 
     @property

@@ -13,9 +13,10 @@ from rq.defaults import DEFAULT_FAILURE_TTL, UNSERIALIZABLE_RETURN_VALUE_PAYLOAD
 from rq.job import Job
 from rq.serializers import Serializer
 
-from rq_delayed.outcomes import Kind, Outcome, Result, ResultType, as_delay, as_ttl
+from rq_delayed.outcomes import RUN_AGAIN, Kind, Outcome, Result, ResultType, as_delay, as_ttl
 from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.jobs import HostedJob, changed_fields, unreadable_durations
+from rq_delayed.snoozing import Snooze
 from rq_delayed.store.claims import Claim
 
 # With one of these, RQ's code has something to do after the job's success.
@@ -75,6 +76,11 @@ def returned_retry(claim: Claim, hosted: HostedJob, retry: Retry, default_ttl: i
     return _outcome(Kind.RETRIED, claim, hosted, result=result, delay=delay, at_front=at_front)
 
 
+def snoozed(claim: Claim, hosted: HostedJob, snooze: Snooze) -> Outcome:
+    delay = max(snooze.delay.total_seconds(), 0.001)  # always through the scheduled set, which keeps its turn
+    return _outcome(Kind.SNOOZED, claim, hosted, delay=delay, hold=snooze.hold)
+
+
 def forbid_retry(job: Job) -> None:
     job.retries_left = job.retries_left and 0
 
@@ -90,7 +96,7 @@ def last_resort(claim: Claim, message: str, default_ttl: int | None) -> Outcome:
 
 
 def _outcome(kind: Kind, claim: Claim, hosted: HostedJob, **parts: Any) -> Outcome:
-    runs_again = kind in (Kind.REPEATED, Kind.RETRIED)
+    runs_again = kind in RUN_AGAIN
     fields = (
         changed_fields(claim, hosted.job, runs_again=runs_again) if runs_again or hosted.is_changed else {}
     )

@@ -23,6 +23,7 @@ from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
 from rq_delayed.rq_adapter.missing_code import cause_of_lack
 from rq_delayed.rq_adapter.overrides import Overrides, is_stock
+from rq_delayed.snoozing import snooze_in
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim, VerdictKind
 
@@ -77,14 +78,24 @@ class HostedWorker(BaseWorker):
         has_failed = job._status == JobStatus.FAILED
         if has_failed:
             attempt.hosted.error = sys.exception()
-            self.put_back_if_lacking(attempt, attempt.hosted.error)
+            self.put_off_if_asked(attempt, attempt.hosted.error)
+        else:
+            attempt.hosted.has_returned = True
         acts_on_success = job._success_callback_name or self.overrides.acts_on_success
         if self._acts_on_failure(job) if has_failed else acts_on_success:
             self.recorder.owns_job(attempt)
             prepare_callback(job, "failure" if has_failed else "success", self.in_job_context)
 
-    def put_back_if_lacking(self, attempt: Attempt, error: BaseException | None) -> None:
-        """Raises `CutShort` if the job has gone back to wait for a worker that can import it."""
+    def put_off_if_asked(self, attempt: Attempt, error: BaseException | None) -> None:
+        """Raises `CutShort` if the error is no failure, and the job has gone back to wait."""
+        # From a success callback, a snooze would run a job again that has done its work.
+        if (snooze := snooze_in(error)) and not (attempt.verdict or attempt.hosted.has_returned):
+            make_settings_storable(attempt.hosted.job)
+            self.recorder.commit(attempt, rules.snoozed(attempt.claim, attempt.hosted, snooze))
+            raise CutShort
+        self._put_back_if_lacking(attempt, error)
+
+    def _put_back_if_lacking(self, attempt: Attempt, error: BaseException | None) -> None:
         cause = cause_of_lack(attempt.hosted.job, error) if error and not attempt.verdict else None
         if cause is None:
             return

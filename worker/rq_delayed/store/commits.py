@@ -58,6 +58,8 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["delay"] = outcome.delay
     if outcome.at_front:
         request["at_front"] = True
+    if outcome.hold:
+        request["hold"] = outcome.hold
     if outcome.error is not None:
         request["error"] = _last_line(outcome.error)
     if outcome.lacks_code:

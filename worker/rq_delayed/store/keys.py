@@ -7,6 +7,7 @@ KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
 OURS = f"{KEY_PREFIX}dq:v1:"
 
 QUEUES = f"{KEY_PREFIX}queues"
+FLOWS = f"{OURS}flows"
 RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
 LEASE_FIELD = b"dq:v1:lease"
@@ -23,6 +24,8 @@ ATTEMPT_FIELD = b"dq:v1:attempt"
 CHECKPOINT_FIELD = b"dq:v1:checkpoint"
 HAND_BACKS_FIELD = b"dq:v1:hand_backs"
 STAMP_FIELD = b"dq:v1:stamp"
+KEY_FIELD = "dq:v1:key"
+DEBOUNCE_FIELD = "dq:v1:debounce"
 
 
 def job(job_id: str) -> str:
@@ -55,6 +58,26 @@ def held(lease_id: str) -> str:
 
 def staged(part: str, execution: str) -> str:
     return f"{OURS}staged:{part}:{execution}"
+
+
+def flow(name: str) -> str:
+    return f"{OURS}flow:{name}"
+
+
+def opening(name: str) -> str:
+    return f"{OURS}opening:{name}"
+
+
+def turns(name: str) -> str:
+    return f"{OURS}turns:{name}"
+
+
+def lane(name: str, key: str) -> str:
+    return f"{OURS}lane:{len(name.encode(errors='surrogateescape'))}:{name}:{key}"
+
+
+def key_limits(name: str) -> str:
+    return f"{OURS}key-limits:{name}"
 
 
 def watcher(queue_set: str) -> str:

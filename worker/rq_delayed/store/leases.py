@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import socket
 import sys
@@ -69,7 +70,7 @@ class Terms:
     trial_failures: int = 0  # 0 if the version is not on trial
     wait_for_code: float = 0
     # For an operator that is newer than its pods.
-    features: Sequence[str] = ("trial", "wait-for-code", "failure-ttl")
+    features: Sequence[str] = ("trial", "wait-for-code", "failure-ttl", "flow")
 
     @cached_property
     def queue_set(self) -> str:
@@ -87,6 +88,9 @@ class Turn:
     is_releasing: bool  # there are dependents left for the next turn to release
     stalled: list[str]  # queues that hold jobs which can't be claimed now
     missing: list[str]  # ids that led to no job
+    gated: list[str]  # queues with rules or keys, whose jobs can become free to start with no push
+    shut: list[str]  # those of them in which no new job could start either
+    look_in: float  # seconds until time alone lets a job start
 
 
 def _turn_number() -> int:
@@ -142,11 +146,11 @@ class Lease:
             "known": known is not None and list(known),
             "default_result_ttl": self._default_result_ttl,
         }
-        then, now, answers, rejections, claims, suspects, is_releasing, stalled, missing, bad_keys = (
+        then, now, answers, rejections, claims, suspects, is_releasing, stalled, missing, *flow, bad_keys = (
             self._on_own_connection(partial(self._run_turn, args, meanwhile))
         )
         self.session.note_bad_keys(bad_keys)
-        started = float(now)
+        started, (gated, shut, look_in) = float(now), flow
         return Turn(
             Next(then.decode()),
             [_ANSWERS[answer] for answer in answers] or [Answer.DISOWNED] * len(requests),
@@ -156,6 +160,9 @@ class Lease:
             bool(is_releasing),
             list(map(text, stalled)),
             list(map(text, missing)),
+            gated and list(map(text, gated)),
+            shut and list(map(text, shut)),
+            float(look_in) if look_in else math.inf,
         )
 
     def _run_turn(

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from rq_delayed.store.commits import ERROR_CHARACTERS
+from rq_delayed.store.flows import read_flow
 from rq_delayed.store.histograms import histogram_of
 from rq_delayed.store.progress import read_handed_back
 from rq_delayed.store.scripts import pairs, text
@@ -74,7 +75,7 @@ def _outcomes(record: list[bytes | None], missing: int) -> Outcomes:
 
 
 def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDetails:
-    waiting, oldest, scheduled, running, due, stats, failed_jobs, last_crash = row
+    waiting, oldest, scheduled, running, due, stats, failed_jobs, last_crash, flow = row
     totals = {name.decode(): float(value) for name, value in pairs(stats)}
     try:
         oldest_wait = max(0.0, now - datetime.fromisoformat(text(oldest)).timestamp())
@@ -94,6 +95,8 @@ def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDeta
         missing=int(totals.get("missing", 0)),
         run_seconds=max(0.0, totals.get("runSeconds", 0.0)),
         last_crash=_message(last_crash),
+        snoozed=int(totals.get("snoozed", 0)),
+        flow=read_flow(flow) if flow else None,
         handed_back_repeatedly=handed_back_repeatedly,
         lateness=histogram_of(totals, "lateness"),
         duration=histogram_of(totals, "duration"),

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from typing import Any
 
 from redis import RedisError
 
@@ -60,20 +61,21 @@ class QueueWatch:
         self._session, self._queues = session, queues
         self._watched: list[str] = []
         self._poller = Listener(session, self._poll, wake)
-        self._blockers = {
-            queue: Listener(session, partial(self._block, keys.queue(queue)), wake)
-            for queue in (queues if len(queues) <= MAX_BLOCKED_QUEUES else ())
-        }
+        self._wake = wake
+        self._blockers: dict[str, Listener] = {}  # by list
 
-    def arm(self, *, but_not: Collection[str]) -> None:
-        """Calls `wake` if one of the queues has a job within the next seconds."""
-        watched = [queue for queue in self._queues if queue not in but_not]
-        if self._blockers:
-            for queue in watched:
-                self._blockers[queue].arm()
-        else:
-            self._watched = list(map(keys.queue, watched))
+    def arm(self, *, but_not: Collection[str], gated: Collection[str]) -> None:
+        """Calls `wake` if a queue has a job, or a gated one an opening, within the next seconds."""
+        watched = [keys.queue(queue) for queue in self._queues if queue not in but_not]
+        watched += map(keys.opening, gated)
+        if len(self._queues) > MAX_BLOCKED_QUEUES:
+            self._watched = watched
             self._poller.arm()
+            return
+        for key in watched:
+            if key not in self._blockers:
+                self._blockers[key] = Listener(self._session, partial(self._block, key), self._wake)
+            self._blockers[key].arm()
 
     def _block(self, key: str) -> object:
         """Moving a list's head onto itself waits for a job and leaves it there."""
@@ -96,8 +98,13 @@ def standby_listener(lease: Lease, wake: Callable[[], None], take_over: Callable
 
     def wait() -> bool:
         redis, queue_set = lease.session.redis, lease.terms.queue_set
-        woken = redis.blpop([keys.worker_wakeups(queue_set)], BLOCK_SECONDS)
-        if woken and redis.set(keys.watcher(queue_set), lease.id, nx=True, ex=WATCH_SECONDS):
+        woken: Any = redis.blpop([keys.worker_wakeups(queue_set)], BLOCK_SECONDS)
+        must_look = woken and woken[1] == b"look"  # see `pass_watch` in lib/lease.lua
+        if (
+            woken
+            and not must_look
+            and redis.set(keys.watcher(queue_set), lease.id, nx=True, ex=WATCH_SECONDS)
+        ):
             take_over()
             return False
         return True

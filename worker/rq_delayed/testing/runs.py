@@ -17,8 +17,8 @@ class Run:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     at: datetime  # by the test's clock
-    # finished, failed, retried or repeated; handed_back, at a checkpoint; or dropped, if the job was canceled
-    # or deleted while it ran.
+    # finished, failed, retried, repeated or snoozed; handed_back, at a checkpoint; or dropped, if the job was
+    # canceled or deleted while it ran.
     status: str
     result: Any  # the very object that the job returned
     exception: BaseException | None

@@ -37,7 +37,10 @@ class Simulation:
                 self._run_until_idle()
                 if self._clock.moment >= end:
                     break
-                self._timeline.move_to(min(self._timeline.next_due() or end, end))
+                held = timedelta(
+                    seconds=min(self.slot.held_seconds, (end - self._clock.moment).total_seconds())
+                )
+                self._timeline.move_to(min(self._timeline.next_due() or end, self._clock.moment + held))
         return self.slot.runs[self._first :]
 
     @contextmanager

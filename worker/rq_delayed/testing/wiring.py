@@ -1,5 +1,6 @@
 """A job process's own parts, put together with one slot and no threads. No other file here knows them."""
 
+import math
 import os
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -139,6 +140,7 @@ class JobSlot:
 
     def __init__(self, session: Session, parts: AppParts, complete: Complete, runs: list[Run]) -> None:
         self.runs, self.escapes = runs, Escapes()
+        self.held_seconds = math.inf  # until a pause or a rate lets the next job start
         self._queues = parts.queues
         app = _build_app(session, parts, [*parts.job_contexts, self.escapes.watch])
         self._host = app.host
@@ -167,6 +169,7 @@ class JobSlot:
                     "the test worker's records are gone: flush Redis before or after its block"
                 )
             if turn.next is not Next.MORE and not turn.is_releasing:
+                self.held_seconds = turn.look_in
                 return None
         attempt = Attempt(turn.claims[0])
         self._runner.ending, self._recorder.error = (None, None), None

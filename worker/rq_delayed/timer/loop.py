@@ -15,10 +15,12 @@ from rq.utils import utcformat
 
 from rq_delayed.logs import counted, log_fates, log_missing_jobs
 from rq_delayed.store import promotion
+from rq_delayed.store.flows import ResourceRules
 from rq_delayed.store.server import check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.store.unserved import UnservedScan
 from rq_delayed.store.wakeups import timer_listener
+from rq_delayed.timer.flows import FlowKeeper
 from rq_delayed_protocol.load import RedisWarning
 
 if TYPE_CHECKING:
@@ -37,7 +39,13 @@ WEDGED_SECONDS = 30
 
 
 class Timer:
-    def __init__(self, session: Session, queues: Sequence[str], schedules: "Firing | None" = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        queues: Sequence[str],
+        schedules: "Firing | None" = None,
+        rules: ResourceRules | None = None,
+    ) -> None:
         """With no `queues`, serves every queue that RQ knows of."""
         self.session = session
         self.queues = list(queues)
@@ -51,6 +59,7 @@ class Timer:
         self._stopping = False
         self._pulse = time.monotonic()
         self._next_tick = self._next_locks = self._next_server_check = self._next_scan = 0.0
+        self._flows = FlowKeeper(session, rules)
         self._unserved = UnservedScan(session)
         self._contested: set[str] = set()
         self._turns = 0
@@ -81,12 +90,15 @@ class Timer:
         if now >= self._next_tick and self._tick():
             self._next_tick = now + TICK_SECONDS
 
+        is_tending = self._flows.run_once(self.queues, now)  # first, so that no due job slips past a pause
         result = self._promote(all_locks=now >= self._next_locks)
         if now >= self._next_scan and not self._serves_all:
             self._next_scan = now + SCAN_SECONDS
             self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
-        return min(result.next_in, next_firing, POLL_SECONDS) if now < self._next_tick else 0
+        return (
+            min(result.next_in, next_firing, POLL_SECONDS) if now < self._next_tick and not is_tending else 0
+        )
 
     def stop(self) -> None:
         self._stopping = True

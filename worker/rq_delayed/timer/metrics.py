@@ -16,6 +16,7 @@ from rq_delayed_protocol.load import Memory, ScheduleReport, UnservedQueue
 COUNTERS = {
     "finished": "Attempts that succeeded.",
     "failed": "Attempts that failed, with those that will be retried.",
+    "snoozed": "Attempts that raised Snooze.",
     "handed_back": "Jobs that went back to their queue in a drain, or unstarted.",
     "recovered": "Jobs that went back to their queue after a crash.",
     "missing": "Jobs that had expired or were deleted when their turn came.",

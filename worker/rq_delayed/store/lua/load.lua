@@ -17,7 +17,7 @@ local function waiting_and_verdicts(queue)
   return size('LLEN', rq .. 'queue:' .. queue) + size('LLEN', dq .. 'suspects:' .. queue) + verdicts, verdicts
 end
 
-local queues = {}
+local queues, has_flows = {}, call('EXISTS', dq .. 'flows') == 1
 for i, queue in ipairs(args.queues) do
   local scheduled, due = rq .. 'scheduled:' .. queue, {}
   local all_scheduled = size('ZCARD', scheduled)
@@ -27,6 +27,13 @@ for i, queue in ipairs(args.queues) do
   local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
   local first_enqueued_at = first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
   local waiting, verdicts = waiting_and_verdicts(queue)
+  local flow = ''
+  if has_flows and try('SISMEMBER', dq .. 'flows', queue) == 1 then
+    --#use flow_load
+    local sorted, oldest
+    flow, sorted, oldest = read_flow(queue, waiting - verdicts, math.max(0, unpack(args.horizons)))
+    waiting, first_enqueued_at = waiting + sorted, oldest or first_enqueued_at
+  end
   local failed = size('ZCARD', rq .. 'failed:' .. queue)
   queues[i] = {
     waiting,
@@ -38,6 +45,7 @@ for i, queue in ipairs(args.queues) do
     -- RQ leaves expired ids in the registry until its next cleaning. A negative score never expires.
     failed > 0 and failed - call('ZCOUNT', rq .. 'failed:' .. queue, 0, exact(now)) or 0,
     try('GET', dq .. 'last-crash:' .. queue) or '',
+    flow,
   }
 end
 
@@ -63,7 +71,8 @@ local unserved, own = {}, as_set(args.queues)
 local noted = try('ZRANGEBYSCORE', UNSERVED, '-inf', exact(now - UNSERVED_SECONDS), 'LIMIT', 0, MOST_UNSERVED_LISTED)
 for _, queue in ipairs(noted or {}) do
   if not own[queue] and is_unserved(queue) then
-    unserved[#unserved + 1] = {queue, (waiting_and_verdicts(queue)), size('ZCARD', rq .. 'scheduled:' .. queue)}
+    local sorted = tonumber(try('HGET', dq .. 'flow:' .. queue, 'sorted')) or 0
+    unserved[#unserved + 1] = {queue, waiting_and_verdicts(queue) + sorted, size('ZCARD', rq .. 'scheduled:' .. queue)}
   end
 end
 return {exact(now), call('EXISTS', rq .. 'suspended'), queues, workers, versions, unserved, bad_keys}

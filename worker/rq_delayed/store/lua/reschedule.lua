@@ -2,7 +2,7 @@
 -- Gives a job that has not started a new due time.
 -- args: id, score.
 -- Returns {1, its queue}, or {0, its status} if it is too late, or {0, ''} if there is no such job.
---#use rate_limit
+--#use rate_limit lanes
 
 local job = rq .. 'job:' .. args.id
 local status, queue, limit = unpack(call('HMGET', job, 'status', 'origin', 'rate_limit_key'))
@@ -13,6 +13,7 @@ local scheduled = rq .. 'scheduled:' .. queue
 if not holds(scheduled, 'zset') then return refusal(scheduled) end
 local waits = call('ZSCORE', scheduled, args.id)
   or (limit and call('ZREM', rq .. 'rl:' .. limit .. ':rate_limited', args.id) == 1)
+  or (status == 'queued' and remove_from_lane(queue, args.id))
   or (status == 'queued' and call('LREM', rq .. 'queue:' .. queue, 1, args.id) == 1)
 if not waits then return {0, status == 'queued' and 'started' or status} end
 

@@ -11,7 +11,7 @@
 local lease = load_lease(args.lease)
 -- A request would stop the script at that key before any write.
 if not lease or (#args.requests == 0 and not holds(lease.held_key, 'hash')) then
-  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, bad_keys}
+  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, {}, {}, '', bad_keys}
 end
 if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has overtaken this one') end
 lease.turn = args.turn
@@ -50,12 +50,14 @@ if args.known then
 end
 
 -- Most turns find none of these keys, which one command shows.
-local rare = {rq .. 'suspended', RELEASING}
+local rare = {rq .. 'suspended', RELEASING, dq .. 'flows'}
 for _, queue in ipairs(want > 0 and args.queues or {}) do
   rare[#rare + 1], rare[#rare + 2] = dq .. 'verdicts:' .. queue, dq .. 'suspects:' .. queue
   rare[#rare + 1] = dq .. 'lacking:' .. queue
 end
-local any_rare = call('EXISTS', unpack(rare)) > 0
+local rare_keys = call('EXISTS', unpack(rare))
+local has_flows = rare_keys > 0 and call('EXISTS', rare[3]) == 1
+local any_rare = rare_keys > (has_flows and 1 or 0)
 local is_releasing = false
 if any_rare then
   --#use dependents
@@ -63,26 +65,39 @@ if any_rare then
 end
 flush() -- so that retries and dependents can be claimed at once
 
+local gates, finish_gates = NONE, nil
+if has_flows then
+  --#use gate
+  local freed = {}
+  for execution, queue in pairs(committed) do
+    if free_slot(queue, execution) then freed[queue] = true end
+  end
+  gates = open_gates(args.queues, lease)
+  finish_gates = function(is_watcher) return close_gates(gates, freed, is_watcher) end
+end
+
 local state, found = 'more', {claims = {}, stalled = {}, missing = {}}
 if want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
   state = 'suspended'
 elseif want > 0 and (lease.trial_failures or 0) > 0 then
   --#use trial
   local room, is_probe = trial_room(lease)
-  found = claim(lease, args.queues, want, any_rare, room)
+  found = claim(lease, args.queues, want, any_rare, gates, room)
   if room then note_admitted(lease, found.claims, is_probe) end
   if room == 0 and #found.claims == 0 then state = 'capped' end
 elseif want > 0 then
-  found = claim(lease, args.queues, want, any_rare)
+  found = claim(lease, args.queues, want, any_rare, gates)
 end
 
 if found.ran_out then state = 'wait' end
 if found.ran_out and #found.claims == 0 and not lease.solo then
   if take_watch(lease) then state = 'watch' end
 elseif (found.ran_out or args.was_waiting or state == 'capped') and state ~= 'suspended' then
-  pass_watch(lease) -- also with slots to spare, so that jobs spread over the idle processes
+  pass_watch(lease, has_flows) -- also with slots to spare, so that jobs spread over the idle processes
 end
+local gated, shut, look_in = NONE, NONE, ''
+if has_flows then gated, shut, look_in = finish_gates(state == 'watch') end
 
 save_lease(lease, state == 'suspended' and state or (args.was_waiting and 'idle') or nil)
 return {state, exact(now), answers, rejections, found.claims, found.suspects and 1 or 0, is_releasing and 1 or 0,
-  found.stalled, found.missing, bad_keys}
+  found.stalled, found.missing, gated, shut, look_in, bad_keys}

@@ -29,6 +29,10 @@ log = logging.getLogger(__name__)
 HISTOGRAM_SECONDS = 1
 # A process that its version's trial holds back polls, since a wake-up that it took would be lost to others.
 CAPPED_SECONDS = 0.25
+# At a high rate, a turn for each start would cost more than the jobs.
+LEAST_HOLD_SECONDS = 0.004
+# A burst waits this long for jobs that are held back.
+BURST_HOLD_SECONDS = 60
 
 
 class Wakeup(Enum):
@@ -79,7 +83,8 @@ class ClaimLoop:
         self._look_at = 0.0
         self._waiting = False  # for jobs, as the watcher or behind it
         self._releasing = False  # the last turn left dependents to release
-        self._stalled: list[str] = []
+        self._unwatched: list[str] = []  # their lists hold jobs that can't start, and would wake us at once
+        self._gated: list[str] = []
         self._histograms, self._save_histograms_at = Histograms(lease.session), 0.0
         look: Callable[[], None] = partial(self._inbox.put, Wakeup.LOOK)
         self._standby = standby_listener(lease, look, partial(self._inbox.put, Wakeup.WATCH))
@@ -136,7 +141,7 @@ class ClaimLoop:
             else:
                 if not self._running:
                     self._report.quiet = quiet
-                self._collect(POLL_SECONDS)
+                self._collect(min(POLL_SECONDS, self._look_at - now) if want else POLL_SECONDS)
         self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
@@ -228,17 +233,26 @@ class ClaimLoop:
     def _plan_next_look(self, turn: Turn) -> None:
         if turn.suspects_wait:
             self._flags.suspects_wait = True
-        self._releasing, self._stalled = turn.is_releasing, turn.stalled
+        self._releasing, self._unwatched, self._gated = (
+            turn.is_releasing,
+            turn.stalled + turn.shut,
+            turn.gated,
+        )
         self._waiting = turn.next not in (Next.MORE, Next.GONE)
         self._look_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
         is_idle = self._waiting and not (self._running or turn.suspects_wait or turn.is_releasing)
+        is_one_off = self._settings.burst or self._lease.terms.solo
         if turn.next is Next.GONE:
             self._report.lease_is_gone, self._report.phase = True, Phase.FINISHING
             self.close()
-        elif is_idle and (self._settings.burst or self._lease.terms.solo):
+        elif turn.look_in <= BURST_HOLD_SECONDS and is_one_off and self._waiting:
+            self._look_at = time.monotonic() + min(max(turn.look_in, LEAST_HOLD_SECONDS), BLOCK_SECONDS)
+        elif is_idle and is_one_off:
             self._last_phase = Phase.OUT_OF_JOBS
             if turn.next is Next.CAPPED and self._settings.burst:
                 log.warning("Claiming no more: this version is on trial, and has reached --trial-failures")
+            if turn.shut and self._settings.burst:
+                log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", turn.shut)
             if turn.stalled:
                 log.warning(
                     "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", turn.stalled
@@ -246,13 +260,14 @@ class ClaimLoop:
         elif turn.next is Next.CAPPED:
             self._look_at = time.monotonic() + CAPPED_SECONDS
         elif turn.next is Next.WATCH:
+            self._look_at = min(self._look_at, time.monotonic() + max(turn.look_in, LEAST_HOLD_SECONDS))
             self._watch()
         elif turn.next is Next.WAIT and self._standby.arm():
             self._look_at = math.inf  # the listener always wakes us
 
     def _watch(self) -> None:
         self._look_at = min(self._look_at, time.monotonic() + BLOCK_SECONDS)
-        self._queue_watch.arm(but_not=self._stalled)  # which would wake us at once, again and again
+        self._queue_watch.arm(but_not=self._unwatched, gated=self._gated)
 
     def _collect(self, timeout: float) -> None:
         for event in self._inbox.take(timeout):

@@ -47,6 +47,9 @@ def log_end(attempt: Attempt) -> None:
             log_job(
                 logging.WARNING, claim, f"can't be imported here, and waits for a worker that can: {cause}"
             )
+        elif outcome and outcome.kind is Kind.SNOOZED:
+            held = f", and holds its {outcome.hold}" if outcome.hold else ""
+            log_job(logging.INFO, claim, f"snoozes for {outcome.delay:g} s{held}")
         elif outcome and log.isEnabledFor(logging.INFO):
             log_job(logging.INFO, claim, f"ended as {outcome.status} after {claim.elapsed:.3f} s")
     elif attempt.state in _HAND_BACKS:

@@ -91,9 +91,9 @@ local function flush()
 end
 
 -- Wakes one client that blocks on this list.
-local function wake(list)
+local function wake(list, word)
   if call('EXISTS', list) == 0 then
-    call('RPUSH', list, 1)
+    call('RPUSH', list, word or 1)
     call('EXPIRE', list, 5)
   end
 end

@@ -28,7 +28,7 @@ end
 
 -- Returns the few values that the claim itself needs.
 local function look_through(fields)
-  local status, created_at, crashes, limit, has_progress, ran_by, was_lacked
+  local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
@@ -38,9 +38,11 @@ local function look_through(fields)
     elseif name == RAN_BY then ran_by = value
     elseif name == LACKED then was_lacked = true
     elseif name == STAMP then has_progress = true
+    elseif name == 'dq:v1:key' then key = value
+    elseif name == 'dq:v1:debounce' then debounce = value
     elseif name == 'rate_limit_key' then limit = value end
   end
-  return status, created_at, crashes, limit, has_progress, ran_by, was_lacked
+  return status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
@@ -52,15 +54,16 @@ end
 
 -- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that jobs may wait elsewhere too.
 -- `room`, given on trial, caps the jobs that it starts. Recording a verdict starts none.
+-- `gates`, by queue, are for those that have a flow: see gate.lua.
 -- Returns a table of:
 --   claims    {execution, queue, the job's hash, the fields left out[, the execution's hash if it has a verdict]}
 --   ran_out   whether the queues have no more to give
 --   suspects  whether jobs wait for a process of their own
 --   stalled   the queues that hold jobs which can't be claimed now
 --   missing   the ids that led to no job
-local function claim(lease, queues, want, lists_aside, room)
+local function claim(lease, queues, want, lists_aside, gates, room)
   local claims, stalled, missing = {}, {}, {}
-  local pops, suspects, started = POPS_PER_CALL, false, exact(now)
+  local pops, suspects, started, has_more = POPS_PER_CALL, false, exact(now), false
   local patience = math.max(lease.wait_for_code or 0, room and TRIAL_WAIT_SECONDS or 0)
   local patient_until = patience > 0 and exact(now + patience)
 
@@ -80,19 +83,31 @@ local function claim(lease, queues, want, lists_aside, room)
     hold(queue, execution, fields, left_out, try('HGETALL', rq .. 'execution:' .. execution) or {})
   end
 
-  local function start(queue, id)
+  -- Returns the execution, if it starts one. With `unless_keyed`, it returns false for a job that must be sorted.
+  local function start(queue, id, unless_keyed)
     local job = rq .. 'job:' .. id
     local fields, left_out = read_job(job)
     if #fields == 0 then
       missing[#missing + 1] = id
-      return count(dq .. 'stats:' .. queue, 'missing', 1)
+      count(dq .. 'stats:' .. queue, 'missing', 1)
+      return
     end
-    local status, created_at, crashes, limit, has_progress, ran_by, was_lacked = look_through(fields)
+    local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce = look_through(fields)
     if status == 'canceled' then return end
+    if key and unless_keyed then
+      --#use job_key
+      if if_current(key, created_at) and mark_keyed(queue) then return false end
+    end
     local is_suspect = crashes and crashes >= crashes_before_isolation(lease)
     if is_suspect and not lease.takes_suspects and try('RPUSH', dq .. 'suspects:' .. queue, id) then
       suspects = true
       return
+    end
+    local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
+    local execution = id .. ':' .. execution_id
+    if debounce then
+      --#use debounce_run
+      if not begin_debounced_run(lease, queue, id, debounce, created_at, execution) then return end
     end
     if has_progress then
       --#use progress
@@ -105,8 +120,6 @@ local function claim(lease, queues, want, lists_aside, room)
       if lacked then wait_until = lacked.since + patience > now + 1e-3 and exact(lacked.since + patience) end
     end
     if wait_until then fields[#fields + 1], fields[#fields + 2] = 'dq:v1:wait_until', wait_until end -- never stored
-    local execution_id = string.format('%s%012x%04x', lease.id, lease.turn, #claims)
-    local execution = id .. ':' .. execution_id
     local record = rq .. 'execution:' .. execution
     call('HSET', job, 'status', 'started', 'started_at', timestamp(), 'last_heartbeat', timestamp(),
       'worker_name', lease.name, DUE, '', ATTEMPT, execution_id)
@@ -122,20 +135,59 @@ local function claim(lease, queues, want, lists_aside, room)
     try('ZADD', rq .. 'executions:' .. id, STARTED_SCORE, execution_id)
     later('ZADD', rq .. 'wip:' .. queue, STARTED_SCORE, execution)
     hold(queue, execution, fields, left_out)
+    return execution
+  end
+
+  -- For a job that has waited aside, and not on RQ's list or in a lane.
+  local function start_if_admitted(queue, id)
+    local gate = gates[queue]
+    if not gate then return start(queue, id) end
+    local key = gate.admit(id)
+    local execution = key and start(queue, id)
+    if execution then gate.note_start(execution, key) end
+  end
+
+  -- Returns false if a key is of the wrong type, or Redis is too full for the next job.
+  local function take_through(gate)
+    while #claims < want and pops > 0 and gate.is_open() do
+      if not holds(rq .. 'wip:' .. gate.queue, 'zset') then return false end
+      local id, key = gate.next_job()
+      if not id then
+        has_more = has_more or not gate.is_spent
+        break
+      end
+      if args.is_full and not frees_memory(id) then
+        gate.put_first(id, key)
+        gate.is_spent = true
+        return false
+      end
+      local execution = start(gate.queue, id)
+      if execution then gate.note_start(execution, key) end
+      pops = pops - 1
+    end
+    return not gate.is_stalled
   end
 
   -- Returns false if the list holds jobs that can't be claimed now.
   local function take_from(list, queue, take)
-    while #claims < want and pops > 0 do
-      if args.is_full and take == start and not frees_memory(try('LINDEX', list, 0)) then return false end
-      local asked = args.is_full and 1 or math.min(want - #claims, pops)
+    local gate, is_rqs_list = gates[queue], take == start
+    if gate and is_rqs_list then return take_through(gate) end
+    while #claims < want and pops > 0 and (not gate or take == adopt or gate.is_open()) do
+      if args.is_full and take ~= adopt and not frees_memory(try('LINDEX', list, 0)) then return false end
+      local asked = (args.is_full or gate) and 1 or math.min(want - #claims, pops)
       local entries = try('LPOP', list, asked)
       if not entries then return entries == false end
       if not holds(rq .. 'wip:' .. queue, 'zset') then
         for i = #entries, 1, -1 do call('LPUSH', list, entries[i]) end
         return false
       end
-      for _, entry in ipairs(entries) do take(queue, entry) end
+      for i, entry in ipairs(entries) do
+        if take(queue, entry, is_rqs_list) == false then -- the next turn has a gate for it
+          for j = #entries, i, -1 do call('LPUSH', list, entries[j]) end
+          pops = 0
+          return true
+        end
+      end
       pops = pops - #entries
       if #entries < asked then break end
     end
@@ -143,7 +195,8 @@ local function claim(lease, queues, want, lists_aside, room)
   end
 
   local function take_from_each(prefix, take)
-    for _, queue in ipairs(with_key(prefix, queues)) do
+    -- A gate may have jobs while RQ's list has none.
+    for _, queue in ipairs(take == start and next(gates) and queues or with_key(prefix, queues)) do
       if not take_from(prefix .. queue, queue, take) then stalled[#stalled + 1] = queue end
     end
   end
@@ -152,10 +205,11 @@ local function claim(lease, queues, want, lists_aside, room)
   if room then want = math.min(want, #claims + room) end
   if lists_aside and room ~= 0 then
     if lease.takes_suspects then
-      take_from_each(dq .. 'suspects:', start)
+      take_from_each(dq .. 'suspects:', start_if_admitted)
     else
       for _, queue in ipairs(with_key(dq .. 'suspects:', queues)) do
-        suspects = suspects or (try('LLEN', dq .. 'suspects:' .. queue) or 0) > 0
+        local may_start = not gates[queue] or gates[queue].is_open()
+        suspects = suspects or (may_start and (try('LLEN', dq .. 'suspects:' .. queue) or 0) > 0)
       end
     end
     stalled = {} -- their queues may be fine
@@ -163,12 +217,13 @@ local function claim(lease, queues, want, lists_aside, room)
   if lists_aside and not (lease.solo or args.is_full) and #with_key(dq .. 'lacking:', queues) > 0 then
     --#use put_back
     for _, queue in ipairs(queues) do -- what was put back goes first, but not before an earlier queue
-      local has_more = true
-      while has_more and #claims < want and pops > 0 and holds(rq .. 'wip:' .. queue, 'zset') do
-        local most, ids = math.min(want - #claims, pops), nil
-        ids, has_more = take_put_back(lease, queue, most)
-        for _, id in ipairs(ids) do start(queue, id) end
-        pops = pops - (has_more and most or #ids)
+      local gate, may_have_more = gates[queue], true
+      while may_have_more and #claims < want and pops > 0 and holds(rq .. 'wip:' .. queue, 'zset')
+        and (not gate or gate.is_open()) do
+        local most, ids = gate and 1 or math.min(want - #claims, pops), nil
+        ids, may_have_more = take_put_back(lease, queue, most)
+        for _, id in ipairs(ids) do start_if_admitted(queue, id) end
+        pops = pops - (may_have_more and most or #ids)
       end
       if not take_from(rq .. 'queue:' .. queue, queue, start) then stalled[#stalled + 1] = queue end
     end
@@ -176,5 +231,6 @@ local function claim(lease, queues, want, lists_aside, room)
     take_from_each(rq .. 'queue:', start)
   end
   if #claims > 0 then try('HSET', lease.worker_key, 'current_job', (split(claims[#claims][1]))) end
-  return {claims = claims, ran_out = #claims < want and pops > 0, suspects = suspects, stalled = stalled, missing = missing}
+  local ran_out = #claims < want and pops > 0 and not has_more
+  return {claims = claims, ran_out = ran_out, suspects = suspects, stalled = stalled, missing = missing}
 end

@@ -3,7 +3,9 @@
 --#use execution ownership
 local FOREVER, NONE = -1, {}
 local SUCCEEDED = {finished = true, repeated = true}
-local RUNS_AGAIN = {repeated = true, retried = true}
+local RUNS_AGAIN = {repeated = true, retried = true, snoozed = true}
+
+local committed = {} -- execution -> queue, for those that the lease has let go of
 
 -- Returns a key that the outcome needs and can't have.
 local function find_bad_key(queue, outcome, registry, has_dependents)
@@ -38,6 +40,11 @@ local function run_again(queue, id, job, outcome)
   if outcome.delay then
     call('HSET', job, 'status', 'scheduled')
     call('ZADD', rq .. 'scheduled:' .. queue, exact(now + outcome.delay), id)
+    if outcome.hold then
+      --#use snooze
+      hold_for_snooze(queue, id, outcome.hold, outcome.delay)
+      if not outcome.is_limited then call('HSET', job, PUT_BACK_UNTIL, exact(now + outcome.delay)) end -- keeps its turn
+    end
     if outcome.delay < 1 then wake(dq .. 'timer-bell:' .. queue) end
   else
     start_ttl(job, call('HGET', job, 'ttl'))
@@ -118,7 +125,9 @@ local function record(lease, queue, execution, id, execution_id, outcome)
     for _, command in ipairs(outcome.commands) do try(unpack(command)) end
   else
     write_outcome(queue, id, job, results, registry, outcome)
-    count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
+    if outcome.kind ~= 'snoozed' then
+      count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
+    end
     count(lease.worker_key, 'total_working_time', outcome.seconds)
   end
   if outcome.has_progress then
@@ -158,11 +167,14 @@ local function commit(lease, request)
       discard(queue, execution, id, execution_id)
     end
     if (answer == 'recorded' or answer == 'superseded') and outcome.kind ~= 'put_back' then
-      local stats = dq .. 'stats:' .. queue
-      count(stats, SUCCEEDED[outcome.kind] and 'finished' or 'failed', 1)
-      count(stats, 'runSeconds', outcome.seconds)
+      local stats, is_snoozed = dq .. 'stats:' .. queue, outcome.kind == 'snoozed'
+      count(stats, SUCCEEDED[outcome.kind] and 'finished' or is_snoozed and 'snoozed' or 'failed', 1)
+      if not is_snoozed then count(stats, 'runSeconds', outcome.seconds) end
     end
-    if answer ~= 'rejected' and answer ~= 'unstaged' then let_go(lease, execution) end
+    if answer ~= 'rejected' and answer ~= 'unstaged' then
+      let_go(lease, execution)
+      committed[execution] = queue
+    end
   end
   if request.staged then call('UNLINK', staged('job', execution), staged('results', execution)) end
   return answer, detail

@@ -23,9 +23,9 @@ end
 --   blocked   a key that it needs is of the wrong type
 local function enqueue(queue, id, due, only_status)
   local job = rq .. 'job:' .. id
-  local status, timeout, ttl, at_front, front_on_retry, ended_at, limit, concurrency, put_back_until = unpack(
+  local status, timeout, ttl, at_front, front_on_retry, ended_at, limit, concurrency, put_back_until, key = unpack(
     try('HMGET', job, 'status', 'timeout', 'ttl', 'enqueue_at_front', 'enqueue_at_front_on_retry', 'ended_at',
-      'rate_limit_key', 'rate_limit_concurrency', 'dq:v1:put_back_until') or {})
+      'rate_limit_key', 'rate_limit_concurrency', 'dq:v1:put_back_until', 'dq:v1:key') or {})
   if not status then return 'missing' end
   if status == 'canceled' or (only_status and status ~= only_status) then return 'unwanted' end
   local is_limited = limit and tonumber(concurrency)
@@ -33,8 +33,12 @@ local function enqueue(queue, id, due, only_status)
     return 'blocked'
   end
 
+  if key then
+    --#use job_key
+    if key_of(id) ~= '' then mark_keyed(queue) end
+  end
   if put_back_until and due and tonumber(put_back_until) == tonumber(due) then
-    push(queue, id, true, due) -- it has waited for code, and has kept its turn and its limiter's slot
+    push(queue, id, true, due) -- it has waited for code or snoozed, and has kept its turn and its limiter's slot
     return 'queued'
   end
   local front = at_front == '1' or (front_on_retry == '1' and ended_at and ended_at ~= '')

@@ -7,7 +7,7 @@
 --   timeout, stopped, killed   one job would not stop; the cause is its verdict
 -- A death during a drain is no crash: the platform has most likely cut the grace period short.
 -- A job with a verdict must fail, which needs its callbacks: it waits in verdicts:<queue> for a job process.
---#use enqueue lease execution ownership progress
+--#use enqueue lease execution ownership progress slots
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
 local IS_VERDICT = {timeout = true, stopped = true, killed = true}
 local LAST_CRASH_SECONDS = 86400
@@ -43,6 +43,7 @@ local function hand_back_one(lease, queue, execution, cause, detail)
   local id, execution_id = split(execution)
   local job, record = rq .. 'job:' .. id, rq .. 'execution:' .. execution
   let_go(lease, execution)
+  if free_slot(queue, execution) then wake(dq .. 'opening:' .. queue) end
   if ownership(lease, queue, execution, id, execution_id) ~= 'owned' then
     discard(queue, execution, id, execution_id)
     return 'dropped'

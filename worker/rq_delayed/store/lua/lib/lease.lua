@@ -44,11 +44,12 @@ local function take_watch(lease)
   return true
 end
 
-local function pass_watch(lease)
+-- With `must_look`, the next watcher takes a turn first: only that tells it what a queue's rules hold back.
+local function pass_watch(lease, must_look)
   local watcher = try('GET', dq .. 'watcher:' .. lease.line)
   if watcher and watcher ~= lease.id then return end
   call('DEL', dq .. 'watcher:' .. lease.line)
-  wake(dq .. 'bell:' .. lease.line)
+  wake(dq .. 'bell:' .. lease.line, must_look and 'look')
 end
 
 -- With this many crashes a job is a suspect, and runs in a process of its own.

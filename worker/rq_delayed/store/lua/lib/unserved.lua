@@ -5,7 +5,8 @@ local UNSERVED, MOST_UNSERVED_LISTED = dq .. 'unserved', 50
 
 -- A timer holds the scheduler lock of each of its queues, also while their pools have no pods.
 local function is_unserved(queue)
-  local jobs = {rq .. 'queue:' .. queue, rq .. 'scheduled:' .. queue, dq .. 'suspects:' .. queue, dq .. 'verdicts:' .. queue}
+  local jobs = {rq .. 'queue:' .. queue, rq .. 'scheduled:' .. queue, dq .. 'suspects:' .. queue, dq .. 'verdicts:' .. queue,
+    dq .. 'turns:' .. queue}
   if call('EXISTS', unpack(jobs)) == 0 or call('EXISTS', scheduler_lock(queue)) == 1 then return false end
   -- A stock worker that was killed stays in this set, but its record expires.
   local workers = try('SRANDMEMBER', rq .. 'workers:' .. queue, 100) or {}

@@ -1,0 +1,62 @@
+"""A queue's rules, as a resource states them and its timers copy them to Redis."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rq_delayed_protocol.records import Record
+
+RULES_VARIABLE = "RQ_DELAYED_QUEUES_JSON"
+"""A JSON list of `QueueRules`, in the timer's environment."""
+RULES_GENERATION_VARIABLE = "RQ_DELAYED_QUEUES_GENERATION"
+"""The generation of the spec in which they last changed. Of two timers, that with the greater one wins."""
+
+MOST_PER_SECOND = 10_000
+MOST_STARTS = 1_000_000
+MOST_AT_ONCE = 1_000_000
+
+_UNITS = {"s|sec|second": 1, "m|min|minute": 60, "h|hr|hour": 3600, "d|day": 86400}
+RATE_PATTERN = rf"^ *([1-9][0-9]{{0,6}}) */ *([1-9][0-9]{{0,2}})? *({'|'.join(_UNITS)})s? *$"
+"""Such as 10/s, 100/min or 50/15m. `ms` is left to `Rate.parse`, which refuses it."""
+
+
+class Rate(NamedTuple):
+    starts: int
+    seconds: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Rate":
+        """Raises ValueError with a message for the user."""
+        match = re.match(RATE_PATTERN, text.strip().lower()) if isinstance(text, str) else None
+        if not match or re.search(r"[^a-z](ms|M) *$", text):
+            raise ValueError(
+                f"{text!r} is not a rate: write whole starts for a time, like 10/s, 6/m or 50/15m"
+            )
+        [unit] = (seconds for names, seconds in _UNITS.items() if match[3] in names.split("|"))
+        rate = cls(int(match[1]), int(match[2] or 1) * unit)
+        if rate.starts > min(MOST_STARTS, MOST_PER_SECOND * rate.seconds):
+            raise ValueError(
+                f"{text!r} is past the limits: {MOST_PER_SECOND:,}/s, and {MOST_STARTS:,} starts"
+            )
+        return rate
+
+    def __str__(self) -> str:
+        names, unit = next(
+            (names, unit) for names, unit in reversed(_UNITS.items()) if self.seconds % unit == 0
+        )
+        return f"{self.starts}/{self.seconds // unit if self.seconds > unit else ''}{names[0]}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyRules(Record):
+    rate: str | None = None
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueRules(Record):
+    name: str
+    paused: bool = False
+    rate: str | None = None
+    concurrency: int | None = None
+    per_key: KeyRules | None = None

@@ -1,0 +1,105 @@
+from datetime import timedelta
+
+import pytest
+import rq.utils
+
+from rq_delayed.store.leases import Cause, close_lease
+from support.flow import flow_records
+
+
+@pytest.fixture
+def call(stage, monkeypatch):
+    """Debounces by the stage's clock."""
+    epoch = rq.utils.now() - timedelta(seconds=rq.utils.now().timestamp())
+    monkeypatch.setattr(rq.utils, "now", lambda: epoch + timedelta(seconds=stage.now))
+    return lambda value, queue=stage.queue, **options: queue.debounce(
+        "name", 30, "app.work", value, **options
+    )
+
+
+def after(stage, seconds, lease=None):
+    """The claims that are due by then, by their argument."""
+    stage.wait(seconds)
+    stage.tick()
+    return {stage.queue.fetch_job(claim.job_id).args[0]: claim for claim in stage.claim(lease=lease)}
+
+
+def test_many_calls_make_one_run_after_the_last_with_its_arguments(stage, call):
+    first = call(1, result_ttl=5)
+    assert after(stage, 29) == {}
+    assert call(2).id == first.id
+    assert after(stage, 29) == {}
+    [(value, claim)] = after(stage, 1.1).items()
+    assert (value, claim.fields.get(b"result_ttl")) == (2, None)
+    stage.end(claim)
+    stage.tick()
+    assert flow_records(stage.redis) == []
+
+
+@pytest.mark.parametrize("end", ["finish", "crash"])
+def test_a_call_during_a_run_books_another_which_waits_for_it(stage, call, end):
+    call(1)
+    other = stage.worker()
+    [running] = after(stage, 31, other).values()
+    assert call(2).id != running.job_id
+    assert after(stage, 31) == {}
+    call(3)
+    assert after(stage, 31) == {}
+    if end == "crash":
+        close_lease(stage.session, other.id, Cause.CRASHED, "")
+        [running] = after(stage, 1, other := stage.worker()).values()
+    stage.end(running, lease=other)
+    assert list(after(stage, 1)) == [3]
+
+
+def test_a_steady_stream_runs_after_its_longest_wait(stage, call):
+    runs = []
+    for second in range(0, 200, 10):
+        call(second, max_wait=65)
+        claims = after(stage, 10)
+        stage.end(*claims.values())
+        runs += claims
+    assert runs == [60, 130]
+
+
+@pytest.mark.parametrize("keys", [(None, None), ("a", "a"), ("a", "b"), ("a", None)])
+@pytest.mark.parametrize("max_wait", [None, 30])
+def test_a_call_replaces_a_job_that_is_due_but_held(stage, call, keys, max_wait):
+    first, second = (stage.queue.with_key(key) if key else stage.queue for key in keys)
+    stage.queue.pause()
+    call(1, first, max_wait=max_wait)
+    assert after(stage, 31) == {}
+    call(2, second, max_wait=max_wait)
+    stage.queue.resume()
+    assert [list(after(stage, seconds)) for seconds in (0, 31)] == ([[2], []] if max_wait else [[], [2]])
+    assert stage.load().waiting == 0
+
+
+def test_a_call_is_not_lost_to_a_stock_worker_that_has_just_popped_the_job(stage, call):
+    first = call(1, max_wait=30)
+    stage.wait(31)
+    stage.tick()
+    stage.redis.lpop("rq:queue:default")
+    assert call(2, max_wait=30).id != first.id
+
+
+@pytest.mark.parametrize("end", ["cancel", "delete"])
+def test_a_job_that_is_ended_by_hand_leaves_nothing_behind(stage, call, end):
+    getattr(call(1), end)()
+    stage.tick()
+    assert (flow_records(stage.redis), after(stage, 31)) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("delay", "options", "said"),
+    [
+        (-1, {}, "delay"),
+        ("30", {}, "delay"),
+        (1, {"max_wait": 0}, "max_wait"),
+        (1, {"job_id": "a"}, "job_id"),
+    ],
+)
+def test_a_mistake_is_named_and_stores_nothing(rig, queue, delay, options, said):
+    with pytest.raises((TypeError, ValueError), match=said):
+        queue.debounce("name", delay, "app.work", **options)
+    assert rig.redis.keys() == []

@@ -1,0 +1,96 @@
+import pickle
+from datetime import timedelta
+
+import pytest
+from rq import Callback, Retry
+
+from flow import app
+from rq_delayed import Snooze, backoff
+from rq_delayed.outcomes import Kind
+from support.flow import flow_records
+from support.waiting import wait_for
+
+HOSTS = [(), ("--concurrency", 3), ("--worker-class", "support.apps.WrappingWorker")]
+
+
+@pytest.mark.parametrize("flags", HOSTS, ids=str)
+def test_a_snooze_spends_no_retry_reports_no_failure_and_releases_no_dependent(rig, queue, journal, flags):
+    options = {"retry": Retry(1), "on_failure": Callback(app.note_failure), "ttl": 60}
+    functions = (app.snooze_once, app.snooze_in_a_task_group)
+    jobs = [queue.enqueue(each, each.__name__, 3600, **options) for each in functions]
+    child = queue.enqueue(app.stamp, "child", depends_on=jobs[0])
+    assert "Traceback" not in rig.burst(*flags, "--exception-handler", "flow.app.note_failure").log
+
+    for job in jobs:
+        job.refresh()
+        assert (job.get_status(), job.retries_left, job.results()) == ("scheduled", 1, [])
+        assert rig.redis.ttl(job.key) == -1
+    stats = rig.redis.hgetall("rq:dq:v1:stats:default")
+    assert (child.get_status(), journal.names("failure")) == ("deferred", [])
+    assert (stats[b"snoozed"], b"failed" in stats) == (b"2", False)
+
+    for job in jobs:
+        queue.reschedule(job, timedelta(0))
+    rig.burst("--with-timer", *flags)
+    assert [job.return_value(refresh=True) for job in jobs] == ["halfway"] * 2
+    assert child.get_status() == "finished"
+
+
+def test_a_snooze_from_a_success_callback_runs_no_job_twice(rig, queue):
+    job = queue.enqueue(app.stamp, "a", on_success=Callback(app.snooze_in_callback))
+    rig.burst()
+    assert job.get_status() == "failed"
+
+
+def test_a_job_holds_its_queue_until_a_person_resumes_it(rig, queue):
+    first, second = queue.enqueue(app.snooze_once, "a", 3600, "queue"), queue.enqueue(app.stamp, "b")
+    worker = rig.worker().wait_for_log("snoozes for 3600 s, and holds its queue")
+    assert "snoozed by a job" in wait_for(lambda: rig.command("info").wait_for_log("Queue default")).log
+    assert second.get_status() == "queued"
+    queue.resume()
+    rig.wait_status("finished", second)
+    assert (first.get_status(), "Traceback" in worker.log) == ("scheduled", False)
+
+
+@pytest.mark.parametrize(
+    ("key", "hold", "meanwhile", "then"),
+    [
+        ("a", None, ["b1", "a2"], ["a1"]),
+        ("a", "key", ["b1"], ["a1", "a2"]),
+        (None, "key", ["b1"], ["a1", "a2"]),
+        ("a", "queue", [], ["b1", "a1", "a2"]),
+    ],
+)
+def test_a_hold_keeps_others_back_and_the_job_its_turn(stage, key, hold, meanwhile, then):
+    stage.add("a1", "a2", key=key)
+    stage.add("b1", key="b")
+    stage.end(*stage.claim(1), kind=Kind.SNOOZED, delay=30.5, hold=hold)
+    assert stage.run() == meanwhile
+    stage.wait(30.55)
+    stage.tick()
+    stage.wait(0.1)
+    assert stage.run() == then
+    assert [name for name in flow_records(stage.redis) if not name.startswith("key-state")] == []
+
+
+def test_a_snooze_checks_its_values_and_survives_a_pickle():
+    assert pickle.loads(pickle.dumps(Snooze(-5, "key"))).delay == timedelta(0)
+    for delay, hold, said in [("30", None, "delay"), (float("nan"), None, "delay"), (1, "all", "hold")]:
+        with pytest.raises((TypeError, ValueError), match=said):
+            Snooze(delay, hold)
+
+
+def test_backoff_is_rqs_retry_with_growing_and_scattered_intervals():
+    retries = [backoff(max=12, first=timedelta(seconds=10), longest=600) for _ in range(50)]
+    assert {(type(retry), retry.max) for retry in retries} == {(Retry, 12)}
+    for number, intervals in enumerate(zip(*(retry.intervals for retry in retries), strict=True)):
+        step = min(10 * 2**number, 600)
+        assert step / 2 <= min(intervals) < max(intervals) <= step
+
+
+@pytest.mark.parametrize(
+    "options", [{"max": 0}, {"max": 1, "first": 0}, {"max": 1, "longest": 1}, {"max": 1, "factor": 0.5}]
+)
+def test_backoff_names_a_value_that_makes_no_sense(options):
+    with pytest.raises(ValueError, match=list(options)[-1]):
+        backoff(**options)

@@ -1,0 +1,128 @@
+"""`rq-delayed pause`, `resume`, `limit` and `release`."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from rq_delayed.admin import flows as rules
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.cli.options import Setup, explained, with_session
+from rq_delayed.durations import parse_duration
+from rq_delayed.limits import UNCHANGED, as_limits
+from rq_delayed.logs import counted, printable
+from rq_delayed.queue_names import require_utf_8
+from rq_delayed.rq_adapter.labels import as_label
+from rq_delayed.store import flows
+from rq_delayed.store.load import read_load
+from rq_delayed.store.promotion import known_queues
+from rq_delayed.store.session import Session
+
+LIFTED = "none"
+
+
+def _show(session: Session, queues: Sequence[str]) -> None:
+    load, inspector = read_load(session, queues), Inspector(session.redis)
+    for queue in queues:
+        flow = load.queues[queue].flow
+        click.echo(f"{printable(queue)}: {rules.describe(flow)}")
+        for doubt in rules.doubts(inspector, queue) if flow and flow.has_rules else ():
+            click.echo(f"Warning: {printable(doubt)}", err=True)
+
+
+@click.command()
+@click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
+@click.option(
+    "--for", "length", type=explained(parse_duration), metavar="DURATION", help="Resume by itself after this."
+)
+@with_session
+def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: timedelta | None) -> None:
+    """Start no more jobs from these queues. Running jobs finish, and producers and timers carry on."""
+    if length is not None and not length:
+        raise click.UsageError("--for must be more than 0. Leave it out to pause until `resume`.")
+    require_utf_8(*queues)
+    for queue in queues:
+        flows.pause(session.redis, queue, length)
+    _show(session, queues)
+
+
+@click.command()
+@click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
+@with_session
+def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
+    """End a pause by hand, and a job's snooze of the whole queue."""
+    require_utf_8(*queues)
+    still_paused = [queue for queue in queues if flows.resume(session.redis, queue)]
+    _show(session, queues)
+    if still_paused:
+        raise click.ClickException(
+            f"the resource pauses {still_paused[0]!r}: set its `paused` to false there"
+        )
+
+
+@click.command()
+@click.argument("queue")
+@click.option("--rate", metavar="N/TIME", help=f"Starts, such as 10/s, 6/m or 50/15m; or {LIFTED}.")
+@click.option("--concurrency", metavar="N", help=f"Jobs that run at once; or {LIFTED}.")
+@click.option("--per-key", is_flag=True, help="The limits are for each key.")
+@click.option(
+    "--key", type=explained(lambda key: as_label("a key", key)), help="They are for this key alone."
+)
+@click.option(
+    "--clear", is_flag=True, help="Remove all limits that were set by hand, or with --key that key's."
+)
+@with_session
+def limit(
+    *,
+    setup: Setup,
+    session: Session,
+    queue: str,
+    rate: str | None,
+    concurrency: str | None,
+    per_key: bool,
+    key: str | None,
+    clear: bool,
+) -> None:
+    """Limit QUEUE over all workers, or with no option show its limits.
+
+    What is set here wins over the resource until it is cleared.
+    """
+    require_utf_8(queue)
+    is_setting = rate is not None or concurrency is not None
+    if (per_key and key) or (clear and (is_setting or per_key)):
+        raise click.UsageError("Give --key or --per-key, not both. --clear goes alone, or with --key.")
+    if clear:
+        flows.clear_limits(session.redis, queue, key)
+    elif is_setting:
+        at_once = int(concurrency) if concurrency and concurrency.strip().isdecimal() else _given(concurrency)
+        try:
+            limits = as_limits(_given(rate), at_once, per_key=per_key)
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
+        flows.set_limits(session.redis, queue, limits, key)
+    _show(session, [queue])
+    for each, own in rules.own_limits(session.redis, queue, key).items():
+        click.echo(f"  key {printable(each)}: {own}")
+
+
+def _given(text: str | None) -> Any:
+    if text is None:
+        return UNCHANGED
+    return None if text.strip().lower() == LIFTED else text
+
+
+@click.command()
+@click.argument("queues", metavar="[QUEUE]...", nargs=-1)
+@with_session
+def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
+    """Before going back to `rq worker`: put the jobs that wait by key on RQ's lists, in QUEUES or in all."""
+    queues, inspector = list(queues) or known_queues(session), Inspector(session.redis)
+    ours = inspector.workers_with("flow")
+    for worker in inspector.workers():
+        if worker.name in ours and set(worker.queues) & set(queues):
+            raise click.ClickException(
+                f"the worker {worker.name} would sort them again: stop our workers first"
+            )
+    moved = sum(sum(flows.release(session.redis, queue)) for queue in queues)
+    click.echo(f"Released {counted(moved, 'job')}")

@@ -1,0 +1,75 @@
+"""An RQ queue whose jobs can have a key, or be debounced."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from datetime import timedelta
+from itertools import chain
+from typing import Any
+
+import rq.utils
+from redis.client import Pipeline
+from rq.job import Job, JobStatus
+
+from rq_delayed.rq_adapter.labels import add_label
+from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.store import keys
+from rq_delayed.store.scripts import run_script, text
+
+# With these a job would not be the one of its name, or would not wait where a later call can replace it.
+_NOT_WITH_DEBOUNCE = ("depends_on", "job_id", "pipeline", "unique")
+
+
+class KeyedQueue(PreciseQueue):
+    _job_key: str | None = None
+
+    def create_job(self, *args: Any, **kwargs: Any) -> Job:
+        job = super().create_job(*args, **kwargs)
+        if self._job_key:
+            add_label(job, keys.KEY_FIELD, self._job_key)
+        return job
+
+    def _enqueue_job(self, job: Job, pipeline: Pipeline | None = None, *args: Any, **kwargs: Any) -> Job:
+        if not (self._job_key and self.is_async):
+            return super()._enqueue_job(job, pipeline, *args, **kwargs)
+        add_label(job, keys.KEY_FIELD, self._job_key)  # it may have been made elsewhere
+        if args[0] if args else kwargs.get("at_front"):
+            job.enqueue_at_front = True  # RQ's list would not tell, once the job is sorted
+        writes = self.connection.pipeline() if pipeline is None else pipeline
+        super()._enqueue_job(job, writes, *args, **kwargs)
+        # As `mark_keyed` in lib/job_key.lua. A claim would find out only when the job reached the head.
+        writes.hset(keys.flow(self.name), "keyed", "1")
+        writes.sadd(keys.FLOWS, self.name)
+        if pipeline is None:
+            writes.execute()
+        return job
+
+    def _debounce(
+        self,
+        name: str,
+        delay: timedelta,
+        max_wait: timedelta | None,
+        call: Sequence[Any],
+        options: Mapping[str, Any],
+    ) -> Job:
+        if given := [option for option in _NOT_WITH_DEBOUNCE if options.get(option) is not None]:
+            raise ValueError(f"debounce can't be given {given[0]}")
+        now = rq.utils.now()
+
+        def store(job: Job) -> None:
+            job._status = JobStatus.SCHEDULED
+            add_label(job, keys.DEBOUNCE_FIELD, name)
+            args = {"queue": self.name, "name": name, "id": job.id, "called_at": now.timestamp()}
+            args |= {"delay": delay.total_seconds()} | (
+                {"max_wait": max_wait.total_seconds()} if max_wait else {}
+            )
+            fields = chain.from_iterable(job.to_dict().items())
+            job._id = text(run_script(self.connection, "debounce", args, *fields))
+
+        def schedule_job(job: Job, *_: object, **__: object) -> Job:
+            self._inside_patches(job, now + delay, lambda: store(job))
+            return job
+
+        maker: Any = copy(self)
+        maker.schedule_job = schedule_job
+        job: Job = maker.enqueue_at(now + delay, *call, **options)
+        return job

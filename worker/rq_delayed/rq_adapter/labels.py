@@ -1,0 +1,34 @@
+"""Fields of ours that a producer adds to a job: its key, and its debounce name."""
+
+from typing import Any
+from uuid import UUID
+
+from rq.job import Job
+
+MAX_CHARACTERS = 256
+
+
+def as_label(what: str, value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+        raise TypeError(f"{what} is a string, an integer or a UUID, not {value!r}")
+    label = str(value)
+    if not (0 < len(label) <= MAX_CHARACTERS and label.isprintable()):
+        raise ValueError(f"{what} takes 1 to {MAX_CHARACTERS} printable characters, and is {label[:300]!r}")
+    return label
+
+
+def add_label(job: Job, field: str, label: str) -> None:
+    """All of RQ's ways to store a job take its `to_dict`, so the label is stored with it or not at all."""
+    labelled = vars(job).setdefault("to_dict", _Labelled(job))
+    labelled.labels[field] = label
+
+
+class _Labelled:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.labels: dict[str, str] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        fields = type(self._job).to_dict(self._job, *args, **kwargs)
+        # See `if_current` in lib/job_key.lua.
+        return fields | {field: f"{fields['created_at']} {label}" for field, label in self.labels.items()}

@@ -1,0 +1,57 @@
+#!lua
+-- Takes a call of `debounce`: replaces the job of the last call if that still waits, or else stores another.
+--   debounce-calls:<queue>   hash: name -> "<when its first call was> <the job that waits>"
+--   debounce-runs:<queue>    hash: name -> "<lease> <execution>" of its last run. Timers sweep both
+-- args: queue, name, id (for a new job), called_at, delay, max_wait (optional). ARGV[2...]: the job's hash.
+-- Returns the job's id.
+-- Invariant: a job is replaced only if it is found where no worker has yet taken it, so the last call always runs.
+--#use lanes
+
+local calls, scheduled = dq .. 'debounce-calls:' .. args.queue, rq .. 'scheduled:' .. args.queue
+local list = rq .. 'queue:' .. args.queue
+for key, wanted in pairs({[calls] = 'hash', [scheduled] = 'zset', [list] = 'list'}) do
+  if not holds(key, wanted) then return refusal(key) end
+end
+
+-- Returns scheduled, lane or list, if the job waits there.
+local function place_of(id)
+  local status = try('HGET', rq .. 'job:' .. id, 'status')
+  if not status or status == 'canceled' then return nil end
+  if call('ZSCORE', scheduled, id) then return 'scheduled' end
+  if status ~= 'queued' then return nil end
+  return find_lane(args.queue, id) and 'lane' or call('LPOS', list, id, 'RANK', -1) and 'list' or nil
+end
+
+local first_call, id = string.match(call('HGET', calls, args.name) or '', '^(%S+) (.*)$')
+local place = id and place_of(id)
+if not place then first_call, id = args.called_at, args.id end
+local job, deadline = rq .. 'job:' .. id, first_call + (args.max_wait or math.huge)
+
+if place and place ~= 'scheduled' and deadline <= args.called_at then
+  -- It has waited its longest. Were it scheduled again, a steady stream would keep it at the back of its queue.
+  local kept = {'status', 'enqueued_at', DUE, PLACE}
+  local flow, key = find_lane(args.queue, id)
+  local values = call('HMGET', job, unpack(kept))
+  call('DEL', job)
+  call('HSET', job, unpack(ARGV, 2))
+  for i, field in ipairs(kept) do
+    if values[i] then call('HSET', job, field, values[i]) end
+  end
+  if flow and key ~= key_of(id) then
+    note_removal(flow, key, call('ZREM', lane_of(flow, key), id)) -- this call has another key
+    save_flow(flow)
+    call('LPUSH', list, id)
+  end
+  return id
+end
+
+if place == 'lane' then remove_from_lane(args.queue, id) end
+if place == 'list' then call('LREM', list, -1, id) end
+call('DEL', job)
+call('HSET', job, unpack(ARGV, 2))
+local due = math.min(args.called_at + args.delay, deadline)
+call('ZADD', scheduled, exact(due % 1 < 1e-6 and due + 1e-6 or due), id) -- see `score_of`
+call('HSET', calls, args.name, exact(first_call) .. ' ' .. id)
+try('SADD', rq .. 'queues', list)
+if due < now + 1 then wake(dq .. 'timer-bell:' .. args.queue) end
+return id

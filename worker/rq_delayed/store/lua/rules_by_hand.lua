@@ -1,0 +1,42 @@
+#!lua flags=allow-oom
+-- A person's change of a queue's rules.
+-- args: queue, and one of
+--   pause    seconds, or true for until it is resumed
+--   resume   which also ends a snooze of the whole queue
+--   limits   those to set, where false lifts one; with `key`, that key's own
+--   clear    all limits that were set by hand; with `key`, that key's own
+-- Returns whether the resource pauses the queue.
+--#use rule_change
+
+local flow = load_flow(args.queue)
+if not flow then return refusal(dq .. 'flow:' .. args.queue) end
+for key, wanted in pairs({[FLOWS] = 'set', [flow.key_limits] = 'hash'}) do
+  if not holds(key, wanted) then return refusal(key) end
+end
+
+local function with_limits(stored)
+  for name, value in pairs(args.limits) do stored[name] = value end
+  return cjson.encode(stored)
+end
+
+if args.pause then
+  call('HSET', flow.key, 'paused_until', whole(args.pause == true and NEVER or NOW + args.pause * 1e6))
+elseif args.resume then
+  call('HDEL', flow.key, 'paused_until', 'held_until')
+elseif args.limits and args.key then
+  call('HSET', flow.key_limits, args.key, with_limits(decoded(call('HGET', flow.key_limits, args.key))))
+elseif args.limits then
+  call('HSET', flow.key, 'hand', with_limits(flow.hand))
+elseif args.key then
+  call('HDEL', flow.key_limits, args.key)
+else
+  call('HDEL', flow.key, 'hand')
+  call('UNLINK', flow.key_limits)
+end
+if call('EXISTS', flow.key_limits) == 1 then
+  call('HSET', flow.key, 'own_limits', 1)
+else
+  call('HDEL', flow.key, 'own_limits')
+end
+try('SADD', rq .. 'queues', flow.list) -- so that `info` shows it, also before its first job
+return after_rule_change(flow, args.key).resource.paused and 1 or 0

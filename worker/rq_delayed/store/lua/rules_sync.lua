@@ -1,0 +1,42 @@
+#!lua flags=allow-oom
+-- Copies a resource's rules to its queues' flows, unless a live timer of that resource has newer ones.
+--   rules-lead:<group>   hash: generation and digest of the rules in force. It expires with its last timer.
+-- args: group, generation, digest, rules (JSON by queue), queues (that the timer serves),
+--       is_thorough (look at every flow, though the digest is the same).
+-- Returns the queues whose rules another resource has set first.
+-- Invariant: rules outlive their timers. Only a timer that serves their queue without them removes them.
+local LEAD_SECONDS, STEADY_SECONDS = 5, 10
+
+local lead = dq .. 'rules-lead:' .. args.group
+local generation, digest = unpack(call('HMGET', lead, 'generation', 'digest'))
+if digest and digest ~= args.digest and tonumber(generation) >= args.generation then return {} end
+if digest ~= args.digest or tonumber(generation) < args.generation then
+  call('HSET', lead, 'generation', args.generation, 'digest', args.digest)
+end
+call('EXPIRE', lead, LEAD_SECONDS)
+if digest == args.digest and not args.is_thorough then return {} end
+
+--#use rule_change
+-- After an outage of Redis, every resource's lead has expired.
+local is_steady = now - (tonumber(try('HGET', dq .. 'state', 'steady_since')) or now) >= STEADY_SECONDS
+local serves, to_check, contested = {}, {}, {}
+for _, queue in ipairs(args.queues) do serves[queue] = true end
+for _, queue in ipairs(try('SMEMBERS', FLOWS) or {}) do to_check[queue] = true end
+for queue in pairs(args.rules) do to_check[queue] = true end
+
+for queue in pairs(to_check) do
+  local flow, wanted = load_flow(queue), args.rules[queue]
+  local stored, owner = unpack(flow and call('HMGET', flow.key, 'resource', 'owner') or {})
+  local is_ours = not owner or owner == args.group
+  local is_abandoned = not is_ours and call('EXISTS', dq .. 'rules-lead:' .. owner) == 0
+  if flow and wanted and not (is_ours or is_abandoned) then
+    if wanted ~= stored then contested[#contested + 1] = queue end
+  elseif flow and wanted and (wanted ~= stored or owner ~= args.group) then
+    call('HSET', flow.key, 'resource', wanted, 'owner', args.group)
+    after_rule_change(flow)
+  elseif stored and not wanted and (is_ours or (is_abandoned and is_steady and serves[queue])) then
+    call('HDEL', flow.key, 'resource', 'owner')
+    after_rule_change(flow)
+  end
+end
+return contested
