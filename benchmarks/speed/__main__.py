@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, growth, history, processes
+from speed import comparison, faults, flow, growth, history, processes
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -21,6 +21,10 @@ TABLES = {
         processes.isolation,
         processes.leaks,
         history.releases,
+        flow.rates,
+        flow.resuming,
+        flow.keyed,
+        flow.backlogs,
         faults.recovery,
         faults.schedule,
         growth.burst,

@@ -1,7 +1,9 @@
 """Today's code beside our earlier releases."""
 
+import os
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from speed.bench import in_turns
 from speed.systems import OURS
@@ -9,7 +11,11 @@ from support.releases import RELEASES
 
 
 def releases(bench):
+    """With BASELINE, the path of another checkout, that takes the releases' place."""
     earlier = [replace(OURS, name=commit, release=commit) for commit in RELEASES]
+    if baseline := os.environ.get("BASELINE"):
+        earlier = [replace(OURS, name="the baseline", checkout=Path(baseline).resolve())]
+    names = [system.name for system in earlier]
     measures = {
         "No-op coroutines/s at concurrency 200": partial(bench.throughput, kind="noop_async", count=16_000),
         "No-op functions/s at concurrency 50": partial(
@@ -27,9 +33,9 @@ def releases(bench):
             for system in (OURS, *earlier)
         }
     )
-    yield ["", "Today", *(title for commit in RELEASES for title in (commit, f"Today over {commit}"))]
+    yield ["", "Today", *(title for commit in names for title in (commit, f"Today over {commit}"))]
     for name in measures:
         today, cells = figures[name, OURS.name], []
-        for commit in RELEASES:
+        for commit in names:
             cells += [figures[name, commit], f"{today.median / figures[name, commit].median:.2f}x"]
         yield [name, today, *cells]

@@ -29,6 +29,7 @@ class System:
     quick: Mapping[str, object] = field(default_factory=dict)
     punctual: Mapping[str, object] = field(default_factory=dict)
     release: str | None = None  # the commit of an earlier release of ours
+    checkout: Path = Path(rq_delayed.__file__).parents[2]  # today's code is what this process imported
 
     @property
     def python(self):
@@ -38,8 +39,11 @@ class System:
 
     @property
     def import_path(self):
-        """Today's code is the code that this process imported, whichever checkout is installed."""
-        today = [] if self.release or self.requirements else [Path(rq_delayed.__file__).parents[1]]
+        today = (
+            []
+            if self.release or self.requirements
+            else [self.checkout / "worker", self.checkout / "protocol"]
+        )
         return os.pathsep.join(map(str, [HERE.parent, *today]))
 
 

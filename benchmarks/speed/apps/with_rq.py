@@ -1,4 +1,4 @@
-"""For stock RQ and for rq-delayed. A kind may end in +retry, +callback or +child."""
+"""For stock RQ and for rq-delayed. A kind may end in +retry, +callback, +child or +keys:COUNT."""
 
 import os
 from datetime import UTC, datetime
@@ -20,6 +20,12 @@ for first in range(0, len(dues), 1000):
     if extra == "child":  # half of the jobs are parents
         parents = queue.enqueue_many([queue.prepare_data(function) for _ in batch[::2]])
         queue.enqueue_many([queue.prepare_data(function, depends_on=parent) for parent in parents])
+        continue
+    if extra.startswith("keys:"):
+        with queue.connection.pipeline() as pipeline:
+            for number in range(first, first + len(batch)):
+                queue.with_key(number % int(extra[5:])).enqueue(function, pipeline=pipeline)
+            pipeline.execute()
         continue
     if not dues[0]:
         queue.enqueue_many([queue.prepare_data(function, **OPTIONS[extra]) for _ in batch])
