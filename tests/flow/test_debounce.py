@@ -2,9 +2,12 @@ from datetime import timedelta
 
 import pytest
 import rq.utils
+from rq import RateLimit
 
 from rq_delayed.store.leases import Cause, close_lease
 from support.flow import flow_records
+
+SCARCE = RateLimit(key="scarce", concurrency=1)
 
 
 @pytest.fixture
@@ -81,6 +84,48 @@ def test_a_call_is_not_lost_to_a_stock_worker_that_has_just_popped_the_job(stage
     stage.tick()
     stage.redis.lpop("rq:queue:default")
     assert call(2, max_wait=30).id != first.id
+
+
+def test_a_call_does_not_replace_another_job_that_has_taken_the_id(stage, call):
+    first = call(1)
+    first.cancel()
+    stage.queue.enqueue("app.work", "other", job_id=first.id)
+    call(2)
+    assert set(after(stage, 31)) == {"other", 2}
+
+
+def test_a_job_that_waits_for_the_earlier_run_gives_up_its_place_in_rqs_rate_limiter(stage, call):
+    call(1)
+    [running] = after(stage, 31).values()
+    call(2, rate_limit=SCARCE)
+    assert after(stage, 31) == {}
+    stage.end(running)
+    assert list(after(stage, 1)) == [2]
+
+
+@pytest.mark.parametrize("max_wait", [None, 30])
+@pytest.mark.parametrize("last_limit", [None, SCARCE])
+@pytest.mark.parametrize("has_its_place", [False, True])
+def test_a_call_replaces_a_job_in_rqs_rate_limiter(stage, call, has_its_place, last_limit, max_wait):
+    stage.queue.pause()
+    if not has_its_place:
+        stage.add("ahead", rate_limit=SCARCE)
+    first = call(1, rate_limit=SCARCE, max_wait=max_wait)
+    after(stage, 31)
+    assert call(2, rate_limit=last_limit, max_wait=max_wait).id == first.id
+    stage.queue.resume()
+    after_it = stage.queue.enqueue("app.work", rate_limit=SCARCE)
+    stage.wait(31)
+    stage.tick()
+    assert sorted(job for job in stage.run() if job != "ahead") == sorted([first.id, after_it.id])
+    assert stage.redis.keys("rq:rl:scarce:*") == []
+
+
+def test_a_held_job_that_is_replaced_where_it_waits_still_expires(stage, call):
+    stage.queue.pause()
+    call(1, max_wait=30, ttl=600)
+    after(stage, 31)
+    assert 0 < stage.redis.ttl(call(2, max_wait=30, ttl=600).key) <= 600
 
 
 @pytest.mark.parametrize("end", ["cancel", "delete"])

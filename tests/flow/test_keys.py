@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from rq import RateLimit
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outcomes import Kind
@@ -154,6 +155,70 @@ def test_a_held_job_that_is_canceled_and_enqueued_again_runs_once_and_not_early(
     stage.queue.enqueue_in(timedelta(hours=1), "app.work", job_id="later")
     stage.queue.reschedule(moved, timedelta(hours=1))
     assert [job for job in stage.run() if not job.startswith("job-")] == ["now"]
+
+
+def cancel_in_its_lane(stage):
+    """RQ leaves the entry there."""
+    [job] = stage.add("job", key="k")
+    stage.tick()
+    job.cancel()
+
+
+def test_an_old_entry_does_not_take_a_new_job_past_rqs_rate_limiter(stage):
+    limit = RateLimit(key="scarce", concurrency=1)
+    stage.add("first", rate_limit=limit)
+    stage.claim()
+    cancel_in_its_lane(stage)
+    stage.add("job", rate_limit=limit)
+    assert stage.claim() == []
+
+
+def test_an_old_entry_does_not_run_a_new_job_whose_producers_clock_is_behind(stage):
+    cancel_in_its_lane(stage)
+    other = DelayedQueue("other", connection=stage.redis)
+    job = other.enqueue("app.work", job_id="job")
+    stage.redis.hset(job.key, "enqueued_at", "2020-01-01T00:00:00.000000Z")
+    assert stage.claim() == []
+
+
+def test_an_old_entry_does_not_run_a_new_job_that_waits_as_a_suspect(stage):
+    cancel_in_its_lane(stage)
+    job = DelayedQueue("other", connection=stage.redis).enqueue("app.work", job_id="job")
+    stage.redis.hset(job.key, "dq:v1:crashes", 2)
+    assert stage.worker(takes_suspects=False).take_turn(want=1, queues=["other"]).suspects_wait
+    assert stage.claim() == []
+
+
+def test_an_old_entry_does_not_keep_a_rescheduled_job_on_rqs_list(stage):
+    cancel_in_its_lane(stage)
+    stage.add("job", key="k")
+    stage.queue.reschedule("job", timedelta(hours=1))
+    assert stage.queue.job_ids == []
+
+
+def test_a_running_job_that_is_enqueued_again_and_sorted_is_not_ended_by_the_earlier_run(stage):
+    [job] = stage.add("job", key="k")
+    [running] = stage.claim()
+    stage.queue.enqueue_job(job)
+    stage.tick()
+    assert stage.end(running) == ["superseded"]
+    assert stage.run() == ["job"]
+
+
+def test_a_job_that_has_waited_for_its_code_is_queued_while_its_key_holds_it(stage):
+    stage.queue.limit(concurrency=1, per_key=True)
+    lacked, _ = stage.add("lacked", "next", key="k")
+    old = stage.worker(supervisor="old code", wait_for_code=600)
+    stage.end(*stage.claim(lease=old), kind=Kind.PUT_BACK, lacks_code=True, lease=old)
+    assert ids(stage.claim(lease=old)) == ["next"]
+    assert (stage.claim(), lacked.get_status()) == ([], "queued")
+
+
+def test_a_snooze_holds_the_jobs_with_no_key_through_a_release(stage):
+    stage.add("snoozes", "next")
+    stage.end(*stage.claim(1), kind=Kind.SNOOZED, delay=60, hold="key")
+    list(flows.release(stage.redis, "default"))
+    assert stage.claim() == []
 
 
 def test_a_producers_stale_save_loses_no_held_job(stage):

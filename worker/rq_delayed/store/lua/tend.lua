@@ -103,7 +103,7 @@ for _, queue in ipairs(with_key(dq .. 'debounce-calls:', args.queues)) do
   local calls = dq .. 'debounce-calls:' .. queue
   sweep_hash(calls, function(_, _, id)
     local status = try('HGET', rq .. 'job:' .. id, 'status')
-    return status ~= 'scheduled' and status ~= 'queued'
+    return status ~= 'scheduled' and status ~= 'queued' and status ~= 'rate_limited'
   end, function(name) call('HDEL', calls, name) end)
 end
 flush()

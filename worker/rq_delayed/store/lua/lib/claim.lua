@@ -28,7 +28,7 @@ end
 
 -- Returns the few values that the claim itself needs.
 local function look_through(fields)
-  local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce
+  local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce, was_sorted
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
@@ -40,9 +40,10 @@ local function look_through(fields)
     elseif name == STAMP then has_progress = true
     elseif name == 'dq:v1:key' then key = value
     elseif name == 'dq:v1:debounce' then debounce = value
+    elseif name == 'dq:v1:place' then was_sorted = true
     elseif name == 'rate_limit_key' then limit = value end
   end
-  return status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce
+  return status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce, was_sorted
 end
 
 -- With Redis at its maxmemory, only a job that keeps no result may start: that frees memory.
@@ -92,8 +93,10 @@ local function claim(lease, queues, want, lists_aside, gates, room)
       count(dq .. 'stats:' .. queue, 'missing', 1)
       return
     end
-    local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce = look_through(fields)
+    local status, created_at, crashes, limit, has_progress, ran_by, was_lacked, key, debounce, was_sorted =
+      look_through(fields)
     if status == 'canceled' then return end
+    if was_sorted then call('HDEL', job, 'dq:v1:place') end -- no lane's entry counts from here on: see lanes.lua
     if key and unless_keyed then
       --#use job_key
       if if_current(key, created_at) and mark_keyed(queue) then return false end
@@ -107,7 +110,7 @@ local function claim(lease, queues, want, lists_aside, gates, room)
     local execution = id .. ':' .. execution_id
     if debounce then
       --#use debounce_run
-      if not begin_debounced_run(lease, queue, id, debounce, created_at, execution) then return end
+      if not begin_debounced_run(lease, queue, id, debounce, created_at, execution, limit) then return end
     end
     if has_progress then
       --#use progress

@@ -51,7 +51,9 @@ local function open_gate(queue, lease)
 
   -- Takes the next job that its key allows. Call `is_open` first.
   function gate.next_job()
-    if not flow.is_keyed and flow.sorted > 0 then flow.is_keyed = mark_keyed(queue) end -- a release was cut short
+    if not flow.is_keyed and (flow.sorted > 0 or flow.keys_held_until > NOW) then
+      flow.is_keyed = mark_keyed(queue) -- a release was cut short, or came during a key's snooze
+    end
     if not flow.is_keyed then -- its jobs stay on RQ's list, where every tool sees them
       local id = try('LPOP', flow.list)
       if not id then
@@ -80,6 +82,8 @@ local function open_gate(queue, lease)
   function gate.admit(id)
     local key = key_of(id)
     if key_waits_until(key) <= NOW then return key end
+    local job = rq .. 'job:' .. id
+    if try('HGET', job, 'status') == 'scheduled' then call('HSET', job, 'status', 'queued') end -- it waited for code
     gate.put_first(id, key)
   end
 

@@ -3,7 +3,8 @@
 --   turns:<queue>            sorted set: each key with a lane -> when its turn comes. One that waits for a slot
 --                            is at infinity
 -- Everybody pushes ids onto RQ's list, and they are sorted from there. RQ's tools don't know the lanes, so an
--- entry may outlive its job, or its job's wait. It counts only while the job's hash still names its place.
+-- entry may outlive its job, or its job's wait. It counts only while the job's hash still names its place,
+-- which it does until the job leaves the lane for a claim or for RQ's list.
 --#use flow
 local PLACE = 'dq:v1:place' -- "<its place in its lane> <its enqueued_at then>"
 local FRONT = 4e15 -- taken off a place, it is ahead of all others
@@ -63,17 +64,21 @@ end
 -- Whether a lane's entry is still its job's place. A producer's stale save() can write back any earlier
 -- status, so in doubt the job runs: this looks for the place that it has gone to instead.
 local function is_waiting_at(flow, id, place)
-  local status, placed, enqueued_at, queue =
-    unpack(try('HMGET', rq .. 'job:' .. id, 'status', PLACE, 'enqueued_at', 'origin') or {})
+  local status, placed, enqueued_at, queue, limit =
+    unpack(try('HMGET', rq .. 'job:' .. id, 'status', PLACE, 'enqueued_at', 'origin', 'rate_limit_key') or {})
   local at, since = string.match(placed or '', '^(%S+) (.*)$')
   if not status and not at then count(dq .. 'stats:' .. flow.queue, 'missing', 1) end
   if tonumber(at or '') ~= tonumber(place) or status == 'canceled' then return false end
   queue = queue or flow.queue
-  if (status == 'scheduled' or status == 'deferred') and try('ZSCORE', rq .. status .. ':' .. queue, id) then
-    return false
-  end
-  local was_enqueued_again = (enqueued_at or '') > since
-  return not was_enqueued_again or (status == 'queued' and not try('LPOS', rq .. 'queue:' .. queue, id, 'RANK', -1))
+  local registry = (status == 'scheduled' or status == 'deferred') and rq .. status .. ':' .. queue
+    or status == 'ready_to_enqueue' and rq .. 'ready:' .. queue
+    or status == 'rate_limited' and limit and rq .. 'rl:' .. limit .. ':rate_limited'
+  if registry and try('ZSCORE', registry, id) then return false end
+  enqueued_at = enqueued_at or ''
+  if enqueued_at == since then return true end
+  -- An earlier time may be a stale save's, or that of a producer whose clock is behind.
+  if status == 'queued' then return not try('LPOS', rq .. 'queue:' .. queue, id, 'RANK', -1) end
+  return enqueued_at < since
 end
 
 -- After entries have left a lane. Returns whether it has more.
@@ -95,6 +100,7 @@ local function return_to_list(flow, most)
     if not entries then break end
     for i = 1, #entries, 2 do
       if is_waiting_at(flow, entries[i], entries[i + 1]) then
+        call('HDEL', rq .. 'job:' .. entries[i], PLACE)
         call('LPUSH', flow.list, entries[i])
         returned = returned + 1
       end
@@ -105,17 +111,19 @@ local function return_to_list(flow, most)
   return returned
 end
 
--- The flow and the key of the lane that lists a job, if one does.
+-- The flow and the key of the lane that lists a job, if one does, and whether the job still waits there.
 local function find_lane(queue, id)
   local flow, key = try('HEXISTS', rq .. 'job:' .. id, PLACE) == 1 and load_flow(queue), key_of(id)
-  if flow and try('ZSCORE', lane_of(flow, key), id) then return flow, key end
+  local place = flow and try('ZSCORE', lane_of(flow, key), id)
+  if place then return flow, key, is_waiting_at(flow, id, place) end
 end
 
--- Returns whether a lane listed it.
+-- Returns whether it waited in one.
 local function remove_from_lane(queue, id)
-  local flow, key = find_lane(queue, id)
+  local flow, key, was_waiting = find_lane(queue, id)
   if not flow then return false end
   note_removal(flow, key, call('ZREM', lane_of(flow, key), id))
+  call('HDEL', rq .. 'job:' .. id, PLACE)
   save_flow(flow)
-  return true
+  return was_waiting
 end
