@@ -96,13 +96,17 @@ class Simulation:
                 for worker in self.replicas
                 if worker.ready and not worker.mark.token and len(worker.started_at) < self.pool.slots
             ]
-            if not free:
+            if not free or not self._may_start():
                 return
             # Workers race for each job, so no pod is favoured.
             worker, job = free[next(self._serial) % len(free)], self.queue.popleft()
             worker.started_at[job] = self.now
             self.waits.setdefault(job, self.now - self.jobs[job].due)
             self._at(self.now + self.jobs[job].seconds, partial(self._finish, worker, job))
+
+    def _may_start(self) -> bool:
+        """Asked when a job has a free slot. A queue with rules can say no."""
+        return True
 
     def _finish(self, worker: Worker, job: int) -> None:
         if worker.started_at.pop(job, None) is None:

@@ -47,7 +47,7 @@ def obstacle(
     # Once a spec has rolled out, pods that come and go are routine.
     if not _has_rolled_out(observed):
         handovers = filter(None, (report.unfinished(pool, plan) for pool, plan in rollouts.items()))
-        waits = chain(_services(spec, observed, now), _pools(spec, observed, now), handovers, setbacks)
+        waits = chain(_services(spec, observed, now), setbacks, _pools(spec, observed, now), handovers)
         if waiting_for := next(waits, None if reading else _FIRST_REPORT):
             return waiting_for
     return next(_pools_out_of_work(spec, observed, reading.load, now), None) if reading else None
@@ -64,6 +64,9 @@ def how_it_runs(spec: Spec, observed: Observed, reading: Reading | FailedReading
             words.append(f"the pool {pool.name} is suspended")
         elif deployment and not (pool.autoscaling.enabled or deployment["spec"]["replicas"]):
             words.append(f"the pool {pool.name} has no replicas, and its autoscaling is off")
+    for name, queue in reading.load.queues.items() if isinstance(reading, Reading) else ():
+        if queue.flow and queue.flow.paused_by:
+            words.append(f"the queue {name!r} is paused")
     return Problem("Running", "; ".join(words))
 
 

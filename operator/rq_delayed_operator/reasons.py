@@ -22,7 +22,9 @@ Failing = Literal[
     "Unschedulable",
     "WorkersMissing",
 ]
-Doubtful = Literal["NoHandover", "NoPool", "NotFiring", "OldPods", "QueueName", "TinyAmount"]
+Doubtful = Literal[
+    "NoHandover", "NoPool", "NotFiring", "OldPods", "OtherRules", "QueueName", "TinyAmount", "UnusedRules"
+]
 """Of the conditions that warn, and leave the resource ready."""
 Well = Literal["Read", "Running", "Suspended"]
 Reason = Literal[Stalling, Routine, Unreadable, FromKubelet, Failing, Doubtful, Well]

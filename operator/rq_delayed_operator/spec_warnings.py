@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rq_delayed_operator import mistakes
+from rq_delayed_operator import mistakes, queue_report
 from rq_delayed_operator.load import FailedReading, Load, Reading
 from rq_delayed_operator.observed import Observed, has_old_pods
 from rq_delayed_operator.reasons import Problem
@@ -11,14 +11,18 @@ from rq_delayed_operator.spec.disruption import Handover
 from rq_delayed_operator.spec.resource import Spec
 
 
-def find(spec: Spec, observed: Observed, reading: Reading | FailedReading | None) -> list[Problem]:
-    ignored = _fields_that_pods_ignore(spec, observed, reading.load) if isinstance(reading, Reading) else ()
-    return [*_doubtful_queues(spec), *_unused_limits(spec), *mistakes.doubts(spec), *ignored]
+def find(
+    spec: Spec, observed: Observed, reading: Reading | FailedReading | None, now: float
+) -> list[Problem]:
+    load = reading.load if isinstance(reading, Reading) else None
+    ignored = _fields_that_pods_ignore(spec, observed, load) if load else ()
+    of_rules = queue_report.warnings(spec, observed, load, now)
+    return [*_doubtful_queues(spec), *_unused_limits(spec), *mistakes.doubts(spec), *of_rules, *ignored]
 
 
 def _doubtful_queues(spec: Spec) -> Iterator[Problem]:
     """By the same rule as the worker's warning, which nobody sees while a pool has no pods."""
-    for name in spec.queues:
+    for name in spec.served_queues:
         if separator := re.search(r"[,\s]", name):
             advice = "if you meant several, list them apart"
             yield Problem("QueueName", f"{name!r} is one queue, with {separator[0]!r} in its name: {advice}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from rq_delayed_operator import health, readiness, spec_warnings
+from rq_delayed_operator import health, queue_report, readiness, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.schedules import select
 from rq_delayed_operator.observed import Observed, condition
@@ -50,6 +50,7 @@ class Findings:
                 load.suspended,
                 load.memory and load.memory.is_full,
                 load.warnings,
+                queue_report.gist(load),
                 [queue.name for queue in load.unserved],
                 [(s.name, s.problem, s.warning) for s in load.schedules],
                 {process.pod for process in load.workers if process.features == []},
@@ -78,7 +79,7 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
         make(type_, holds, cause.reason, cause.message)
         for type_, holds, cause in (
             *_readiness(found, observed, now.timestamp()),
-            *_other_conditions(found, observed, schedules),
+            *_other_conditions(found, observed, schedules, now.timestamp()),
         )
     ]
     load = reading.load if isinstance(reading, Reading) else None
@@ -90,6 +91,7 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
     return Status(
         observed_generation=generation,
         conditions=conditions,
+        queues=(queue_report.statuses(load) if load else None) or None,
         schedules=schedules,
         pods=sum(fleet.ready for fleet, _ in found.pools.values()),
         pools=[
@@ -110,7 +112,7 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
             for each in (load.unserved if load else ())
         ]
         or None,
-        **_job_counts(reading, spec.queues if spec else []),
+        **_job_counts(reading, spec.served_queues if spec else []),
     )
 
 
@@ -119,6 +121,7 @@ def differs_only_in_load(one: Status, other: Status) -> bool:
     moving = dict.fromkeys([*JobCounts.model_fields, "unserved_queues"], True)
     runs = {"last_run", "last_job_id", "next_run", "skipped"}
     exclude = {**moving, "pools": {"__all__": {*moving, "reason"}}, "schedules": {"__all__": runs}}
+    exclude["queues"] = {"__all__": {"waiting", "held_by", "held_until"}}
     return one.model_dump(exclude=exclude) == other.model_dump(exclude=exclude)  # type: ignore[arg-type]
 
 
@@ -146,7 +149,7 @@ def _readiness(found: Findings, observed: Observed, now: float) -> list[tuple[st
 
 
 def _other_conditions(
-    found: Findings, observed: Observed, schedules: Sequence[ScheduleStatus]
+    found: Findings, observed: Observed, schedules: Sequence[ScheduleStatus], now: float
 ) -> Iterator[tuple[str, bool, Problem]]:
     reading = found.reading
     if isinstance(reading, FailedReading):
@@ -161,7 +164,7 @@ def _other_conditions(
             )
     if problems := [f"{each.name}: {each.problem}" for each in schedules if each.problem]:
         yield "BadSchedule", True, Problem("NotFiring", "; ".join(problems))
-    if found.spec and (doubts := spec_warnings.find(found.spec, observed, reading)):
+    if found.spec and (doubts := spec_warnings.find(found.spec, observed, reading, now)):
         yield "SpecWarning", True, _all_of(doubts)
 
 

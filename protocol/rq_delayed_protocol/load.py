@@ -81,6 +81,11 @@ class QueueLoad(Record):
     def attempts(self) -> int:
         return self.finished + self.failed
 
+    @property
+    def has_jobs_to_start(self) -> bool:
+        """Whether a free slot would get one now."""
+        return bool(self.waiting) and not (self.flow and self.flow.held_by)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessLoad(Record):

@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from rq_delayed_protocol.records import Record
+from rq_delayed_protocol.records import Limit, Record
 
 RULES_VARIABLE = "RQ_DELAYED_QUEUES_JSON"
 """A JSON list of `QueueRules`, in the timer's environment."""
 RULES_GENERATION_VARIABLE = "RQ_DELAYED_QUEUES_GENERATION"
 """The generation of the spec in which they last changed. Of two timers, that with the greater one wins."""
 
+MAX_RULES = 100
+"""They reach a pod in one variable, which Linux limits to 128 KiB. So many of the longest take under 70."""
 MOST_PER_SECOND = 10_000
 MOST_STARTS = 1_000_000
 MOST_AT_ONCE = 1_000_000
@@ -47,16 +49,34 @@ class Rate(NamedTuple):
         return f"{self.starts}/{self.seconds // unit if self.seconds > unit else ''}{names[0]}"
 
 
+_RateText = Annotated[str, Limit(max_length=32)]
+_AtOnce = Annotated[int, Limit(ge=1, le=MOST_AT_ONCE)]
+_DESCRIBED = Record.__pydantic_config__ | {"use_attribute_docstrings": True}
+
+
 @dataclass(frozen=True, kw_only=True)
 class KeyRules(Record):
-    rate: str | None = None
-    concurrency: int | None = None
+    __pydantic_config__: ClassVar[Any] = _DESCRIBED
+
+    rate: _RateText | None = None
+    """The most starts of one key's jobs in a time, such as 1/s."""
+    concurrency: _AtOnce | None = None
+    """The most jobs of one key that run at once."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueueRules(Record):
-    name: str
+    """One entry of `spec.queues`."""
+
+    __pydantic_config__: ClassVar[Any] = _DESCRIBED
+
+    name: Annotated[str, Limit(max_length=128, pattern=r"^[^\x00-\x1f]+$")]
+    """The queue's name, as a pool lists it."""
     paused: bool = False
-    rate: str | None = None
-    concurrency: int | None = None
+    """True starts none of its jobs. Running jobs finish, and producers carry on."""
+    rate: _RateText | None = None
+    """The most starts in a time, over all pods, such as 10/s, 6/m or 50/15m."""
+    concurrency: _AtOnce | None = None
+    """The most jobs that run at once, over all pods."""
     per_key: KeyRules | None = None
+    """Limits for each key that producers give with `with_key`."""

@@ -64,6 +64,28 @@ tests:
     - {labels: '{alertname="RQDelayedRedisNearlyFull", delayedqueue="k"}', value: 1}
     - {labels: '{alertname="RQDelayedQueuesUnserved", delayedqueue="l"}', value: 1}
 
+- name: a queue that is held on purpose is quiet, and one that lacks workers under its rate is not
+  interval: 1m
+  input_series:
+  - *operator
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="paused", queue="q"}', values: 0+60x20}
+  - {series: 'rq_delayed_queue_held{delayedqueue="paused", queue="q"}', values: 1x20}
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="at-its-rate", queue="q"}', values: 0+60x20}
+  - {series: 'rq_delayed_queue_held{delayedqueue="at-its-rate", queue="q"}', values: 1x6 0 1x5 0 1x4 0}
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="just-resumed", queue="q"}', values: 0+60x17 0x2}
+  - {series: 'rq_delayed_queue_held{delayedqueue="just-resumed", queue="q"}', values: 1x14 0x5}
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="half-its-rate", queue="q"}', values: 0+60x20}
+  - series: 'rq_delayed_queue_held{delayedqueue="half-its-rate", queue="q"}'
+    values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1
+  - {series: 'rq_delayed_oldest_wait_seconds{delayedqueue="paused", queue="other"}', values: 0+60x20}
+  - {series: 'rq_delayed_queue_held{delayedqueue="paused", queue="other"}', values: 0x20}
+  promql_expr_test:
+  - expr: count by (alertname, delayedqueue, queue) (max_over_time(ALERTS{alertstate="firing"}[20m]))
+    eval_time: 20m
+    exp_samples:
+    - {labels: '{alertname="RQDelayedJobsWaiting", delayedqueue="half-its-rate", queue="q"}', value: 1}
+    - {labels: '{alertname="RQDelayedJobsWaiting", delayedqueue="paused", queue="other"}', value: 1}
+
 - name: the operator's restart is quiet, and its absence is not
   interval: 1m
   input_series:

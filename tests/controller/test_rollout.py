@@ -312,3 +312,15 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
     world.deploy("good:last")
     world.run(100)
     assert (list(world.releases), world.stage("good:last")) == (["good:last"], "Passed")
+
+
+def test_jobs_that_a_pause_holds_are_no_work_for_a_trial():
+    world = World()
+    world.flow = {"heldBy": "paused", "pausedBy": ["hand"], "opensIn": None}
+    world.add_jobs(100)
+    world.deploy("good:1")
+    world.run(40)
+    assert (world.stage("good:1"), world.claimers()) == ("Untried", ["good:1"])
+    world.flow = None
+    world.run(40)
+    assert world.stage("good:1") == "Passed"

@@ -28,7 +28,7 @@ def reading(spec, at=0, *, queues=None, workers=(), **fields):
         within = [sum(seconds <= horizon for seconds in due) for horizon in asked]
         return {**zeros, "scheduled": len(due), "dueWithin": within, **counts}
 
-    loads = {name: queue(**(queues or {}).get(name, {})) for name in spec.queues}
+    loads = {name: queue(**(queues or {}).get(name, {})) for name in spec.served_queues}
     return Reading(
         at, asked, LOAD.validate_python({"time": at, "queues": loads, "workers": workers, **fields})
     )

@@ -56,6 +56,8 @@ class World:
         }
         self.suspend = self.outage = self.operator_is_down = self.timer_is_down = False
         self.now, self.waiting, self.releases = 1, [], {}
+        self.flow = None
+        """What the timer reports of the queue's rules. With any, no job starts."""
         self.cut_short = []
         """Busy pods that Kubernetes deleted, as (pod, time, how many newer ones were lingering)."""
         self._numbers, self._memory = itertools.count(), Memory()
@@ -139,6 +141,8 @@ class World:
                 self._count(release.outcomes, failed=self.outage or "raises" in release.digest)
             pod.jobs = [left - 1 for left in pod.jobs if left > 1]
         for release, pod in sorted(ready * SLOTS, key=lambda each: hash((each[1].born, self.now))):
+            if self.flow:
+                break
             if self.waiting and len(pod.jobs) < SLOTS and not pod.mark.token and self._admits(release):
                 pod.jobs.append(self.waiting.pop(0))
 
@@ -180,7 +184,13 @@ class World:
         ]
         queue = {"waiting": len(self.waiting), "running": sum(each["running"] for each in workers)}
         counts = {release.name: release.outcomes for release in self.releases.values()}
-        return reading(self.spec, self.now, queues={"default": queue}, workers=workers, versions=counts)
+        return reading(
+            self.spec,
+            self.now,
+            queues={"default": queue | {"flow": self.flow}},
+            workers=workers,
+            versions=counts,
+        )
 
     def _version(self, image, release):
         pods = tuple(Pod(pod.name, self.is_ready(release, pod), pod.mark) for pod in release.pods)

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from rq.scheduler import RQScheduler
 
+from rq_delayed_protocol.rules import RULES_VARIABLE
 from support import jobs
 from support.servers import free_port
 from support.timers import metrics
@@ -37,6 +38,21 @@ def test_a_timer_reports_what_became_of_jobs_with_no_worker_alive(rig, queue, jo
     assert "its process was killed by SIGKILL" in crash
     assert seen["oldest_wait_seconds", "default"] > 0
     assert (seen[("redis_up",)], seen["jobs_failed_total", 'odd "name"\\']) == (1, 0)
+
+
+def test_a_timer_reports_a_queues_limits_and_what_holds_its_jobs(rig, queue):
+    rules = [{"name": "default", "paused": True, "rate": "30/m", "perKey": {"rate": "6/m", "concurrency": 2}}]
+    timer = rig.timer("default", "free", http=True, env={RULES_VARIABLE: json.dumps(rules)})
+    for _ in range(3):
+        queue.enqueue(jobs.note)
+    wait_for(lambda: metrics(timer)["queue_paused", "default"])
+
+    seen = metrics(timer)
+
+    assert [seen["jobs_held", "default", reason] for reason in ("paused", "rate")] == [3, 0]
+    assert [seen["queue_held", name] for name in ("default", "free")] == [1, 0]
+    limits = {name: value for (name, *_), value in seen.items() if name.endswith("_limit")}
+    assert limits == {"queue_rate_limit": 0.5, "queue_key_rate_limit": 0.1, "queue_key_concurrency_limit": 2}
 
 
 def test_lateness_counts_from_the_due_time_and_each_job_once(rig, queue):

@@ -38,7 +38,10 @@ groups:
       summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} has jobs in queues that nobody serves.
       description: The metric rq_delayed_unserved_jobs names them. Add each to a pool, or cancel its jobs.
   - alert: RQDelayedJobsWaiting
-    expr: max by (namespace, delayedqueue, queue) (rq_delayed_oldest_wait_seconds) > 300
+    # A rate holds its queue for as much of the time as it is used. If that is little, workers are lacking.
+    expr: |
+      max by (namespace, delayedqueue, queue) (rq_delayed_oldest_wait_seconds) > 300
+      unless avg by (namespace, delayedqueue, queue) (avg_over_time(rq_delayed_queue_held[5m])) > 0.75
     for: 5m
     labels: {severity: warning}
     annotations:

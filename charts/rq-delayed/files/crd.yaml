@@ -115,7 +115,8 @@ spec:
                           ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'', ''RQ_DELAYED_ON_INTERRUPT'',
                           ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'', ''RQ_DELAYED_VERSION'',
                           ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'', ''RQ_DELAYED_VERDICT_FILE'',
-                          ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION''])'
+                          ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION'', ''RQ_DELAYED_QUEUES_JSON'',
+                          ''RQ_DELAYED_QUEUES_GENERATION''])'
                     value:
                       type: string
                       description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
@@ -526,7 +527,8 @@ spec:
                                 ''RQ_DELAYED_RESOURCE'', ''RQ_DELAYED_PROCESSES'', ''RQ_DELAYED_CONCURRENCY'', ''RQ_DELAYED_GRACE_PERIOD'',
                                 ''RQ_DELAYED_ON_INTERRUPT'', ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'',
                                 ''RQ_DELAYED_VERSION'', ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'',
-                                ''RQ_DELAYED_VERDICT_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION''])'
+                                ''RQ_DELAYED_VERDICT_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION'',
+                                ''RQ_DELAYED_QUEUES_JSON'', ''RQ_DELAYED_QUEUES_GENERATION''])'
                           value:
                             type: string
                             description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as
@@ -864,6 +866,68 @@ spec:
                     minReplicas: 1
                     scaleDownDelaySeconds: 60
                     targetWaitSeconds: 5.0
+              queues:
+                description: Pauses and limits for queues, over all pods. An edit restarts no worker.
+                items:
+                  description: One entry of `spec.queues`.
+                  properties:
+                    name:
+                      description: The queue's name, as a pool lists it.
+                      maxLength: 128
+                      pattern: ^[^\x00-\x1f]+$
+                      type: string
+                    paused:
+                      description: True starts none of its jobs. Running jobs finish, and producers carry on.
+                      type: boolean
+                      default: false
+                    rate:
+                      maxLength: 32
+                      type: string
+                      description: The most starts in a time, over all pods, such as 10/s, 6/m or 50/15m.
+                      x-kubernetes-validations:
+                      - message: rate must be whole starts for a time, in lower case, such as 10/s, 6/m or 50/15m
+                        rule: self.matches(r'^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
+                          *$') && !self.matches('[^a-z]ms *$')
+                      - message: 'rate is past the limits: 10,000/s, and 1,000,000 starts'
+                        rule: '!(self.matches(r''^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
+                          *$'') && !self.matches(''[^a-z]ms *$'')) || int(self.find(''[0-9]+'')) <= 1000000 && int(self.find(''[0-9]+''))
+                          <= 10000 * (self.matches(''/ *[0-9]'') ? int(self.findAll(''[0-9]+'')[1]) : 1) * {''s'':
+                          1, ''m'': 60, ''h'': 3600, ''d'': 86400}[self.find(''[smhd]'')]'
+                    concurrency:
+                      maximum: 1000000
+                      minimum: 1
+                      type: integer
+                      description: The most jobs that run at once, over all pods.
+                    perKey:
+                      properties:
+                        rate:
+                          maxLength: 32
+                          type: string
+                          description: The most starts of one key's jobs in a time, such as 1/s.
+                          x-kubernetes-validations:
+                          - message: rate must be whole starts for a time, in lower case, such as 10/s, 6/m or 50/15m
+                            rule: self.matches(r'^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
+                              *$') && !self.matches('[^a-z]ms *$')
+                          - message: 'rate is past the limits: 10,000/s, and 1,000,000 starts'
+                            rule: '!(self.matches(r''^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
+                              *$'') && !self.matches(''[^a-z]ms *$'')) || int(self.find(''[0-9]+'')) <= 1000000
+                              && int(self.find(''[0-9]+'')) <= 10000 * (self.matches(''/ *[0-9]'') ? int(self.findAll(''[0-9]+'')[1])
+                              : 1) * {''s'': 1, ''m'': 60, ''h'': 3600, ''d'': 86400}[self.find(''[smhd]'')]'
+                        concurrency:
+                          maximum: 1000000
+                          minimum: 1
+                          type: integer
+                          description: The most jobs of one key that run at once.
+                      type: object
+                      description: Limits for each key that producers give with `with_key`.
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               schedules:
                 description: Recurring jobs.
                 items:
@@ -1140,6 +1204,58 @@ spec:
                   - reason
                   type: object
                 type: array
+              queues:
+                items:
+                  properties:
+                    name:
+                      description: The queue's name.
+                      type: string
+                    pausedBy:
+                      items:
+                        type: string
+                      type: array
+                      description: 'Who pauses it: resource, hand or both.'
+                    rate:
+                      type: string
+                      description: The rate that is in force.
+                    concurrency:
+                      type: integer
+                      description: The concurrency that is in force.
+                    perKey:
+                      properties:
+                        rate:
+                          type: string
+                          description: The most starts of one key's jobs in a time.
+                        concurrency:
+                          type: integer
+                          description: The most jobs of one key that run at once.
+                      type: object
+                      description: The limits that are in force for each key.
+                    byHand:
+                      items:
+                        type: string
+                      type: array
+                      description: The limits that a person has set or lifted. They win over the spec until `rq-delayed
+                        limit --clear`.
+                    keysWithOwnLimits:
+                      type: integer
+                      description: How many keys a person has given limits of their own.
+                    waiting:
+                      description: Its jobs that are due.
+                      type: integer
+                    heldBy:
+                      type: string
+                      description: 'Why they don''t start: paused, snoozed, concurrency, rate or keys.'
+                    heldUntil:
+                      type: string
+                      description: When its pause or its snooze ends, if that has an end.
+                      format: date-time
+                  required:
+                  - name
+                  - waiting
+                  type: object
+                type: array
+                description: The queues that have rules in force or are held. Absent while the load can't be read.
               schedules:
                 description: Each schedule's last and next run.
                 items:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from rq_delayed_operator import health, manifests, mistakes, names
+from rq_delayed_operator.changes import rules_first
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.beat import Beat
 from rq_delayed_operator.control.children import Children
@@ -51,6 +52,7 @@ class Reconciler:
         self._reporter = Reporter(api, self.observed, Steps(label), self._announcer, load_report_seconds)
         self._crashes, self._hand_backs = Crashes(), HandBacks()
         self._mistakes: list[Mistake] = []
+        self._waits: list[Mistake] = []
         self._generation, self._timer_image = 0, ""
         self._resync, self._warnings = Beat(), Beat()
 
@@ -141,9 +143,10 @@ class Reconciler:
     ) -> None:
         with self._steps.confine("Working out the children") as is_due:
             timer_image = timer.image(resource.spec, self.observed, reading, time.time())
-            if is_due and (has_changed or timer_image != self._timer_image):
-                await self._children.sync(resource, self._mistakes, timer_image=timer_image)
-                self._timer_image = timer_image
+            waits = rules_first.waits(resource.spec, self.observed, reading, time.time())
+            if is_due and (has_changed or (timer_image, waits) != (self._timer_image, self._waits)):
+                await self._children.sync(resource, self._mistakes + waits, timer_image=timer_image)
+                self._timer_image, self._waits = timer_image, waits
         await self._scaler.scale(resource.spec, reading)
         with self._steps.confine("Marking pods for node autoscalers") as is_due:
             if is_due:
@@ -172,7 +175,7 @@ class Reconciler:
         return health.last_warning(events)
 
     def _findings(self, reading: Reading | FailedReading | None) -> Findings:
-        problems = [mistake.problem for mistake in self._mistakes] + self._steps.setbacks.problems
+        problems = [each.problem for each in self._mistakes + self._waits] + self._steps.setbacks.problems
         if self.resource is None:
             return Findings(None, problems, reading)
         # After a pass that could not scale, the scaler may still know a pool that the spec has lost.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import completion, schedules, sigterm, versions
+from rq_delayed_operator.manifests import completion, queues, schedules, sigterm, versions
 from rq_delayed_operator.manifests.common import child, literal, pod_template, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
@@ -21,8 +21,8 @@ MARKS = {"retire": names.RETIRE_ANNOTATION, "verdict": names.VERDICT_ANNOTATION}
 def timer(resource: DelayedQueue, platform: Platform, live: Object | None, image: str) -> list[Object]:
     name = names.timer_name(resource.metadata.name)
     selector = names.selector(resource.metadata.name, "timer")
-    container = _container(resource, "timer", ["--", *resource.spec.queues], ready_path="/healthz") | {
-        "env": variables(resource, schedules.settings(resource, live)),
+    container = _container(resource, "timer", ["--", *resource.spec.served_queues], ready_path="/healthz") | {
+        "env": variables(resource, schedules.settings(resource, live) | queues.settings(resource, live)),
         "envFrom": resource.spec.env_from,
         "image": image,
         "resources": resource.spec.timer.resources.to_object(),

@@ -22,7 +22,7 @@ def select(spec: Spec) -> Selection:
     entries, problems, room = [], {}, MAX_JSON_BYTES
     for schedule in spec.schedules:
         entry = json.dumps(to_object(schedule), ensure_ascii=False, separators=(",", ":"))
-        if schedule.queue not in spec.queues:
+        if schedule.queue not in spec.served_queues:
             problems[schedule.name] = f"no pool serves its queue, {schedule.queue!r}"
         elif len(entry.encode()) > room:
             problems[schedule.name] = f"it would take the schedules past {MAX_JSON_BYTES:,} bytes as JSON"

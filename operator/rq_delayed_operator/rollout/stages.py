@@ -71,6 +71,6 @@ def _has_work(pool: Pool, versions: Sequence[Version], load: Load) -> bool:
     if load.suspended:
         return False
     ends = (Evidence.of(each, load).outcomes.last_ended_at for each in versions)
-    return any(load.queues[name].waiting for name in pool.queues if name in load.queues) or any(
+    return any(load.queues[name].has_jobs_to_start for name in pool.queues if name in load.queues) or any(
         end and load.time - end < QUIET_SECONDS for end in ends
     )

@@ -1,16 +1,18 @@
 """The pods that a pool needs now, for what it is running, what waits and what is about to fall due."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from rq_delayed_operator.load import Reading
+from rq_delayed_operator.scaling.allowance import Allowance, allowance
 from rq_delayed_operator.scaling.meter import Meter
 from rq_delayed_operator.spec.pool import Pool
 
 TOLERANCE = 0.05
 """Of a pod: so small an excess is noise in the measurement."""
+MOST_HOLDS_NAMED = 3
 
 
 class Need(NamedTuple):
@@ -33,36 +35,104 @@ class _QueueDemand(NamedTuple):
     busy_with_due: float
 
 
+class _Slots(NamedTuple):
+    steady: float
+    for_waiting: float
+    for_due: float
+    total: float
+
+
+class _Held(NamedTuple):
+    """A queue whose rules admit less than its jobs ask for."""
+
+    slots: float
+    busy: float
+    allowance: Allowance
+    jobs: int
+
+
 def need(pool: Pool, pools: Sequence[Pool], meter: Meter, reading: Reading) -> Need:
     # Under `rq suspend` no worker claims, so more of them would not help.
-    served = [] if reading.load.suspended else pool.queues
-    queues = [_queue_demand(name, pool, _share(name, pool, pools), meter, reading) for name in served]
-    if not meter.worked and not any(queue.waiting or queue.due for queue in queues):
-        return Need(0, "RQ is suspended" if reading.load.suspended else "no jobs", 0)
+    shares = {} if reading.load.suspended else {name: _share(name, pool, pools) for name in pool.queues}
+    demands = {name: _queue_demand(name, pool, share, meter, reading) for name, share in shares.items()}
+    held = _held_queues(demands, shares, pool, meter, reading)
+    queues = [demand for name, demand in demands.items() if name not in held]
+    holds = _describe_holds(held)
+    has_free_jobs = any(queue.waiting or queue.due for queue in queues)
+    if not (meter.worked or has_free_jobs or any(each.allowance.slots for each in held.values())):
+        return Need(0, "RQ is suspended" if reading.load.suspended else holds or "no jobs", 0)
 
-    # Time spent on the backlog, or on a stream of due jobs, is counted with those: not twice.
-    steady = max(
-        meter.busy_slots - sum(queue.busy_with_backlog for queue in queues),
-        min(meter.running, sum(queue.for_running for queue in queues)),
-    )
-    for_waiting = sum(queue.for_waiting for queue in queues)
-    for_due = sum(queue.for_due for queue in queues)
-    unannounced = max(0, steady - sum(queue.busy_with_due for queue in queues))
-    slots = for_waiting + max(steady, unannounced + for_due)
+    # A held queue's busy time is within its allowance, and must not count beside that.
+    busy = max(0, meter.busy_slots - sum(each.busy for each in held.values()))
+    free = _add_up(queues, busy, meter.running)
+    slots = free.total + sum(each.slots for each in held.values())
     # Jobs that arrive at random crowd together by about the square root of the slots that they fill.
-    spare = math.sqrt(meter.turnover_slots)
+    cannot_crowd = sum(each.busy for each in held.values() if each.allowance.is_exact)
+    spare = math.sqrt(max(0, meter.turnover_slots - cannot_crowd))
     pods, worth_keeping = (
         max(1, math.ceil(each / pool.slots - TOLERANCE)) for each in (slots, slots + spare)
     )
 
-    if for_due > max(steady, for_waiting):
+    if free.for_due > max(free.steady, free.for_waiting):
         state = f"due within {pool.autoscaling.lead_seconds} s"
         reason = _describe([queue.due for queue in queues], state, queues)
-    elif for_waiting > steady:
+    elif free.for_waiting > free.steady:
         reason = _describe([queue.waiting for queue in queues], "waiting", queues)
+    elif holds and not meter.busy_slots:
+        reason = ""
     else:
         reason = f"{meter.busy_slots:,.1f} slots busy, {pool.slots:,} to a pod"
-    return Need(pods, reason, worth_keeping)
+    return Need(pods, "; ".join(filter(None, (reason, holds))), worth_keeping)
+
+
+def _add_up(queues: Sequence[_QueueDemand], busy_slots: float, running: int) -> _Slots:
+    # Time spent on the backlog, or on a stream of due jobs, is counted with those: not twice.
+    steady = max(
+        busy_slots - sum(queue.busy_with_backlog for queue in queues),
+        min(running, sum(queue.for_running for queue in queues)),
+    )
+    for_waiting = sum(queue.for_waiting for queue in queues)
+    for_due = sum(queue.for_due for queue in queues)
+    unannounced = max(0, steady - sum(queue.busy_with_due for queue in queues))
+    return _Slots(steady, for_waiting, for_due, for_waiting + max(steady, unannounced + for_due))
+
+
+def _held_queues(
+    demands: Mapping[str, _QueueDemand],
+    shares: Mapping[str, float],
+    pool: Pool,
+    meter: Meter,
+    reading: Reading,
+) -> dict[str, _Held]:
+    held = {}
+    for name, demand in demands.items():
+        queue = reading.load.queues[name]
+        # While no job ends, those that run have lasted at least that long.
+        seconds = max(demand.job_seconds, meter.blocked_seconds if queue.running else 0)
+        allowed = allowance(queue, seconds, pool.autoscaling.lead_seconds)
+        if allowed is None or not (demand.waiting or demand.due):
+            continue
+        busy = _busy_with(name, shares, meter, reading)
+        wanted, most = (
+            _add_up([demand], busy, min(meter.running, math.ceil(busy))),
+            shares[name] * allowed.slots,
+        )
+        if meter.blocked_seconds and queue.has_jobs_to_start:
+            # Whatever the estimate says, a job that may start must not starve behind long ones.
+            most = max(most, wanted.steady + 1)
+        if most < wanted.total or not allowed.slots:
+            # The rules have admitted the steady work already.
+            held[name] = _Held(max(most, wanted.steady), busy, allowed, demand.waiting + demand.due)
+    return held
+
+
+def _busy_with(queue: str, shares: Mapping[str, float], meter: Meter, reading: Reading) -> float:
+    """The queue's part of the pool's busy slots. Workers report their busy time for all queues together."""
+    work = {
+        name: share * (meter.work(name) if meter.samples else reading.load.queues[name].running)
+        for name, share in shares.items()
+    }
+    return work[queue] and meter.busy_slots * work[queue] / sum(work.values())
 
 
 def _share(queue: str, pool: Pool, pools: Sequence[Pool]) -> float:
@@ -126,3 +196,11 @@ def _describe(counts: Sequence[int], state: str, queues: Sequence[_QueueDemand])
         return f"{jobs}, duration not measured yet"
     mean = sum(count * queue.job_seconds for count, queue in zip(counts, queues, strict=True)) / total
     return f"{jobs}, {float(f'{mean:.2g}'):g} s each"
+
+
+def _describe_holds(held: Mapping[str, _Held]) -> str:
+    largest = sorted(held.items(), key=lambda item: -item[1].jobs)[:MOST_HOLDS_NAMED]
+    return "; ".join(
+        f"{each.jobs:,} job{'' if each.jobs == 1 else 's'} in {name!r} held by {each.allowance.cause}"
+        for name, each in largest
+    )

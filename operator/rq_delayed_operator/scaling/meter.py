@@ -54,6 +54,8 @@ class Sample(NamedTuple):
     ended_seconds: float
     """The durations of the jobs that ended."""
     waiting_before: Mapping[str, int]
+    work: Mapping[str, float]
+    """By queue, an estimate of the seconds that its jobs ran, in all pools."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ class Meter:
         """Whether a job has run since the reading before."""
         return bool(self.running or (self.samples and self.samples[-1].busy_seconds))
 
+    def work(self, queue: str) -> float:
+        return sum(sample.work.get(queue, 0) for sample in self.samples)
+
     def drained(self, queue: str) -> int:
         """By how many jobs the queue's backlog has lately shrunk."""
         peak = max((sample.waiting_before.get(queue, 0) for sample in self.samples), default=0)
@@ -111,17 +116,21 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
     )
     queues = {name: load.queues[name] for name in pool.queues}
     known = {name: before.durations.get(name, Duration()) for name in queues}
-    ended_seconds = sum(max(0, queue.run_seconds - known[name].run_seconds) for name, queue in queues.items())
-    samples = (
-        [*before.samples, Sample(elapsed, busy_seconds, ended_seconds, before.waiting)] if elapsed else []
-    )
+    ended = {name: max(0, queue.run_seconds - known[name].run_seconds) for name, queue in queues.items()}
+    # A count of running jobs misses the fast ones, and the durations of ended jobs come late for slow ones.
+    work = {
+        name: ended[name] if ended[name] and known[name].seconds <= elapsed else queue.running * elapsed
+        for name, queue in queues.items()
+    }
+    sample = Sample(elapsed, busy_seconds, sum(ended.values()), before.waiting, work)
+    samples = [*before.samples, sample] if elapsed else []
     while sum(sample.seconds for sample in samples[1:]) >= WINDOW_SECONDS:
         del samples[0]
 
     running = sum(process.running for process in processes)
     blocked = (
         running >= max(1, fleet.capacity * pool.slots)
-        and any(queue.waiting for queue in queues.values())
+        and any(queue.has_jobs_to_start for queue in queues.values())
         and all(queue.attempts == known[name].attempts for name, queue in queues.items())
     )
     return Meter(

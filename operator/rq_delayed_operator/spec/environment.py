@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from pydantic import Field
 
 from rq_delayed_operator.spec.base import Model, OpenObject, rules
+from rq_delayed_protocol.rules import RULES_GENERATION_VARIABLE, RULES_VARIABLE
 
 
 class Variable(StrEnum):
@@ -39,6 +40,8 @@ class Variable(StrEnum):
     VERDICT_FILE = auto()
     SCHEDULES_JSON = auto()
     SCHEDULES_GENERATION = auto()
+    QUEUES_JSON = RULES_VARIABLE
+    QUEUES_GENERATION = RULES_GENERATION_VARIABLE
 
 
 # Resources could set these in `env` before pools had fields for them, and must stay valid.

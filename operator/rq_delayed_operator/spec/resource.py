@@ -15,8 +15,10 @@ from rq_delayed_operator.spec.base import (
 )
 from rq_delayed_operator.spec.environment import EnvVar
 from rq_delayed_operator.spec.pool import Pool
+from rq_delayed_operator.spec.queues import Queue
 from rq_delayed_operator.spec.redis import Redis
 from rq_delayed_operator.spec.schedule import Schedule
+from rq_delayed_protocol.rules import MAX_RULES
 
 
 class PullSecret(Model):
@@ -71,11 +73,13 @@ class Spec(Model):
     """The timer, which moves due jobs to their queues and recovers the jobs of dead workers."""
     workers: list[Pool] = Field(default=[Pool()], min_length=1, max_length=16, json_schema_extra=BY_NAME)
     """Pools of workers. If omitted, one pool serves the queue named default."""
+    queues: list[Queue] = Field(default=[], max_length=MAX_RULES, json_schema_extra=BY_NAME)
+    """Pauses and limits for queues, over all pods. An edit restarts no worker."""
     schedules: list[Schedule] = Field(default=[], max_length=100, json_schema_extra=BY_NAME)
     """Recurring jobs."""
 
     @property
-    def queues(self) -> list[str]:
+    def served_queues(self) -> list[str]:
         """Sorted, so that a change of priorities does not restart the timer."""
         return sorted({queue for pool in self.workers for queue in pool.queues})
 

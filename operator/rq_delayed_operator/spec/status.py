@@ -84,6 +84,36 @@ class ScheduleStatus(Model):
     """What in it may not mean what you think, such as cron text that `rq cron` reads in another way."""
 
 
+class KeyLimits(Model):
+    rate: str | None = None
+    """The most starts of one key's jobs in a time."""
+    concurrency: int | None = None
+    """The most jobs of one key that run at once."""
+
+
+class QueueStatus(Model):
+    name: str
+    """The queue's name."""
+    paused_by: list[str] | None = None
+    """Who pauses it: resource, hand or both."""
+    rate: str | None = None
+    """The rate that is in force."""
+    concurrency: int | None = None
+    """The concurrency that is in force."""
+    per_key: KeyLimits | None = None
+    """The limits that are in force for each key."""
+    by_hand: list[str] | None = None
+    """The limits that a person has set or lifted. They win over the spec until `rq-delayed limit --clear`."""
+    keys_with_own_limits: int | None = None
+    """How many keys a person has given limits of their own."""
+    waiting: int
+    """Its jobs that are due."""
+    held_by: str | None = None
+    """Why they don't start: paused, snoozed, concurrency, rate or keys."""
+    held_until: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
+    """When its pause or its snooze ends, if that has an end."""
+
+
 class UnservedQueue(Model):
     name: str
     """The queue's name."""
@@ -108,6 +138,8 @@ class Status(JobCounts):
     """Worker pods that are ready, in all pools."""
     pools: list[PoolStatus] = Field(default=[])
     """Each pool's pods, and the jobs in its queues."""
+    queues: list[QueueStatus] | None = None
+    """The queues that have rules in force or are held. Absent while the load can't be read."""
     schedules: list[ScheduleStatus] = Field(default=[])
     """Each schedule's last and next run."""
     unserved_queues: list[UnservedQueue] | None = None

@@ -1,6 +1,6 @@
 """A reading of the load, as Prometheus metrics. It all comes from Redis, so every timer reports the same."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
@@ -11,7 +11,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from rq_delayed.http import Response
 from rq_delayed.store.scripts import raw
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
-from rq_delayed_protocol.load import Memory, ScheduleReport, UnservedQueue
+from rq_delayed_protocol.load import Flow, Memory, ScheduleReport, UnservedQueue
+from rq_delayed_protocol.rules import Rate
 
 COUNTERS = {
     "finished": "Attempts that succeeded.",
@@ -25,6 +26,7 @@ HISTOGRAMS = {
     "lateness": "From a job's due time, or its enqueueing, to its claim.",
     "duration": "From a job's claim until its outcome is recorded.",
 }
+HOLDS = ("paused", "snoozed", "concurrency", "rate", "keys")
 
 
 def metrics_response(reading: DetailedLoad | None, *, is_writable: bool) -> Response:
@@ -44,6 +46,7 @@ class _Collector:
             if self.reading.memory:
                 yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
+            yield from _flow_metrics(self.reading.queues)
             yield from _unserved_metrics(self.reading.unserved)
             yield from _worker_metrics(self.reading.workers)
             yield from _schedule_metrics(self.reading.schedules)
@@ -110,6 +113,38 @@ def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
             cumulative = list(zip(buckets, accumulate(buckets.values()), strict=True))
             family.add_metric([_label(name)], cumulative, histogram.sum)
         yield family
+
+
+def _flow_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
+    flows = {name: queue.flow or Flow() for name, queue in queues.items()}
+    held = [
+        ([name, reason], queue.waiting if queue.flow.held_by == reason else 0)
+        for name, queue in queues.items()
+        if queue.flow
+        for reason in HOLDS
+    ]
+    yield _family(
+        GaugeMetricFamily, "jobs_held", "Waiting jobs that a rule holds.", ["queue", "reason"], held
+    )
+
+    def gauge(name: str, description: str, value_of: Callable[[Flow], float | None]) -> Metric:
+        values = [([queue], value) for queue, flow in flows.items() if (value := value_of(flow)) is not None]
+        return _family(GaugeMetricFamily, f"queue_{name}", description, ["queue"], values)
+
+    yield gauge("held", "1 if a rule keeps its jobs from starting now.", lambda flow: bool(flow.held_by))
+    yield gauge("paused", "1 if the resource or a person pauses it.", lambda flow: bool(flow.paused_by))
+    yield gauge("keys", "Keys with jobs waiting.", lambda flow: flow.keys)
+    yield gauge("rate_limit", "The most starts a second.", lambda flow: flow.starts_per_second)
+    yield gauge("concurrency_limit", "The most jobs at once.", lambda flow: flow.concurrency)
+    yield gauge("key_rate_limit", "The most starts a second for each key.", _key_starts_per_second)
+    yield gauge(
+        "key_concurrency_limit", "The most jobs at once for each key.", lambda flow: flow.key_concurrency
+    )
+
+
+def _key_starts_per_second(flow: Flow) -> float | None:
+    rate = Rate.parse(flow.key_rate) if flow.key_rate else None
+    return rate.starts / rate.seconds if rate else None
 
 
 def _worker_metrics(workers: list[ProcessDetails]) -> Iterator[Metric]:

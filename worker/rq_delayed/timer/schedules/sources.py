@@ -13,7 +13,7 @@ from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES
 MAX_FILE_BYTES = 256 * 1024
 SPEC_KEYS = (
     *("image", "command", "imagePullSecrets", "env", "envFrom", "serializer", "podTemplate"),
-    *("redis", "timer", "workers", "schedules"),
+    *("redis", "timer", "workers", "queues", "schedules"),
 )
 
 

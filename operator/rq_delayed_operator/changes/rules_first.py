@@ -1,0 +1,52 @@
+"""Keeps a pool from taking up a queue before a timer has copied that queue's rules to Redis.
+
+Redis may hold a backlog already, and a worker would run it at full speed. Rules stay in Redis once they are
+there, so only the Deployment that first gives a pool the queue has to wait.
+"""
+
+from rq_delayed_operator import names
+from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.manifests.common import literal
+from rq_delayed_operator.mistakes import Mistake
+from rq_delayed_operator.observed import Observed, container
+from rq_delayed_operator.queue_rules import are_in_force, flow_of, timer_has_settled, timer_is_too_old
+from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.spec.pool import Pool
+from rq_delayed_operator.spec.resource import Spec
+
+
+def waits(
+    spec: Spec, observed: Observed, reading: Reading | FailedReading | None, now: float
+) -> list[Mistake]:
+    """Each holds back a pool's Deployment as a mistake in the spec does, but ends by itself."""
+    load = reading.load if isinstance(reading, Reading) else None
+    missing = [rules.name for rules in spec.queues if not are_in_force(rules, flow_of(rules.name, load))]
+    found = []
+    for pool in spec.workers:
+        new = [name for name in missing if name in pool.queues and not _serves(pool, name, observed)]
+        if new and _is_worth_waiting(new, spec, observed, reading, now):
+            message = f"The pool {pool.name} waits for the timer to put the rules of {new[0]!r} in force"
+            selector = names.selector(observed.name, "worker", pool.name)
+            found.append(Mistake(selector, Problem("Progressing", message)))
+    return found
+
+
+def _serves(pool: Pool, queue: str, observed: Observed) -> bool:
+    commands = (container(each, "worker").get("args", []) for each in observed.deployments(pool.name))
+    return any("--" in args and literal(queue) in args[args.index("--") :] for args in commands)
+
+
+def _is_worth_waiting(
+    queues: list[str], spec: Spec, observed: Observed, reading: Reading | FailedReading | None, now: float
+) -> bool:
+    if reading is None or not timer_has_settled(spec, observed, now):
+        return True
+    if isinstance(reading, FailedReading):
+        # A timer that only the operator can't read has copied them all the same.
+        return reading.reason == "RedisUnavailable"
+    if timer_is_too_old(reading.load):
+        # Under Handover it has yet to get the spec's image. If it has that, the workers obey no rule either.
+        timer = observed.objects[names.DEPLOYMENT][names.timer_name(observed.name)]
+        return bool(container(timer, "timer")["image"] != spec.image)
+    # Where another resource has set other rules first, those hold.
+    return not all(flow_of(name, reading.load).has_rules for name in queues)
