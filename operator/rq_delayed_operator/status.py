@@ -8,7 +8,7 @@ from typing import Any
 
 from rq_delayed_operator import health, queue_report, readiness, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.manifests.schedules import select
+from rq_delayed_operator.manifests.schedules import explained, select
 from rq_delayed_operator.observed import Observed, condition
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout import report
@@ -174,7 +174,7 @@ def _all_of(problems: Sequence[Problem]) -> Problem:
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
     reports = reading.load.schedules if isinstance(reading, Reading) else []
-    known = {each.name: ScheduleStatus(**vars(each)) for each in reports}
+    known = {each.name: ScheduleStatus(**vars(explained(each))) for each in reports}
     known |= {name: ScheduleStatus(name=name, problem=why) for name, why in select(spec).problems.items()}
     return [known.get(each.name, ScheduleStatus(name=each.name)) for each in spec.schedules]
 

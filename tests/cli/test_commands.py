@@ -168,6 +168,7 @@ MISTAKES = [
     ("info --url redis://127.0.0.1:{closed}", "can't use Redis"),
     ("info --config nowhere", "can't load --config nowhere"),
     ("timer --schedules missing.yaml", "can't read missing.yaml"),
+    ("run report", "give --schedules FILE"),
     ("worker --schedules s.yaml", "--schedules needs --with-timer"),
     ("worker --concurrency 0", "--concurrency"),
     ("worker --grace-period nan", "--grace-period"),

@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 
 from support.cluster import CommandError, delayed_queue
 from support.releases import RELEASE_ENV, RELEASES, python_of
+from support.timers import RUN_OPTIONS
 
 JUDGE = """
 import json, sys
@@ -46,6 +47,20 @@ MISTAKES = [
     *(
         ({"cron": "@daily", "timeZone": zone}, "timeZone is unknown")
         for zone in ("Berlin", "UTC+2", "Mars/Base")
+    ),
+    *(
+        ({"every": 1} | options, cause)
+        for options, cause in [
+            ({"retry": {"max": 0}}, ".retry.max"),
+            ({"retry": {"max": 1, "intervalSeconds": [-1]}}, ".retry.intervalSeconds[0]"),
+            ({"retry": {"max": 1, "intervalSeconds": [1, 2]}}, "intervalSeconds has more entries than max"),
+            ({"resultTTLSeconds": -2}, ".resultTTLSeconds"),
+            ({"failureTTLSeconds": 0}, ".failureTTLSeconds"),
+            ({"description": ""}, ".description"),
+            ({"meta": {"due": "soon"}}, "the timer sets due"),
+            ({"meta": {"schedule": "mine"}}, "the timer sets schedule"),
+            ({"onFailure": "shop.jobs:alert"}, ".onFailure"),
+        ]
     ),
 ]
 VALUES = [
@@ -135,6 +150,13 @@ def test_a_dry_run_names_the_mistake(namespace):
     assert [
         (options, why) for (options, cause), why in zip(MISTAKES, said, strict=True) if cause not in why
     ] == []
+
+
+def test_the_api_server_keeps_a_runs_options_as_written(namespace):
+    [schedule] = schedules_of([{"every": 1, **RUN_OPTIONS}])
+    resource = json.dumps(delayed_queue(schedules=[schedule]))
+    stored = namespace.kubectl("create", "--dry-run=server", "-o", "json", "-f", "-", stdin=resource)
+    assert json.loads(stored)["spec"]["schedules"][0].items() >= schedule.items()
 
 
 def test_the_api_server_refuses_nothing_that_a_timer_takes(namespace):

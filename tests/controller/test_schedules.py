@@ -8,14 +8,17 @@ from rq_delayed_operator.manifests import deployments, schedules
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.spec.resource import Spec
 from support.controller import resource
+from support.timers import RUN_OPTIONS
 
 TICK = {"name": "tick", "every": 90, "func": "shop.tick", "args": ["$(HOME)"]}
 
 
-def test_a_schedule_means_the_same_in_a_resource_and_in_a_file():
+@pytest.mark.parametrize("entry", [TICK, TICK | RUN_OPTIONS, TICK | {"retry": {"max": 1}}])
+def test_a_schedule_means_the_same_in_a_resource_and_in_a_file(entry):
     assert {field.alias for field in Spec.model_fields.values()} == set(SPEC_KEYS)
-    [passed] = json.loads(schedules.select(resource(schedules=[TICK]).spec).document)
-    assert timer_side.parse_schedule(passed).definition == timer_side.parse_schedule(TICK).definition
+    [passed] = json.loads(schedules.select(resource(schedules=[entry]).spec).document)
+    assert timer_side.parse_schedule(passed).definition == timer_side.parse_schedule(entry).definition
+    assert passed.items() >= entry.items()
 
 
 def test_the_timers_json_and_the_digest_are_those_of_the_first_release():

@@ -11,7 +11,7 @@ import pytest
 from rq import Queue, Worker, get_current_job
 from rq.job import Job
 
-from rq_delayed import DelayedQueue
+from rq_delayed import DelayedQueue, Snooze
 from support.waiting import wait_for
 
 events = []
@@ -23,6 +23,12 @@ def echo(value=None):
 
 def fail(message):
     raise ValueError(message)
+
+
+def snooze_first_time(seconds):
+    if "snoozed" not in events:
+        events.append("snoozed")
+        raise Snooze(seconds)
 
 
 def gateway():

@@ -54,6 +54,10 @@ def changed(old, new):
     return LIST.replace(old, new)
 
 
+def with_option(line):
+    return f"{LIST}  {line}\n"
+
+
 BOMB = "[&a0 [x, x, x, x], " + ", ".join(f"&a{n + 1} [{f'*a{n},' * 9}]" for n in range(20)) + "]"
 MISTAKES = [
     (changed("timeZone", "timezone"), "schedule 'nightly': unknown key 'timezone': did you mean timeZone?"),
@@ -93,6 +97,26 @@ MISTAKES = [
         "".join(f"- {{name: s{n}, every: 1, func: a.b, args: [{'x' * 40_000}]}}\n" for n in range(3)),
         "100,000 bytes",
     ),
+    (with_option("retry: 3"), "schedule 'poll': retry must be a mapping, such as {max: 3"),
+    (with_option("retry: {}"), "retry.max is missing"),
+    (with_option("retry: {max: 0}"), "retry.max must be a whole number from 1 to 1000"),
+    (with_option("retry: {max: true}"), "retry.max must be a whole number"),
+    (with_option("retry: {max: 1, interval: [1]}"), "'retry.interval': did you mean intervalSeconds?"),
+    *(
+        (with_option(f"retry: {{max: 2, intervalSeconds: {text}}}"), "retry.intervalSeconds must be a list")
+        for text in ("60", "[]", "[1m]", "[-1]", "[0.5]", "[null]", "[010]", BOMB)
+    ),
+    (with_option("retry: {max: 1, intervalSeconds: [1, 2]}"), "has more entries than max"),
+    (with_option("result_ttl: 60"), "did you mean resultTTLSeconds?"),
+    (with_option("resultTTLSeconds: 1d"), "resultTTLSeconds must be a whole number of seconds"),
+    (with_option("failureTTLSeconds: 0"), "failureTTLSeconds must be a whole number of seconds, at least 1"),
+    (with_option("description: 2027"), "description must be text"),
+    (with_option('description: "\\ud83d"'), "description must be text of"),
+    (with_option("meta: [a]"), "meta must be a mapping"),
+    (with_option("meta: {due: soon}"), "meta: the timer sets due"),
+    (with_option("meta: {country: NO}"), "meta: NO is ambiguous"),
+    (with_option("onFailure: shop.jobs:alert"), "onFailure must be a dotted path"),
+    (with_option("onSuccess: shop.jobs.cheer()"), "onSuccess must be a dotted path"),
     ("#" * 300_000, "it is larger than 256 KiB"),
 ]
 
@@ -137,7 +161,9 @@ def test_json_with_a_trailing_comma_keeps_its_values_and_gets_a_warning(tmp_path
 
 
 def test_a_whole_number_may_have_a_point(tmp_path):
-    read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | {"timeoutSeconds": 60.0}]))
+    numbers = {"timeoutSeconds": 60.0, "retry": {"max": 1.0, "intervalSeconds": [60.0]}}
+    read = from_text(tmp_path, "s.json", json.dumps([ENTRIES[0] | numbers]))
+    assert '"retry":{"intervalSeconds":[60],"max":1}' in read.schedules[0].definition
     assert repr(read.schedules[0].timeout_seconds) == "60"
 
 

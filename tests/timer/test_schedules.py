@@ -11,6 +11,7 @@ from rq_delayed.outages import Trouble
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.firing import Firing
 from rq_delayed.timer.schedules.sources import from_operator
+from support.timers import RUN_OPTIONS
 from support.waiting import wait_for
 
 TICK = {"name": "tick", "every": "1s", "func": "support.jobs.note", "args": ["tick"]}
@@ -99,6 +100,24 @@ def test_a_run_is_an_ordinary_job_whose_arguments_arrive_as_written(rig, seriali
     assert (job.return_value(), job.timeout, job.meta["schedule"]) == (value, 7, "tick")
 
 
+def test_a_timer_that_sets_only_an_option_takes_over_and_its_runs_carry_it(rig, queue, caplog):
+    daily = TICK | {"every": "1d", "startingDeadlineSeconds": 10**6}
+    old = firing(rig, daily, generation=1)
+    old.run_once(time.time())
+    go_back(rig, "tick", 86400)
+
+    firing(rig, daily | RUN_OPTIONS, generation=2).run_once(time.time())
+
+    [job] = queue.jobs
+    assert (job.retries_left, job.retry_intervals) == (2, [60, 600])
+    assert (job.result_ttl, job.failure_ttl, job.description) == (86400, 604800, RUN_OPTIONS["description"])
+    assert job.meta == RUN_OPTIONS["meta"] | {"schedule": "tick", "due": job.meta["due"]}
+    callbacks = rig.redis.hmget(job.key, [f"{on}_callback_name" for on in ("success", "failure", "stopped")])
+    assert callbacks == [b"not_installed.cheer", b"not_installed.alert", b"not_installed.tidy"]
+    old.run_once(time.time() + 1)
+    assert "Another timer has newer schedules" in caplog.text
+
+
 def test_a_new_schedule_fires_nothing_for_the_past(rig, queue):
     started = time.time()
     firing(rig, TICK | {"every": "1w", "startingDeadlineSeconds": 10**7}).run_once(started)
@@ -107,8 +126,8 @@ def test_a_new_schedule_fires_nothing_for_the_past(rig, queue):
 
 @pytest.mark.parametrize(
     ("change", "fires"),
-    [({}, True), ({"args": ["edited"]}, False), ({"every": "2d"}, False)],
-    ids=["unchanged", "new arguments", "new interval"],
+    [({}, True), ({"args": ["edited"]}, False), ({"every": "2d"}, False), (RUN_OPTIONS, True)],
+    ids=["unchanged", "new arguments", "new interval", "new options"],
 )
 def test_after_an_outage_only_the_latest_run_of_an_unchanged_schedule_fires(rig, queue, change, fires):
     daily, now = TICK | {"every": "1d", "startingDeadlineSeconds": 10**6}, time.time()

@@ -1040,6 +1040,77 @@ spec:
                       description: True fires nothing. Runs missed meanwhile are not made up.
                       type: boolean
                       default: false
+                    retry:
+                      properties:
+                        max:
+                          description: How many times a run that fails is tried again.
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                        intervalSeconds:
+                          items:
+                            maximum: 2147483647
+                            minimum: 0
+                            type: integer
+                          maxItems: 1000
+                          minItems: 1
+                          type: array
+                          description: The wait before each retry; none if omitted. With fewer than max, the first
+                            repeats, as in RQ.
+                      required:
+                      - max
+                      type: object
+                      description: Tries a run again if it fails.
+                      x-kubernetes-validations:
+                      - message: intervalSeconds has more entries than max allows retries
+                        rule: '!has(self.intervalSeconds) || self.intervalSeconds.size() <= self.max'
+                    resultTTLSeconds:
+                      maximum: 2147483647
+                      minimum: -1
+                      type: integer
+                      description: How long a finished run is kept; -1 is for ever. The worker's default if omitted.
+                    failureTTLSeconds:
+                      maximum: 2147483647
+                      minimum: 1
+                      type: integer
+                      description: How long a failed run is kept. The pool's failureTTLSeconds if omitted.
+                    description:
+                      maxLength: 1000
+                      minLength: 1
+                      type: string
+                      description: Shown in lists and logs, in place of the call.
+                    meta:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Added to each run's meta, beside schedule and due.
+                      properties:
+                        schedule:
+                          description: 'Refused here: the timer sets it.'
+                          type: string
+                        due:
+                          description: 'Refused here: the timer sets it.'
+                          type: string
+                      x-kubernetes-validations:
+                      - message: 'the timer sets schedule: choose another key'
+                        rule: '!has(self.schedule)'
+                      - message: 'the timer sets due: choose another key'
+                        rule: '!has(self.due)'
+                    onSuccess:
+                      maxLength: 512
+                      pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
+                      type: string
+                      description: The dotted path of RQ's success callback.
+                    onFailure:
+                      maxLength: 512
+                      pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
+                      type: string
+                      description: The dotted path of RQ's failure callback, which is called for each attempt that
+                        fails.
+                    onStopped:
+                      maxLength: 512
+                      pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
+                      type: string
+                      description: The dotted path of RQ's callback for a run that is stopped.
                   required:
                   - name
                   - func

@@ -8,7 +8,7 @@ from pydantic_core import CoreSchema
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec import schedule_text
 from rq_delayed_operator.spec.base import rules
-from rq_delayed_protocol.schedule import ScheduleSpec
+from rq_delayed_protocol.schedule import OWN_META_KEYS, ScheduleSpec
 
 _RULES = {
     "has(self.cron) != has(self.every)": "give either cron or every",
@@ -23,6 +23,21 @@ _BY_FIELD = {
     "every": schedule_text.EVERY,
     "timeZone": schedule_text.TIME_ZONE,
     "func": {"maxLength": 512},
+    "retry": rules(
+        {
+            "!has(self.intervalSeconds) || self.intervalSeconds.size() <= self.max": (
+                "intervalSeconds has more entries than max allows retries"
+            )
+        }
+    ),
+    # A rule sees only the keys that the schema lists.
+    "meta": {
+        "properties": {
+            key: {"type": "string", "description": "Refused here: the timer sets it."}
+            for key in OWN_META_KEYS
+        },
+        **rules({f"!has(self.{key})": f"the timer sets {key}: choose another key" for key in OWN_META_KEYS}),
+    },
 }
 
 

@@ -12,6 +12,7 @@ COMMANDS = {
     "worker": "rq_delayed.cli.worker:worker",
     "timer": "rq_delayed.cli.timer:timer",
     "enqueue": "rq_delayed.cli.enqueue:enqueue",
+    "run": "rq_delayed.cli.run:run",
     "info": "rq_delayed.cli.info:info",
     "jobs": "rq_delayed.cli.jobs:jobs",
     "cancel": "rq_delayed.cli.change:cancel",

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from rq.job import Job
 
@@ -22,10 +23,19 @@ class ScheduleState:
     last_job: str | None
 
 
+class Digests(NamedTuple):
+    """Of one schedule. The two are equal unless it sets an option that the first release lacks."""
+
+    whole: str  # decides which timers have the schedules in force
+    cursor: str  # decides whether the stored cursor still holds
+
+
 class ScheduleGroup:
-    def __init__(self, session: Session, name: str, digests: Mapping[str, str]) -> None:
-        self._session, self._name, self._digests = session, name, digests
-        self._digest = hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()
+    def __init__(self, session: Session, name: str, digests: Mapping[str, Digests]) -> None:
+        self._session, self._name = session, name
+        self._digests = {schedule: each.cursor for schedule, each in digests.items()}
+        whole = {schedule: each.whole for schedule, each in digests.items()}
+        self._digest = hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
     def sync(self, generation: float) -> tuple[bool, dict[str, ScheduleState]]:
         """Returns whether these schedules are the ones in force, and the states of those that are."""
@@ -43,14 +53,26 @@ class ScheduleGroup:
         }
 
     def fire(self, name: str, due: int, job: Job, *, forbid_overlap: bool) -> str:
-        """Returns fired, skipped or stale."""
+        """Returns fired, skipped, stale or unknown, as schedule_fire.lua describes."""
+        return self._fire(name, due, job, forbid_overlap=forbid_overlap)[0]
+
+    def fire_by_hand(self, name: str, now: int, job: Job, *, forbid_overlap: bool) -> tuple[str, str]:
+        """Like `fire`, but leaves the cursor. Returns the outcome, and the id of the last run."""
+        return self._fire(
+            name, now, job, forbid_overlap=forbid_overlap, by_hand=True, set_digest=self._digest
+        )
+
+    def _fire(self, name: str, due: int, job: Job, **options: object) -> tuple[str, str]:
         args = {
             "group": self._name,
             "name": name,
             "digest": self._digests[name],
             "due": due,
-            "forbid_overlap": forbid_overlap,
             "queue": job.origin,
             "id": job.id,
+            **options,
         }
-        return text(run_script(self._session.redis, "schedule_fire", args, *chain(*job.to_dict().items())))
+        outcome, last_job = run_script(
+            self._session.redis, "schedule_fire", args, *chain(*job.to_dict().items())
+        )
+        return text(outcome), text(last_job)

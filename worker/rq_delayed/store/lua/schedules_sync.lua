@@ -3,9 +3,9 @@
 --   schedules:<group>       hash: name -> JSON {digest, cursor, lastDue, lastJob, skipped}; times in ms.
 --                           Everything due up to `cursor` has been dealt with.
 --   schedules-lead:<group>  hash: generation and digest of the set in force. It expires with its last timer.
--- args: group, generation, digest (of the whole set), digests (by name).
+-- args: group, generation, digest (of the whole set), digests (by name, of the fields that a cursor depends on).
 -- Returns {1 if this set is in force, the schedules' hash}.
--- Invariant: a cursor never moves back, and a new or edited schedule starts from now.
+-- Invariant: a cursor never moves back, and a schedule whose digest is new starts from now.
 
 local LEAD_SECONDS = 3
 -- In a rollout, a run may have fallen due that the old timers have not fired yet.

@@ -2,18 +2,15 @@
 
 import logging
 import math
-import secrets
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
-from rq import Queue
-from rq.job import Job
 from rq.serializers import Serializer
 
 from rq_delayed.loading import load_serializer
 from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
 from rq_delayed.store.session import Session
+from rq_delayed.timer.schedules.runs import create_run, time_text
 from rq_delayed.timer.schedules.schedule import Schedule
 from rq_delayed.timer.schedules.sources import ScheduleSet
 from rq_delayed_protocol.load import ScheduleReport
@@ -21,15 +18,6 @@ from rq_delayed_protocol.load import ScheduleReport
 log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 0.5
-
-
-def _moment(milliseconds: int) -> datetime:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC)
-
-
-def _text(milliseconds: int) -> str:
-    precision = "milliseconds" if milliseconds % 1000 else "seconds"
-    return _moment(milliseconds).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 class Firing:
@@ -45,7 +33,7 @@ class Firing:
         """Without a `generation`, the timer that started last has the newest schedules."""
         self._session, self._source, self._generation = session, source, generation
         self._serializer = load_serializer(serializer)
-        self._group = ScheduleGroup(session, group, {each.name: each.digest for each in source.schedules})
+        self._group = ScheduleGroup(session, group, source.digests)
         self._active = [schedule for schedule in source.schedules if not schedule.suspend]
         self._in_force: bool | None = None
         self._states: dict[str, ScheduleState] = {}
@@ -85,9 +73,11 @@ class Firing:
             entries.append(
                 ScheduleReport(
                     name=schedule.name,
-                    last_run=_text(state.last_due) if state.last_due else None,
+                    last_run=time_text(state.last_due) if state.last_due else None,
                     last_job_id=state.last_job,
-                    next_run=None if schedule.suspend else _text(schedule.recurrence.after(int(now * 1000))),
+                    next_run=None
+                    if schedule.suspend
+                    else time_text(schedule.recurrence.after(int(now * 1000))),
                     skipped=state.skipped,
                     warning=schedule.warning,
                 )
@@ -112,30 +102,21 @@ class Firing:
         for schedule in self._active:
             if schedule.name not in self._next and (state := self._states.get(schedule.name)):
                 self._next[schedule.name] = schedule.recurrence.after(state.cursor)
-                log.info("Schedule %s is next due at %s", schedule.name, _text(self._next[schedule.name]))
+                log.info("Schedule %s is next due at %s", schedule.name, time_text(self._next[schedule.name]))
 
     def _fire_latest(self, schedule: Schedule, now_ms: int) -> None:
         # Even a run that is on time is a moment late.
         oldest = now_ms - 1000 * max(1, schedule.starting_deadline_seconds)
         due = schedule.recurrence.latest(max(self._next[schedule.name], oldest) - 1, now_ms)
         if due is not None:
-            job = self._job(schedule, due)
+            job = create_run(schedule, due, self._session.redis, self._serializer)
             outcome = self._group.fire(
                 schedule.name, due, job, forbid_overlap=schedule.concurrency_policy == "Forbid"
             )
             if outcome == "fired":
                 log.info("Schedule %s fired job %s", schedule.name, job.id, extra={"job_id": job.id})
             elif outcome == "skipped":
-                log.warning("Schedule %s skipped %s: its last run is unfinished", schedule.name, _text(due))
+                log.warning(
+                    "Schedule %s skipped %s: its last run is unfinished", schedule.name, time_text(due)
+                )
         self._next[schedule.name] = schedule.recurrence.after(now_ms)
-
-    def _job(self, schedule: Schedule, due: int) -> Job:
-        queue = Queue(schedule.queue, connection=self._session.redis, serializer=self._serializer)
-        return queue.create_job(
-            schedule.func,
-            schedule.args,
-            schedule.kwargs,
-            timeout=schedule.timeout_seconds,
-            job_id=f"{schedule.name}-{_moment(due):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}",
-            meta={"schedule": schedule.name, "due": _text(due)},
-        )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,17 +16,24 @@ from rq_delayed.timer.schedules.cron_text import differences_from_rq_cron
 from rq_delayed.timer.schedules.documents import Ambiguous, Doubtful
 from rq_delayed.timer.schedules.options import OPTIONS, not_as_expected, read_options
 from rq_delayed.timer.schedules.recurrence import Cron, Every, Recurrence
-from rq_delayed_protocol.schedule import MAX_JSON_BYTES, ScheduleSpec
+from rq_delayed_protocol.records import Record, camel_case
+from rq_delayed_protocol.schedule import MAX_JSON_BYTES, OWN_META_KEYS, ScheduleSpec
 
 MAX_DEPTH = 32
 MOST_DOUBTS = 5  # in one warning
 _SPELL_IT_OUT = "put it in quotes, or write true, false or a plain number"
 # The first release has these in the digest even when they are not set.
 _ALWAYS_IN_DEFINITION = ("cron", "every", "timeoutSeconds")
+# These change neither when a run is due nor what it calls, so an edit of them keeps the cursor.
+_KEEP_THE_CURSOR = (
+    *("retry", "resultTTLSeconds", "failureTTLSeconds", "description", "meta"),
+    *("onSuccess", "onFailure", "onStopped"),
+)
 # What the timer asks of some texts beyond their schema.
 _PATTERNS = {
     "timeZone": r"\S+",
-    "func": r"[^\W\d]\w*(\.[^\W\d]\w*)+",
+    **dict.fromkeys(("func", "onSuccess", "onFailure", "onStopped"), r"[^\W\d]\w*(\.[^\W\d]\w*)+"),
+    "description": r"[^\ud800-\udfff]+",
     "queue": r"[^\x00-\x1f\ud800-\udfff]+",
 }
 
@@ -39,15 +46,34 @@ class Schedule(ScheduleSpec):
     @property
     def definition(self) -> str:
         """As JSON, with every default filled in."""
-        values = {key: getattr(self, option.attribute) for key, option in OPTIONS.items()}
-        kept = {
-            key: value for key, value in values.items() if value is not None or key in _ALWAYS_IN_DEFINITION
-        }
-        return json.dumps(kept, sort_keys=True, ensure_ascii=False, separators=(",", ":"))
+        return self._as_json(without=())
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.definition.encode()).hexdigest()[:16]
+        """Tells timers whose schedules differ in any way."""
+        return _digest(self.definition)
+
+    @property
+    def cursor_digest(self) -> str:
+        """When this changes, the schedule starts again from now."""
+        return _digest(self._as_json(without=_KEEP_THE_CURSOR))
+
+    def _as_json(self, *, without: Collection[str]) -> str:
+        values = {key: getattr(self, each.attribute) for key, each in OPTIONS.items() if key not in without}
+        kept = {
+            key: value for key, value in values.items() if value is not None or key in _ALWAYS_IN_DEFINITION
+        }
+        return json.dumps(
+            kept, sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=_set_fields
+        )
+
+
+def _set_fields(record: Record) -> dict[str, Any]:
+    return {camel_case(name): value for name, value in vars(record).items() if value is not None}
+
+
+def _digest(definition: str) -> str:
+    return hashlib.sha256(definition.encode()).hexdigest()[:16]
 
 
 def parse_schedule(entry: object) -> Schedule:
@@ -59,12 +85,17 @@ def parse_schedule(entry: object) -> Schedule:
             raise not_as_expected(key)
     doubts: list[str] = []
     checked: dict[str, Any] = {}
-    for key, data in (("args", spec.args), ("kwargs", spec.kwargs)):
+    for key, data in (("args", spec.args), ("kwargs", spec.kwargs), ("meta", spec.meta)):
         with _about(key):
             doubts += (f"{key}: {doubt}" for doubt in _check_data(data))
         checked[key] = json.loads(json.dumps(data))  # a job must not carry our subclasses of str
     if spec.timeout_seconds == 0:
         raise ValueError("timeoutSeconds must not be 0: write -1 for no timeout")
+    for key in OWN_META_KEYS:
+        if key in (spec.meta or {}):
+            raise ValueError(f"meta: the timer sets {key}: choose another key")
+    if spec.retry and len(spec.retry.interval_seconds or ()) > spec.retry.max:  # RQ would skip the first ones
+        raise ValueError("retry.intervalSeconds has more entries than max allows retries")
     zone = _zone(spec.time_zone or "UTC")
     checked["time_zone"] = zone.key
     recurrence = _recurrence(spec.cron, spec.every, zone)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store.schedule_state import Digests
 from rq_delayed.timer.schedules.documents import read_documents
 from rq_delayed.timer.schedules.schedule import Schedule, parse_schedule
 from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES
@@ -23,6 +24,10 @@ class ScheduleSet:
     problems: dict[str, str] = field(default_factory=dict)  # by the name of a schedule that is left out
     serializer: str | None = None  # a manifest's
     warning: str | None = None  # about the file as a whole
+
+    @property
+    def digests(self) -> dict[str, Digests]:
+        return {each.name: Digests(whole=each.digest, cursor=each.cursor_digest) for each in self.schedules}
 
 
 def from_operator(document: str) -> ScheduleSet:
