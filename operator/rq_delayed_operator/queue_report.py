@@ -67,9 +67,9 @@ def _old_workers(spec: Spec, observed: Observed, load: Load) -> Iterator[Problem
 
 def _status(name: str, queue: QueueLoad, flow: Flow, time: float) -> QueueStatus:
     until = None
-    if flow.held_by in ("paused", "snoozed") and flow.opens_in:
+    if flow.held_by in ("paused", "snoozed") and flow.resumes_in:
         # Rounded first: the timer subtracted this very time, and noise must not cause a write.
-        until = datetime.fromtimestamp(min(round(time + flow.opens_in, 3), _LAST_TIME), UTC)
+        until = datetime.fromtimestamp(min(round(time + flow.resumes_in, 3), _LAST_TIME), UTC)
     per_key = KeyLimits(rate=flow.key_rate, concurrency=flow.key_concurrency)
     return QueueStatus(
         name=name,

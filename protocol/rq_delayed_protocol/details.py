@@ -17,7 +17,6 @@ class Histogram(Record):
 class QueueDetails(QueueLoad):
     handed_back: int
     missing: int
-    snoozed: int
     handed_back_repeatedly: int
     lateness: Histogram
     duration: Histogram

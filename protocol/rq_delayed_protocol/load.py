@@ -35,6 +35,8 @@ class Flow(Record):
     """Why its jobs don't start: paused, snoozed, concurrency, rate or keys."""
     opens_in: Seconds | None = 0
     """Until its pause, its snooze and its rate let a job start. None for a pause with no end."""
+    resumes_in: Seconds | None = 0
+    """The same without the rate."""
     paused_by: Annotated[list[Name], at_most(MAX_NOTES)] = field(default_factory=list)
     """The resource, a hand, or both."""
     rate: Name | None = None
@@ -68,8 +70,9 @@ class QueueLoad(Record):
     failed_jobs: Count | None = None
     """Unexpired entries of RQ's failed registry. None from a timer of the first release."""
     finished: Count
-    """Attempts since ever, like `failed` and `recovered`."""
+    """Attempts since ever, like the next three."""
     failed: Count
+    snoozed: Count = 0
     recovered: Count = 0
     run_seconds: Seconds
     last_crash: Message | None = None
@@ -79,7 +82,7 @@ class QueueLoad(Record):
 
     @property
     def attempts(self) -> int:
-        return self.finished + self.failed
+        return self.finished + self.failed + self.snoozed
 
     @property
     def has_jobs_to_start(self) -> bool:

@@ -30,7 +30,7 @@ class Rate(NamedTuple):
     def parse(cls, text: str) -> "Rate":
         """Raises ValueError with a message for the user."""
         match = re.match(RATE_PATTERN, text.strip().lower()) if isinstance(text, str) else None
-        if not match or re.search(r"[^a-z](ms|M) *$", text):
+        if not match or re.search(r"[^a-z]((?i:ms)|M) *$", text):
             raise ValueError(
                 f"{text!r} is not a rate: write whole starts for a time, like 10/s, 6/m or 50/15m"
             )

@@ -53,6 +53,7 @@ def pods(mail, **options):
         ({"heldBy": "keys", "keySlots": 0}, 1, 0, "limits on keys"),
         (PAUSED | TEN_A_SECOND | {"opensIn": None}, 1, 0, "a pause"),
         ({"heldBy": "snoozed", "opensIn": 600}, 1, 0, "a snooze"),
+        ({"heldBy": "snoozed", "opensIn": 30}, 1, 1, "a snooze"),
         (
             {"heldBy": "rate", "rate": "1/h", "startsPerSecond": 1 / 3600, "opensIn": 3000},
             1,

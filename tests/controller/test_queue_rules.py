@@ -135,7 +135,8 @@ def test_the_status_has_the_rules_in_force_and_a_pause_that_runs_out_is_no_chang
         pause = {
             "pausedBy": ["hand"],
             "heldBy": "paused",
-            "opensIn": 600 - seconds,
+            "opensIn": 3000 - seconds,
+            "resumesIn": 600 - seconds,
             "byHand": ["key_concurrency"],
         }
         return report(observed, SHOP.spec, load(IN_FORCE | pause, NOON.timestamp() + seconds, waiting=7))

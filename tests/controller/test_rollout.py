@@ -324,3 +324,12 @@ def test_jobs_that_a_pause_holds_are_no_work_for_a_trial():
     world.flow = None
     world.run(40)
     assert world.stage("good:1") == "Passed"
+
+
+def test_jobs_behind_a_slow_rate_are_work_for_a_trial():
+    world = World()
+    world.flow = {"heldBy": "rate", "rate": "1/m", "startsPerSecond": 1 / 60, "opensIn": 30}
+    world.add_jobs(100)
+    world.deploy("good:1")
+    world.run(40)
+    assert world.stage("good:1") == "Trial"

@@ -279,3 +279,43 @@ def test_a_reading_estimates_the_slots_that_the_keys_can_fill(stage, keys, slots
 def test_a_key_that_is_no_short_text_is_refused(queue, key):
     with pytest.raises((TypeError, ValueError), match="a key"):
         queue.with_key(key)
+
+
+def test_a_reading_counts_the_slots_of_keys_with_nothing_waiting(stage):
+    stage.queue.limit(concurrency=1, per_key=True)
+    for number in range(40):
+        stage.add(f"job-{number}", key=number)
+    stage.claim(30)
+    assert stage.load(60).flow.key_slots == pytest.approx(40)
+
+
+def test_one_free_key_among_many_that_are_held_gets_a_slot(stage):
+    stage.queue.limit(rate="1/h", per_key=True)
+    for number in range(300):
+        stage.add(f"first-{number}", key=number)
+    stage.run()
+    for number in range(301):
+        stage.add(f"second-{number}", key=number)
+    stage.tick()
+    assert stage.load(60).flow.key_slots > 0
+    assert (stage.run(), stage.load(60).flow.key_slots) == (["second-300"], 0)
+
+
+def test_a_job_that_jumped_the_line_is_retried_last(stage):
+    stage.add("first", key="a")
+    stage.add("urgent", key="a", at_front=True)
+    stage.end(*stage.claim(1), kind=Kind.RETRIED)
+    assert stage.run() == ["first", "urgent"]
+
+
+def test_a_queue_with_a_key_limits_that_key_and_pauses_nothing(stage):
+    tenant = stage.queue.with_key("a")
+    tenant.limit(concurrency=1)
+    flow = stage.load().flow
+    assert (flow.concurrency, flow.keys_with_own_limits) == (None, 1)
+    with pytest.raises(ValueError, match="only a whole queue"):
+        tenant.pause()
+    stage.queue.limit(rate="1/s")
+    tenant.clear_limits()
+    flow = stage.load().flow
+    assert (flow.rate, flow.keys_with_own_limits) == ("1/s", 0)

@@ -154,7 +154,10 @@ def test_a_rate_is_read_as_people_write_it(text, shown):
 @pytest.mark.parametrize(
     ("limits", "said"),
     [
-        *(({"rate": text}, "not a rate") for text in ("10", 10, "0/s", "0.5/s", "1/ms", "5/M", "10/0s", "")),
+        *(
+            ({"rate": text}, "not a rate")
+            for text in ("10", 10, "0/s", "0.5/s", "1/ms", "1/MS", "5/M", "10/0s", "")
+        ),
         ({"rate": "10001/s"}, "10,000/s"),
         ({"concurrency": 0}, "pause it"),
         ({"concurrency": "5"}, "whole number"),
@@ -167,3 +170,31 @@ def test_a_limit_that_makes_no_sense_is_refused_and_changes_nothing(stage, limit
     with pytest.raises(ValueError, match=said):
         stage.queue.limit(**limits)
     assert flow_records(stage.redis) == []
+
+
+def test_a_person_can_end_the_rules_of_a_resource_that_is_gone(stage):
+    resource_says(stage, QueueRules(name="default", paused=True, rate="10/s"))
+    stage.redis.delete("rq:dq:v1:rules-lead:shop")
+    assert (stage.queue.resume(), stage.load().flow.rate) == (True, "10/s")
+    stage.queue.clear_limits()
+    assert flow_records(stage.redis) == []
+
+
+def test_the_rules_of_a_dropped_queue_hold_until_its_outgoing_workers_have_left(stage):
+    def rules_after_sync():
+        ResourceRules([], group="shop", generation=2).sync(stage.session, ["other"], is_thorough=True)
+        return stage.load().flow
+
+    resource_says(stage, QueueRules(name="default", paused=True))
+    outgoing = stage.worker(resource="shop")
+    assert rules_after_sync().paused_by == ["resource"]
+    close_lease(stage.session, outgoing.id, Cause.UNSTARTED, "")
+    assert rules_after_sync() is None
+
+
+def test_a_pause_ends_when_it_was_set_to_whatever_the_rate(stage):
+    stage.queue.limit(rate="1/h")
+    stage.add("a")
+    stage.run()
+    stage.queue.pause(60)
+    assert stage.load().flow.resumes_in == 60

@@ -7,6 +7,7 @@ from rq import Callback, Retry
 from flow import app
 from rq_delayed import Snooze, backoff
 from rq_delayed.outcomes import Kind
+from rq_delayed.snoozing import snooze_in
 from support.flow import flow_records
 from support.waiting import wait_for
 
@@ -40,6 +41,25 @@ def test_a_snooze_from_a_success_callback_runs_no_job_twice(rig, queue):
     job = queue.enqueue(app.stamp, "a", on_success=Callback(app.snooze_in_callback))
     rig.burst()
     assert job.get_status() == "failed"
+
+
+def test_a_snooze_from_an_exception_handler_is_an_error(rig, queue):
+    job = queue.enqueue("operator.truediv", 1, 0)
+    rig.burst("--exception-handler", "flow.app.snooze_in_callback")
+    assert job.get_status() == "failed"
+
+
+def test_tasks_that_all_snooze_get_the_longest_delay_and_the_widest_hold():
+    snooze = snooze_in(BaseExceptionGroup("", [Snooze(60), Snooze(5, "queue"), Snooze(1, "key")]))
+    assert (snooze.delay, snooze.hold) == (timedelta(seconds=60), "queue")
+
+
+def test_a_snooze_counts_towards_how_long_jobs_take(stage):
+    stage.add("a")
+    claims = stage.claim()
+    stage.wait(0.25)
+    stage.end(*claims, kind=Kind.SNOOZED, delay=30)
+    assert (stage.load().attempts, stage.load().run_seconds) == (1, pytest.approx(0.25, abs=0.01))
 
 
 def test_a_job_holds_its_queue_until_a_person_resumes_it(rig, queue):

@@ -119,3 +119,25 @@ def test_going_back_to_rq_runs_every_held_keyed_and_debounced_job(rig, queue):
     rig.stock("worker", "--with-scheduler", "--worker-class", "rq.SimpleWorker")
     rig.wait_status("finished", *held)
     assert "is stock RQ or an older rq-delayed" in said(rig, "limit", "default")
+
+
+def test_in_a_rollback_the_last_worker_that_knows_lanes_leaves_no_job_in_them(rig, queue):
+    queue.pause()
+    worker = rig.worker("--with-timer")
+    held = [queue.with_key(number % 2).enqueue(jobs.identity, number) for number in range(4)]
+    wait_for(lambda: queue.count == 0)
+    rig.stock("worker", "--worker-class", "rq.SimpleWorker")
+    wait_for(lambda: rig.redis.scard("rq:workers:default") == 2)
+    worker.stop()
+    rig.wait_status("finished", *held)
+
+
+def test_resuming_a_misspelt_queue_warns_and_stores_nothing(rig):
+    assert "the queue 'mial' was not paused" in said(rig, "resume", "mial")
+    assert rig.redis.smembers("rq:queues") == set()
+
+
+def test_a_manifests_rules_are_not_ignored_in_silence(rig, tmp_path):
+    manifest = tmp_path / "shop.yaml"
+    manifest.write_text("kind: DelayedQueue\nspec: {queues: [{name: default, rate: 1/s}]}")
+    rig.timer("--schedules", manifest).wait_for_log("spec.queues holds only under the operator")

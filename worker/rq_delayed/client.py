@@ -82,11 +82,13 @@ class DelayedQueue(KeyedQueue):
 
     def pause(self, duration: timedelta | float | None = None) -> None:
         """No job starts once this has returned, for `duration` or until `resume`. Running jobs finish."""
+        self._refuse_key("pause")
         length = None if duration is None else as_duration("duration", duration, least=_MILLISECOND)
         flows.pause(self.connection, self.name, length)
 
     def resume(self) -> bool:
         """Ends a `pause`, and a snooze of the whole queue. Returns False if the resource still pauses it."""
+        self._refuse_key("resume")
         return not flows.resume(self.connection, self.name)
 
     def limit(
@@ -99,9 +101,10 @@ class DelayedQueue(KeyedQueue):
     ) -> None:
         """Limits the starts, such as "10/s", and the jobs that run at once, over all workers.
 
-        They are the whole queue's, one `key`'s, or with `per_key` each key's. None lifts a limit. What is
-        set here wins over the resource until `clear_limits`.
+        They are the whole queue's, one `key`'s (as after `with_key`), or with `per_key` each key's. None
+        lifts a limit. What is set here wins over the resource until `clear_limits`.
         """
+        key = self._job_key if key is None else key
         if per_key and key is not None:
             raise ValueError("give either key or per_key")
         limits = as_limits(rate, concurrency, per_key=per_key)
@@ -109,4 +112,9 @@ class DelayedQueue(KeyedQueue):
 
     def clear_limits(self, key: Label | None = None) -> None:
         """Removes all that `limit` has set, or only one key's own limits. The resource's then hold again."""
+        key = self._job_key if key is None else key
         flows.clear_limits(self.connection, self.name, None if key is None else as_label("a key", key))
+
+    def _refuse_key(self, action: str) -> None:
+        if self._job_key:
+            raise ValueError(f"one key can't {action}, only a whole queue: call it without with_key")

@@ -24,8 +24,11 @@ class Snooze(BaseException):
 
 
 def snooze_in(error: BaseException | None) -> Snooze | None:
-    """A task group wraps what its tasks raise. If all of them snoozed, the longest stands for all."""
+    """A task group wraps what its tasks raise. If all snoozed, the longest delay and widest hold count."""
     if not isinstance(error, BaseExceptionGroup):
         return error if isinstance(error, Snooze) else None
     snoozes = [found for found in map(snooze_in, error.exceptions) if found]
-    return max(snoozes, key=lambda each: each.delay) if len(snoozes) == len(error.exceptions) else None
+    if len(snoozes) < len(error.exceptions):
+        return None
+    widest = max((each.hold for each in snoozes), key=(None, "key", "queue").index)
+    return Snooze(max(each.delay for each in snoozes), widest)

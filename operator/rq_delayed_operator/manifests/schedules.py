@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from rq_delayed_operator.manifests.common import literal
+from rq_delayed_operator.manifests import generations
 from rq_delayed_operator.manifests.environment import Setting
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.environment import Variable
@@ -44,10 +44,5 @@ def explained(report: ScheduleReport) -> ScheduleReport:
 
 
 def settings(resource: DelayedQueue, live_timer: Object | None) -> dict[Variable, Setting]:
-    """The generation is the one in which the schedules last changed, so other edits restart no timer."""
-    document = select(resource.spec).document
-    containers = live_timer["spec"]["template"]["spec"]["containers"] if live_timer else []
-    live = {each["name"]: each.get("value") for container in containers for each in container.get("env", [])}
-    unchanged = live.get(Variable.SCHEDULES_JSON) == literal(document)
-    generation = (unchanged and live.get(Variable.SCHEDULES_GENERATION)) or resource.metadata.generation
-    return {Variable.SCHEDULES_JSON: document, Variable.SCHEDULES_GENERATION: generation}
+    variables = (Variable.SCHEDULES_JSON, Variable.SCHEDULES_GENERATION)
+    return generations.with_generation(resource, live_timer, select(resource.spec).document, variables)

@@ -8,7 +8,7 @@ Stopped ╲▶ Passed
 
 from collections.abc import Sequence
 
-from rq_delayed_operator.load import Load
+from rq_delayed_operator.load import Load, QueueLoad
 from rq_delayed_operator.rollout import trial
 from rq_delayed_operator.rollout.trial import Evidence
 from rq_delayed_operator.rollout.versions import Stage, Version
@@ -71,6 +71,12 @@ def _has_work(pool: Pool, versions: Sequence[Version], load: Load) -> bool:
     if load.suspended:
         return False
     ends = (Evidence.of(each, load).outcomes.last_ended_at for each in versions)
-    return any(load.queues[name].has_jobs_to_start for name in pool.queues if name in load.queues) or any(
+    return any(_has_backlog(load.queues[name]) for name in pool.queues if name in load.queues) or any(
         end and load.time - end < QUIET_SECONDS for end in ends
     )
+
+
+def _has_backlog(queue: QueueLoad) -> bool:
+    """Jobs behind a limit are work, however slowly they come."""
+    is_limited = queue.flow is not None and queue.flow.held_by in ("rate", "concurrency")
+    return queue.has_jobs_to_start or is_limited

@@ -29,6 +29,8 @@ def allowance(queue: QueueLoad, job_seconds: float, lead_seconds: float) -> Allo
         )
 
     limits = []
+    if flow.held_by == "snoozed":  # The next job may well snooze too, and more pods would only ask sooner.
+        limits.append(Allowance(max(1, queue.running), "a snooze"))
     if flow.concurrency:
         limits.append(Allowance(flow.concurrency, f"a concurrency of {flow.concurrency:,}"))
     if rate := flow.starts_per_second:

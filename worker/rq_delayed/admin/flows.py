@@ -18,7 +18,7 @@ MOST_KEYS_SHOWN = 100
 def describe_pause(flow: Flow) -> str | None:
     if "resource" in flow.paused_by:
         return "paused by the resource" + (", and by hand" if "hand" in flow.paused_by else "")
-    until = "until it is resumed" if flow.opens_in is None else f"for {flow.opens_in:,.0f} s more"
+    until = "until it is resumed" if flow.resumes_in is None else f"for {flow.resumes_in:,.0f} s more"
     return {"paused": f"paused by hand, {until}", "snoozed": f"snoozed by a job, {until}"}.get(
         flow.held_by or ""
     )

@@ -53,6 +53,9 @@ def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: time
 def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     """End a pause by hand, and a job's snooze of the whole queue."""
     require_utf_8(*queues)
+    for queue, before in read_load(session, queues).queues.items():
+        if not (before.flow and rules.describe_pause(before.flow)):
+            click.echo(f"Warning: the queue {queue!r} was not paused", err=True)
     still_paused = [queue for queue in queues if flows.resume(session.redis, queue)]
     _show(session, queues)
     if still_paused:

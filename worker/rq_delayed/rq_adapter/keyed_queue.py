@@ -32,10 +32,10 @@ class KeyedQueue(PreciseQueue):
         if not (self._job_key and self.is_async):
             return super()._enqueue_job(job, pipeline, *args, **kwargs)
         add_label(job, keys.KEY_FIELD, self._job_key)  # it may have been made elsewhere
-        if args[0] if args else kwargs.get("at_front"):
-            job.enqueue_at_front = True  # RQ's list would not tell, once the job is sorted
         writes = self.connection.pipeline() if pipeline is None else pipeline
         super()._enqueue_job(job, writes, *args, **kwargs)
+        if args[0] if args else kwargs.get("at_front"):
+            writes.hset(job.key, keys.FRONT_FIELD, "1")  # RQ's list would not tell, once the job is sorted
         # As `mark_keyed` in lib/job_key.lua. A claim would find out only when the job reached the head.
         writes.hset(keys.flow(self.name), "keyed", "1")
         writes.sadd(keys.FLOWS, self.name)

@@ -88,8 +88,9 @@ class HostedWorker(BaseWorker):
 
     def put_off_if_asked(self, attempt: Attempt, error: BaseException | None) -> None:
         """Raises `CutShort` if the error is no failure, and the job has gone back to wait."""
-        # From a success callback, a snooze would run a job again that has done its work.
-        if (snooze := snooze_in(error)) and not (attempt.verdict or attempt.hosted.has_returned):
+        # From a callback or a handler, a snooze would run a job again whose end has been acted on.
+        has_ended = attempt.hosted.has_returned or attempt.hosted.error not in (None, error)
+        if (snooze := snooze_in(error)) and not (attempt.verdict or has_ended):
             make_settings_storable(attempt.hosted.job)
             self.recorder.commit(attempt, rules.snoozed(attempt.claim, attempt.hosted, snooze))
             raise CutShort

@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
-from redis import Redis
+from redis import Redis, ResponseError
 
+from rq_delayed.store import keys
 from rq_delayed.store.scripts import run_script, text
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.load import Flow
 from rq_delayed_protocol.rules import KeyRules, QueueRules, Rate
+
+log = logging.getLogger(__name__)
 
 LIMITS = ("rate", "concurrency", "key_rate", "key_concurrency")
 Limits = Mapping[str, Rate | int | Literal[False]]
@@ -35,12 +39,25 @@ def clear_limits(redis: Redis, queue: str, key: str | None = None) -> None:
     run_script(redis, "rules_by_hand", {"queue": queue, "clear": True, **({"key": key} if key else {})})
 
 
-def release(redis: Redis, queue: str) -> Iterator[int]:
+def release(redis: Redis, queue: str, *, only_if_stranded: bool = False) -> Iterator[int]:
     """Moves the jobs in a queue's lanes to RQ's list, and yields how many each step has moved."""
     left = True
     while left:
-        moved, left = run_script(redis, "lanes_release", {"queue": queue})
+        moved, left = run_script(
+            redis, "lanes_release", {"queue": queue, "only_if_stranded": only_if_stranded}
+        )
         yield moved
+
+
+def release_stranded(redis: Redis, queues: Sequence[str]) -> int:
+    """For a worker that leaves: in a rollback it may be the last that knows lanes. Returns the jobs moved."""
+    client: Any = redis
+    try:
+        flowing = set(map(text, client.smembers(keys.FLOWS))).intersection(queues)
+        return sum(sum(release(redis, queue, only_if_stranded=True)) for queue in flowing)
+    except ResponseError as error:  # a key of the wrong type, which must not keep the worker from leaving
+        log.warning("Could not put keyed jobs back on RQ's list: %s", error)
+        return 0
 
 
 def forget_canceled(redis: Redis, queue: str, job_id: str) -> None:
@@ -94,6 +111,7 @@ def read_flow(document: bytes) -> Flow:
     return Flow(
         held_by=report.get("held_by"),
         opens_in=None if report["opens_in"] < 0 else report["opens_in"],
+        resumes_in=None if report["opens_in"] < 0 else max(report["paused_for"], report["snoozed_for"]),
         paused_by=[who for who, pauses_it in pauses.items() if pauses_it],
         rate=rate and str(rate),
         starts_per_second=rate and rate.starts / rate.seconds,

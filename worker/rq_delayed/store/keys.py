@@ -25,6 +25,7 @@ CHECKPOINT_FIELD = b"dq:v1:checkpoint"
 HAND_BACKS_FIELD = b"dq:v1:hand_backs"
 STAMP_FIELD = b"dq:v1:stamp"
 KEY_FIELD = "dq:v1:key"
+FRONT_FIELD = "dq:v1:front"
 DEBOUNCE_FIELD = "dq:v1:debounce"
 
 

@@ -1,9 +1,10 @@
 #!lua flags=allow-oom
 -- Takes a step in moving a queue's jobs from its lanes to RQ's list, where stock workers find them.
--- args: queue.
+-- args: queue, only_if_stranded (none of its workers knows lanes).
 -- Returns {how many it moved, how many entries are left}.
---#use lanes
+--#use lanes servers
 
+if args.only_if_stranded and not is_served_only_without_lanes(args.queue) then return {0, 0} end
 local flow = load_flow(args.queue)
 if not flow then return refusal(dq .. 'flow:' .. args.queue) end
 for key, wanted in pairs({[flow.list] = 'list', [flow.turns] = 'zset'}) do

@@ -5,6 +5,7 @@
 --   resume   which also ends a snooze of the whole queue
 --   limits   those to set, where false lifts one; with `key`, that key's own
 --   clear    all limits that were set by hand; with `key`, that key's own
+-- Resuming and clearing also end what a resource has set whose timers are gone. One that returns sets it again.
 -- Returns whether the resource pauses the queue.
 --#use rule_change
 
@@ -19,10 +20,20 @@ local function with_limits(stored)
   return cjson.encode(stored)
 end
 
+local function keep_of_abandoned(is_kept)
+  local owner = call('HGET', flow.key, 'owner')
+  if not owner or call('EXISTS', dq .. 'rules-lead:' .. owner) == 1 then return end
+  local kept = {}
+  for name, value in pairs(flow.resource) do kept[name] = is_kept(name) and value or nil end
+  if next(kept) then return call('HSET', flow.key, 'resource', cjson.encode(kept)) end
+  call('HDEL', flow.key, 'resource', 'owner')
+end
+
 if args.pause then
   call('HSET', flow.key, 'paused_until', whole(args.pause == true and NEVER or NOW + args.pause * 1e6))
 elseif args.resume then
   call('HDEL', flow.key, 'paused_until', 'held_until')
+  keep_of_abandoned(function(name) return name ~= 'paused' end)
 elseif args.limits and args.key then
   call('HSET', flow.key_limits, args.key, with_limits(decoded(call('HGET', flow.key_limits, args.key))))
 elseif args.limits then
@@ -32,11 +43,12 @@ elseif args.key then
 else
   call('HDEL', flow.key, 'hand')
   call('UNLINK', flow.key_limits)
+  keep_of_abandoned(function(name) return name == 'paused' end)
 end
 if call('EXISTS', flow.key_limits) == 1 then
   call('HSET', flow.key, 'own_limits', 1)
 else
   call('HDEL', flow.key, 'own_limits')
 end
-try('SADD', rq .. 'queues', flow.list) -- so that `info` shows it, also before its first job
+if args.pause or args.limits then try('SADD', rq .. 'queues', flow.list) end -- for `info`, before its first job
 return after_rule_change(flow, args.key).resource.paused and 1 or 0

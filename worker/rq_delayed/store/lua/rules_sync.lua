@@ -4,7 +4,7 @@
 -- args: group, generation, digest, rules (JSON by queue), queues (that the timer serves),
 --       is_thorough (look at every flow, though the digest is the same).
 -- Returns the queues whose rules another resource has set first.
--- Invariant: rules outlive their timers. Only a timer that serves their queue without them removes them.
+-- Invariant: rules outlive their timers, and hold for as long as their resource's workers serve the queue.
 local LEAD_SECONDS, STEADY_SECONDS = 5, 10
 
 local lead = dq .. 'rules-lead:' .. args.group
@@ -16,13 +16,20 @@ end
 call('EXPIRE', lead, LEAD_SECONDS)
 if digest == args.digest and not args.is_thorough then return {} end
 
---#use rule_change
+--#use rule_change servers
 -- After an outage of Redis, every resource's lead has expired.
 local is_steady = now - (tonumber(try('HGET', dq .. 'state', 'steady_since')) or now) >= STEADY_SECONDS
 local serves, to_check, contested = {}, {}, {}
 for _, queue in ipairs(args.queues) do serves[queue] = true end
 for _, queue in ipairs(try('SMEMBERS', FLOWS) or {}) do to_check[queue] = true end
 for queue in pairs(args.rules) do to_check[queue] = true end
+
+-- An edit that drops a queue with its rules reaches the timer before the outgoing pods have stopped.
+local function has_outgoing_workers(queue)
+  for _, lease in ipairs(serves[queue] and {} or leases_serving(queue)) do
+    if lease.resource == args.group then return true end
+  end
+end
 
 for queue in pairs(to_check) do
   local flow, wanted = load_flow(queue), args.rules[queue]
@@ -34,7 +41,8 @@ for queue in pairs(to_check) do
   elseif flow and wanted and (wanted ~= stored or owner ~= args.group) then
     call('HSET', flow.key, 'resource', wanted, 'owner', args.group)
     after_rule_change(flow)
-  elseif stored and not wanted and (is_ours or (is_abandoned and is_steady and serves[queue])) then
+  elseif stored and not wanted
+    and (is_ours and not has_outgoing_workers(queue) or is_abandoned and is_steady and serves[queue]) then
     call('HDEL', flow.key, 'resource', 'owner')
     after_rule_change(flow)
   end

@@ -2,7 +2,7 @@
 -- A timer's upkeep of flows and debounces, in bounded steps.
 -- args: queues.
 -- Returns {whether there is more to do at once, bad keys}.
---#use lanes slots lease
+--#use lanes slots servers
 
 -- RQ's tools cancel and delete jobs with no word to us, and earlier releases free no slots. Walking everything
 -- for that would cost a queue that is held as much as one that runs. So this draws samples, and goes on only
@@ -44,21 +44,6 @@ local function sweep_lanes(flow)
     end
     return removed
   end)
-end
-
--- Stock workers, and those of the first release, find only what is on RQ's list.
-local function is_served_only_without_lanes(queue)
-  local workers = try('SRANDMEMBER', rq .. 'workers:' .. queue, 100) or {}
-  local has_other = false
-  for _, worker in ipairs(workers) do
-    local birth, lease_id = unpack(worker:sub(1, #rq) == rq and try('HMGET', worker, 'birth', 'dq:v1:lease') or {})
-    local lease = lease_id and load_lease(lease_id)
-    for _, feature in ipairs(lease and lease.features or {}) do
-      if feature == 'flow' then return false end
-    end
-    has_other = has_other or birth
-  end
-  return has_other
 end
 
 local function tend(flow)

@@ -16,6 +16,7 @@ SPEC_KEYS = (
     *("image", "command", "imagePullSecrets", "env", "envFrom", "serializer", "podTemplate"),
     *("redis", "timer", "workers", "queues", "schedules"),
 )
+_RULES_ARE_IGNORED = "spec.queues holds only under the operator: here, use `rq-delayed limit` and `pause`"
 
 
 @dataclass
@@ -48,9 +49,10 @@ def from_file(path: Path) -> ScheduleSet:
         if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {MAX_FILE_BYTES // 1024} KiB")
         documents, warning = read_documents(content, is_named_json=path.suffix.lower() == ".json")
-        entries, serializer = _find_entries(documents)
+        entries, spec = _find_entries(documents)
+        said = "; ".join(filter(None, (warning, spec.get("queues") and _RULES_ARE_IGNORED)))
         return ScheduleSet(
-            parse_all(entries), serializer=serializer, warning=warning and f"{path}: {warning}"
+            parse_all(entries), serializer=spec.get("serializer"), warning=f"{path}: {said}" if said else None
         )
     except OSError as error:
         raise SetupError(f"can't read {path}: {error.strerror}") from error
@@ -60,7 +62,8 @@ def from_file(path: Path) -> ScheduleSet:
         raise SetupError(f"{path}: {error}") from error
 
 
-def _find_entries(documents: list[Any]) -> tuple[list[object], str | None]:
+def _find_entries(documents: list[Any]) -> tuple[list[object], dict[Any, Any]]:
+    """Returns the schedules, and the spec that they are in, if any."""
     lists: list[object] = []
     specs = []
     for document in documents:
@@ -79,7 +82,7 @@ def _find_entries(documents: list[Any]) -> tuple[list[object], str | None]:
     if not lists or not all(isinstance(entries, list) for entries in lists):
         raise ValueError("it must hold a DelayedQueue, or a list of schedules that each start with '- '")
     entries = [entry for entries in lists if isinstance(entries, list) for entry in entries]
-    return entries, specs[0].get("serializer") if specs else None
+    return entries, specs[0] if specs else {}
 
 
 def _spec_of(manifest: dict[Any, Any]) -> dict[Any, Any]:

@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from redis import RedisError
 
+from rq_delayed.store.flows import release_stranded
 from rq_delayed.store.leases import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.worker.supervisor.seat import Departure, SeatState
@@ -23,6 +24,7 @@ class LeaseKeeper:
         seats: Seats,
         version: VersionKeeper,
         *,
+        queues: Sequence[str],
         beat_seconds: float,
         worker_stays: Callable[[], bool],
         post: Callable[[Callable[[], None]], None],
@@ -30,7 +32,7 @@ class LeaseKeeper:
         """`post` has the supervisor's own thread make a call, because only that one changes the seats."""
         self._session, self._seats, self._beat_seconds = session, seats, beat_seconds
         self._worker_stays, self._post = worker_stays, post
-        self._version = version
+        self._version, self._queues = version, queues
         self._stored: set[Departure] = set()
         self._retired = ""
         self._is_draining = False
@@ -77,6 +79,8 @@ class LeaseKeeper:
                 )
             else:
                 returned = vacate_lease(*told)
+            if departure.closes_lease and not self._worker_stays():
+                release_stranded(self._session.redis, self._queues)
             self._stored.add(departure)
             self._post(partial(self._seats.note_departure_stored, seat, returned))
 

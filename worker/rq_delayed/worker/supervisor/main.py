@@ -88,6 +88,7 @@ class Supervisor:
             self._session,
             self._seats,
             self._version,
+            queues=settings.queues,
             beat_seconds=settings.job_monitoring_interval,
             worker_stays=lambda: not (self._signals.drain or settings.burst or settings.max_jobs),
             post=self._post,

@@ -169,7 +169,7 @@ local function commit(lease, request)
     if (answer == 'recorded' or answer == 'superseded') and outcome.kind ~= 'put_back' then
       local stats, is_snoozed = dq .. 'stats:' .. queue, outcome.kind == 'snoozed'
       count(stats, SUCCEEDED[outcome.kind] and 'finished' or is_snoozed and 'snoozed' or 'failed', 1)
-      if not is_snoozed then count(stats, 'runSeconds', outcome.seconds) end
+      count(stats, 'runSeconds', outcome.seconds)
     end
     if answer ~= 'rejected' and answer ~= 'unstaged' then
       let_go(lease, execution)

@@ -116,5 +116,5 @@ local function key_opens_at(flow, key, rate)
 end
 
 local function counts_slots(flow)
-  return flow.concurrency or flow.key_concurrency or flow.has_own_limits
+  return flow.concurrency or flow.key_concurrency or flow.key_rate or flow.has_own_limits
 end

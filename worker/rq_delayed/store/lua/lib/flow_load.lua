@@ -21,11 +21,23 @@ local function slots_for_keys(flow, job_seconds, horizon)
     return math.min(jobs, concurrency or jobs, rate and rate[1] / rate[2] * job_seconds or jobs)
   end
 
-  local slots, seen, keys = 0, {}, try('ZCARD', flow.turns) or 0
-  local sample = keys > 0 and call('ZRANDMEMBER', flow.turns, SAMPLE) or {}
-  for _, key in ipairs(sample) do
-    local running = tonumber(try('HGET', flow.running_by_key, key)) or 0
-    seen[key] = (try('ZCARD', lane_of(flow, key)) or 0) + running
+  -- Only keys whose turn comes within the horizon can start a job. They are the first of the set.
+  local slots, seen, sample = 0, {}, {}
+  local until_then = math.max(flow.serial, NOW + math.max(horizon, 2) * 1e6)
+  local keys = try('ZCOUNT', flow.turns, '-inf', whole(until_then)) or 0
+  for i = 1, math.min(keys, SAMPLE) do
+    local rank = math.floor((i - 1) * keys / math.min(keys, SAMPLE))
+    local key = call('ZRANGE', flow.turns, rank, rank)[1]
+    sample[i] = key
+    seen[key] = (try('ZCARD', lane_of(flow, key)) or 0) + (tonumber(try('HGET', flow.running_by_key, key)) or 0)
+  end
+
+  -- The other keys keep the slots that they have.
+  local running = try('HRANDFIELD', flow.running_by_key, SAMPLE, 'WITHVALUES') or {}
+  for i = 1, #running, 2 do
+    if (tonumber(try('ZSCORE', flow.turns, running[i]) or '') or NEVER) > until_then then
+      slots = slots + (tonumber(running[i + 1]) or 0) * call('HLEN', flow.running_by_key) / (#running / 2)
+    end
   end
 
   -- Jobs that are in no lane yet. A key that is drawn twice is a large one; one drawn once stands for many.
@@ -56,7 +68,8 @@ local function slots_for_keys(flow, job_seconds, horizon)
 
   for key, jobs in pairs(seen) do slots = slots + slots_of(key, jobs) * keys / #sample end
   for key, jobs in pairs(more) do slots = slots + slots_of(key, jobs) end
-  return slots
+  -- A sample can miss the few keys that are free. One slot finds them, and puts off the turns of the rest.
+  return keys > SAMPLE and math.max(slots, 1) or slots
 end
 
 -- Of the first jobs of a sample of lanes, the earliest `enqueued_at`.
@@ -80,11 +93,13 @@ local function read_flow(queue, unsorted, horizon)
   local report = {
     resource = flow.resource, hand = flow.hand, held_by = held_by(flow, unsorted + flow.sorted),
     paused_for = seconds_until(flow.paused_until), opens_in = seconds_until(opens_at(flow)),
+    snoozed_for = seconds_until(flow.held_until),
     keys = try('ZCARD', flow.turns) or 0, own_limits = flow.has_own_limits and try('HLEN', flow.key_limits) or 0,
   }
   if flow.key_rate or flow.key_concurrency or flow.has_own_limits or flow.keys_held_until > NOW then
-    local finished, failed, seconds = unpack(try('HMGET', dq .. 'stats:' .. queue, 'finished', 'failed', 'runSeconds') or {})
-    local attempts = (tonumber(finished) or 0) + (tonumber(failed) or 0)
+    local finished, failed, snoozed, seconds =
+      unpack(try('HMGET', dq .. 'stats:' .. queue, 'finished', 'failed', 'snoozed', 'runSeconds') or {})
+    local attempts = (tonumber(finished) or 0) + (tonumber(failed) or 0) + (tonumber(snoozed) or 0)
     report.key_slots = slots_for_keys(flow, attempts > 0 and math.max(1e-3, (tonumber(seconds) or 0) / attempts) or 1, horizon)
   end
   return cjson.encode(report), flow.sorted, flow.sorted > 0 and oldest_in_lanes(flow)

@@ -7,6 +7,7 @@
 -- which it does until the job leaves the lane for a claim or for RQ's list.
 --#use flow
 local PLACE = 'dq:v1:place' -- "<its place in its lane> <its enqueued_at then>"
+local ASKED_FIRST = 'dq:v1:front' -- from `at_front`, until the job is sorted
 local FRONT = 4e15 -- taken off a place, it is ahead of all others
 
 local function lane_of(flow, key)
@@ -22,9 +23,9 @@ end
 -- Puts a waiting job into its lane, or drops an id that leads to none. Returns false if a key is of the wrong type.
 local function add_to_lane(flow, id, is_next)
   local job = rq .. 'job:' .. id
-  local status, stamped, created_at, enqueued_at, attempt, at_front, front_on_retry, ended_at, put_back_until, due =
-    unpack(try('HMGET', job, 'status', KEY, 'created_at', 'enqueued_at', 'dq:v1:attempt', 'enqueue_at_front',
-      'enqueue_at_front_on_retry', 'ended_at', 'dq:v1:put_back_until', DUE) or {})
+  local status, stamped, created_at, enqueued_at, attempt, at_front, front_on_retry, ended_at, put_back_until, due,
+    asked_first = unpack(try('HMGET', job, 'status', KEY, 'created_at', 'enqueued_at', 'dq:v1:attempt', 'enqueue_at_front',
+      'enqueue_at_front_on_retry', 'ended_at', 'dq:v1:put_back_until', DUE, ASKED_FIRST) or {})
   if status == 'canceled' then return true end
   if not status and call('TYPE', job).ok ~= 'hash' then
     count(dq .. 'stats:' .. flow.queue, 'missing', 1)
@@ -36,7 +37,8 @@ local function add_to_lane(flow, id, is_next)
   -- RQ's list doesn't tell how an id came to its head, so the job's hash must.
   local was_handed_back = attempt and attempt ~= ''
   local kept_its_turn = tonumber(put_back_until) and tonumber(put_back_until) == tonumber(due)
-  local is_first = is_next or was_handed_back or kept_its_turn or at_front == '1'
+  if asked_first then call('HDEL', job, ASKED_FIRST) end
+  local is_first = is_next or asked_first or was_handed_back or kept_its_turn or at_front == '1'
     or (front_on_retry == '1' and ended_at and ended_at ~= '')
   local serial = next_serial(flow)
   local place = whole(is_first and serial - FRONT or serial)

@@ -1,4 +1,4 @@
--- The attempts that count towards a limit on concurrency.
+-- The attempts that count towards a limit on concurrency, or towards the slots that limited keys fill.
 --   slots:<queue>     hash: execution -> "<its lease> <its key>"
 --   running:<queue>   hash: key -> how many of those slots are its
 -- Invariant: a count moves only with its slot's entry, so a late or repeated release does nothing.
