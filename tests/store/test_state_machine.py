@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import seed
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from redis import ResponseError
@@ -24,10 +24,10 @@ from rq_delayed.store.load import read_load
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.records import to_json
 from store.invariants import Snapshot, check_job, check_limiter, check_load
+from store.machines import pick, picks, quick_settings
 from store.model import LIMIT, LIMIT_SLOTS, QUEUES, VERDICTS, Model, ModelJob, ModelLease
 from support import jobs
 
-picks = st.integers(0, 11)
 new_jobs = st.tuples(st.sampled_from(QUEUES), st.booleans(), st.sampled_from([False, False, True]))
 new_terms = st.fixed_dictionaries(
     {
@@ -35,10 +35,6 @@ new_terms = st.fixed_dictionaries(
         "on_interrupt": st.sampled_from(["requeue", "requeue", "fail"]),
     }
 )
-
-
-def pick(items, number):
-    return items[number % len(items)] if items else None
 
 
 class Store(RuleBasedStateMachine):
@@ -267,15 +263,4 @@ def requests(outcomes):
 
 @pytest.mark.parametrize("max_crashes", [1, 2, 3])
 def test_the_scripts_keep_their_invariants_in_any_order(rig, max_crashes):
-    run_state_machine_as_test(
-        seed(max_crashes)(lambda: Store(rig, max_crashes)),
-        settings=settings(
-            max_examples=20,
-            stateful_step_count=40,
-            deadline=None,
-            database=None,
-            phases=[Phase.generate, Phase.shrink],
-            report_multiple_bugs=False,
-            suppress_health_check=[HealthCheck.too_slow],
-        ),
-    )
+    run_state_machine_as_test(seed(max_crashes)(lambda: Store(rig, max_crashes)), settings=quick_settings(20))
