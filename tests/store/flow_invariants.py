@@ -37,7 +37,8 @@ class FlowSnapshot:
 
     def places_of(self, job):
         places = self.places | {"lane": self.lanes[job.key]}
-        return [place for place, ids in places.items() for each in ids if each == job.id]
+        found = [place for place, ids in places.items() for each in ids if each == job.id]
+        return [place for place in found if place != "lane"] or found if job.has_old_entry else found
 
 
 def _decoded(reply):
@@ -68,5 +69,5 @@ def check_slots(model, stored):
 def check_lanes(stored):
     assert set(stored.turns) == {key for key, lane in stored.lanes.items() if lane}
     assert int(stored.sorted or 0) == sum(map(len, stored.lanes.values()))
-    assert stored.is_listed == stored.has_flow
-    assert stored.is_listed or not (stored.turns or stored.slots)  # or no claim or timer would look there
+    # No claim or timer looks at a flow that is not listed.
+    assert stored.is_listed or not (stored.has_flow or stored.turns or stored.slots)

@@ -19,8 +19,11 @@ class FlowJob:
     due: float
     name: str | None = None  # of its debounce
     first_call: float = 0
-    state: str = "waiting"  # or running, failing (by a verdict), ended, canceled, deleted or expired
+    state: str = (
+        "waiting"  # or running, failing (by a verdict), finished, failed, canceled, deleted or expired
+    )
     has_started: bool = False
+    has_old_entry: bool = False  # a lane may still list an earlier job with its id
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import rq.utils
 from hypothesis import seed
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
-from rq import RateLimit
+from rq import Queue, RateLimit
 
 from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.store import flows, scripts
@@ -60,18 +60,10 @@ class Flow(RuleBasedStateMachine):
             self.enqueue(job)
         self.open(takes_suspects=False)
 
-    @rule(job=new_jobs, reuses=st.none() | picks)
-    def enqueue(self, job, reuses=None):
-        """An id that is used again may still have an entry in a lane."""
-        number, leased = next(self.numbers), [each.job for each in self.model.attempts().values()]
-        gone = [each for each in self.model.in_state("deleted", "ended") if each not in leased]
-        # RQ itself leaves the id of a deleted job among the suspects, where it would stand for the new one.
-        suspects = FlowSnapshot(self.redis, self.model).places["suspects"] if reuses is not None else []
-        old = reuses is not None and pick([each for each in gone if each.id not in suspects], reuses)
-        if old:
-            self.model.jobs.remove(old)
-            self.redis.delete(f"rq:job:{old.id}")
-        job_id, delay = old.id if old else f"job-{number}", DELAY * job["is_delayed"]
+    @rule(job=new_jobs)
+    def enqueue(self, job, job_id=None):
+        number, delay = next(self.numbers), DELAY * job["is_delayed"]
+        job_id = job_id or f"job-{number}"
         options = {"job_id": job_id, "at_front": job["at_front"], **scarce(job["is_scarce"])}
         if delay:
             self.producer(job["key"]).enqueue_in(timedelta(seconds=delay), "app.work", number, **options)
@@ -129,7 +121,11 @@ class Flow(RuleBasedStateMachine):
         rules = QueueRules(name="default", paused=paused, concurrency=concurrency, per_key=per_key)
         resource = flows.ResourceRules([rules], group="shop", generation=next(self.numbers))
         resource.sync(self.stage.session, ["default"], is_thorough=True)
-        self.model.resource = {"paused": paused, "concurrency": concurrency, "key_concurrency": key_concurrency}
+        self.model.resource = {
+            "paused": paused,
+            "concurrency": concurrency,
+            "key_concurrency": key_concurrency,
+        }
 
     @rule(seconds=st.sampled_from([0, 0, DELAY, None]))
     def pause_or_resume(self, seconds):
@@ -153,6 +149,22 @@ class Flow(RuleBasedStateMachine):
         else:
             stored.cancel() if how == "canceled" else stored.delete()
         job.state = how
+
+    @rule(which=picks, how=st.sampled_from(["cancel", "delete"]), job=new_jobs)
+    def use_an_id_again(self, which, how, job):
+        """RQ leaves the old job's entry in its lane. It would leave one among the suspects too."""
+        stored = FlowSnapshot(self.redis, self.model)
+        if old := pick([each for each in stored.statuses if stored.places_of(each) == ["lane"]], which):
+            getattr(self.stage.queue.fetch_job(old.id), how)()
+            self.model.jobs.remove(old)
+            self.enqueue(job, old.id)
+            self.model.jobs[-1].has_old_entry = True
+
+    @rule(which=picks)
+    def requeue(self, which):
+        if job := pick(self.model.in_state("failed"), which):
+            Queue(connection=self.redis).failed_job_registry.requeue(job.id)
+            job.state = "waiting"
 
     @rule(which=picks)
     def reschedule(self, which):
@@ -226,7 +238,9 @@ class Flow(RuleBasedStateMachine):
     def turn(self, lease, ends, want, reply_lost=False):
         now, known = self.stage.now, None if lease.unconfirmed is None else lease.known
         ends = {execution: FAIL if self.claims[execution].verdict else end for execution, end in ends.items()}
-        requests = [commit_request(self.claims[each], Outcome(ended=now, **end)) for each, end in ends.items()]
+        requests = [
+            commit_request(self.claims[each], Outcome(ended=now, **end)) for each, end in ends.items()
+        ]
         turn = lease.real.take_turn(requests=requests, want=want, queues=["default"], known=known)
 
         for (execution, end), answer in zip(ends.items(), turn.answers, strict=True):
@@ -247,7 +261,7 @@ class Flow(RuleBasedStateMachine):
             lease.known = kept + [claim.execution for claim in turn.claims]
 
     def record(self, job, end):
-        job.state = "ended" if "keep" in end else "waiting"
+        job.state = end["kind"].value if "keep" in end else "waiting"
         job.due = self.stage.now + end.get("delay", 0)
         if hold := end.get("hold"):
             self.model.held_until[job.key if hold == "key" else None] = job.due
