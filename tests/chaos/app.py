@@ -28,7 +28,9 @@ def noise(name, size):
 
 
 class Run:
-    def __init__(self, *, plan, interval=0, booked_by=(), payload=b"", result_size=0, own_ttl=None):
+    def __init__(
+        self, *, plan, interval=0, booked_by=(), payload=b"", result_size=0, own_ttl=None, call=None
+    ):
         self._job, self._journal, self._token = get_current_job(), Journal(), secrets.token_hex(6)
         self._interval, self._result_size, self._own_ttl = interval, result_size, own_ttl
         self.step = step_of(self._job)
@@ -38,6 +40,8 @@ class Run:
             token=self._token,
             worker=os.environ["CHAOS_WORKER"],
             step=step_number(self._job),
+            claimed=self._job.started_at.timestamp(),  # by Redis's clock
+            call=call,
             booked_by=booked_by,
             payload_size=len(payload) if payload and payload == noise(self._job.id, len(payload)) else 0,
             # The stage keeps its copy of today's code beside the journal.
@@ -53,6 +57,8 @@ class Run:
         self._journal.write("end", self._job.id, token=self._token)
         if self.step.does == "raise":
             raise PlannedFailure(self._token)
+        if self.step.does == "snooze":
+            raise rq_delayed.Snooze(self._interval, self.step.hold)
         if self.step.does == "ask":
             retry = Retry(1, self._interval)
             retry.token = self._token  # RQ stores the whole object as the result

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from rq import Retry
 
-from chaos import stored
+from chaos import flow_checks, stored
 from chaos.causes import cause_of
-from chaos.workload import QUEUES
+from chaos.workload import HELD, QUEUES
 
-COUNTERS = ("finished", "failed", "missing", "handedBack", "recovered")
+COUNTERS = ("finished", "failed", "snoozed", "missing", "handedBack", "recovered")
 LOGGED_ERRORS = re.compile(
     r"thread failed|maintenance failed|can't be (run or )?recorded|raised after its end"
     r"|refused a request|of the wrong type"
@@ -26,6 +26,8 @@ class Report:
     runs: Counter = field(default_factory=Counter)  # by the code that ran them
     extra_runs: Counter = field(default_factory=Counter)  # by the fault that explains them
     counters: Counter = field(default_factory=Counter)
+    peaks: Counter = field(default_factory=Counter)  # by limit
+    pauses: int = 0
 
     def __str__(self):
         def listed(counter):
@@ -36,6 +38,7 @@ class Report:
             f"Jobs that ended as planned: {listed(self.jobs)}",
             f"{self.runs.total():,} runs: {listed(self.runs)}",
             f"Redis counted: {listed(self.counters)}",
+            f"{self.pauses} pauses. The most seen: {listed(self.peaks) or 'limits are not checked'}",
             f"{self.extra_runs.total()} extra runs explained by: {listed(self.extra_runs)}",
         ]
         for kind, cases in self.problems.items():
@@ -43,7 +46,8 @@ class Report:
         return "\n".join(lines)
 
 
-def check(specs, journal, redis, faults, logs):
+def check(specs, journal, redis, faults, logs, pauses):
+    """`pauses` is None if some workers ignore the queues' rules."""
     report = Report(faults=Counter(f"{fault.target.split('-')[0]} {fault.kind}" for fault in faults))
     runs, callbacks = _read_runs(journal), defaultdict(set)
     for call in journal.entries("callback"):
@@ -52,9 +56,16 @@ def check(specs, journal, redis, faults, logs):
         "release" if run.is_release else "today's code" for own in runs.values() for run in own
     )
     maybe_uncounted = Counter()
+    # A debounce call replaces the earlier one that was given the same job.
+    calls, specs = len(specs), list({spec.name: spec for spec in specs}.values())
+    report.jobs += Counter({"replaced by a later call": calls - len(specs)})
 
     def problems_of(spec, status, registries, results):
         own = runs[spec.name]
+        if spec.withdrawn_by:
+            return [("early", "it ran, though it was held until it was withdrawn")] if own else []
+        if stale := [run.call for run in own if run.call != spec.call]:
+            return [("last call lost", f"it ran for call {stale[0]}, not {spec.call}")]
         if problems := list(stored.end_problems(spec, status, registries, results)):
             return problems
         if spec.is_blocked:
@@ -82,6 +93,10 @@ def check(specs, journal, redis, faults, logs):
         if not problems:
             report.jobs.update(_traits(spec))
 
+    if pauses is not None:
+        report.pauses = len(pauses)
+        for kind, detail in flow_checks.problems(specs, runs, faults, pauses, report.peaks):
+            report.problems[kind].append(detail)
     _check_counters(specs, redis, maybe_uncounted, report)
     for key in stored.leaked_keys(specs, redis):
         report.problems["leaked key"].append(key)
@@ -101,11 +116,15 @@ def _read_runs(journal):
 def _traits(spec):
     if spec.is_blocked:
         return ["blocked by a failure"]
+    if spec.withdrawn_by:
+        return [f"withdrawn by {spec.withdrawn_by}"]
     traits = {
         spec.plan: True,
         f"ttl {spec.ttl}": spec.ttl is not None,
         "with callbacks": spec.has_callbacks,
         "failure callback raises": spec.failure_callback_raises and spec.last_status == "failed",
+        "with a key": spec.key,
+        "debounced": spec.debounce,
         "with parents": spec.parents,
         "large payload": spec.payload_size,
         "large result": spec.result_size,
@@ -185,11 +204,12 @@ def _callback_problems(spec, runs, reported, calls):
 
 
 def _check_counters(specs, redis, maybe_uncounted, report):
-    for queue in QUEUES:
+    for queue in set(QUEUES) - {HELD}:  # where a withdrawn job may count as missing
         for name in COUNTERS:
             report.counters[name] += int(redis.hget(f"rq:dq:v1:stats:{queue}", name) or 0)
-    expected = Counter(step.counted_as for spec in specs if not spec.is_blocked for step in spec.steps)
-    for name in ("finished", "failed", "missing"):
+    running = [spec for spec in specs if not (spec.is_blocked or spec.withdrawn_by)]
+    expected = Counter(step.counted_as for spec in running for step in spec.steps)
+    for name in ("finished", "failed", "snoozed", "missing"):
         least, most = expected[name] - maybe_uncounted[name], expected[name]
         if not least <= report.counters[name] <= most:
             report.problems["miscounted"].append(f"{name} is {report.counters[name]}, not {least} to {most}")

@@ -7,18 +7,19 @@ from rq.results import Result
 
 @dataclass(frozen=True)
 class Step:
-    does: str  # return, raise, ask (for a retry), or spoil (return, and its success callback raises)
+    does: str  # return, raise, ask (for a retry), snooze, or spoil (return, and its success callback raises)
     result: Result.Type | None = None
     rebooks: bool = False  # it starts by enqueueing the next step under its own id
+    hold: str | None = None  # of a snooze
 
     @property
     def counted_as(self):
-        return "finished" if self.does == "return" else "failed"
+        return {"return": "finished", "snooze": "snoozed"}.get(self.does, "failed")
 
     @property
     def callbacks(self):
         both = {"success", "failure"}
-        return {"return": {"success"}, "raise": {"failure"}, "ask": set(), "spoil": both}[self.does]
+        return {"return": {"success"}, "raise": {"failure"}, "spoil": both}.get(self.does, set())
 
 
 FINISH, FAIL = Step("return", Result.Type.SUCCESSFUL), Step("raise", Result.Type.FAILED)
@@ -37,6 +38,9 @@ PLANS = {
     "rebook a failure": (REBOOK, FAIL),
     "fail in the callback": (Step("spoil", Result.Type.FAILED),),
     "retry after the callback": (Step("spoil"), FINISH),
+    "snooze": (Step("snooze"), FINISH),
+    "snooze its key": (Step("snooze", hold="key"), FINISH),
+    "snooze its queue": (Step("snooze", hold="queue"), FINISH),
 }
 GIVEN_RETRIES = ("retry", "retry in vain", "retry after the callback")
 
@@ -46,6 +50,8 @@ def step_number(job):
     plan = job.kwargs["plan"]
     if plan in GIVEN_RETRIES:
         return len(PLANS[plan]) - 1 - job.retries_left
+    if PLANS[plan][0].does == "snooze":
+        return int(bool(job.ended_at))  # nothing counts snoozes
     if plan == "repeat":
         return len(PLANS[plan]) - 1 - job.repeats_left
     return len(job.kwargs.get("booked_by", ())) + (job.number_of_retries or 0)

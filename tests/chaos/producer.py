@@ -4,7 +4,7 @@ import time
 from datetime import UTC, datetime
 
 from rq import Callback, RateLimit, Repeat, Retry
-from rq.job import Dependency
+from rq.job import Dependency, Job
 
 from chaos import app
 from chaos.plans import GIVEN_RETRIES
@@ -12,27 +12,39 @@ from chaos.workload import KEPT_SECONDS
 
 
 def enqueue(redis, specs):
+    """Gives a debounced spec its job's id as its name."""
     batch = redis.pipeline()
     for spec in specs:
         options = _options(spec)
         if spec.parents:
             batch.execute()  # the parents may be in it
-        elif not spec.rate_limited:
+        elif not (spec.rate_limited or spec.debounce):
             options["pipeline"] = batch
             if not batch.explicit_transaction:
                 batch.multi()
 
         queue = spec.producer(spec.queue, connection=redis)
-        spec.due = time.time() + (spec.delay or 0)
-        if spec.delay is None:
+        queue = queue.with_key(spec.key) if spec.key else queue
+        spec.due = time.time() + (0 if spec.max_wait else spec.delay or 0)
+        if spec.debounce:
+            options |= {"job_id": None, "max_wait": spec.max_wait}
+            spec.name = queue.debounce(spec.debounce, spec.delay, spec.function, **options).id
+        elif spec.delay is None:
             queue.enqueue(spec.function, **options)
         else:
             queue.enqueue_at(datetime.fromtimestamp(spec.due, UTC), spec.function, **options)
     batch.execute()
 
 
+def withdraw(redis, specs):
+    """With RQ's own tools, which know nothing of lanes."""
+    for spec in specs:
+        if spec.withdrawn_by in ("cancel", "delete"):
+            getattr(Job.fetch(spec.name, redis), spec.withdrawn_by)()
+
+
 def _options(spec):
-    orders = {"plan": spec.plan, "interval": spec.interval}
+    orders = {"plan": spec.plan, "interval": spec.interval, "call": spec.call}
     options = {"job_id": spec.name, "args": (spec.seconds,), "kwargs": orders, "result_ttl": KEPT_SECONDS}
     if spec.plan in GIVEN_RETRIES:
         options["retry"] = Retry(len(spec.steps) - 1, spec.interval)
@@ -43,6 +55,8 @@ def _options(spec):
         options["on_failure"] = Callback(
             app.on_failure_raise if spec.failure_callback_raises else app.on_failure
         )
+    if spec.withdrawn_by == "expire":
+        options["ttl"] = 2
     if spec.rate_limited:
         options["rate_limit"] = RateLimit(key="scarce", concurrency=5)
     if spec.parents:

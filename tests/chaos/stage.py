@@ -5,6 +5,7 @@ import random
 import shutil
 import threading
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from functools import partial
@@ -14,6 +15,7 @@ import rq_delayed
 from chaos import producer, workload
 from chaos.checker import check
 from chaos.faults import GRACE_SECONDS, Service, Store, Worker
+from chaos.rules import Rules
 from chaos.workload import QUEUES
 from support.processes import TESTS
 from support.releases import TODAY
@@ -30,7 +32,10 @@ WORKERS = (
 WORKER_FLAGS = ("--grace-period", GRACE_SECONDS, "--max-crashes", 100)
 # A timer may have to watch for one lease after a gap, and then the longest job must run.
 STUCK_SECONDS = 40
+BATCHES_UNTIL_WITHDRAWN = 2  # about a second, so that some jobs have reached their lanes and some have not
+FAULTS_PER_PAUSE = 6
 UNSETTLED = ("scheduled", "deferred", "ready", "wip")
+SWEPT = ("flow", "debounce-calls", "debounce-runs")
 
 
 class Stage:
@@ -55,6 +60,8 @@ class Stage:
             return kind(f"{command}-{number}", seed, launch, self.rig.server.port)
 
         self.store = Store(self.rig.server, seed)
+        self.rules = Rules(self.rig.redis, self.store.up, seed)
+        self._are_rules_kept, self._to_withdraw = not release, deque()
         self.timers = [service(Service, "timer", n) for n in range(timers)]
         self.workers = [
             service(Worker, "worker", n, *WORKER_FLAGS, *flags) for n, flags in enumerate(workers)
@@ -69,6 +76,8 @@ class Stage:
     def enqueue(self, specs):
         with self.store.up:
             producer.enqueue(self.rig.redis, specs)
+            self._to_withdraw.append(specs)
+            self._withdraw(keep=BATCHES_UNTIL_WITHDRAWN)
         self.specs += specs
 
     def storm(self, *, jobs, faults, seconds):
@@ -76,6 +85,7 @@ class Stage:
         specs, hands = self._make_specs(self._seed, jobs), self._deal(faults)
         size = max(1, round(jobs / seconds / 2))
         batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
+        hands.append([self.rules.pause] * max(1, round(faults / FAULTS_PER_PAUSE)))
         over = threading.Event()
 
         def spread(steps):
@@ -96,10 +106,13 @@ class Stage:
     def verdict(self, stuck_seconds=STUCK_SECONDS):
         """Lets the jobs end, stops everything, and returns the checker's report."""
         redis, blocked = self.rig.redis, sum(spec.is_blocked for spec in self.specs)
+        self._withdraw(keep=0)
         self._wait_while_it_changes(lambda: self._unsettled() - blocked, stuck_seconds)
         for worker in self.workers:
             worker.stop()
         self._wait_while_it_changes(lambda: redis.zcard("rq:dq:v1:leases"), stuck_seconds)
+        self.rules.lift()  # only now, so that no claim has tidied up the queue that was held
+        self._wait_while_it_changes(self._unswept, stuck_seconds)
         for timer in self.timers:
             timer.stop()
         return self.report()
@@ -108,7 +121,12 @@ class Stage:
         services = self.timers + self.workers
         faults = [fault for target in (self.store, *services) for fault in target.faults]
         logs = [life.log for service in services for life in service.lives]
-        return check(self.specs, self.rig.journal, self.rig.redis, faults, logs)
+        pauses = self.rules.pauses if self._are_rules_kept else None
+        return check(self.specs, self.rig.journal, self.rig.redis, faults, logs, pauses)
+
+    def _withdraw(self, keep):
+        while len(self._to_withdraw) > keep:
+            producer.withdraw(self.rig.redis, self._to_withdraw.popleft())
 
     def _launch(self, version, args, env):
         with self._launching:  # the rig numbers its logs
@@ -131,8 +149,14 @@ class Stage:
             counts.llen(f"rq:queue:{queue}")
             for registry in UNSETTLED:
                 counts.zcard(f"rq:{registry}:{queue}")
+            counts.hget(f"rq:dq:v1:flow:{queue}", "sorted")
         counts.zcard("rq:rl:scarce:rate_limited")
-        return sum(counts.execute())
+        return sum(int(count or 0) for count in counts.execute())
+
+    def _unswept(self):
+        """The records that the timers remove in their own time."""
+        names = [f"rq:dq:v1:{kind}:{queue}" for kind in SWEPT for queue in QUEUES]
+        return self.rig.redis.exists(*names)
 
     @staticmethod
     def _wait_while_it_changes(count, seconds):

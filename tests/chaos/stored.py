@@ -15,9 +15,9 @@ PERMANENT_KEYS = re.compile(
     r"|job:job-\d+:dependents)"  # RQ's producer adds this with no expiry to a parent that has ended
 )
 EXPIRING_KEYS = re.compile(
-    r"rq:(job:job-\d+|job::job-\d+:dependencies|results:job-\d+|worker:[^:]+|clean_registries:\w+"
+    r"rq:((job|results):(job-\d+|[-0-9a-f]{36})|job::job-\d+:dependencies|worker:[^:]+|clean_registries:\w+"
     r"|clean_started_registry:\w+|clean_groups|scheduler-lock:\w+|dq:v1:(bell|timer-bell|watcher):\w+"
-    r"|dq:v1:(staged|unmet):.+|scheduler:rq-delayed)"
+    r"|dq:v1:(staged|unmet|key-state|opening|last-crash):.+|scheduler:rq-delayed)"
 )
 
 
@@ -85,6 +85,8 @@ def ttl_problems(spec, results, redis):
 def leaked_keys(specs, redis):
     kept = {f"rq:deferred:{spec.queue}" for spec in specs if spec.is_blocked}
     for spec in specs:
+        if spec.withdrawn_by == "cancel":
+            kept |= {f"rq:job:{spec.name}", f"rq:canceled:{spec.queue}"}
         if spec.is_blocked or _is_kept_for_ever(spec):
             kept |= {f"rq:job:{spec.name}", f"rq:job::{spec.name}:dependencies", f"rq:results:{spec.name}"}
     keys = [key.decode() for key in redis.scan_iter(count=10_000)]

@@ -5,7 +5,7 @@ import pytest
 from chaos import app
 from chaos.plans import PLANS
 from chaos.stage import Stage
-from chaos.workload import ODD_TTLS, Spec
+from chaos.workload import ODD_TTLS, WITHDRAWALS, Spec
 from support.releases import RELEASES, Version
 from support.waiting import wait_for
 
@@ -53,6 +53,10 @@ def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
     assert not report.problems, str(report)
     assert report.faults.total() >= 26
     habits = {"large payload", "large result", "failure callback raises", "blocked by a failure"}
+    habits |= {"with a key", "debounced", "replaced by a later call"}
+    habits |= {f"withdrawn by {way}" for way in WITHDRAWALS}
+    assert report.pauses > 0
+    assert len(report.peaks) == 5  # each kind of limit had runs to check
     assert report.jobs.keys() >= {*PLANS, *(f"ttl {ttl}" for ttl in ODD_TTLS), *habits}
     assert report.runs.keys() == {"today's code"}
 

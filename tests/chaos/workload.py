@@ -10,7 +10,23 @@ from chaos import app
 from chaos.plans import PLANS
 from rq_delayed import DelayedQueue
 
-QUEUES = ("high", "default")
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    concurrency: int | None = None
+    key_concurrency: int | None = None
+    rate: int | None = None  # starts a second
+    key_rate: int | None = None
+
+
+FREE_QUEUES = ("high", "default")
+LIMITS = {
+    "limited": Limits(concurrency=4, key_concurrency=1),
+    "metered": Limits(rate=30, key_rate=6),
+}
+HELD = "held"  # a queue that is paused from first to last, and whose jobs are withdrawn
+QUEUES = (*LIMITS, HELD, *FREE_QUEUES)
+WITHDRAWALS = ("cancel", "delete", "expire")
 KEPT_SECONDS = 86400  # results must outlast the run
 ODD_TTLS = (sys.maxsize, -1, 0, 200_000.1)  # the job sets the float itself
 JOBS_PER_LARGE_ONE, LARGE_BYTES = 2000, (100_000, 4_000_000)
@@ -36,6 +52,13 @@ class Spec:
     ttl: float | None = None  # of its last outcome
     payload_size: int = 0
     result_size: int = 0
+    key: str | None = None
+    debounce: str | None = (
+        None  # the name that it is called with. Its own name is then the id that it is given
+    )
+    max_wait: float | None = None
+    call: int | None = None  # tells the calls of a debounce apart
+    withdrawn_by: str | None = None  # one of WITHDRAWALS
     due: float = 0  # set when it is enqueued
 
     @property
@@ -53,13 +76,13 @@ class Spec:
 
 
 def tidy_specs(seed, count):
-    """Jobs that every release gets right."""
+    """Jobs that every release gets right, though not every one keeps their limits."""
     rng, specs = random.Random(f"{seed} jobs"), []
     for number in range(count):
         spec = Spec(
             name=f"job-{number}",
             function=rng.choice([app.plain, app.coroutine]),
-            queue=rng.choice(QUEUES),
+            queue=rng.choice(FREE_QUEUES),
             producer=rng.choice([Queue, DelayedQueue]),
             # The longest outlast the grace period.
             seconds=rng.random() * rng.choices([0, 0.05, 0.5, 8], [800, 180, 19, 1])[0],
@@ -73,6 +96,7 @@ def tidy_specs(seed, count):
         elif rng.random() < 0.4:
             spec.delay = rng.uniform(0, 5)
         specs.append(spec)
+    _add_limits_and_keys(random.Random(f"{seed} flow"), specs)
     return specs
 
 
@@ -86,7 +110,38 @@ def untidy_specs(seed, count):
             spec.depend_on(spec.parents, allow_failure=rng.random() < 0.8)
     _add_odd_ttls(rng, specs)
     _add_large_values(rng, specs)
+    _add_debounces_and_withdrawals(rng, specs)
     return specs
+
+
+def _add_limits_and_keys(rng, specs):
+    """Each limited queue gets about half of what it can take, so that a fault or a pause leaves a backlog."""
+    for number, spec in enumerate(specs):
+        if number % 1500 < 60:  # in bursts, which reach the rate in a short storm too
+            spec.queue = "metered"
+        elif rng.random() < 0.04:
+            spec.queue, spec.seconds = "limited", max(spec.seconds, rng.uniform(0.02, 0.1))
+        if rng.random() < {"high": 0, "default": 0.1}.get(spec.queue, 0.8):
+            spec.key, spec.producer = f"key-{int(rng.expovariate(0.3))}", DelayedQueue
+
+
+def _add_debounces_and_withdrawals(rng, specs):
+    parents = {parent.name for spec in specs for parent in spec.parents}
+    lone = [
+        (number, spec)
+        for number, spec in enumerate(specs)
+        if not (spec.parents or spec.name in parents or spec.steps[0].rebooks or spec.ttl is not None)
+    ]
+    for number, spec in lone:
+        if spec.queue in ("limited", "default") and rng.random() < 0.04:
+            # Calls come about as often as they fall due or end, so they find the last job in every state.
+            spec.debounce, spec.call, spec.producer = f"name-{rng.randrange(6)}", number, DelayedQueue
+            spec.delay, spec.max_wait = rng.choice([0, 0.3, 1]), rng.choice([None, 0.5])
+            spec.seconds = rng.choice([0, 0.1, 0.6])
+    plain = [spec for _, spec in lone if spec.plan == "succeed" and not (spec.debounce or spec.rate_limited)]
+    for number, spec in enumerate(rng.sample(plain, len(plain) // 100)):
+        spec.queue, spec.withdrawn_by, spec.delay = HELD, WITHDRAWALS[number % len(WITHDRAWALS)], None
+        spec.key, spec.producer = f"key-{rng.randrange(4)}", DelayedQueue
 
 
 def _vary_plans(rng, specs):
@@ -98,6 +153,12 @@ def _vary_plans(rng, specs):
         if spec.steps[0].rebooks:
             # The next run may start, or even end, before this one does.
             spec.seconds, spec.rate_limited = rng.choice([0, 0.05, 0.5]), False
+            spec.key = None  # its next run is a new job, which would have none
+        # Long holds of all other jobs would leave the faults little to hit.
+        if spec.steps[0].hold == "key":
+            spec.key, spec.producer = spec.key or "key-0", DelayedQueue
+        if spec.steps[0].hold == "queue":
+            spec.interval = 0
 
 
 def _add_families(rng, specs):
