@@ -34,6 +34,9 @@ def test_a_pool_has_the_pods_that_its_rate_needs_and_none_while_it_is_paused(nam
 
     def apply(pool, *queues):
         namespace.apply(delayed_queue(timer={"replicas": 1}, workers=[pool], queues=queues))
+        namespace.wait_ready()
+        # `backlog` runs in the timer's pod, which the edit replaces.
+        eventually(lambda: len(namespace.list("pods", "app.kubernetes.io/component=timer")) == 1)
 
     # The backlog comes first, and then the pool and its rule in one edit.
     namespace.deploy(timer={"replicas": 1}, workers=[{"name": "other", "autoscaling": {"minReplicas": 0}}])

@@ -26,6 +26,12 @@ def test_a_flood_gives_a_burst_then_one_a_minute_and_its_last_word_and_silences_
     assert told[-1] == (3600, "3599 (59 before it are only in the operator's log)")
 
 
+def test_routine_news_does_not_put_off_a_warning_or_come_after_it():
+    budget, fault = Budget(), Notice("ReleaseFailed", "", True, "Ready")
+    budget.admit([Notice("Progressing", "", False, "Ready")] * (BURST + 5), 0)
+    assert (budget.admit([fault], 1), budget.admit([], 3600)) == ([fault], [])
+
+
 def test_each_change_of_a_condition_is_told_once():
     observed, before = rolled_out(SHOP), Status()
 

@@ -8,6 +8,8 @@ from rq_delayed_operator.reasons import EventReason
 BURST = 12
 REFILL_SECONDS = 60
 """Each topic may have BURST Events at once, and then one this often."""
+RESERVE = 4
+"""Beyond those, for warnings: a row of routine deploys must not put off the news of a bad one."""
 
 
 @dataclass(frozen=True)
@@ -38,20 +40,21 @@ class Budget:
         """Those to tell now, with any that were held back and whose turn has come."""
         told = []
         for topic, (notice, skipped) in list(self._held.items()):
-            if self._spend(topic, now):
+            if self._spend(notice, now):
                 more = f" ({skipped:,} before it are only in the operator's log)" if skipped else ""
                 told.append(replace(notice, message=notice.message + more))
                 del self._held[topic]
         for notice in notices:
-            if self._spend(notice.topic, now):
+            if self._spend(notice, now):
+                self._held.pop(notice.topic, None)  # It would come out of order.
                 told.append(notice)
             else:
                 _, skipped = self._held.get(notice.topic, (None, -1))
                 self._held[notice.topic] = (notice, skipped + 1)
         return told
 
-    def _spend(self, topic: str, now: float) -> bool:
-        full_at = max(self._full_at.get(topic, now), now) + REFILL_SECONDS
-        if can_afford := full_at - now <= BURST * REFILL_SECONDS:
-            self._full_at[topic] = full_at
+    def _spend(self, notice: Notice, now: float) -> bool:
+        full_at = max(self._full_at.get(notice.topic, now), now) + REFILL_SECONDS
+        if can_afford := full_at - now <= (BURST + RESERVE * notice.is_warning) * REFILL_SECONDS:
+            self._full_at[notice.topic] = full_at
         return can_afford

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal
 
-from redis import Redis, ResponseError
+from redis import Redis, RedisError
 
 from rq_delayed.store import keys
 from rq_delayed.store.scripts import run_script, text
@@ -55,7 +55,7 @@ def release_stranded(redis: Redis, queues: Sequence[str]) -> int:
     try:
         flowing = set(map(text, client.smembers(keys.FLOWS))).intersection(queues)
         return sum(sum(release(redis, queue, only_if_stranded=True)) for queue in flowing)
-    except ResponseError as error:  # a key of the wrong type, which must not keep the worker from leaving
+    except RedisError as error:  # The lease is closed, so a managed Redis may have left.
         log.warning("Could not put keyed jobs back on RQ's list: %s", error)
         return 0
 
