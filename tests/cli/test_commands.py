@@ -6,8 +6,7 @@ import pytest
 from rq import Callback
 from rq.suspension import suspend
 
-from rq_delayed.cli.times import parse_time
-from rq_delayed.durations import parse_duration
+from rq_delayed.durations import parse_duration, parse_time
 from support import jobs
 from support.servers import free_port
 from support.waiting import wait_for
@@ -143,7 +142,7 @@ def test_requeue_takes_one_failed_job_or_all(run, rig, queue):
     failed = [queue.enqueue(jobs.fail_once, str(number)) for number in range(3)]
     rig.burst()
     assert run("requeue", failed[1].id) == "Requeued 1 job\n"
-    assert run("requeue", "--all") == "Requeued 2 jobs\n"
+    assert run("requeue", "--all") == "2 jobs match: 2 failed on default\nRequeued 2 jobs\n"
     assert (queue.failed_job_registry.count, rig.redis.ttl(failed[0].key)) == (0, -1)
     rig.burst()
     assert [job.return_value() for job in failed] == ["0", "1", "2"]
@@ -168,7 +167,7 @@ MISTAKES = [
     ("info --url redis://127.0.0.1:{closed}", "can't use Redis"),
     ("info --config nowhere", "can't load --config nowhere"),
     ("timer --schedules missing.yaml", "can't read missing.yaml"),
-    ("run report", "give --schedules FILE"),
+    ("run report", "no timer has listed any"),
     ("worker --schedules s.yaml", "--schedules needs --with-timer"),
     ("worker --concurrency 0", "--concurrency"),
     ("worker --grace-period nan", "--grace-period"),

@@ -57,8 +57,8 @@ def test_a_name_that_is_not_utf_8_is_shown(rig, run):
     assert run("jobs").count(SHOWN) == 3
     assert json.loads(run("jobs", "--json", "--queue", ODD))["jobs"][0]["id"] == ODD
     assert SHOWN in run("reschedule", ODD, "--in", "1h")
-    [refusal] = run("cancel", ODD, code=1).splitlines()
-    assert "can't be canceled" in refusal  # RQ can't load it
+    assert SHOWN in run("show", ODD)
+    assert "is canceled" in run("cancel", ODD)
 
 
 def test_a_name_that_is_not_utf_8_stops_no_timer_and_no_worker(rig, queue, run):

@@ -7,7 +7,7 @@ from rq import RateLimit
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outcomes import Kind
-from rq_delayed.store import flows, promotion
+from rq_delayed.store import changes, flows
 from rq_delayed.store.leases import Cause, close_lease
 from support.flow import flow_records, ids
 
@@ -111,7 +111,7 @@ def test_a_job_has_its_key_however_it_was_made_and_keeps_it_through_a_requeue(st
     stage.wait(5)
     stage.tick()
     stage.end(*stage.claim(), kind=Kind.FAILED)
-    assert promotion.requeue(stage.session, "default", ["job"]) == 1
+    assert changes.requeue(stage.session, changes.Batch("failed", "default", ["job"])) == 1
     assert stage.run() == []
     stage.wait(3601)
     assert stage.run() == ["job"]

@@ -1,7 +1,7 @@
-"""Reads durations as people type them."""
+"""Reads durations and times as people type them."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 LONGEST = timedelta(days=36500)
@@ -35,6 +35,26 @@ def parse_duration(text: str) -> timedelta:
     if seconds > LONGEST.total_seconds():
         raise ValueError(f"{written!r} is longer than 100 years")
     return timedelta(microseconds=int(seconds * 1_000_000))
+
+
+def parse_time(text: str, *, needs_offset: bool = False) -> datetime:
+    try:
+        moment = datetime.fromisoformat(" ".join(text.upper().split()).removesuffix(" UTC").strip())
+        if text.strip().upper().endswith(" UTC") and not moment.tzinfo:
+            moment = moment.replace(tzinfo=UTC)
+        # Without an offset it is local time, as in RQ.
+        first, second = (moment.replace(fold=fold).astimezone() for fold in (0, 1))
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time: write it like 2027-01-05T09:00+01:00") from None
+    if needs_offset and not moment.tzinfo:
+        raise ValueError(f"{text!r} has no time zone: add an offset, like +01:00, or UTC")
+    if first != second:
+        raise ValueError(
+            f"{text!r} is skipped or repeated when the clocks change: add an offset, like +01:00"
+        )
+    if abs(first - datetime.now(UTC)) > LONGEST:
+        raise ValueError(f"{text!r} is more than 100 years away")
+    return moment if moment.tzinfo else first
 
 
 def as_duration(what: str, value: object, *, least: timedelta | None = timedelta(0)) -> timedelta:

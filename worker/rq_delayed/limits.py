@@ -6,6 +6,7 @@ from rq_delayed.store.flows import Limits
 from rq_delayed_protocol.rules import MOST_AT_ONCE, Rate
 
 UNCHANGED: Any = ...
+LIFTED = "none"
 
 
 def as_limits(rate: str | None, concurrency: int | None, *, per_key: bool) -> Limits:
@@ -23,3 +24,15 @@ def as_limits(rate: str | None, concurrency: int | None, *, per_key: bool) -> Li
     if not limits:
         raise ValueError("give a rate or a concurrency")
     return {f"key_{name}" if per_key else name: value for name, value in limits.items()}
+
+
+def parse_limits(rate: str | None, concurrency: str | None, *, per_key: bool) -> Limits:
+    """As a person types them: LIFTED lifts a limit, and None leaves it."""
+    at_once = int(concurrency) if concurrency and concurrency.strip().isdecimal() else _given(concurrency)
+    return as_limits(_given(rate), at_once, per_key=per_key)
+
+
+def _given(text: str | None) -> Any:
+    if text is None:
+        return UNCHANGED
+    return None if text.strip().lower() == LIFTED else text

@@ -60,6 +60,7 @@ class Outcome:
     at_front: bool = False
     hold: str | None = None  # what else waits for that long: its key, or its queue
     error: str | None = None  # the traceback, of a failure that counts against the worker's version
+    trace: str | None = None  # of any failure, for people
     lacks_code: bool = False  # this worker could not import the job
     # Written as far as Redis allows, and never rejected.
     is_last_resort: bool = False

@@ -1,11 +1,13 @@
 """Tells a person of a queue's rules, and of what would keep them from holding."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from redis import Redis
 
 from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.workers import WorkerRow
 from rq_delayed.logs import counted
 from rq_delayed.store import keys
 from rq_delayed.store.scripts import raw, text
@@ -69,12 +71,12 @@ def _describe_own(limits: dict[str, Any]) -> str:
     return "; ".join(f"{name} {value or 'unlimited'}" for name, value in sorted(shown.items(), reverse=True))
 
 
-def doubts(inspector: Inspector, queue: str) -> list[str]:
+def doubts(inspector: Inspector, queue: str, workers: Sequence[WorkerRow]) -> list[str]:
     """Why a rule for this queue may not do what its author thinks."""
-    serving = [worker.name for worker in inspector.workers() if queue in worker.queues]
+    serving = [worker for worker in workers if queue in worker.queues]
     if not serving and not inspector.has_scheduler(queue):
         return [f"no worker or timer serves the queue {queue!r}"]
-    if others := sorted(set(serving) - inspector.workers_with("flow")):
+    if others := [worker.name for worker in serving if "flow" not in worker.features]:
         are = f"{others[0]} is" if len(others) == 1 else f"{others[0]} and {len(others) - 1:,} more are"
         return [f"the worker {are} stock RQ or an older rq-delayed, and will ignore the rules of {queue!r}"]
     return []

@@ -1,39 +1,33 @@
-"""Reads queues, jobs and workers for a person. It changes nothing and unpickles nothing."""
+"""One look at a Redis: its time, its queues, and their jobs as rows."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
-from redis import Redis
-
+from rq_delayed.admin.listings import EXPIRING, STATES, Listing, SortedListing, WaitingListing, key_of
+from rq_delayed.admin.masking import mask_description, mask_text
 from rq_delayed.store import keys
+from rq_delayed.store.failure_index import read_failures, split_entry
 from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.progress import COUNT_FIELDS, hand_backs_of
+from rq_delayed.store.progress import hand_backs_of
+from rq_delayed.store.promotion import known_queues
+from rq_delayed.store.rows import StoredRow, as_time, read_rows
 from rq_delayed.store.scheduling import due_of
 from rq_delayed.store.scripts import raw, text
+from rq_delayed.store.session import Session
 
-# Each state, and the key that lists a queue's jobs in it.
-STATES = {
-    "scheduled": "scheduled",
-    "waiting": "queue",
-    "running": "wip",
-    "deferred": "deferred",
-    "finished": "finished",
-    "failed": "failed",
-    "canceled": "canceled",
-}
-# RQ leaves an expired job's id in these until its next cleaning.
-EXPIRING = ("finished", "failed")
-TIME_FIELDS = {
-    "waiting": "enqueued_at",
-    "running": "started_at",
-    "finished": "ended_at",
-    "failed": "ended_at",
-}
 TIMER_SILENCE_SECONDS = 5
-PLACE_FIELDS = (keys.POD_FIELD, keys.VERSION_FIELD, keys.RAN_BY_FIELD, b"worker_name")
-IDS_PER_READ = 500
+STATE_OF_STATUS = {
+    **{state: state for state in STATES},
+    "queued": "waiting",
+    "started": "running",
+    "stopped": "failed",
+    "rate_limited": "waiting",
+    "ready_to_enqueue": "deferred",
+    "created": "waiting",
+}
 
 
 @dataclass(frozen=True)
@@ -46,187 +40,108 @@ class JobRow:
     pod: str | None  # of its latest attempt
     version: str | None
     description: str
-
-
-@dataclass(frozen=True)
-class WorkerRow:
-    name: str
-    state: str
-    queues: list[str]
-    running: int
+    function: str | None
+    worker: str | None  # these two are for a running job
+    running_seconds: float | None
+    error: str | None  # and these for a failed one
+    group: str | None
+    mark: str  # changes when the job starts or ends
 
 
 class Inspector:
-    def __init__(self, redis: Redis) -> None:
-        self._redis: Any = redis
-        seconds, microseconds = self._redis.time()
+    def __init__(self, session: Session, *, hides_arguments: bool = False) -> None:
+        self.session, self.hides_arguments = session, hides_arguments
+        self.redis: Any = session.redis
+        seconds, microseconds = self.redis.time()
         self.now: float = seconds + microseconds / 1e6
 
-    def count(self, state: str, queue: str) -> int:
-        key = _key(state, queue)
+    @cached_property
+    def queues(self) -> list[str]:
+        return known_queues(self.session)
+
+    def listing(self, state: str, queue: str, group: str | None = None) -> Listing:
         if state == "waiting":
-            return int(self._redis.llen(key)) + self._sorted(queue)
-        return int(self._redis.zcard(key)) - self._expired(state, queue)
+            return WaitingListing(self.redis, state, queue)
+        return SortedListing(self.redis, state, queue, self.now, group)
 
-    def ids(self, state: str, queue: str, start: int, stop: int) -> list[str]:
-        """In the order in which they will run, or expire."""
-        key = _key(state, queue)
-        if state == "waiting":
-            in_lanes = self._sorted(queue)
-            unsorted = (
-                self._redis.lrange(key, max(0, start - in_lanes), stop - in_lanes - 1)
-                if stop > in_lanes
-                else []
-            )
-            return (self._ids_in_lanes(queue, start, stop) if start < in_lanes else []) + list(
-                map(text, unsorted)
-            )
-        # A job that is kept for ever may have a negative score, and so rank before the expired ones.
-        kept, expired = self._redis.zcount(key, "-inf", "(0"), self._expired(state, queue)
-        spans = ((start, min(stop, kept)), (max(start, kept) + expired, stop + expired))
-        members = [text(each) for a, b in spans if a < b for each in self._redis.zrange(key, a, b - 1)]
-        return [member.rpartition(":")[0] if state == "running" else member for member in members]
+    def counts(self, queues: Sequence[str]) -> dict[str, dict[str, int]]:
+        """By queue and state, in one round trip. A key of the wrong type counts as empty."""
+        reads = self.redis.pipeline(transaction=False)
+        for queue in queues:
+            reads.hget(raw(keys.flow(queue)), "sorted")
+            for state in STATES:
+                (reads.llen if state == "waiting" else reads.zcard)(key_of(state, queue))
+            for state in EXPIRING:
+                reads.zcount(key_of(state, queue), 0, self.now)
+        replies = (
+            0 if isinstance(n, Exception) else int(n or 0) for n in reads.execute(raise_on_error=False)
+        )
+        counts = {}
+        for queue in queues:
+            in_lanes = next(replies)
+            counts[queue] = {state: next(replies) for state in STATES}
+            counts[queue]["waiting"] += in_lanes
+            for state in EXPIRING:
+                counts[queue][state] -= next(replies)
+        return counts
 
-    def jobs(self, state: str, queue: str, start: int, stop: int) -> list[JobRow]:
-        return self.rows(state, queue, self.ids(state, queue, start, stop))
+    def read(self, state: str, queue: str, ids: Sequence[str]) -> list[StoredRow]:
+        return list(read_rows(self.redis, state, queue, ids))
 
-    def ids_on_version(self, state: str, queue: str, version: str) -> list[str]:
-        return [job_id for job_id, ran_on in self.versions(state, queue).items() if ran_on == version]
+    def errors_of(self, rows: Sequence[StoredRow]) -> list[tuple[str, str]]:
+        """For failed jobs, each one's group and its error's line."""
+        entries = [split_entry(row.index_entry) for row in rows]
+        known = [
+            (group, line) if group and at == row.ended_at else None
+            for row, (group, at, line) in zip(rows, entries, strict=True)
+        ]
+        unknown = [row for row, error in zip(rows, known, strict=True) if not error]
+        read = ((each.group, each.line) for each in (read_failures(self.redis, unknown) if unknown else ()))
+        return [error or next(read) for error in known]
 
-    def versions(self, state: str, queue: str) -> dict[str, str]:
-        """By id, the version of the latest attempt. It reads every job in that state, a few at a time."""
-        found: dict[str, str] = {}
-        # From the end: ids leave at the front, as they run or expire, which then makes it skip none.
-        for stop in range(self.count(state, queue), 0, -IDS_PER_READ):
-            ids = self.ids(state, queue, max(0, stop - IDS_PER_READ), stop)[::-1]
-            reads = self._redis.pipeline(transaction=False)
-            for job_id in ids:
-                reads.hmget(raw(keys.job(job_id)), PLACE_FIELDS)
-            for job_id, place in zip(ids, reads.execute(raise_on_error=False), strict=True):
-                if isinstance(place, list) and (version := _pod_and_version(*place)[1]):
-                    found[job_id] = version
-        return dict(reversed(found.items()))
+    def rows(self, state: str, queue: str, ids: Sequence[str]) -> list[JobRow]:
+        return self.show(state, queue, self.read(state, queue, ids))
 
-    def rows(self, state: str, queue: str, ids: list[str]) -> list[JobRow]:
-        reads = self._redis.pipeline(transaction=False)
-        for job_id in ids:
-            reads.hmget(
-                raw(keys.job(job_id)),
-                "description",
-                TIME_FIELDS.get(state, "created_at"),
-                *PLACE_FIELDS,
-                *COUNT_FIELDS,
-            )
-            reads.zscore(_key("scheduled", queue), raw(job_id))
-        replies = iter(reads.execute())
-        rows = []
-        for job_id, (description, entered, *more), score in zip(ids, replies, replies, strict=True):
-            time = _time(score if state == "scheduled" else entered)
-            place, hand_backs = more[: len(PLACE_FIELDS)], hand_backs_of(*more[len(PLACE_FIELDS) :])
-            rows.append(
-                JobRow(
-                    job_id,
-                    state,
-                    queue,
-                    time,
-                    hand_backs,
-                    *_pod_and_version(*place),
-                    text(description or b""),
-                )
-            )
-        return rows
+    def show(self, state: str, queue: str, rows: Sequence[StoredRow]) -> list[JobRow]:
+        errors = self.errors_of(rows) if state == "failed" else [None] * len(rows)
+        return [self._row(state, queue, row, error) for row, error in zip(rows, errors, strict=True)]
 
-    def queue_and_status(self, job_id: str) -> tuple[str, str] | None:
-        queue, status = self._redis.hmget(raw(keys.job(job_id)), "origin", "status")
-        return (text(queue), text(status)) if queue and status else None
-
-    def overdue(self, queue: str) -> int:
-        return int(self._redis.zcount(_key("scheduled", queue), "-inf", self.now - 1))
+    def locate(self, job_id: str) -> tuple[str, str] | None:
+        """Its queue, and RQ's word for its status."""
+        reads = self.redis.pipeline(transaction=False).hmget(raw(keys.job(job_id)), "origin", "status")
+        [found] = reads.execute(raise_on_error=False)
+        return (text(found[0]), text(found[1])) if isinstance(found, list) and all(found) else None
 
     def has_scheduler(self, queue: str) -> bool:
         """Ours or RQ's."""
-        return bool(self._redis.exists(raw(f"{KEY_PREFIX}scheduler-lock:{queue}")))
+        return bool(self.redis.exists(raw(f"{KEY_PREFIX}scheduler-lock:{queue}")))
 
     def timers(self) -> list[str]:
         since = self.now - TIMER_SILENCE_SECONDS
-        return sorted(map(text, self._redis.zrangebyscore(f"{keys.OURS}timers", since, "+inf")))
+        return sorted(map(text, self.redis.zrangebyscore(f"{keys.OURS}timers", since, "+inf")))
 
-    def workers(self) -> list[WorkerRow]:
-        worker_keys = sorted(map(text, self._redis.smembers(f"{KEY_PREFIX}workers")))
-        live_leases = self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf")
-        reads = self._redis.pipeline(transaction=False)
-        for key in worker_keys:
-            reads.hmget(raw(key), "state", "queues", keys.LEASE_FIELD)
-            reads.scard(raw(f"{key}:executions"))
-        replies = iter(reads.execute())
-        return [
-            WorkerRow(
-                key.removeprefix(f"{KEY_PREFIX}worker:"),
-                text(state or b"starting"),
-                text(queues).split(","),
-                running or int(state == b"busy"),
-            )
-            for key, (state, queues, lease), running in zip(worker_keys, replies, replies, strict=True)
-            if queues and (not lease or lease in live_leases)
-        ]
-
-    def worker_problems(self) -> dict[str, str]:
-        """By name, why a worker has slots that take no jobs."""
-        reads = self._redis.pipeline(transaction=False)
-        for lease in self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf"):
-            reads.hmget(f"{keys.OURS}lease:{text(lease)}", "terms", "problem")
-        return {json.loads(terms)["name"]: text(problem) for terms, problem in reads.execute() if problem}
-
-    def workers_with(self, feature: str) -> set[str]:
-        reads = self._redis.pipeline(transaction=False)
-        for lease in self._redis.zrangebyscore(f"{keys.OURS}leases", self.now, "+inf"):
-            reads.hget(f"{keys.OURS}lease:{text(lease)}", "terms")
-        all_terms = map(json.loads, filter(None, reads.execute()))
-        return {terms["name"] for terms in all_terms if feature in terms.get("features", ())}
-
-    def _sorted(self, queue: str) -> int:
-        return int(self._redis.hget(raw(keys.flow(queue)), "sorted") or 0)
-
-    def _ids_in_lanes(self, queue: str, start: int, stop: int) -> list[str]:
-        """Key by key, in the order of their turns."""
-        ids: list[str] = []
-        first, passed = 0, 0
-        while passed < stop and (
-            turns := self._redis.zrange(raw(keys.turns(queue)), first, first + IDS_PER_READ - 1)
-        ):
-            lanes, reads = (
-                [raw(keys.lane(queue, text(key))) for key in turns],
-                self._redis.pipeline(transaction=False),
-            )
-            for lane in lanes:
-                reads.zcard(lane)
-            for lane, size in zip(lanes, reads.execute(), strict=True):
-                if passed < stop and passed + size > start:
-                    reads.zrange(lane, max(0, start - passed), stop - passed - 1)
-                passed += size
-            ids += [text(job_id) for found in reads.execute() for job_id in found]
-            first += IDS_PER_READ
-        return ids
-
-    def _expired(self, state: str, queue: str) -> int:
-        return int(self._redis.zcount(_key(state, queue), 0, self.now)) if state in EXPIRING else 0
+    def _row(self, state: str, queue: str, row: StoredRow, error: tuple[str, str] | None) -> JobRow:
+        time = due_of(float(row.score)) if state == "scheduled" and row.score else as_time(row.entered_at)
+        description = text(row.description) + ("…" if row.description_size > len(row.description) else "")
+        is_running, function = state == "running", row.function
+        pod, version = row.pod_and_version
+        return JobRow(
+            id=row.id,
+            state=state,
+            queue=queue,
+            time=time,
+            hand_backs=hand_backs_of(row.hand_backs, row.stamp, row.created_at),
+            pod=pod,
+            version=version,
+            description=mask_description(description, function, hides_arguments=self.hides_arguments),
+            function=function,
+            worker=text(row.worker) or None if is_running else None,
+            running_seconds=round(max(0, self.now - time.timestamp()), 3) if is_running and time else None,
+            error=mask_text(error[1]) if error else None,
+            group=error[0] if error else None,
+            mark=text(row.mark),
+        )
 
 
-def _key(state: str, queue: str) -> bytes:
-    return raw(f"{KEY_PREFIX}{STATES[state]}:{queue}")
-
-
-def _pod_and_version(*place: bytes | None) -> tuple[str | None, str | None]:
-    pod, version, ran_by, worker = place
-    if worker and worker != ran_by:  # a worker that records neither has run it since
-        return None, None
-    return text(pod or b"") or None, text(version or b"") or None
-
-
-def _time(stored: bytes | float | None) -> datetime | None:
-    try:
-        if isinstance(stored, float):
-            return due_of(stored)
-        return datetime.fromisoformat(text(stored or b"")).astimezone(UTC)
-    except (ValueError, OverflowError):
-        return None
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

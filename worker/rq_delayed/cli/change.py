@@ -1,56 +1,112 @@
-"""`rq-delayed cancel`, `reschedule` and `requeue`."""
+"""`rq-delayed cancel`, `requeue`, `delete`, `empty` and `reschedule`."""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import click
-from rq.command import send_stop_job_command
-from rq.exceptions import InvalidJobOperation, NoSuchJobError
-from rq.job import Job
+from rq.exceptions import NoSuchJobError
 
+from rq_delayed.admin.changes import Action
+from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.cli.options import Setup, version_name, with_session
+from rq_delayed.admin.search import Search
+from rq_delayed.cli.bulk import BulkChange, bulk_options, selection_options
+from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
+from rq_delayed.cli.triage_options import FilterOptions, with_inspector
 from rq_delayed.errors import TooLateError
-from rq_delayed.loading import load_serializer
 from rq_delayed.logs import printable
-from rq_delayed.store import flows, promotion, scheduling
+from rq_delayed.store import scheduling
 from rq_delayed.store.session import Session
 
-ENDED = ("finished", "failed", "stopped", "canceled")
-
-
-def _find(session: Session, job_id: str) -> tuple[str, str]:
-    found = Inspector(session.redis).queue_and_status(job_id)
-    if not found:
-        raise click.ClickException(f"there is no job {job_id!r}")
-    return found
+VERSIONS_SAMPLED = 5000
 
 
 @click.command()
-@click.argument("job_ids", metavar="ID...", nargs=-1, required=True)
+@selection_options
 @click.option("--stop", is_flag=True, help="If a job is running, interrupt it.")
-@with_session
-def cancel(*, setup: Setup, session: Session, job_ids: Sequence[str], stop: bool) -> None:
-    """Cancel jobs that have not ended. If one of them can't be canceled, none is."""
-    serializer = load_serializer(setup.serializer)
-    statuses = {job_id: _find(session, job_id)[1] for job_id in job_ids}
-    for job_id, status in statuses.items():
-        if status in ENDED:
-            raise click.ClickException(f"job {job_id!r} can't be canceled: its status is {status}")
-        if status == "started" and not stop:
-            raise click.ClickException(f"job {job_id!r} is running: add --stop to interrupt it")
-    for job_id, status in statuses.items():
-        try:
-            job = Job.fetch(job_id, session.redis, serializer)
-            job.cancel()
-            flows.forget_canceled(session.redis, job.origin, job_id)
-            if status == "started":
-                send_stop_job_command(session.redis, job_id, serializer)
-        except (InvalidJobOperation, NoSuchJobError, ValueError) as error:
-            raise click.ClickException(f"job {job_id!r} can't be canceled: {error}") from error
-        click.echo(f"{printable(job_id)} is canceled")
+@with_inspector
+def cancel(
+    *,
+    setup: Setup,
+    inspector: Inspector,
+    job_ids: Sequence[str],
+    filters: FilterOptions,
+    everything: bool,
+    stop: bool,
+    **how: Any,
+) -> None:
+    """Cancel jobs that have not ended. If one that is named by its id can't be canceled, none is."""
+    change = BulkChange(inspector, Action.CANCEL, **how)
+    states = [state for state in Action.CANCEL.states if stop or state != "running"]
+    change.select(setup, job_ids, filters, everything, states)
+    if not stop and any(state == "running" for state, _ in change.selection.counts):
+        running = [each for each in job_ids if (inspector.locate(each) or ("", ""))[1] == "started"]
+        jobs = f"job {running[0]!r} is" if running else "some of these jobs are"
+        raise click.ClickException(f"{jobs} running: add --stop to interrupt it")
+    change.carry_out(each_named=job_ids)
+
+
+@click.command()
+@selection_options
+@with_inspector
+def requeue(
+    *,
+    setup: Setup,
+    inspector: Inspector,
+    job_ids: Sequence[str],
+    filters: FilterOptions,
+    everything: bool,
+    **how: Any,
+) -> None:
+    """Put failed jobs back on their queues."""
+    change = BulkChange(inspector, Action.REQUEUE, **how)
+    change.select(setup, job_ids, filters, everything, ["failed"])
+    change.carry_out()
+    if filters.version and not change.selection.size and not change.as_json:
+        _show_failed_versions(inspector, setup.queues(filters.queues))
+
+
+def _show_failed_versions(inspector: Inspector, queues: Sequence[str]) -> None:
+    search = Search(inspector, JobFilter(states=["failed"], queues=queues))
+    rows = search.page(0, VERSIONS_SAMPLED, seconds=0, newest_first=True).rows
+    counts = Counter(row.version for row in rows if row.version)
+    if listed := [f"{printable(version)} ({count:,})" for version, count in counts.most_common(10)]:
+        which = (
+            "Failed jobs" if search.candidates <= VERSIONS_SAMPLED else f"{len(rows):,} of the failed jobs"
+        )
+        click.echo(f"{which} ran on: {', '.join(listed)}")
+
+
+@click.command()
+@selection_options
+@with_inspector
+def delete(
+    *,
+    setup: Setup,
+    inspector: Inspector,
+    job_ids: Sequence[str],
+    filters: FilterOptions,
+    everything: bool,
+    **how: Any,
+) -> None:
+    """Delete jobs for good, with their results. Filters take failed jobs, unless --state is given."""
+    change = BulkChange(inspector, Action.DELETE, **how)
+    change.select(setup, job_ids, filters, everything, ["failed"])
+    change.carry_out()
+
+
+@click.command()
+@click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
+@bulk_options
+@with_inspector
+def empty(*, setup: Setup, inspector: Inspector, queues: Sequence[str], **how: Any) -> None:
+    """Delete the jobs that wait on these queues. Scheduled and running jobs stay."""
+    change = BulkChange(inspector, Action.DELETE, **how)
+    change.search(JobFilter(states=["waiting"], queues=setup.queues(queues)))
+    change.carry_out()
 
 
 @click.command()
@@ -66,50 +122,3 @@ def reschedule(*, setup: Setup, session: Session, job_id: str, due: datetime | N
     except (NoSuchJobError, TooLateError) as error:
         raise click.ClickException(str(error)) from error
     click.echo(f"{printable(job_id)} is due at {show_due(due)}")
-
-
-@click.command()
-@click.argument("job_ids", metavar="[ID]...", nargs=-1)
-@click.option("--all", "-a", "everything", is_flag=True, help="Every failed job.")
-@click.option(
-    "--version", type=version_name, metavar="VERSION", help="Those whose last attempt ran on this version."
-)
-@click.option(
-    "--queue", "-q", "queues", multiple=True, help="With --all or --version: only on this queue; repeatable."
-)
-@with_session
-def requeue(
-    *,
-    setup: Setup,
-    session: Session,
-    job_ids: Sequence[str],
-    everything: bool,
-    version: str | None,
-    queues: Sequence[str],
-) -> None:
-    """Put failed jobs back on their queues."""
-    if bool(job_ids) == bool(everything or version):
-        raise click.UsageError("Give the ids of failed jobs, or --all or --version.")
-    failed: dict[str, list[str]] = {}
-    for job_id in job_ids:
-        queue, status = _find(session, job_id)
-        if status not in ("failed", "stopped"):
-            raise click.ClickException(f"job {job_id!r} has not failed: its status is {status}")
-        failed.setdefault(queue, []).append(job_id)
-    if not job_ids:  # listed first, so that a job that fails again is not taken twice
-        inspector = Inspector(session.redis)
-        for queue in setup.queues(queues) or promotion.known_queues(session):
-            if version:
-                failed[queue] = inspector.ids_on_version("failed", queue, version)
-            else:
-                failed[queue] = inspector.ids("failed", queue, 0, inspector.count("failed", queue))
-    moved = sum(promotion.requeue(session, queue, ids) for queue, ids in failed.items())
-    click.echo(f"Requeued {moved} {'job' if moved == 1 else 'jobs'}")
-    if version and not moved:
-        _show_failed_versions(Inspector(session.redis), list(failed))
-
-
-def _show_failed_versions(inspector: Inspector, queues: Sequence[str]) -> None:
-    counts = Counter(version for queue in queues for version in inspector.versions("failed", queue).values())
-    if listed := [f"{printable(version)} ({count:,})" for version, count in counts.most_common(10)]:
-        click.echo(f"Failed jobs ran on: {', '.join(listed)}")

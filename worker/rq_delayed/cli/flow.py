@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 import click
 
 from rq_delayed.admin import flows as rules
 from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.workers import list_workers
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.durations import parse_duration
-from rq_delayed.limits import UNCHANGED, as_limits
+from rq_delayed.limits import LIFTED, parse_limits
 from rq_delayed.logs import counted, printable
 from rq_delayed.queue_names import require_utf_8
 from rq_delayed.rq_adapter.labels import as_label
@@ -19,15 +19,15 @@ from rq_delayed.store.load import read_load
 from rq_delayed.store.promotion import known_queues
 from rq_delayed.store.session import Session
 
-LIFTED = "none"
-
 
 def _show(session: Session, queues: Sequence[str]) -> None:
-    load, inspector = read_load(session, queues), Inspector(session.redis)
+    load, inspector = read_load(session, queues), Inspector(session)
     for queue in queues:
         flow = load.queues[queue].flow
         click.echo(f"{printable(queue)}: {rules.describe(flow)}")
-        for doubt in rules.doubts(inspector, queue) if flow and flow.has_rules else ():
+        for doubt in (
+            rules.doubts(inspector, queue, list_workers(inspector)) if flow and flow.has_rules else ()
+        ):
             click.echo(f"Warning: {printable(doubt)}", err=True)
 
 
@@ -98,9 +98,8 @@ def limit(
     if clear:
         flows.clear_limits(session.redis, queue, key)
     elif is_setting:
-        at_once = int(concurrency) if concurrency and concurrency.strip().isdecimal() else _given(concurrency)
         try:
-            limits = as_limits(_given(rate), at_once, per_key=per_key)
+            limits = parse_limits(rate, concurrency, per_key=per_key)
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
         flows.set_limits(session.redis, queue, limits, key)
@@ -109,21 +108,14 @@ def limit(
         click.echo(f"  key {printable(each)}: {own}")
 
 
-def _given(text: str | None) -> Any:
-    if text is None:
-        return UNCHANGED
-    return None if text.strip().lower() == LIFTED else text
-
-
 @click.command()
 @click.argument("queues", metavar="[QUEUE]...", nargs=-1)
 @with_session
 def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     """Before going back to `rq worker`: put the jobs that wait by key on RQ's lists, in QUEUES or in all."""
-    queues, inspector = list(queues) or known_queues(session), Inspector(session.redis)
-    ours = inspector.workers_with("flow")
-    for worker in inspector.workers():
-        if worker.name in ours and set(worker.queues) & set(queues):
+    queues, inspector = list(queues) or known_queues(session), Inspector(session)
+    for worker in list_workers(inspector):
+        if "flow" in worker.features and set(worker.queues) & set(queues):
             raise click.ClickException(
                 f"the worker {worker.name} would sort them again: stop our workers first"
             )

@@ -1,89 +1,112 @@
 """`rq-delayed jobs`."""
 
-import json
 import math
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import asdict
+import time
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 import click
 
-from rq_delayed.admin.inspection import STATES, Inspector, JobRow
-from rq_delayed.cli.options import Setup, version_name, with_session
+from rq_delayed.admin.inspection import Inspector, JobRow
+from rq_delayed.admin.listings import STATES
+from rq_delayed.admin.search import Search
+from rq_delayed.cli.documents import local_time, print_json
+from rq_delayed.cli.options import Setup
+from rq_delayed.cli.progress import with_progress
 from rq_delayed.cli.tables import table
-from rq_delayed.cli.times import show_time
-from rq_delayed.store.promotion import known_queues
-from rq_delayed.store.session import Session
+from rq_delayed.cli.triage_options import (
+    FilterOptions,
+    hide_option,
+    json_option,
+    with_filters,
+    with_inspector,
+)
 
-RQ_NAMES = {"queued": "waiting", "started": "running"}
-
-
-def job_document(job: JobRow) -> dict[str, object]:
-    time = job.time
-    with suppress(OverflowError, ValueError):  # in local time, `datetime.max` may be in the year 10000
-        time = time and time.astimezone()
-    return asdict(job) | {"time": time and show_time(time)}
+# Once its page is full, a search goes on counting for this long.
+COUNT_SECONDS = 2
 
 
 @click.command()
-@click.option(
-    "--state",
-    "-s",
-    "states",
-    type=click.Choice([*STATES, *RQ_NAMES], case_sensitive=False),
-    multiple=True,
-    help="Only jobs in this state; repeatable.",
-)
-@click.option("--queue", "-q", "queues", multiple=True, help="Only jobs on this queue; repeatable.")
-@click.option(
-    "--version",
-    type=version_name,
-    metavar="VERSION",
-    help="Only jobs whose last attempt ran on this version: the failed ones, unless --state is given.",
-)
+@with_filters
 @click.option("--page", type=click.IntRange(1), default=1, help="Which page to show.")
 @click.option(
     "--page-size", type=click.IntRange(1, 10_000), default=50, show_default=True, help="Jobs a page."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@with_session
+@hide_option
+@json_option
+@with_inspector
 def jobs(
-    *,
-    setup: Setup,
-    session: Session,
-    states: Sequence[str],
-    queues: Sequence[str],
-    version: str | None,
-    page: int,
-    page_size: int,
-    as_json: bool,
+    *, setup: Setup, inspector: Inspector, filters: FilterOptions, page: int, page_size: int, as_json: bool
 ) -> None:
-    """List jobs, by state and then by queue. TIME is when a job is due, or entered its state."""
-    inspector = Inspector(session.redis)
-    queues = setup.queues(queues) or known_queues(session)
-    first, total = (page - 1) * page_size, 0
-    rows: list[JobRow] = []
-    for state in dict.fromkeys(
-        RQ_NAMES.get(state, state) for state in states or (["failed"] if version else STATES)
-    ):
-        for queue in queues:
-            ids = inspector.ids_on_version(state, queue, version) if version else None
-            count = inspector.count(state, queue) if ids is None else len(ids)
-            start, stop = max(0, first - total), min(count, first + page_size - total)
-            if start < stop:
-                shown = inspector.ids(state, queue, start, stop) if ids is None else ids[start:stop]
-                rows += inspector.rows(state, queue, shown)
-            total += count
+    """List jobs, by state and then by queue. TIME is when a job is due, or entered its state.
 
-    pages, documents = max(1, math.ceil(total / page_size)), list(map(job_document, rows))
+    With --version and no --state, it lists failed jobs.
+    """
+    search = Search(inspector, filters.as_filter(setup, ["failed"] if filters.version else list(STATES)))
+    first = (page - 1) * page_size
+    if search.all_match:
+        rows = search.page(first, page_size, seconds=math.inf).rows
+        total, searched = search.candidates, search.candidates
+    else:
+        rows, total, searched = _count_through(inspector, search, first, first + page_size)
+    pages, is_complete = max(1, math.ceil(total / page_size)), searched >= search.candidates
     if as_json:
-        click.echo(json.dumps({"jobs": documents, "page": page, "pages": pages, "total": total}))
+        reach = {"complete": is_complete, "searched": searched, "candidates": search.candidates}
+        print_json({"jobs": rows, "page": page, "pages": pages, "total": total, **reach})
         return
     if rows:
-        unused = [
-            name for name in ("hand_backs", "pod", "version") if not any(job[name] for job in documents)
-        ]
-        columns = [name for name in documents[0] if name not in unused]
-        click.echo(table(columns, ([job[name] or "-" for name in columns] for job in documents)))
-    more = f"; for more, add --page {page + 1}" if page < pages else ""
-    click.echo(f"Page {page} of {pages}, {total} jobs in all{more}" if total else "No jobs.", err=True)
+        click.echo(job_table(rows))
+    more = f"; for more, add --page {page + 1}" if page < pages or not is_complete else ""
+    if is_complete:
+        click.echo(f"Page {page} of {pages}, {total} jobs in all{more}" if total else "No jobs.", err=True)
+    else:
+        reached = (
+            f"The search stopped after {searched:,} of {search.candidates:,} jobs, of which {total:,} match"
+        )
+        click.echo(f"Page {page}. {reached}{more}", err=True)
+
+
+def _count_through(
+    inspector: Inspector, search: Search, first: int, stop: int
+) -> tuple[list[JobRow], int, int]:
+    """The matches from `first` to `stop`, how many it has found, and among how many candidates."""
+    rows: list[JobRow] = []
+    total = searched = 0
+
+    def look() -> Iterator[int]:
+        nonlocal total
+        for listing, looked_at, found in search.everything():
+            shown = found[max(0, first - total) : max(0, stop - total)]
+            rows.extend(inspector.show(listing.state, listing.queue, shown))
+            total += len(found)
+            yield looked_at
+
+    deadline = time.monotonic() + COUNT_SECONDS
+    for looked_at in with_progress("Searching", search.candidates, look()):
+        searched += looked_at
+        if total >= stop and time.monotonic() > deadline:
+            return rows, total, searched
+    return rows, total, search.candidates
+
+
+def job_table(rows: Sequence[JobRow]) -> str:
+    cells = [
+        {
+            "id": job.id,
+            "state": job.state,
+            "queue": job.queue,
+            "time": job.time and local_time(job.time),
+            "running_for": job.running_seconds is not None
+            and str(timedelta(seconds=int(job.running_seconds))),
+            "hand_backs": job.hand_backs,
+            "pod": job.pod,
+            "worker": job.worker,
+            "version": job.version,
+            "description": job.description,
+            "error": job.error,
+        }
+        for job in rows
+    ]
+    always = ("time", "description")
+    columns = [name for name in cells[0] if name in always or any(row[name] for row in cells)]
+    return table(columns, ([row[name] or "-" for name in columns] for row in cells))

@@ -69,14 +69,6 @@ def _address(text: str) -> Address:
     return host.strip("[]"), int(port)
 
 
-@explained
-def version_name(text: str) -> str:
-    """An unset shell variable must not come to mean every job."""
-    if not text.strip():
-        raise ValueError("the version is empty.")
-    return text
-
-
 @dataclass(frozen=True)
 class Setup:
     """What the shared options come to."""

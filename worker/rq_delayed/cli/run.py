@@ -1,12 +1,13 @@
 """`rq-delayed run`."""
 
-import os
 from pathlib import Path
+from typing import Any
 
 import click
 
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.schedules import fire
 from rq_delayed.cli.options import Setup, option, with_session
-from rq_delayed.cli.timer import SCHEDULES_VARIABLE
 from rq_delayed.logs import printable
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules import sources
@@ -27,7 +28,7 @@ class _Suspended(click.ClickException):
     "--schedules",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="The timer's file. Not needed in a timer's pod.",
+    help="Take the schedule from this file, and need no running timer.",
 )
 @option("--schedule-group", help="The timer's group, if it has one.")
 @option("--resource", default="", hidden=True)  # in a timer's pod, this names the group
@@ -49,23 +50,17 @@ def run(
 
     Exits with 3 if Forbid skips the run, and with 4 if the schedule is suspended.
     """
-    if schedules:
-        source = sources.from_file(schedules)
-    elif from_operator := os.environ.get(SCHEDULES_VARIABLE):
-        source = sources.from_operator(from_operator)
-    else:
-        raise click.UsageError("give --schedules FILE, or run this in a timer's pod.")
+    group = schedule_group or resource or None
     try:
-        job = run_now(
-            session,
-            source,
-            schedule,
-            group=schedule_group or resource or "default",
-            serializer=setup.serializer,
-            ignore_suspend=ignore_suspend,
-        )
+        if schedules:
+            source = sources.from_file(schedules)
+            options: dict[str, Any] = {"serializer": setup.serializer, "ignore_suspend": ignore_suspend}
+            job = run_now(session, source, schedule, group=group or "default", **options)
+            job_id, queue = job.id, job.origin
+        else:
+            job_id, queue = fire(Inspector(session), schedule, group, ignore_suspend=ignore_suspend)
     except RunSkippedError as error:
         raise _Skipped(str(error)) from error
     except ScheduleSuspendedError as error:
         raise _Suspended(f"{error}: add --ignore-suspend to fire it all the same") from error
-    click.echo(job.id if quiet else f"{job.id} is queued on {printable(job.origin)}")
+    click.echo(job_id if quiet else f"{job_id} is queued on {printable(queue)}")

@@ -8,25 +8,7 @@ from typing import Any
 import click
 
 from rq_delayed.cli.options import explained
-from rq_delayed.durations import LONGEST, parse_duration
-
-
-def parse_time(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(" ".join(text.upper().split()).removesuffix(" UTC").strip())
-        if text.strip().upper().endswith(" UTC") and not moment.tzinfo:
-            moment = moment.replace(tzinfo=UTC)
-        # Without an offset it is local time, as in RQ.
-        first, second = (moment.replace(fold=fold).astimezone() for fold in (0, 1))
-    except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is not a time: write it like 2027-01-05T09:00+01:00") from None
-    if first != second:
-        raise ValueError(
-            f"{text!r} is skipped or repeated when the clocks change: add an offset, like +01:00"
-        )
-    if abs(first - datetime.now(UTC)) > LONGEST:
-        raise ValueError(f"{text!r} is more than 100 years away")
-    return moment if moment.tzinfo else first
+from rq_delayed.durations import parse_duration, parse_time
 
 
 def show_time(moment: datetime) -> str:

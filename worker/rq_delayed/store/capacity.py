@@ -22,13 +22,14 @@ class Capacity:
 
 
 class CapacityCheck:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, only_looks: bool = False) -> None:
+        self._session, self._only_looks = session, only_looks
         self._info_is_hidden_until = 0.0
 
     def run(self) -> Capacity:
         used, limit = self._used_and_limit()
-        args = {"share": used / limit if limit else 0} if used else {}
+        share = {"share": used / limit if limit else 0} if used else {}
+        args = {**share, "only_looks": self._only_looks}
         try:
             is_full, is_nearly_full = self._session.run_even_if_full("memory", args)
         except ResponseError as error:

@@ -35,7 +35,17 @@ class Verdict:
 
 
 class Claim:
-    __slots__ = ("_claimed", "_payload", "execution", "fields", "left_out", "queue", "started", "verdict")
+    __slots__ = (
+        "_claimed",
+        "_payload",
+        "execution",
+        "fields",
+        "function",
+        "left_out",
+        "queue",
+        "started",
+        "verdict",
+    )
 
     def __init__(
         self,
@@ -52,6 +62,7 @@ class Claim:
         # The size of each field that is too large to come with the claim: see large_values.py.
         self.left_out = {name: int(size) for name, size in pairs(left_out)} if left_out else None
         self._payload: bytes | None = None
+        self.function: str | None = None  # its name, once the payload has been read
         self.started = now  # by Redis's clock
         self.verdict: Verdict | None = None
         if record is not None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
+from rq_delayed.failures import NAME_CHARACTERS, OUT_OF_RETRIES, classify, function_in
 from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
@@ -13,6 +14,8 @@ from rq_delayed.store.claims import Claim
 Request = dict[str, Any]
 
 ERROR_CHARACTERS = 200
+# Of the traceback of an attempt that is retried. lib/story.lua keeps the last few.
+RETRIED_TRACE_BYTES = 3000
 
 # What else a commit must see to. Sent only where it applies, which spares most jobs a read.
 _FROM_THE_JOB = (
@@ -79,7 +82,28 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
             request["checkpoint"] = checkpoint
     if outcome.commands:
         request["commands"] = outcome.commands
+    if outcome.kind is not Kind.FINISHED:
+        request |= _for_triage(claim, outcome)
+    function = claim.function
+    if type(function) is str and not claim.description.startswith(f"{function}("):
+        stored = function[:NAME_CHARACTERS].encode(errors="backslashreplace")
+        request["func"] = b"%s %s" % (claim.fields.get(b"created_at", b""), stored)
     return request
+
+
+def _for_triage(claim: Claim, outcome: Outcome) -> Request:
+    function = claim.function if type(claim.function) is str else function_in(claim.description)
+    if outcome.kind in (Kind.FAILED, Kind.STOPPED):
+        return {"failure": classify(function, outcome.trace or OUT_OF_RETRIES)}
+    if outcome.kind not in (Kind.RETRIED, Kind.SNOOZED) or outcome.result:
+        return {}
+    attempt = {"outcome": outcome.kind, "started": f"{claim.started:.6f}"}
+    if outcome.trace:
+        end = outcome.trace[-RETRIED_TRACE_BYTES:].encode(errors="backslashreplace")[-RETRIED_TRACE_BYTES:]
+        trace = end.decode(errors="ignore")
+        attempt["trace"] = trace if trace == outcome.trace else f"…{trace}"
+        attempt["error"] = classify(function, outcome.trace).line
+    return {"attempt": attempt}
 
 
 def _is_of_an_earlier_release(claim: Claim) -> bool:

@@ -60,10 +60,6 @@ def release_stranded(redis: Redis, queues: Sequence[str]) -> int:
         return 0
 
 
-def forget_canceled(redis: Redis, queue: str, job_id: str) -> None:
-    run_script(redis, "lanes_remove", {"queue": queue, "id": job_id})
-
-
 def tend(session: Session, queues: Sequence[str]) -> bool:
     """Returns whether there is more to do at once."""
     has_more, bad_keys = session.run("tend", queues=queues)

@@ -24,6 +24,7 @@ ATTEMPT_FIELD = b"dq:v1:attempt"
 CHECKPOINT_FIELD = b"dq:v1:checkpoint"
 HAND_BACKS_FIELD = b"dq:v1:hand_backs"
 STAMP_FIELD = b"dq:v1:stamp"
+STORY_FIELD = b"dq:v1:story"
 KEY_FIELD = "dq:v1:key"
 FRONT_FIELD = "dq:v1:front"
 DEBOUNCE_FIELD = "dq:v1:debounce"
@@ -91,3 +92,15 @@ def worker_wakeups(queue_set: str) -> str:
 
 def timer_wakeups(name: str) -> str:
     return f"{OURS}timer-bell:{name}"
+
+
+def failures(name: str) -> str:
+    return f"{OURS}failures:{name}"
+
+
+def failure_group(name: str, group: str) -> str:
+    return f"{OURS}failure-group:{group}:{name}"
+
+
+def history(name: str, hour: int) -> str:
+    return f"{OURS}history:{hour}:{name}"

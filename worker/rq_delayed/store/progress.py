@@ -13,8 +13,6 @@ from rq_delayed_protocol.limits import as_name
 from rq_delayed_protocol.load import RestartedJob
 
 MOST_LISTED = 20
-# What `hand_backs_of` needs of a job's hash.
-COUNT_FIELDS = (keys.HAND_BACKS_FIELD, keys.STAMP_FIELD, b"created_at")
 
 _numbers = count(1)
 

@@ -1,4 +1,4 @@
-"""Moves jobs onto their queues: when they are due, when their worker has died, and after a failure."""
+"""Moves jobs onto their queues: when they are due, and when their worker has died."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -56,12 +56,6 @@ def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:
     session.run("timer_leave", name=timer, queues=queues)
-
-
-def requeue(session: Session, queue: str, failed: Sequence[str]) -> int:
-    """Returns how many of those jobs were still there and failed."""
-    batches = (failed[first : first + PROMOTE_BATCH] for first in range(0, len(failed), PROMOTE_BATCH))
-    return sum(session.run("requeue", queue=queue, ids=batch) for batch in batches)
 
 
 def known_queues(session: Session) -> list[str]:

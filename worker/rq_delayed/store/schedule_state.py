@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -23,6 +23,14 @@ class ScheduleState:
     last_job: str | None
 
 
+def read_states(stored: Iterable[tuple[bytes, bytes]]) -> dict[str, ScheduleState]:
+    states = {text(name): json.loads(state) for name, state in stored}
+    return {
+        name: ScheduleState(state["cursor"], state["skipped"], state.get("lastDue"), state.get("lastJob"))
+        for name, state in states.items()
+    }
+
+
 class Digests(NamedTuple):
     """Of one schedule. The two are equal unless it sets an option that the first release lacks."""
 
@@ -35,7 +43,7 @@ class ScheduleGroup:
         self._session, self._name = session, name
         self._digests = {schedule: each.cursor for schedule, each in digests.items()}
         whole = {schedule: each.whole for schedule, each in digests.items()}
-        self._digest = hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
+        self.digest = hashlib.sha256(json.dumps(whole, sort_keys=True).encode()).hexdigest()
 
     def sync(self, generation: float) -> tuple[bool, dict[str, ScheduleState]]:
         """Returns whether these schedules are the ones in force, and the states of those that are."""
@@ -43,14 +51,10 @@ class ScheduleGroup:
             "schedules_sync",
             group=self._name,
             generation=generation,
-            digest=self._digest,
+            digest=self.digest,
             digests=self._digests,
         )
-        states = {text(name): json.loads(state) for name, state in pairs(stored)}
-        return bool(in_force), {
-            name: ScheduleState(state["cursor"], state["skipped"], state.get("lastDue"), state.get("lastJob"))
-            for name, state in states.items()
-        }
+        return bool(in_force), read_states(pairs(stored))
 
     def fire(self, name: str, due: int, job: Job, *, forbid_overlap: bool) -> str:
         """Returns fired, skipped, stale or unknown, as schedule_fire.lua describes."""
@@ -58,9 +62,7 @@ class ScheduleGroup:
 
     def fire_by_hand(self, name: str, now: int, job: Job, *, forbid_overlap: bool) -> tuple[str, str]:
         """Like `fire`, but leaves the cursor. Returns the outcome, and the id of the last run."""
-        return self._fire(
-            name, now, job, forbid_overlap=forbid_overlap, by_hand=True, set_digest=self._digest
-        )
+        return self._fire(name, now, job, forbid_overlap=forbid_overlap, by_hand=True, set_digest=self.digest)
 
     def _fire(self, name: str, due: int, job: Job, **options: object) -> tuple[str, str]:
         args = {

@@ -20,6 +20,7 @@ from rq_delayed.store.server import check_server
 from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.store.unserved import UnservedScan
 from rq_delayed.store.wakeups import timer_listener
+from rq_delayed.timer.bookkeeping import Bookkeeper
 from rq_delayed.timer.flows import FlowKeeper
 from rq_delayed_protocol.load import RedisWarning
 
@@ -60,6 +61,7 @@ class Timer:
         self._pulse = time.monotonic()
         self._next_tick = self._next_locks = self._next_server_check = self._next_scan = 0.0
         self._flows = FlowKeeper(session, rules)
+        self._bookkeeper = Bookkeeper(session)
         self._unserved = UnservedScan(session)
         self._contested: set[str] = set()
         self._turns = 0
@@ -92,13 +94,16 @@ class Timer:
 
         is_tending = self._flows.run_once(self.queues, now)  # first, so that no due job slips past a pause
         result = self._promote(all_locks=now >= self._next_locks)
+        promoted_at = time.monotonic()
         if now >= self._next_scan and not self._serves_all:
             self._next_scan = now + SCAN_SECONDS
             self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
-        return (
-            min(result.next_in, next_firing, POLL_SECONDS) if now < self._next_tick and not is_tending else 0
-        )
+        pause = min(result.next_in, next_firing, POLL_SECONDS)
+        is_mending = self._bookkeeper.run_once(self.queues, now, free_for=pause)
+        if is_tending or is_mending or now >= self._next_tick:
+            return 0
+        return max(0, pause - (time.monotonic() - promoted_at))
 
     def stop(self) -> None:
         self._stopping = True

@@ -10,6 +10,7 @@ from rq.serializers import Serializer
 from rq_delayed.loading import load_serializer
 from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
 from rq_delayed.store.session import Session
+from rq_delayed.timer.schedules.desk import Desk
 from rq_delayed.timer.schedules.runs import create_run, time_text
 from rq_delayed.timer.schedules.schedule import Schedule
 from rq_delayed.timer.schedules.sources import ScheduleSet
@@ -34,6 +35,9 @@ class Firing:
         self._session, self._source, self._generation = session, source, generation
         self._serializer = load_serializer(serializer)
         self._group = ScheduleGroup(session, group, source.digests)
+        self._desk = Desk(
+            session, source, group=group, digest=self._group.digest, serializer=self._serializer
+        )
         self._active = [schedule for schedule in source.schedules if not schedule.suspend]
         self._in_force: bool | None = None
         self._states: dict[str, ScheduleState] = {}
@@ -55,6 +59,8 @@ class Firing:
         for schedule in self._active:
             if self._next.get(schedule.name, math.inf) <= now_ms:
                 self._fire_latest(schedule, now_ms)
+        if self._in_force and self._synced == now:
+            self._desk.run_once(now)
         return min(self._next.values(), default=math.inf) / 1000 - now
 
     def due_within(self, now: float, horizons: Sequence[float]) -> dict[str, list[int]]:

@@ -98,7 +98,7 @@ def parse_schedule(entry: object) -> Schedule:
         raise ValueError("retry.intervalSeconds has more entries than max allows retries")
     zone = _zone(spec.time_zone or "UTC")
     checked["time_zone"] = zone.key
-    recurrence = _recurrence(spec.cron, spec.every, zone)
+    recurrence = recurrence_of(spec.cron, spec.every, zone)
     if spec.cron is not None:
         doubts += (f"cron: {difference}" for difference in differences_from_rq_cron(spec.cron))
     doubts += filter(None, [doubt_about_queue(spec.queue)])
@@ -116,7 +116,7 @@ def _zone(name: str) -> ZoneInfo:
     raise ValueError(f"timeZone {name!r} is unknown: use a name like Europe/Berlin")
 
 
-def _recurrence(cron: object, every: object, zone: ZoneInfo) -> Recurrence:
+def recurrence_of(cron: object, every: object, zone: ZoneInfo) -> Recurrence:
     if (cron is None) == (every is None):
         raise ValueError("give either cron or every")
     if not isinstance(every if cron is None else cron, str | int | float):

@@ -14,7 +14,7 @@ from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES
 MAX_FILE_BYTES = 256 * 1024
 SPEC_KEYS = (
     *("image", "command", "imagePullSecrets", "env", "envFrom", "serializer", "podTemplate"),
-    *("redis", "timer", "workers", "queues", "schedules"),
+    *("redis", "timer", "workers", "queues", "schedules", "console"),
 )
 _RULES_ARE_IGNORED = "spec.queues holds only under the operator: here, use `rq-delayed limit` and `pause`"
 

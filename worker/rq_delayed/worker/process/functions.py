@@ -49,6 +49,7 @@ class Caller:
             return None, self._caught(attempt, error)
 
     async def run_as_task(self, attempt: Attempt, call: Call) -> Ending:
+        attempt.claim.function = call[0]
         try:
             try:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
@@ -64,6 +65,7 @@ class Caller:
 
     def call(self, attempt: Attempt, call: Call) -> object:
         """The bare call, for when RQ's `perform_job` sets the time limit."""
+        attempt.claim.function = call[0]
         function = self._host.resolve(call)
         try:
             value = function(*call[2], **call[3])

@@ -110,6 +110,8 @@ class BatchRecorder:
         attempt.outcome = outcome
         if attempt.hosted:
             outcome.lacks_code = attempt.hosted.lacks_code
+        if outcome.kind is not Kind.FINISHED:
+            outcome.trace = outcome.error or (attempt.hosted.trace if attempt.hosted else None)
         if outcome.kind in (Kind.FAILED, Kind.RETRIED):
             outcome.error = _blame_on_version(attempt, outcome)
 
@@ -127,10 +129,9 @@ def _blame_on_version(attempt: Attempt, outcome: Outcome) -> str | None:
     """A verdict that came with the claim was counted when its job was handed back, against whoever ran it."""
     if attempt.claim.verdict or (attempt.verdict and attempt.verdict.kind is not VerdictKind.TIMEOUT):
         return None
-    trace: str | None = outcome.error or (attempt.hosted.trace if attempt.hosted else None)
-    if trace is None and outcome.kind is Kind.FAILED:
+    if outcome.trace is None and outcome.kind is Kind.FAILED:
         return "The job returned Retry, and has no retries left."
-    return trace  # None for a job that has only asked to run again
+    return outcome.trace  # None for a job that has only asked to run again
 
 
 def _drop_error(attempt: Attempt) -> None:

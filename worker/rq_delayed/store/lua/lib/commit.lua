@@ -63,6 +63,7 @@ local function write_outcome(queue, id, job, results, registry, outcome)
   local ended_at = (keep or runs_again) and outcome.ended_at or '' -- RQ saves no more of an unlisted job
   call('HSET', job, 'status', outcome.kind, 'ended_at', ended_at, ATTEMPT, '')
   if outcome.fields then call('HSET', job, unpack(outcome.fields)) end
+  if outcome.func then call('HSET', job, 'dq:v1:func', outcome.func) end
   if outcome.keep_result == FOREVER then
     call('PERSIST', results)
   elseif outcome.keep_result then
@@ -125,6 +126,14 @@ local function record(lease, queue, execution, id, execution_id, outcome)
     for _, command in ipairs(outcome.commands) do try(unpack(command)) end
   else
     write_outcome(queue, id, job, results, registry, outcome)
+    if outcome.failure and registry then
+      --#use failures
+      index_failure(queue, id, outcome.failure, outcome.ended_at, now, not outcome.has_verdict and lease.version
+        or call('HGET', job, VERSION))
+    elseif outcome.attempt then
+      --#use story
+      note_attempt(lease, job, outcome.attempt)
+    end
     if outcome.kind ~= 'snoozed' then
       count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
     end

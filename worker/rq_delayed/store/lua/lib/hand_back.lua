@@ -7,7 +7,7 @@
 --   timeout, stopped, killed   one job would not stop; the cause is its verdict
 -- A death during a drain is no crash: the platform has most likely cut the grace period short.
 -- A job with a verdict must fail, which needs its callbacks: it waits in verdicts:<queue> for a job process.
---#use enqueue lease execution ownership progress slots
+--#use enqueue lease execution ownership progress slots story
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
 local IS_VERDICT = {timeout = true, stopped = true, killed = true}
 local LAST_CRASH_SECONDS = 86400
@@ -62,6 +62,10 @@ local function hand_back_one(lease, queue, execution, cause, detail)
     call('HSET', job, 'status', 'queued', 'started_at', '', 'worker_name', '')
     call('PERSIST', job)
     if cause == 'interrupted' then count_hand_back(queue, id, job, record) end
+    if cause ~= 'unstarted' then
+      note_attempt(lease, job, {outcome = IS_CRASH[cause] and 'crashed' or 'handed back',
+        started = try('HGET', record, 'created_at') or nil, error = IS_CRASH[cause] and detail:sub(1, 200) or nil})
+    end
     -- A producer's save() may have written older times. An earlier release's claim has not checked the stamp.
     local stamped, attempt = unpack(call('HMGET', job, STAMP, ATTEMPT))
     if (stamped or cause == 'interrupted') and attempt == execution_id then stamp(job) end

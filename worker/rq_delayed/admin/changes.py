@@ -1,0 +1,87 @@
+"""Changes jobs in two steps: select them, and then act on those that are still as they were."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector
+from rq_delayed.admin.listings import STATES
+from rq_delayed.admin.search import Search
+from rq_delayed.errors import SetupError
+from rq_delayed.store import changes
+from rq_delayed.store.changes import JOBS_PER_BATCH, Batch
+from rq_delayed.store.scripts import text
+from rq_delayed.store.session import Session
+
+_UNSTARTED = ("scheduled", "waiting", "deferred")
+
+
+@dataclass(frozen=True)
+class _Action:
+    verb: str
+    done: str
+    states: Sequence[str]  # of the jobs that it takes
+    change: Callable[[Session, Batch], int]
+
+
+class Action(_Action, Enum):
+    REQUEUE = "requeue", "requeued", ("failed",), changes.requeue
+    RUN = "run", "started early", ("scheduled",), changes.run_now
+    STOP = "stop", "asked to stop", ("running",), changes.stop
+    CANCEL = "cancel", "canceled", (*_UNSTARTED, "running"), changes.cancel
+    DELETE = "delete", "deleted", tuple(state for state in STATES if state != "running"), changes.delete
+
+
+@dataclass
+class Selection:
+    """Holds about 50 bytes for each job."""
+
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by state and queue
+    _batches: list[tuple[str, str, str]] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return self.counts.total()
+
+    def add(self, state: str, queue: str, ids: Sequence[str], marks: Sequence[str] = ()) -> None:
+        for first in range(0, len(ids), JOBS_PER_BATCH):
+            part = slice(first, first + JOBS_PER_BATCH)
+            self._batches.append((state, queue, json.dumps([ids[part], marks[part]], separators=(",", ":"))))
+            self.counts[state, queue] += len(ids[part])
+
+    def gather(self, search: Search) -> Iterator[int]:
+        """Adds all that the search finds. Yields how many candidates each step has looked at."""
+        for listing, looked_at, rows in search.everything():
+            self.add(listing.state, listing.queue, [row.id for row in rows], [text(row.mark) for row in rows])
+            yield looked_at
+
+    def change(self, session: Session, action: Action) -> Iterator[tuple[int, int]]:
+        """Yields how many jobs each step has dealt with, and how many of them it has changed.
+
+        Each step is whole in itself, so the caller may stop after any.
+        """
+        for state, queue, stored in self._batches:
+            if state not in action.states:
+                raise SetupError(f"a {state} job can't be {action.done}")
+            ids, marks = json.loads(stored)
+            yield len(ids), action.change(session, Batch(state, queue, ids, marks or None))
+
+
+def select_by_ids(inspector: Inspector, action: Action, ids: Sequence[str]) -> Selection:
+    """Raises `SetupError` unless the action takes every one."""
+    places: dict[tuple[str, str], list[str]] = {}
+    for job_id in dict.fromkeys(ids):
+        if not (found := inspector.locate(job_id)):
+            raise SetupError(f"there is no job {job_id!r}")
+        queue, status = found
+        state = STATE_OF_STATUS.get(status, status)
+        if state not in action.states:
+            refusal = "has not failed" if action is Action.REQUEUE else f"can't be {action.done}"
+            raise SetupError(f"job {job_id!r} {refusal}: its status is {status}")
+        places.setdefault((state, queue), []).append(job_id)
+    selection = Selection()
+    for (state, queue), found_ids in places.items():
+        selection.add(state, queue, found_ids)
+    return selection

@@ -1,0 +1,156 @@
+"""The ids of a queue's jobs in one state, read a few at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from redis import Redis
+
+from rq_delayed.store import keys
+from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.store.scripts import raw, text
+
+# Each state, and RQ's name for the key that lists a queue's jobs in it.
+STATES = {
+    "scheduled": "scheduled",
+    "waiting": "queue",
+    "running": "wip",
+    "deferred": "deferred",
+    "finished": "finished",
+    "failed": "failed",
+    "canceled": "canceled",
+}
+ENDED = ("finished", "failed", "canceled")
+# RQ leaves an expired job's id in these until its next cleaning.
+EXPIRING = ("finished", "failed")
+IDS_PER_READ = 500
+
+
+def key_of(state: str, queue: str) -> bytes:
+    return raw(f"{KEY_PREFIX}{STATES[state]}:{queue}")
+
+
+class Listing(ABC):
+    def __init__(self, redis: Redis, state: str, queue: str) -> None:
+        self._redis: Any = redis
+        self.state, self.queue = state, queue
+
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def ids(self, start: int, stop: int) -> list[str]:
+        """In the order in which they will run, or expire."""
+
+    @abstractmethod
+    def walk(self) -> Iterator[list[str]]:
+        """All that stay listed meanwhile, each once and in that order, however others come and go."""
+
+
+class SortedListing(Listing):
+    """One of RQ's registries, or a group of the index of failures."""
+
+    def __init__(self, redis: Redis, state: str, queue: str, now: float, group: str | None = None) -> None:
+        super().__init__(redis, state, queue)
+        self._key = raw(keys.failure_group(queue, group)) if group else key_of(state, queue)
+        self._expired_until = now if state in EXPIRING and not group else None
+
+    def count(self) -> int:
+        return int(self._redis.zcard(self._key)) - self._expired()
+
+    def ids(self, start: int, stop: int) -> list[str]:
+        # A job that is kept for ever may have a negative score, and so rank before the expired ones.
+        expired = self._expired()
+        kept = self._redis.zcount(self._key, "-inf", "(0") if expired else 0
+        spans = ((start, min(stop, kept)), (max(start, kept) + expired, stop + expired))
+        return [self._id(each) for a, b in spans if a < b for each in self._redis.zrange(self._key, a, b - 1)]
+
+    def walk(self) -> Iterator[list[str]]:
+        end, seen, rank = self._entries(-1, -1), None, 0
+        while end and seen != end[0]:
+            entries = self._entries(rank, rank + IDS_PER_READ)
+            if rank and seen and (not entries or entries[0] > seen):  # earlier ones have left
+                rank = max(0, rank - IDS_PER_READ)
+                continue
+            new = [entry for entry in entries if (not seen or entry > seen) and entry <= end[0]]
+            until = self._expired_until
+            yield [self._id(member) for score, member in new if until is None or not 0 <= score <= until]
+            if len(entries) <= IDS_PER_READ or entries[-1] > end[0]:
+                return
+            seen, rank = max(seen or entries[-1], entries[-1]), rank + IDS_PER_READ
+
+    def _entries(self, first: int, last: int) -> list[tuple[float, bytes]]:
+        """These compare as Redis orders them."""
+        found = self._redis.zrange(self._key, first, last, withscores=True)
+        return [(score, member) for member, score in found]
+
+    def _id(self, member: bytes) -> str:
+        return text(member).rpartition(":")[0] or text(member) if self.state == "running" else text(member)
+
+    def _expired(self) -> int:
+        return int(self._redis.zcount(self._key, 0, self._expired_until)) if self._expired_until else 0
+
+
+class WaitingListing(Listing):
+    """The lanes of the queue's keys, in the order of their turns, and then RQ's list."""
+
+    def count(self) -> int:
+        return int(self._redis.llen(key_of(self.state, self.queue))) + self._in_lanes()
+
+    def ids(self, start: int, stop: int) -> list[str]:
+        in_lanes = self._in_lanes()
+        first = self._ids_in_lanes(start, stop) if start < in_lanes else []
+        return first + self._ids_on_list(max(0, start - in_lanes), stop - in_lanes)
+
+    def walk(self) -> Iterator[list[str]]:
+        # Ids leave at the list's head, for a worker or a lane.
+        # So reading from its end, and the lanes last, skips none.
+        ends = range(self._redis.llen(key_of(self.state, self.queue)), 0, -IDS_PER_READ)
+        on_list = [self._ids_on_list(max(0, stop - IDS_PER_READ), stop) for stop in ends]
+        ids = list(dict.fromkeys(chain(self._walk_lanes(), *reversed(on_list))))
+        return (ids[first : first + IDS_PER_READ] for first in range(0, len(ids), IDS_PER_READ))
+
+    def _ids_on_list(self, start: int, stop: int) -> list[str]:
+        found = self._redis.lrange(key_of(self.state, self.queue), start, stop - 1) if start < stop else []
+        return list(map(text, found))
+
+    def _in_lanes(self) -> int:
+        return int(self._redis.hget(raw(keys.flow(self.queue)), "sorted") or 0)
+
+    def _lane(self, key: bytes) -> bytes:
+        return raw(keys.lane(self.queue, text(key)))
+
+    def _walk_lanes(self) -> Iterator[str]:
+        turns = self._redis.zscan_iter(raw(keys.turns(self.queue)), count=IDS_PER_READ)
+        lanes = [self._lane(key) for key, _ in turns]
+        for first in range(0, len(lanes), IDS_PER_READ // 10):
+            pending = dict.fromkeys(lanes[first : first + IDS_PER_READ // 10], "-inf")  # where each goes on
+            while pending:
+                reads = self._redis.pipeline(transaction=False)
+                for lane, after in pending.items():
+                    reads.zrangebyscore(lane, after, "+inf", 0, IDS_PER_READ, withscores=True)
+                found = dict(zip(pending, reads.execute(), strict=True))
+                yield from (text(job_id) for entries in found.values() for job_id, _ in entries)
+                pending = {
+                    lane: f"({entries[-1][1]:.0f}"  # places are whole, and unique
+                    for lane, entries in found.items()
+                    if len(entries) == IDS_PER_READ
+                }
+
+    def _ids_in_lanes(self, start: int, stop: int) -> list[str]:
+        ids: list[str] = []
+        first, passed = 0, 0
+        while passed < stop and (
+            turns := self._redis.zrange(raw(keys.turns(self.queue)), first, first + IDS_PER_READ - 1)
+        ):
+            lanes, reads = list(map(self._lane, turns)), self._redis.pipeline(transaction=False)
+            for lane in lanes:
+                reads.zcard(lane)
+            for lane, size in zip(lanes, reads.execute(), strict=True):
+                if passed < stop and passed + size > start:
+                    reads.zrange(lane, max(0, start - passed), stop - passed - 1)
+                passed += size
+            ids += [text(job_id) for found in reads.execute() for job_id in found]
+            first += IDS_PER_READ
+        return ids

@@ -1,0 +1,108 @@
+"""All that Redis tells of one job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from rq_delayed.admin.attempts import AttemptRow, read_attempts
+from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector, JobRow
+from rq_delayed.admin.masking import mask_text
+from rq_delayed.admin.waits import explain_wait
+from rq_delayed.store import keys
+from rq_delayed.store.rows import as_time
+from rq_delayed.store.scripts import raw, text
+
+MOST_FIELD_BYTES = 128 * 1024
+CHECKPOINT_CHARACTERS = 2000
+_FIELDS = (
+    *(b"status", b"created_at", b"enqueued_at", b"started_at", b"ended_at", b"timeout", b"retries_left"),
+    *(
+        b"exc_info",
+        b"rate_limit_key",
+        b"dq:v1:crashes",
+        keys.KEY_FIELD.encode(),
+        keys.DEBOUNCE_FIELD.encode(),
+    ),
+    *(keys.STORY_FIELD, keys.CHECKPOINT_FIELD, keys.STAMP_FIELD, keys.LACKED_FIELD),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Story:
+    job: JobRow
+    status: str  # in RQ's words
+    created: datetime | None
+    enqueued: datetime | None
+    expires_in: int | None  # seconds
+    timeout: int | None
+    retries_left: int | None
+    key: str | None
+    debounce: str | None
+    checkpoint: str | None  # JSON, which may be cut
+    dependents: int
+    waits_because: list[str]
+    parents: dict[str, str]  # the status of some of those that it waits for
+    attempts: list[AttemptRow]  # oldest first
+    gaps: list[str]  # what the attempts lack
+
+
+def read_story(inspector: Inspector, job_id: str) -> Story | None:
+    if not (found := inspector.locate(job_id)):
+        return None
+    (queue, status), key = found, raw(keys.job(job_id))
+    [job] = inspector.rows(STATE_OF_STATUS.get(status, "waiting"), queue, [job_id])
+    reads = inspector.redis.pipeline(transaction=False).ttl(key).scard(key + b":dependents")
+    for name in _FIELDS:
+        reads.hstrlen(key, name)
+    ttl, dependents, *sizes = (
+        0 if isinstance(n, Exception) else n for n in reads.execute(raise_on_error=False)
+    )
+    names = [name for name, size in zip(_FIELDS, sizes, strict=True) if size <= MOST_FIELD_BYTES]
+    stored = zip(names, inspector.redis.hmget(key, names), strict=True)
+    fields = {name: value for name, value in stored if value}
+    attempts, gaps = read_attempts(inspector, job_id, fields)
+    if job.state == "running":
+        where = {"worker": job.worker, "pod": job.pod, "version": job.version}
+        attempts.append(AttemptRow(outcome="running", started=job.time, **where))  # type: ignore[arg-type]
+    job_key = _label(fields, keys.KEY_FIELD.encode())
+    reasons, parents = explain_wait(
+        inspector, job, fields, job_key, attempts[-1].outcome if attempts else None
+    )
+    return Story(
+        job=job,
+        status=status,
+        created=as_time(fields.get(b"created_at")),
+        enqueued=as_time(fields.get(b"enqueued_at")),
+        expires_in=ttl if ttl > 0 else None,
+        timeout=_number(fields.get(b"timeout")),
+        retries_left=_number(fields.get(b"retries_left")),
+        key=job_key,
+        debounce=_label(fields, keys.DEBOUNCE_FIELD.encode()),
+        checkpoint=_checkpoint(fields, is_hidden=inspector.hides_arguments),
+        dependents=dependents,
+        waits_because=reasons,
+        parents=parents,
+        attempts=attempts,
+        gaps=gaps,
+    )
+
+
+def _label(fields: Mapping[bytes, bytes], name: bytes) -> str | None:
+    """None if it is that of an earlier job with the same id."""
+    created_at, _, label = fields.get(name, b"").partition(b" ")
+    return text(label) if created_at == fields.get(b"created_at") else None
+
+
+def _checkpoint(fields: Mapping[bytes, bytes], *, is_hidden: bool) -> str | None:
+    if keys.CHECKPOINT_FIELD not in fields or _label(fields, keys.STAMP_FIELD) is None:
+        return None
+    value = mask_text(text(fields[keys.CHECKPOINT_FIELD]))
+    return (
+        "(hidden)"
+        if is_hidden
+        else value[:CHECKPOINT_CHARACTERS] + "…" * (len(value) > CHECKPOINT_CHARACTERS)
+    )
+
+
+def _number(stored: bytes | None) -> int | None:
+    return int(stored) if stored and len(stored) < 20 and stored.removeprefix(b"-").isdigit() else None

@@ -1,0 +1,130 @@
+"""The steps of a command that changes jobs: select, say how many, ask, act, report."""
+
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from rq_delayed.admin.changes import Action, Selection, select_by_ids
+from rq_delayed.admin.filters import JobFilter
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.search import Search
+from rq_delayed.cli.documents import print_json
+from rq_delayed.cli.options import Setup, options
+from rq_delayed.cli.progress import with_progress
+from rq_delayed.cli.triage_options import FilterOptions, json_option, with_filters
+from rq_delayed.logs import counted, printable
+
+INTERRUPTED = 130
+MOST_PLACES_SHOWN = 10
+
+bulk_options = options(
+    click.option("--dry-run", is_flag=True, help="Only say how many jobs match."),
+    click.option("--yes", "-y", is_flag=True, help="Don't ask, also on a terminal."),
+    json_option,
+)
+selection_options = options(
+    click.argument("job_ids", metavar="[ID]...", nargs=-1),
+    with_filters,
+    click.option("--all", "-a", "everything", is_flag=True, help="Every job that it can take."),
+    bulk_options,
+)
+
+
+class BulkChange:
+    def __init__(
+        self, inspector: Inspector, action: Action, *, dry_run: bool, yes: bool, as_json: bool
+    ) -> None:
+        self._inspector, self._action, self._dry_run, self._asks = inspector, action, dry_run, not yes
+        self.as_json, self.selection = as_json, Selection()
+        self._is_by_filter = False
+        self._done = self._changed = 0
+
+    def select(
+        self,
+        setup: Setup,
+        ids: Sequence[str],
+        filters: FilterOptions,
+        everything: bool,
+        states: Sequence[str],
+    ) -> None:
+        # The first release let --queue stand beside ids, and ignored it.
+        if ids and (everything or filters.given - {"queues"}):
+            raise click.UsageError("Give the ids of jobs or filters, not both.")
+        if ids:
+            self.selection = select_by_ids(self._inspector, self._action, ids)
+        elif everything or filters.given:
+            self.search(filters.as_filter(setup, states))
+        else:
+            raise click.UsageError("Give the ids of jobs, a filter such as --func or --queue, or --all.")
+
+    def search(self, wanted: JobFilter) -> None:
+        for state in set(wanted.states) - set(self._action.states):
+            raise click.UsageError(f"A {state} job can't be {self._action.done}.")
+        for queue in sorted(set(wanted.queues) - set(self._inspector.queues)):
+            click.echo(f"Warning: there is no queue {queue!r}", err=True)
+        search, self._is_by_filter = Search(self._inspector, wanted), True
+        sum(with_progress("Searching", search.candidates, self.selection.gather(search)))
+
+    def carry_out(self, *, each_named: Sequence[str] = ()) -> None:
+        size, action = self.selection.size, self._action
+        asks = self._asks and self._is_by_filter and size and sys.stdin.isatty() and not self._dry_run
+        if asks or ((self._is_by_filter or self._dry_run) and not self.as_json):
+            click.echo(self._describe_matches(), err=not self._dry_run)
+        if asks and not click.confirm(f"{action.verb.capitalize()} {counted(size, 'job')}?", err=True):
+            raise click.ClickException("nothing was changed")
+        try:
+            if not self._dry_run:
+                with _held_interrupts() as interrupts:
+                    sum(with_progress(action.verb.capitalize(), size, self._steps(interrupts)))
+        finally:  # also when Redis fails halfway
+            self._report(each_named)
+        if self._done < size and not self._dry_run:
+            sys.exit(INTERRUPTED)
+
+    def _steps(self, interrupts: list[int]) -> Iterator[int]:
+        for done, changed in self.selection.change(self._inspector.session, self._action):
+            self._done, self._changed = self._done + done, self._changed + changed
+            yield done
+            if interrupts:
+                return
+
+    def _describe_matches(self) -> str:
+        size, places = self.selection.size, self.selection.counts.most_common()
+        shown = [
+            f"{count:,} {state} on {printable(queue)}" for (state, queue), count in places[:MOST_PLACES_SHOWN]
+        ]
+        details = f": {', '.join(shown)}{', …' * (len(places) > MOST_PLACES_SHOWN)}" if size else ""
+        return f"{counted(size, 'job')} {'matches' if size == 1 else 'match'}{details}"
+
+    def _report(self, each_named: Sequence[str]) -> None:
+        size, moved_on = self.selection.size, self._done - self._changed
+        if self.as_json:
+            counts = {"matched": size, "changed": self._changed, "left_alone": moved_on}
+            print_json({**counts, "not_reached": size - self._done, "dry_run": self._dry_run})
+        elif each_named and self._changed == size:
+            for job_id in dict.fromkeys(each_named):
+                click.echo(f"{printable(job_id)} is {self._action.done}")
+        elif not self._dry_run:
+            click.echo(f"{self._action.done.capitalize()} {counted(self._changed, 'job')}")
+            if moved_on:
+                click.echo(f"Left alone: {counted(moved_on, 'job')} that had changed or gone meanwhile")
+            if self._done < size:
+                click.echo(f"Stopped with {counted(size - self._done, 'job')} to go: run it again for those")
+
+
+@contextmanager
+def _held_interrupts() -> Iterator[list[int]]:
+    """Ctrl-C takes effect between two steps, so that the report is exact."""
+    heard: list[int] = []
+    before = {
+        each: signal.signal(each, lambda signum, _: heard.append(signum))
+        for each in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield heard
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

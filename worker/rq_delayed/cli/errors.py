@@ -1,0 +1,52 @@
+"""`rq-delayed errors`."""
+
+from typing import Any
+
+import click
+
+from rq_delayed.admin.error_groups import ErrorGroup, read_error_groups
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.cli.documents import local_time, print_json
+from rq_delayed.cli.options import Setup
+from rq_delayed.cli.triage_options import FilterOptions, group_filters, json_option, with_inspector
+from rq_delayed.logs import counted, printable
+
+
+@click.command()
+@group_filters
+@click.option(
+    "--limit", type=click.IntRange(1), default=20, show_default=True, help="Groups to show, as text."
+)
+@json_option
+@with_inspector
+def errors(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool, **filters: Any) -> None:
+    """Show failed jobs in groups, the largest first. The filters pick whole groups, by their latest job."""
+    found = read_error_groups(inspector, FilterOptions(**filters).as_filter(setup, ["failed"]))
+    if as_json:
+        print_json(found)
+        return
+    for group in found.groups[:limit]:
+        click.echo(_describe(group))
+    jobs = counted(sum(group.count for group in found.groups), "failed job")
+    summary = (
+        f"{jobs} in {counted(len(found.groups), 'group')}" if found.groups else "No groups of failed jobs"
+    )
+    if len(found.groups) > limit:
+        summary += f", of which {limit} are shown: raise --limit for more"
+    click.echo(" ".join([f"{summary}.", *found.doubts]), err=True)
+    if found.groups:
+        click.echo("Next: `show` a job, or give --group to `jobs`, `requeue` or `delete`.", err=True)
+
+
+def _describe(group: ErrorGroup) -> str:
+    first, last = (local_time(time.replace(microsecond=0)) for time in (group.first_seen, group.last_seen))
+    version = f", with version {printable(group.first_version)}" if group.first_version else ""
+    facts = {
+        "error": printable(group.last_error),
+        "raised in": printable(group.raised_in),
+        "first": f"{first}{version}",
+        "last": f"{last}, job {printable(group.last_job)}",
+        "group": f"{group.id}, on {', '.join(map(printable, group.queues))}",
+    }
+    lines = [f"    {name:<10} {value}" for name, value in facts.items() if value]
+    return "\n".join([f"{group.count:,}  {printable(group.kind)} in {printable(group.function)}", *lines, ""])

@@ -1,0 +1,90 @@
+"""Options of the commands that show and change jobs."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from rq_delayed.admin.filters import JobFilter
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.listings import STATES
+from rq_delayed.cli.options import Setup, explained, option, options, with_session
+from rq_delayed.durations import parse_duration
+from rq_delayed.store.session import Session
+
+RQ_NAMES = {"queued": "waiting", "started": "running"}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+hide_option = option("--hide-arguments", is_flag=True, help="Show no job's arguments or checkpoint.")
+group_filters = options(
+    click.option("--queue", "-q", "queues", multiple=True, help="Only on this queue; repeatable."),
+    click.option(
+        "--func", "function", metavar="NAME", help="Only this function: shop.jobs.charge, or charge."
+    ),
+    click.option("--error", metavar="TEXT", help="Only failures whose error has this text, in any case."),
+    click.option(
+        "--since", type=explained(parse_duration), metavar="DURATION", help="Only the last 2h, say."
+    ),
+)
+_job_filters = options(
+    click.option(
+        "--state",
+        "-s",
+        "states",
+        type=click.Choice([*STATES, *RQ_NAMES], case_sensitive=False),
+        multiple=True,
+        help="Only jobs in this state; repeatable.",
+    ),
+    group_filters,
+    click.option("--group", metavar="ID", help="Only the failures of this group of `errors`."),
+    click.option("--version", metavar="VERSION", help="Only jobs whose last attempt ran on this version."),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions:
+    """As they were typed."""
+
+    states: Sequence[str] = ()
+    queues: Sequence[str]
+    function: str | None
+    error: str | None
+    since: timedelta | None
+    group: str | None = None
+    version: str | None = None
+
+    @property
+    def given(self) -> set[str]:
+        return {name for name, value in vars(self).items() if value is not None and value != ()}
+
+    def as_filter(self, setup: Setup, default_states: Sequence[str]) -> JobFilter:
+        states = list(dict.fromkeys(RQ_NAMES.get(state, state) for state in self.states or default_states))
+        given: dict[str, Any] = vars(self) | {"states": states, "queues": setup.queues(self.queues)}
+        try:
+            return JobFilter(**given)
+        except ValueError as error:
+            raise click.UsageError(f"{error}.") from None
+
+
+def with_filters(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the filters, and passes them on as `filters`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> Any:
+        filters = FilterOptions(**{name: given.pop(name) for name in FilterOptions.__annotations__})
+        return command(filters=filters, **given)
+
+    return _job_filters(run)
+
+
+def with_inspector(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `with_session`, and passes on `setup` and `inspector`."""
+
+    @functools.wraps(command)
+    def run(*, session: Session, hide_arguments: bool = False, **others: Any) -> Any:
+        return command(inspector=Inspector(session, hides_arguments=hide_arguments), **others)
+
+    return with_session(run)

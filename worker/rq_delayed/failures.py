@@ -1,0 +1,58 @@
+"""What kind of failure a job had, read from the text that any release of RQ stores for it."""
+
+import hashlib
+import re
+from typing import NamedTuple
+
+UNKNOWN = "(unknown)"
+NAME_CHARACTERS = 200
+OUT_OF_RETRIES = "MaxRetriesExceeded: the job returned Retry, and has no retries left"
+
+_FRAME = '  File "'
+_GROUP_MARGIN = re.compile(r"^ *\| ", re.MULTILINE)  # of an exception group's traceback
+_CALL = re.compile(r"([^\W\d][\w.<>]*)\(")
+_CLASS = re.compile(r"([^\W\d][\w.<>]*)(?::|$)")
+_WORD_WITH_DIGITS = re.compile(r"\S*\d\S*")
+# These are raised wherever the job happens to be.
+_PLACELESS = ("JobTimeoutException", "RecursionError", "MemoryError", "Interrupted", "KeyboardInterrupt")
+
+
+class Failure(NamedTuple):
+    """The message is no part of its group, as it may hold anything: ids, names, addresses."""
+
+    group: str
+    function: str
+    kind: str  # the exception's class
+    place: str  # the function that raised it, and the line's text. Its number changes with every release
+    line: str  # the class and the start of the message
+
+
+def function_in(description: str) -> str | None:
+    """RQ describes a job by its call, unless the producer has given a description of its own."""
+    call = _CALL.match(description, 0, NAME_CHARACTERS + 1)
+    return call[1] if call else None
+
+
+def classify(function: str | None, trace: str) -> Failure:
+    place, line = map(_short, _last_raise(trace))
+    named = _CLASS.match(line)
+    kind = named[1] if named else _WORD_WITH_DIGITS.sub("…", line) or UNKNOWN
+    function, place = _short(function or UNKNOWN), "" if kind.endswith(_PLACELESS) else place
+    group = hashlib.sha256(f"{function}\n{kind}\n{place}".encode()).hexdigest()[:10]
+    return Failure(group, function, kind, place, line)
+
+
+def _last_raise(trace: str) -> tuple[str, str]:
+    start = trace.rfind("\n", 0, max(0, trace.rfind(_FRAME))) + 1
+    lines = _GROUP_MARGIN.sub("", trace[start : start + 8000]).strip("\n").split("\n")
+    line = next((line for line in lines if line[:1].strip()), "")
+    if not lines[0].startswith(_FRAME):
+        return "", line
+    _, has_function, function = lines[0].rpartition(", in ")
+    source = lines[1].strip() if len(lines) > 1 and lines[1].startswith("    ") else ""
+    return ": ".join(filter(None, (has_function and function, source))), line
+
+
+def _short(text: str) -> str:
+    cut = text[: NAME_CHARACTERS - 1] + "…" if len(text) > NAME_CHARACTERS else text
+    return cut.encode(errors="backslashreplace").decode()
