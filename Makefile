@@ -41,7 +41,7 @@ CLUSTER_IMAGES := $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE)
 SIDE_BY_SIDE := $(BIN)/pytest -n $(CLUSTER_JOBS) --dist loadfile -m "cluster and not exclusive"
 EXCLUSIVE := $(BIN)/pytest -m exclusive
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
-SCRIPTS := .ci/run hack/cluster hack/demo hack/dist hack/tools hack/venv \
+SCRIPTS := .ci/run hack/cluster hack/console hack/demo hack/dist hack/tools hack/venv \
   $(addprefix operator/rq_delayed_operator/manifests/redis_scripts/,backup restore suspend)
 
 # What hack/tools provides for each target.
@@ -131,6 +131,15 @@ demo: image
 	hack/cluster build-image $(EXAMPLE_IMAGE) examples $(OPERATOR_IMAGE)
 	hack/cluster with $(OPERATOR_IMAGE) $(EXAMPLE_IMAGE) -- hack/demo
 
+.PHONY: console console-picture
+console: $(VENV)
+	hack/tools redis-server
+	hack/console $(ARGS)
+
+console-picture: $(VENV)
+	hack/tools redis-server chromium
+	$(BIN)/python hack/console_picture.py $(ARGS)
+
 .PHONY: bench simulate-scaling bench-scaling bench-operator
 bench: $(VENV) releases
 	hack/tools redis-server
@@ -176,7 +185,7 @@ if_broken = $(shell hack/venv works $(1) || echo broken)
 
 $(VENV): pyproject.toml constraints.txt $(call if_broken,.venv)
 	hack/venv prepare .venv $(PYTHON)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[operator,console,dev]'
 	touch $@
 
 TEST_PACKAGES := freezegun hypothesis opentelemetry-instrumentation-rq pytest pytest-timeout pytest-xdist trustme
@@ -209,7 +218,7 @@ releases: $(VENV)
 # Pins the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear .venv-constraints
-	.venv-constraints/bin/pip install --quiet --editable '.[operator,dev]'
+	.venv-constraints/bin/pip install --quiet --editable '.[operator,console,dev]'
 	{ echo '# The versions that the tests and the image use. `make constraints` writes this file.'; \
 	  .venv-constraints/bin/pip freeze --exclude-editable; } >constraints.txt
 	rm -r .venv-constraints

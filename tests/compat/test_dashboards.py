@@ -1,6 +1,5 @@
 """`rq info` and rq-dashboard, looking at our workers."""
 
-import shutil
 import sysconfig
 from datetime import timedelta
 from pathlib import Path
@@ -10,16 +9,12 @@ import pytest
 import yaml
 
 from support import jobs
+from support.browsers import chromium
 from support.processes import Process
 from support.servers import free_port
 from support.waiting import wait_for
 
 MANIFEST = Path(__file__).parents[2] / "examples" / "dashboard.yaml"
-OFFLINE = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync", "--no-proxy-server"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 
 @pytest.fixture
@@ -57,12 +52,8 @@ def dashboard(rig):
 
 @pytest.fixture
 def page():
-    from playwright.sync_api import sync_playwright  # slow to import, and every xdist process would
-
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on PATH: `make test-local` says how to get it"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE).new_page()
+    with chromium() as browser:
+        yield browser.new_page()
 
 
 def test_rq_info_shows_our_worker_and_its_jobs_and_harms_none(rig, shown):

@@ -5,7 +5,7 @@ from rq_delayed import streams
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["worker"], ["timer"]):
+    if sys.argv[1:2] in (["worker"], ["timer"], ["console"]):
         # Held until the command has its handlers. As PID 1, an unhandled SIGTERM would be dropped.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
         streams.protect()

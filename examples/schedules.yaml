@@ -1,0 +1,2 @@
+- {name: sales-export, every: 1m, func: shop.troubles.export_sales, queue: low}
+- {name: nightly-export, cron: "30 2 * * *", timeZone: Europe/Berlin, func: shop.troubles.export_sales, queue: low}

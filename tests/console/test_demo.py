@@ -1,0 +1,26 @@
+import os
+import sysconfig
+
+import pytest
+
+from console.visiting import Console
+from support.manual import ROOT
+from support.processes import Process, is_running
+from support.servers import free_port
+from support.waiting import wait_for
+
+
+@pytest.mark.slow
+def test_the_demo_shows_jobs_that_flow_and_fail_and_leaves_nothing_running(rig):
+    port, path = free_port(), os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    demo = Process([ROOT / "hack" / "console", "--port", port], rig.folder / "log", {"PATH": path}, port=port)
+    rig.processes.append(demo)
+    console = Console(demo)
+    console.sign_in()
+    wait_for(lambda: "shop.troubles.price_basket" in console.request("GET", "/errors").text, 60)
+    assert "shop.jobs." in console.request("GET", "/jobs?state=finished").text
+    family = demo.family()
+    demo.popen.terminate()
+    demo.exit_code()
+    wait_for(lambda: not any(map(is_running, family)))
+    assert "Traceback" not in demo.log

@@ -1,0 +1,81 @@
+"""A console as a real process, and two ways to visit it."""
+
+import re
+from http.client import HTTPConnection
+from types import SimpleNamespace
+from urllib.parse import urlencode, urlsplit
+
+
+def start_console(rig, *flags, **options):
+    return Console(rig.command("console", *flags, http=True, **options))
+
+
+class Console:
+    def __init__(self, process):
+        self.process = process.wait_for_log("The console is at")
+        self.address = re.search(r"is at (\S+)", self.process.log)[1]
+        self.origin, self.cookie = f"http://127.0.0.1:{self.process.port}", ""
+
+    def sign_in(self, query=None):
+        reply = self.request("GET", f"/?{query or urlsplit(self.address).query}")
+        self.cookie = reply.headers["Set-Cookie"].partition(";")[0]
+        return reply
+
+    def request(self, method, path, form=None, **headers):
+        """A header that is None is left out."""
+        headers = {"Cookie": self.cookie, "Origin": self.origin if method == "POST" else None} | headers
+        headers["Content-Type"] = "application/x-www-form-urlencoded"
+        connection = HTTPConnection("127.0.0.1", self.process.port, timeout=30)
+        body = urlencode(form or {}, doseq=True)
+        connection.request(method, path, body, {name: value for name, value in headers.items() if value})
+        reply = connection.getresponse()
+        return SimpleNamespace(status=reply.status, headers=reply.headers, text=reply.read().decode())
+
+
+class Visitor:
+    """A signed-in browser. Whatever it logs as an error, or shows in a dialog, is a complaint."""
+
+    def __init__(self, context, address):
+        from playwright.sync_api import expect
+
+        expect.set_options(timeout=30_000)
+        self.expect, self.page, self.complaints = expect, context.new_page(), []
+        self.page.on("console", lambda line: line.type == "error" and self.complaints.append(line.text))
+        self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        self.page.on("dialog", lambda dialog: (self.complaints.append(dialog.message), dialog.dismiss()))
+        self.page.goto(address)
+        self.root = self.page.url.rstrip("/")
+
+    def open(self, path):
+        self.page.goto(self.root + path)
+        return self
+
+    def follow(self, name):
+        with self.page.expect_navigation():
+            self.page.get_by_role("link", name=name).first.click()
+        return self
+
+    def press(self, name, **typed):
+        for label, text in typed.items():
+            self.page.locator(f"main [name={label}]").first.fill(text)
+        with self.page.expect_navigation():
+            self.page.get_by_role("button", name=name, exact=True).click()
+        return self
+
+    def sees(self, *texts):
+        for text in texts:
+            self.expect(self.page.locator("body")).to_contain_text(text)
+        return self
+
+    def audit(self):
+        """In both colour schemes, one of them on a phone."""
+        from axe_playwright_python.sync_playwright import Axe
+
+        for scheme, width in (("dark", 375), ("light", 1280)):
+            self.page.emulate_media(color_scheme=scheme)
+            self.page.set_viewport_size({"width": width, "height": 800})
+            found = Axe().run(self.page).response["violations"]
+            serious = [each for each in found if each["impact"] in ("serious", "critical")]
+            assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= width
+        return self

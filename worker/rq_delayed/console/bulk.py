@@ -1,0 +1,129 @@
+"""Changes of jobs that outlast a request. Each works on a thread, and lives in this process alone."""
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+
+from redis import RedisError
+
+from rq_delayed.admin.changes import Action, Selection
+from rq_delayed.admin.search import Search
+from rq_delayed.errors import SetupError
+from rq_delayed.logs import counted, escaped
+from rq_delayed.store.errors import describe
+from rq_delayed.store.session import Session
+
+log = logging.getLogger("rq_delayed.console")
+
+MOST_KEPT = 50
+MOST_AT_WORK = 4
+MOST_UNCONFIRMED = 4  # each holds its jobs' ids
+QUICK_SECONDS = 0.1  # a request waits this long, so that a small change needs no progress bar
+
+
+class Stage(StrEnum):
+    SEARCHING = "searching"
+    UNCONFIRMED = "unconfirmed"
+    CHANGING = "changing"
+    DONE = "done"
+    STOPPED = "stopped"
+
+
+class BulkChange:
+    def __init__(self, session: Session, action: Action, *, subject: str, back: str) -> None:
+        self.id, self.action, self.subject, self.back = secrets.token_hex(8), action, subject, back
+        self.stage, self.selection = Stage.UNCONFIRMED, Selection()
+        self.candidates = self.searched = self.dealt_with = self.changed = 0
+        self.error: str | None = None
+        self._session, self._client = session, ""
+        self._lock, self._must_stop = threading.Lock(), False
+
+    @property
+    def is_at_work(self) -> bool:
+        return self.stage in (Stage.SEARCHING, Stage.CHANGING)
+
+    @property
+    def result(self) -> str:
+        moved_on = self.dealt_with - self.changed
+        said = f"{self.action.done.capitalize()} {counted(self.changed, 'job')}"
+        return said + (f", and left alone {moved_on:,} that had changed or gone" if moved_on else "")
+
+    def search(self, search: Search) -> None:
+        self.candidates = search.candidates
+        self._begin(Stage.SEARCHING, lambda: self._gather(search), then=Stage.UNCONFIRMED)
+
+    def confirm(self, client: str) -> None:
+        self._client = client
+        self._begin(Stage.CHANGING, self._change, then=Stage.DONE)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._must_stop = True
+            if self.stage is Stage.UNCONFIRMED:
+                self._end(Stage.STOPPED)
+
+    def _begin(self, stage: Stage, steps: Callable[[], Iterator[None]], *, then: Stage) -> None:
+        with self._lock:
+            if self.stage is not Stage.UNCONFIRMED:  # as after a double click
+                return
+            self.stage = stage
+        thread = threading.Thread(target=self._work, args=(steps(), then), name="bulk change", daemon=True)
+        thread.start()
+        thread.join(QUICK_SECONDS)
+
+    def _work(self, steps: Iterator[None], then: Stage) -> None:
+        ends_as = Stage.STOPPED
+        try:
+            if not any(self._must_stop for _ in steps):
+                ends_as = then
+        except (RedisError, SetupError) as error:
+            self.error = describe(error) if isinstance(error, RedisError) else str(error)
+        finally:
+            with self._lock:
+                self._end(ends_as)
+
+    def _end(self, stage: Stage) -> None:
+        if self.stage is Stage.CHANGING:
+            early = f", and stopped early: {self.error or 'by hand'}" if stage is Stage.STOPPED else ""
+            log.info("%s", escaped(f"{self.result}{early} ({self.subject}), for {self._client}"))
+        if stage is not Stage.UNCONFIRMED:
+            self.selection = Selection(self.selection.counts)  # without the ids
+        self.stage = stage
+
+    def _gather(self, search: Search) -> Iterator[None]:
+        for looked_at in self.selection.gather(search):
+            self.searched += looked_at
+            yield
+
+    def _change(self) -> Iterator[None]:
+        jobs = counted(self.selection.size, "job")  # logged first too: the process may end halfway
+        log.info("%s", escaped(f"Going to {self.action.verb} {jobs} ({self.subject}), for {self._client}"))
+        for dealt_with, changed in self.selection.change(self._session, self.action):
+            self.dealt_with, self.changed = self.dealt_with + dealt_with, self.changed + changed
+            yield
+
+
+class BulkChanges:
+    def __init__(self, session: Session) -> None:
+        self._session, self._lock = session, threading.Lock()
+        self._by_id: dict[str, BulkChange] = {}
+
+    def get(self, change_id: str) -> BulkChange | None:
+        return self._by_id.get(change_id)
+
+    def at_work(self) -> list[BulkChange]:
+        return [change for change in list(self._by_id.values()) if change.is_at_work]
+
+    def add(self, action: Action, *, subject: str, back: str) -> BulkChange:
+        with self._lock:
+            if len(self.at_work()) >= MOST_AT_WORK:
+                raise SetupError(f"{MOST_AT_WORK} changes are under way: wait for one, or stop it")
+            change = BulkChange(self._session, action, subject=subject, back=back)
+            self._by_id[change.id] = change
+            at_rest = [each for each in self._by_id.values() if not each.is_at_work]
+            unconfirmed = [each for each in at_rest if each.stage is Stage.UNCONFIRMED]
+            for old in {*at_rest[:-MOST_KEPT], *unconfirmed[:-MOST_UNCONFIRMED]}:
+                del self._by_id[old.id]
+        return change

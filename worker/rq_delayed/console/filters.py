@@ -1,0 +1,44 @@
+"""Reads which jobs a URL or a form means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from flask import request
+
+from rq_delayed.admin.filters import JobFilter
+from rq_delayed.admin.listings import STATES
+from rq_delayed.console.context import as_mistake
+from rq_delayed.console.links import name_in
+from rq_delayed.durations import parse_duration
+from rq_delayed.errors import SetupError
+
+PARAMETERS = ("state", "queue", "q", "func", "error", "group", "version", "since")
+
+
+@dataclass(frozen=True)
+class Filters:
+    given: dict[str, str]  # a form sends its empty fields too, which are left out
+
+    @classmethod
+    def of_request(cls) -> Self:
+        return cls({name: value for name in PARAMETERS if (value := request.values.get(name, "").strip())})
+
+    def as_filter(self, default_states: Sequence[str]) -> JobFilter:
+        given = self.given.get
+        if (state := given("state")) and state not in STATES:
+            raise SetupError(f"{state!r} is no state: those are {', '.join(STATES)}")
+        with as_mistake():
+            return JobFilter(
+                states=[state] if state else default_states,
+                queues=[name_in(queue)] if (queue := given("queue")) else [],
+                function=given("func"),
+                error=given("error"),
+                group=given("group"),
+                version=given("version"),
+                since=parse_duration(since) if (since := given("since")) else None,
+                text=given("q"),
+            )
+
+    def __str__(self) -> str:
+        return ", ".join(f"{'text' if name == 'q' else name} {value}" for name, value in self.given.items())

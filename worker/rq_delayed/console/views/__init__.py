@@ -1,0 +1,1 @@
+"""The console's pages, and the changes that their forms ask for."""

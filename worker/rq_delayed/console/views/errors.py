@@ -1,0 +1,46 @@
+"""Failed jobs by group, and one group."""
+
+from flask import Blueprint, render_template
+
+from rq_delayed.admin.error_groups import read_error_groups
+from rq_delayed.admin.search import Search
+from rq_delayed.admin.story import read_story
+from rq_delayed.console import links
+from rq_delayed.console.context import inspect
+from rq_delayed.console.filters import Filters
+from rq_delayed.console.views.jobs import read_page
+
+pages = Blueprint("errors", __name__)
+
+GROUPS_PER_PAGE = 50
+
+
+@pages.get("/errors")
+def page() -> str:
+    inspector, filters = inspect(), Filters.of_request()
+    return render_template(
+        "errors.html",
+        now=inspector.now,
+        found=read_error_groups(inspector, filters.as_filter(["failed"])),
+        filters=filters.given,
+        queues=inspector.queues,
+        start=links.start(),
+        size=GROUPS_PER_PAGE,
+    )
+
+
+@pages.get("/errors/<group_id>")
+def group(group_id: str) -> str:
+    inspector = inspect()
+    filters = Filters(Filters.of_request().given | {"state": "failed", "group": group_id})
+    wanted = filters.as_filter(["failed"])
+    found = next(iter(read_error_groups(inspector, wanted).groups), None)
+    story = found and read_story(inspector, found.last_job)
+    return render_template(
+        "group.html",
+        now=inspector.now,
+        group=found,
+        traceback=story.attempts[-1].traceback if story and story.attempts else None,
+        filters=filters.given,
+        **read_page(Search(inspector, wanted)),
+    )

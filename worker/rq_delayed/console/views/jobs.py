@@ -1,0 +1,72 @@
+"""Lists of jobs, and one job."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import Blueprint, abort, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from rq.exceptions import NoSuchJobError
+
+from rq_delayed.admin.changes import Action
+from rq_delayed.admin.listings import STATES
+from rq_delayed.admin.search import Search
+from rq_delayed.admin.story import read_story
+from rq_delayed.console import links
+from rq_delayed.console.context import as_mistake, changed, context, inspect
+from rq_delayed.console.filters import Filters
+from rq_delayed.durations import parse_duration, parse_time
+from rq_delayed.errors import SetupError, TooLateError
+from rq_delayed.store.scheduling import reschedule
+
+pages = Blueprint("jobs", __name__)
+
+JOBS_PER_PAGE = 50
+SEARCH_SECONDS = 0.1
+
+
+@pages.get("/jobs")
+def page() -> ResponseReturnValue:
+    inspector, filters = inspect(), Filters.of_request()
+    if (text := filters.given.get("q")) and inspector.locate(text):
+        return redirect(links.link("jobs.job", id=links.ref(text)))
+    wanted = filters.as_filter(["failed", *(state for state in STATES if state != "failed")])
+    counts: Counter[str] = Counter()
+    for of_queue in inspector.counts(wanted.queues or inspector.queues).values():
+        counts.update(of_queue)
+    return render_template(
+        "jobs.html",
+        now=inspector.now,
+        filters=filters.given,
+        counts={state: counts[state] for state in STATES},
+        queues=inspector.queues,
+        **read_page(Search(inspector, wanted)),
+    )
+
+
+def read_page(search: Search) -> dict[str, Any]:
+    """What the template of a list needs."""
+    start = links.start()
+    found = search.page(start, JOBS_PER_PAGE, seconds=SEARCH_SECONDS, newest_first=True)
+    return {"page": found, "start": start, "size": JOBS_PER_PAGE, "actions": list(Action)}
+
+
+@pages.get("/job")
+def job() -> str:
+    inspector, job_id = inspect(), links.named("id")
+    if not (story := read_story(inspector, job_id)):
+        abort(404, f"There is no job {job_id!r}. It may have expired, or have been deleted.")
+    return render_template("job.html", now=inspector.now, story=story, job=story.job, actions=list(Action))
+
+
+@pages.post("/job/move")
+def move() -> ResponseReturnValue:
+    job_id, when = links.named("id"), request.form.get("when", "").strip()
+    with as_mistake():
+        is_time = "-" in when[1:] or ":" in when
+        due = parse_time(when, needs_offset=True) if is_time else datetime.now(UTC) + parse_duration(when)
+    try:
+        reschedule(context().session.redis, job_id, due)
+    except (NoSuchJobError, TooLateError) as error:
+        raise SetupError(str(error)) from error
+    return changed(f"Moved job {job_id} to {due.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC")

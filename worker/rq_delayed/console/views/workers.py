@@ -1,0 +1,46 @@
+"""Workers by version and pod, and one pod's jobs."""
+
+from flask import Blueprint, render_template
+
+from rq_delayed.admin.changes import Action
+from rq_delayed.admin.workers import WorkerRow, jobs_of, list_workers
+from rq_delayed.console import links
+from rq_delayed.console.context import inspect
+
+pages = Blueprint("workers", __name__)
+
+HOSTS_PER_PAGE = 50
+MOST_JOBS = 50
+
+
+@pages.get("/workers")
+def page() -> str:
+    inspector, start = inspect(), links.start()
+    hosts: dict[tuple[str, str, str], list[WorkerRow]] = {}
+    for worker in list_workers(inspector):
+        hosts.setdefault((worker.pool, worker.version, worker.host), []).append(worker)
+    shown = [hosts[key] for key in sorted(hosts)[start : start + HOSTS_PER_PAGE]]
+    return render_template(
+        "workers.html",
+        now=inspector.now,
+        hosts=shown,
+        total=len(hosts),
+        start=start,
+        size=HOSTS_PER_PAGE,
+        timers=inspector.timers(),
+        jobs=jobs_of(inspector, [worker for host in shown for worker in host], 10),
+    )
+
+
+@pages.get("/worker")
+def host() -> str:
+    inspector, name = inspect(), links.named("host")
+    workers = [worker for worker in list_workers(inspector) if worker.host == name]
+    return render_template(
+        "worker.html",
+        now=inspector.now,
+        host=name,
+        workers=workers,
+        jobs=jobs_of(inspector, workers, MOST_JOBS),
+        actions=list(Action),
+    )
