@@ -1,4 +1,4 @@
-# One image: the operator, and the base for images that hold users' jobs (see examples/Dockerfile).
+# One image: the operator, the console, and the base for images that hold users' jobs (see examples/Dockerfile).
 ARG BASE_IMAGE=python:3.12-slim
 
 FROM ${BASE_IMAGE} AS wheel
@@ -15,7 +15,8 @@ ENV PYTHONUNBUFFERED=1
 COPY pyproject.toml constraints.txt /tmp/build/
 RUN cd /tmp/build \
  && python -c "import tomllib; project = tomllib.load(open('pyproject.toml', 'rb'))['project']; \
-print(*project['dependencies'], *project['optional-dependencies']['operator'], sep='\n')" >requirements.txt \
+extras = project['optional-dependencies']; \
+print(*project['dependencies'], *extras['operator'], *extras['console'], sep='\n')" >requirements.txt \
  && pip install --no-cache-dir --root-user-action=ignore --constraint constraints.txt --requirement requirements.txt \
  && python -m compileall -q -x '/(tests?|site-packages)/' "$(python -c "import sysconfig; print(sysconfig.get_path('stdlib'))")" \
  && echo 'app:x:10001:10001::/app:/usr/sbin/nologin' >>/etc/passwd \

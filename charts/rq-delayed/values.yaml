@@ -4,6 +4,7 @@ image:
   # The chart's appVersion if empty.
   tag: ""
   pullPolicy: IfNotPresent
+# Consoles run from that image too, and look for Secrets of these names in their own namespaces.
 imagePullSecrets: []
 
 # With 2, one operator leads and the other stands by, on another node if there is one.

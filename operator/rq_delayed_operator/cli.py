@@ -1,9 +1,11 @@
 """`rq-delayed operator`. This module imports without the [operator] extra, so that --help always works."""
 
 import asyncio
+import os
 import re
 import secrets
 import socket
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import click
@@ -27,6 +29,28 @@ def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tup
 )
 @click.option(
     "--redis-image", default="redis:8.2", show_default=True, help="The image of each managed Redis."
+)
+@click.option(
+    "--image",
+    envvar="RQ_DELAYED_IMAGE",
+    show_envvar=True,
+    help="The image that this operator runs from, and so each console.",
+)
+@click.option(
+    "--image-pull-policy",
+    envvar="RQ_DELAYED_IMAGE_PULL_POLICY",
+    show_envvar=True,
+    type=click.Choice(["Always", "IfNotPresent", "Never"]),
+    help="For --image.",
+)
+@click.option(
+    "--image-pull-secret",
+    "image_pull_secrets",
+    envvar="RQ_DELAYED_IMAGE_PULL_SECRETS",
+    show_envvar=True,
+    multiple=True,
+    metavar="NAME",
+    help="A Secret for pulling --image, looked for in each console's namespace. Repeat it for several.",
 )
 @click.option(
     "--security-profile",
@@ -65,6 +89,9 @@ def operator(
     *,
     namespaces: tuple[str, ...],
     redis_image: str,
+    image: str | None,
+    image_pull_policy: str | None,
+    image_pull_secrets: tuple[str, ...],
     security_profile: str,
     lease: tuple[str, str] | None,
     lease_holder: str | None,
@@ -84,10 +111,16 @@ def operator(
     from rq_delayed_operator import logs
     from rq_delayed_operator.control import api, main
     from rq_delayed_operator.control.leadership import Candidate
-    from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
+    from rq_delayed_operator.manifests.platform import SEARCH_PATHS, OwnImage, Platform, SecurityProfile
 
     logs.set_up(verbose=verbose, as_json=log_json)
-    platform = Platform(redis_image, SecurityProfile(security_profile))
+    paths = tuple((name, os.environ.get(name, "")) for name in SEARCH_PATHS)
+    own = (
+        OwnImage(image, version("rq-delayed"), paths, image_pull_policy, image_pull_secrets)
+        if image
+        else None
+    )
+    platform = Platform(redis_image, SecurityProfile(security_profile), own_image=own)
     identity = lease_holder or f"{socket.gethostname()}-{secrets.token_hex(4)}"
     candidate = Candidate(*lease, identity, wait_for_pods) if lease else None
     try:

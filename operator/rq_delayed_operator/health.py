@@ -17,6 +17,7 @@ from rq_delayed_operator.observed import (
 from rq_delayed_operator.reasons import FromKubelet, Problem, Reason
 
 COMPONENTS = ("redis", "timer", "worker")
+"""Those that jobs need."""
 OVERDUE_SECONDS = 60
 """A pod that is not ready after this long may never be, though it shows no fault."""
 SLOW_SECONDS = 15
@@ -27,15 +28,20 @@ _NOT_FOUND = re.compile("not found|no such file", re.IGNORECASE)
 
 
 def faults(observed: Observed) -> Iterator[Problem]:
-    """What keeps pods from running, the deepest cause first."""
+    """What keeps the pods that jobs need from running, the deepest cause first."""
     if (redis := _podless_redis(observed)) and (said := observed.warnings.get(redis["metadata"]["uid"])):
         cause = said.rpartition(" failed error: ")[2]
         yield Problem("PodsRefused", f"StatefulSet {redis['metadata']['name']} can't create its pod: {cause}")
-    yield from faults_of(_live_pods(observed), observed.objects[names.DEPLOYMENT])
+    yield from faults_of(_live_pods(observed), _deployments(observed))
 
 
-def pauses(observed: Observed) -> Iterator[Problem]:
-    for name, deployment in observed.objects[names.DEPLOYMENT].items():
+def console_faults(observed: Observed) -> Iterator[Problem]:
+    yield from pauses(observed, of_console=True)
+    yield from faults_of(observed.live_pods("console"), _deployments(observed, of_console=True))
+
+
+def pauses(observed: Observed, *, of_console: bool = False) -> Iterator[Problem]:
+    for name, deployment in _deployments(observed, of_console=of_console).items():
         if deployment["spec"].get("paused") and has_old_pods(deployment):
             cure = f"kubectl rollout resume deployment/{name}"
             yield Problem("RolloutPaused", f"Deployment {name} is paused, so it keeps its old pods: {cure}")
@@ -46,7 +52,7 @@ def unexplained(observed: Observed, now: float) -> list[Object]:
     redis = _podless_redis(observed)
     return ([redis] if redis else []) + [
         pod
-        for pod in _live_pods(observed)
+        for pod in _live_pods(observed) + observed.live_pods("console")
         if pod["spec"].get("nodeName")
         and not is_ready(pod)
         and seconds_so(pod, now) >= SLOW_SECONDS
@@ -61,6 +67,11 @@ def last_warning(events: Iterable[Object]) -> str:
 
 def _live_pods(observed: Observed) -> list[Object]:
     return [pod for component in COMPONENTS for pod in observed.live_pods(component)]
+
+
+def _deployments(observed: Observed, *, of_console: bool = False) -> dict[str, Object]:
+    every = observed.objects[names.DEPLOYMENT].items()
+    return {name: each for name, each in every if names.is_console(each) == of_console}
 
 
 def _podless_redis(observed: Observed) -> Object | None:

@@ -25,6 +25,10 @@ class Mistake(NamedTuple):
     """The labels of the workloads that it concerns."""
     problem: Problem
 
+    @property
+    def is_the_consoles(self) -> bool:
+        return self.selector.get(names.COMPONENT_LABEL) == "console"
+
 
 def read(stored: Object) -> tuple[DelayedQueue | None, list[Mistake]]:
     """There is no resource if a field fails a check that is stricter here than in the API server."""
@@ -52,6 +56,7 @@ def _all(spec: Spec) -> Iterator[Mistake]:
     owners = [
         (of("redis"), "spec.redis.managed", spec.redis.managed),
         (of("timer"), "spec.timer", spec.timer),
+        (of("console"), "spec.console", spec.console_to_run),
         (of("worker"), "spec", spec),
         *(
             (of("worker") | {names.POOL_LABEL: pool.name}, f"spec.workers[{pool.name}]", pool)

@@ -30,7 +30,11 @@ TAG_REUSED_ANNOTATION = f"{GROUP}/tag-reused"
 # On the managed Redis's pod.
 NO_SHELL_ANNOTATION = f"{GROUP}/no-shell"
 
+# On the console's pod.
+OPERATOR_VERSION_ANNOTATION = f"{GROUP}/operator-version"
+
 HTTP_PORT = 9470
+CONSOLE_PORT = 9471
 START_SECONDS = 300
 """How long a pod may take to start."""
 
@@ -71,12 +75,20 @@ def redis_name(resource: str) -> str:
     return f"{resource}-dq-redis"
 
 
+def console_name(resource: str) -> str:
+    return f"{resource}-console"
+
+
 def selector(resource: str, component: str, pool: str | None = None) -> dict[str, str]:
     return {NAME_LABEL: resource, COMPONENT_LABEL: component} | ({POOL_LABEL: pool} if pool else {})
 
 
 def has_labels(obj: Object, labels: dict[str, str]) -> bool:
     return bool(labels.items() <= obj["metadata"].get("labels", {}).items())
+
+
+def is_console(obj: Object) -> bool:
+    return has_labels(obj, {COMPONENT_LABEL: "console"})
 
 
 def is_terminating(obj: Object) -> bool:

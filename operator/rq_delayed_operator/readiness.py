@@ -88,17 +88,17 @@ def _why_unread(spec: Spec, observed: Observed, reading: FailedReading, now: flo
 def _services(spec: Spec, observed: Observed, now: float) -> Iterator[Problem]:
     """Redis and the timer, if they have yet to run the current spec."""
     redis = observed.objects[names.STATEFUL_SET].get(names.redis_name(observed.name))
-    if spec.redis.to_manage and not _is_rolled_out(redis, enough=1):
-        yield _wait_for("Redis", observed.live_pods("redis"), observed, now)
+    if spec.redis.to_manage and not is_rolled_out(redis, enough=1):
+        yield wait_for("Redis", observed.live_pods("redis"), observed, now)
     timer = observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))
-    if not _is_rolled_out(timer, enough=spec.timer.replicas):
-        yield _wait_for("the timer", observed.live_pods("timer"), observed, now)
+    if not is_rolled_out(timer, enough=spec.timer.replicas):
+        yield wait_for("the timer", observed.live_pods("timer"), observed, now)
 
 
 def _pools(spec: Spec, observed: Observed, now: float) -> Iterator[Problem]:
     for pool in spec.workers:
-        if not _is_rolled_out(observed.deployment(pool.name), enough=max(1, pool.autoscaling.min_replicas)):
-            yield _wait_for(f"the pool {pool.name}", observed.live_pods("worker", pool.name), observed, now)
+        if not is_rolled_out(observed.deployment(pool.name), enough=max(1, pool.autoscaling.min_replicas)):
+            yield wait_for(f"the pool {pool.name}", observed.live_pods("worker", pool.name), observed, now)
 
 
 def _pools_out_of_work(spec: Spec, observed: Observed, load: Load, now: float) -> Iterator[Problem]:
@@ -110,7 +110,7 @@ def _pools_out_of_work(spec: Spec, observed: Observed, load: Load, now: float) -
             yield Problem("Progressing", f"Waiting for the Deployment of the pool {pool.name}")
         elif not ready:
             if _seconds_unavailable(deployments, pods, now) >= health.OVERDUE_SECONDS:
-                yield _wait_for(f"the pool {pool.name}", pods, observed, now)
+                yield wait_for(f"the pool {pool.name}", pods, observed, now)
         elif (
             any(seconds_so(pod, now) >= health.OVERDUE_SECONDS for pod in ready)
             and not load.processes_on({pod["metadata"]["name"] for pod in pods})
@@ -134,7 +134,7 @@ def _seconds_unavailable(deployments: Sequence[Object], pods: Sequence[Object], 
     return max([0, *lacking, *(seconds_so(pod, now) for pod in pods)])
 
 
-def _is_rolled_out(workload: Object | None, *, enough: int) -> bool:
+def is_rolled_out(workload: Object | None, *, enough: int) -> bool:
     return bool(
         workload
         and is_up_to_date(workload)
@@ -142,7 +142,7 @@ def _is_rolled_out(workload: Object | None, *, enough: int) -> bool:
     )
 
 
-def _wait_for(what: str, pods: Sequence[Object], observed: Observed, now: float) -> Problem:
+def wait_for(what: str, pods: Sequence[Object], observed: Observed, now: float) -> Problem:
     unready = [pod for pod in pods if not is_ready(pod)]
     for pod in unready:
         if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":

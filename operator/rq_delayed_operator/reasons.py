@@ -23,10 +23,18 @@ Failing = Literal[
     "WorkersMissing",
 ]
 Doubtful = Literal[
-    "NoHandover", "NoPool", "NotFiring", "OldPods", "OtherRules", "QueueName", "TinyAmount", "UnusedRules"
+    "NoHandover",
+    "NoImage",
+    "NoPool",
+    "NotFiring",
+    "OldPods",
+    "OtherRules",
+    "QueueName",
+    "TinyAmount",
+    "UnusedRules",
 ]
 """Of the conditions that warn, and leave the resource ready."""
-Well = Literal["Read", "Running", "Suspended"]
+Well = Literal["Read", "Running", "Serving", "Suspended"]
 Reason = Literal[Stalling, Routine, Unreadable, FromKubelet, Failing, Doubtful, Well]
 
 EventReason = Literal[

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from rq_delayed_operator import health, queue_report, readiness, spec_warnings
+from rq_delayed_operator import console_report, health, queue_report, readiness, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.schedules import explained, select
 from rq_delayed_operator.observed import Observed, condition
@@ -39,6 +39,8 @@ class Findings:
     reading: Reading | FailedReading | None = None
     pools: Mapping[str, tuple[Fleet, Decision]] = field(default_factory=dict)
     rollouts: Mapping[str, Plan] = field(default_factory=dict)
+    console_problems: Sequence[Problem] = ()
+    """Like `problems`, but these leave the resource ready."""
 
     @property
     def gist(self) -> object:
@@ -56,7 +58,7 @@ class Findings:
                 {process.pod for process in load.workers if process.features == []},
             )
         sizes = [(fleet, decision.replicas) for fleet, decision in self.pools.values()]
-        return self.problems, said, sizes, self.rollouts
+        return self.problems, self.console_problems, said, sizes, self.rollouts
 
 
 def compute(found: Findings, observed: Observed, now: datetime) -> Status:
@@ -166,6 +168,9 @@ def _other_conditions(
         yield "BadSchedule", True, Problem("NotFiring", "; ".join(problems))
     if found.spec and (doubts := spec_warnings.find(found.spec, observed, reading, now)):
         yield "SpecWarning", True, _all_of(doubts)
+    if found.spec and found.spec.console_to_run:
+        obstacle = console_report.obstacle(observed, found.console_problems, now)
+        yield "ConsoleReady", not obstacle, obstacle or console_report.how_it_serves(found.spec, observed)
 
 
 def _all_of(problems: Sequence[Problem]) -> Problem:

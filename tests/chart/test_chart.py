@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
+from rq_delayed_operator.cli import operator
 from support import manual
 from support.chart import ALERTS, of_kind, rendered
 from support.cluster import CHART, CommandError, run
@@ -71,6 +73,18 @@ def test_a_tag_that_yaml_reads_as_a_number_is_kept_or_refused(tmp_path):
 def operator_pod(*args):
     [deployment] = of_kind("Deployment", *args)
     return deployment["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize("secrets", [(), ("one", "two")])
+def test_the_operator_is_told_its_own_image(secrets):
+    named = [f"imagePullSecrets[{index}].name={name}" for index, name in enumerate(secrets)]
+    [container] = operator_pod("--set", ",".join(["image.tag=7,image.pullPolicy=Always", *named]))[
+        "containers"
+    ]
+    with CliRunner().isolation(env={each["name"]: each.get("value") for each in container["env"]}):
+        told = operator.make_context("operator", []).params
+    assert told["image"] == container["image"] == "rq-delayed:7"
+    assert (told["image_pull_policy"], told["image_pull_secrets"]) == ("Always", secrets)
 
 
 @pytest.mark.parametrize("profile", ["OpenShift", "Strict"])

@@ -17,10 +17,9 @@ from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.children import KINDS, Children
 from rq_delayed_operator.control.events import Announcer
 from rq_delayed_operator.control.steps import Steps
-from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import Observed
 from support.cluster import setting
-from support.controller import reading
+from support.controller import PLATFORM, reading
 from support.observations import report, set_pods
 from support.odd_specs import odd_resource
 
@@ -33,7 +32,7 @@ class DryRun(Api):
 
 
 async def outcome(api, seed):
-    """The reason of Ready, were every pod that the operator asks for to run."""
+    """The reason of Ready, or of a false ConsoleReady, were every pod that is asked for to run."""
     written, words = odd_resource(Random(seed))
     try:
         stored = await api.create(names.DELAYED_QUEUE, written)
@@ -45,22 +44,26 @@ async def outcome(api, seed):
     if resource is None:
         assert any(word in found[0].problem.message for word in words), (seed, found)
         return found[0].problem.reason
-    observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, Platform()))
+    observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, PLATFORM))
     observed.objects[names.DELAYED_QUEUE][observed.name] = stored
-    steps = Steps(str(seed))
+    steps, console_steps = Steps(str(seed)), Steps(str(seed))
     children = Children(
-        api, observed, Platform(), steps, Announcer(api, observed.name, resource.metadata.uid)
+        api, observed, PLATFORM, steps, Announcer(api, observed.name, resource.metadata.uid), console_steps
     )
     await children.sync(resource, found, timer_image=resource.spec.image)
 
     workloads = [*observed.objects[names.DEPLOYMENT].values(), *observed.objects[names.STATEFUL_SET].values()]
     for workload in workloads:
         set_pods(workload, workload["spec"]["replicas"])
-    problems = [mistake.problem for mistake in found] + steps.setbacks.problems
-    ready = report(observed, resource.spec, reading(resource.spec), problems).conditions[0]
+    problems = [each.problem for each in found if not each.is_the_consoles] + steps.setbacks.problems
+    of_console = [each.problem for each in found if each.is_the_consoles] + console_steps.setbacks.problems
+    status = report(observed, resource.spec, reading(resource.spec), problems, console_problems=of_console)
+    ready, console = (each for each in status.conditions if each.type in ("Ready", "ConsoleReady"))
+    if ready.status == "True" and console.status != "True":
+        ready = console
     story = f"seed {seed}: {json.dumps(written['spec'])}\n{ready.reason}: {ready.message}"
     if ready.status == "True":
-        for manifest in manifests.children(resource, Platform()):
+        for manifest in manifests.children(resource, PLATFORM):
             assert manifest["metadata"]["name"] in observed.objects[KINDS[manifest["kind"]]], story
         containers = [each for made in workloads for each in made["spec"]["template"]["spec"]["containers"]]
         limits = [each["resources"].get("limits", {}).get("memory", 0) for each in containers]

@@ -1,8 +1,13 @@
 """Builders for the inputs of the operator's pure functions."""
 
 from rq_delayed_operator.load import LOAD, Reading, horizons
+from rq_delayed_operator.manifests.platform import OwnImage, Platform
 from rq_delayed_operator.scaling.fleet import Fleet, Pod
 from rq_delayed_operator.spec.resource import DelayedQueue
+
+OWN_IMAGE = OwnImage("operator:2", "2.0", (("PATH", "/usr/local/bin"), ("PYTHONPATH", "")), "IfNotPresent")
+PLATFORM = Platform(own_image=OWN_IMAGE)
+"""As the chart gives it."""
 
 
 def resource(**spec):

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from rq_delayed_operator import manifests, names, status
-from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import Observed
+from support.controller import PLATFORM
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 
@@ -15,10 +15,10 @@ def ago(seconds):
 
 def rolled_out(resource):
     """Every child as its manifest has it, and its controller content. There are no pods."""
-    observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, Platform()))
+    observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, PLATFORM))
     observed.objects[names.DELAYED_QUEUE][observed.name] = {"metadata": {"generation": 1}, "status": {}}
     kinds = {kind.name: kind for kind in names.CHILD_KINDS}
-    for child in manifests.children(resource, Platform()):
+    for child in manifests.children(resource, PLATFORM):
         name = child["metadata"]["name"]
         child["metadata"] |= {"generation": 1, "uid": f"{child['kind']}/{name}", "resourceVersion": "1"}
         observed.objects[kinds[child["kind"]]][name] = child
@@ -59,9 +59,10 @@ def add_pod(observed, component="worker", *, ready=False, since=0, node="node-1"
     return observed.objects[names.POD][name]
 
 
-def report(observed, spec, reading, problems=(), now=NOON):
+def report(observed, spec, reading, problems=(), now=NOON, console_problems=()):
     """Computes the status, stores it as a pass would, and returns it."""
-    computed = status.compute(status.Findings(spec, problems, reading), observed, now)
+    found = status.Findings(spec, problems, reading, console_problems=console_problems)
+    computed = status.compute(found, observed, now)
     observed.resource["status"] = computed.to_object()
     return computed
 

@@ -92,8 +92,14 @@ def odd_resource(random):
     pool = {"name": random.choice(POOL_NAMES), "queues": [random.choice(TEXTS[:9])]}
     resource = delayed_queue(random.choice(NAMES), workers=[pool, {}], timer={}, redis={"managed": {}})
     spec = resource["spec"]
+    spec["console"] = {}
     container, owner = random.choice(
-        [("worker", pool), ("worker", pool), ("timer", spec["timer"]), ("redis", spec["redis"]["managed"])]
+        [
+            *[("worker", pool)] * 2,
+            ("timer", spec["timer"]),
+            ("redis", spec["redis"]["managed"]),
+            ("console", spec["console"]),
+        ]
     )
     kind = random.choice(["amount", "amount", "text", "template", "template", "template"])
     if kind == "amount":
@@ -111,6 +117,7 @@ def odd_resource(random):
                 (pool, "env", [{"name": text, "value": text}]),
                 (pool, "env", [{"name": "A", "valueFrom": {"fieldRef": value}}]),
                 (pool, "args", [text]),
+                (spec["console"], "publicURL", f"https://ops.example.com/{text}"),
             ]
         )
         owner[field] = odd

@@ -99,7 +99,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               env:
-                description: Environment variables for workers and timers.
+                description: Environment variables for workers, timers and the console.
                 items:
                   properties:
                     name:
@@ -116,7 +116,7 @@ spec:
                           ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'', ''RQ_DELAYED_VERSION'',
                           ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'', ''RQ_DELAYED_VERDICT_FILE'',
                           ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION'', ''RQ_DELAYED_QUEUES_JSON'',
-                          ''RQ_DELAYED_QUEUES_GENERATION''])'
+                          ''RQ_DELAYED_QUEUES_GENERATION'', ''RQ_DELAYED_CONSOLE_HOST'', ''RQ_DELAYED_CONSOLE_TOKEN''])'
                     value:
                       type: string
                       description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
@@ -133,7 +133,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               envFrom:
-                description: ConfigMaps and Secrets that become the environment of workers and timers, as in a pod.
+                description: ConfigMaps and Secrets that become the environment of workers, timers and the console,
+                  as in a pod.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -528,7 +529,8 @@ spec:
                                 ''RQ_DELAYED_ON_INTERRUPT'', ''RQ_DELAYED_POOL'', ''RQ_DELAYED_POD'', ''RQ_DELAYED_RETIRE_FILE'',
                                 ''RQ_DELAYED_VERSION'', ''RQ_DELAYED_WAIT_FOR_CODE'', ''RQ_DELAYED_TRIAL_FAILURES'',
                                 ''RQ_DELAYED_VERDICT_FILE'', ''RQ_DELAYED_SCHEDULES_JSON'', ''RQ_DELAYED_SCHEDULES_GENERATION'',
-                                ''RQ_DELAYED_QUEUES_JSON'', ''RQ_DELAYED_QUEUES_GENERATION''])'
+                                ''RQ_DELAYED_QUEUES_JSON'', ''RQ_DELAYED_QUEUES_GENERATION'', ''RQ_DELAYED_CONSOLE_HOST'',
+                                ''RQ_DELAYED_CONSOLE_TOKEN''])'
                           value:
                             type: string
                             description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as
@@ -1127,6 +1129,95 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              console:
+                properties:
+                  enabled:
+                    description: False removes the console and its token, and keeps these settings.
+                    type: boolean
+                    default: true
+                  readOnly:
+                    description: Refuse every change, such as a requeue or a delete.
+                    type: boolean
+                    default: false
+                  hideArguments:
+                    description: Show no job's arguments.
+                    type: boolean
+                    default: false
+                  publicURL:
+                    maxLength: 512
+                    type: string
+                    description: Where browsers reach it through a proxy, such as https://ops.example.com/shop.
+                    x-kubernetes-validations:
+                    - message: publicURL must be like https://ops.example.com/shop, with no user or query
+                      rule: self.matches('^https?://[-A-Za-z0-9._]+(:[0-9]{1,5})?(/[-A-Za-z0-9._~]+)*/?$')
+                  resources:
+                    properties:
+                      requests:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                            *$
+                          x-kubernetes-preserve-unknown-fields: true
+                        allOf:
+                        - properties:
+                            cpu:
+                              pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
+                            memory:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                            ephemeral-storage:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                        type: object
+                        description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                      limits:
+                        additionalProperties:
+                          minimum: 0
+                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
+                            *$
+                          x-kubernetes-preserve-unknown-fields: true
+                        allOf:
+                        - properties:
+                            cpu:
+                              pattern: ^(write cores like 500m or 2){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([num]|[eE][-+]?[0-9]{1,2})?)
+                                *$
+                            memory:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                            ephemeral-storage:
+                              pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
+                                *$
+                        type: object
+                        description: The most that the container may use.
+                    type: object
+                    description: The console container's CPU and memory.
+                    default:
+                      requests:
+                        cpu: 20m
+                        memory: 96Mi
+                  podTemplate:
+                    description: Merged over the console's pod, lists by name. The container is named console.
+                    properties:
+                      metadata:
+                        description: Labels and annotations for the pods.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      spec:
+                        description: Any part of a pod's spec.
+                        properties:
+                          terminationGracePeriodSeconds:
+                            description: Refused here, where the worker would not learn of it.
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: set terminationGracePeriodSeconds on the pool, so that its workers know it
+                          rule: '!has(self.terminationGracePeriodSeconds)'
+                    type: object
+                type: object
+                description: A web page for queues, errors and workers, behind a token. There is none if this is
+                  omitted.
             required:
             - image
             type: object

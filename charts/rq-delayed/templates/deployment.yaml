@@ -53,7 +53,8 @@ spec:
       containers:
       - name: operator
         {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-        image: {{ printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
+        {{- $image := printf "%s:%v" .Values.image.repository (kindIs "string" $tag | ternary $tag (int64 $tag)) }}
+        image: {{ quote $image }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         command: [rq-delayed, operator]
         args:
@@ -86,6 +87,13 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
         - name: RQ_DELAYED_WAIT_FOR_PODS
           value: "{{ range $label, $value := include "rq-delayed.selector" . | fromYaml }}{{ $label }}={{ $value }},{{ end }}!rq-delayed.io/takes-lease"
+        # Consoles run from this image too.
+        - name: RQ_DELAYED_IMAGE
+          value: {{ quote $image }}
+        - name: RQ_DELAYED_IMAGE_PULL_POLICY
+          value: {{ quote .Values.image.pullPolicy }}
+        - name: RQ_DELAYED_IMAGE_PULL_SECRETS
+          value: "{{ range .Values.imagePullSecrets }}{{ .name }} {{ end }}"
         ports:
         - {name: http, containerPort: 8080}
         startupProbe:

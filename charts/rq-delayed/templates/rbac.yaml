@@ -40,7 +40,7 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch]
-# It makes the managed Redis's password, and can't read that or any other Secret.
+# It makes the managed Redis's password and the console's token, and can't read those or any other Secret.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]

@@ -44,6 +44,7 @@ def source(manifest: Object) -> str:
     return {
         "redis": "spec.redis",
         "timer": "spec.timer and spec",
+        "console": "spec.console and spec",
         "worker": f"spec.workers[{labels.get(names.POOL_LABEL)}] and spec",
     }[labels[names.COMPONENT_LABEL]]
 
@@ -122,9 +123,22 @@ def lacks_secret(resource: DelayedQueue, observed: Observed) -> bool:
     """The operator can't read Secrets, so it goes by the signs: no Redis yet, or a pod that misses it."""
     name = names.redis_name(resource.metadata.name)
     return resource.spec.redis.to_manage is not None and (
-        name not in observed.objects[names.STATEFUL_SET]
-        or any(f'secret "{name}" not found' in fault.message for fault in health.faults(observed))
+        name not in observed.objects[names.STATEFUL_SET] or _is_missed(name, observed)
     )
+
+
+def may_lack_token(observed: Observed) -> bool:
+    """Only while no console runs, so that the token in the Secret is always the one in force."""
+    name = names.console_name(observed.name)
+    deployment = observed.objects[names.DEPLOYMENT].get(name)
+    if not (deployment and names.is_console(deployment)) or names.is_terminating(deployment):
+        return False
+    return not observed.live_pods("console") or _is_missed(name, observed)
+
+
+def _is_missed(secret: str, observed: Observed) -> bool:
+    faults = (*health.faults(observed), *health.console_faults(observed))
+    return any(f'secret "{secret}" not found' in fault.message for fault in faults)
 
 
 def _is_pool(obj: Object) -> bool:

@@ -13,7 +13,7 @@ from rq_delayed_operator.changes.children import Applied, Change, title
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.events import Announcer
 from rq_delayed_operator.control.steps import Obstructed, Steps
-from rq_delayed_operator.manifests import redis
+from rq_delayed_operator.manifests import console, redis
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.names import Kind, Object
@@ -33,6 +33,8 @@ class Children:
     platform: Platform
     steps: Steps
     announcer: Announcer
+    console_steps: Steps
+    """Apart from the others, whose failures make the resource unready."""
     _applied: dict[str, Applied] = field(default_factory=dict)
     """By title."""
 
@@ -50,9 +52,14 @@ class Children:
                 if is_due:
                     await self._create_secret(redis.secret(resource, secrets.token_hex(24)))
         pools = [each for each in wanted if names.POOL_LABEL in each["metadata"]["labels"]]
-        for manifest in wanted[: len(wanted) - len(pools)]:
+        consoles = [each for each in wanted if names.is_console(each)]
+        for manifest in wanted[: len(wanted) - len(pools) - len(consoles)]:
             await self._step(resource, manifest, mistakes)
         await asyncio.gather(*(self._step(resource, manifest, mistakes) for manifest in pools))
+        for manifest in consoles:
+            await self._step(resource, manifest, mistakes)
+        if consoles and children.may_lack_token(self.observed):
+            await self._create_token(resource)
         for kind, live in children.surplus(wanted, self.observed):
             with self.steps.confine(f"Deleting {title(live, kind)}") as is_due:
                 if is_due:
@@ -64,7 +71,8 @@ class Children:
 
     async def _step(self, resource: DelayedQueue, manifest: Object, mistakes: Sequence[Mistake]) -> None:
         kind = KINDS[manifest["kind"]]
-        with self.steps.confine(f"{title(manifest, kind)} (from {children.source(manifest)})") as is_due:
+        steps = self.console_steps if names.is_console(manifest) else self.steps
+        with steps.confine(f"{title(manifest, kind)} (from {children.source(manifest)})") as is_due:
             if is_due and not children.is_held_back(manifest, mistakes):
                 await self._apply(resource, kind, manifest)
 
@@ -94,13 +102,24 @@ class Children:
         if notice := children.news(what, live, self._applied[what], last):
             self.announcer.tell(notice)
 
-    async def _create_secret(self, manifest: Object) -> None:
+    async def _create_token(self, resource: DelayedQueue) -> None:
+        name = names.console_name(self.observed.name)
+        with self.console_steps.confine(f"Making Secret {name}") as is_due:
+            if is_due:
+                owner = self.observed.objects[names.DEPLOYMENT][name]
+                await self._create_if_absent(console.secret(resource, owner, secrets.token_hex(24)))
+
+    async def _create_if_absent(self, secret: Object) -> Object | None:
         try:
-            created = await self.api.create(names.SECRET, manifest)
+            return await self.api.create(names.SECRET, secret)
         except ApiError as error:
             if error.status == HTTPStatus.CONFLICT:
-                return
+                return None
             raise
+
+    async def _create_secret(self, manifest: Object) -> None:
+        if not (created := await self._create_if_absent(manifest)):
+            return
         # Whatever already runs has the password of a Secret that was deleted.
         annotations = {f"{names.GROUP}/redis-secret": created["metadata"]["uid"]}
         restart = {"spec": {"template": {"metadata": {"annotations": annotations}}}}

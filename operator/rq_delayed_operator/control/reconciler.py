@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from rq_delayed_operator import health, manifests, mistakes, names
+from rq_delayed_operator import console_report, health, manifests, mistakes, names
 from rq_delayed_operator.changes import rules_first
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.beat import Beat
@@ -21,6 +21,7 @@ from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.observed import Observed, is_owned
+from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout import timer
 from rq_delayed_operator.spec.resource import DelayedQueue
 from rq_delayed_operator.spec.status import Status
@@ -46,7 +47,10 @@ class Reconciler:
         self._limit_ranges: list[Object] = []
         label = f"{api.namespace}/{name}"
         self._steps, self._announcer = Steps(label), Announcer(api, name, uid)
-        self._children = Children(api, self.observed, platform, self._steps, self._announcer)
+        self._console_steps = Steps(label)
+        self._children = Children(
+            api, self.observed, platform, self._steps, self._announcer, self._console_steps
+        )
         self._scaler = Scaler(api, self.observed, self._steps, self._announcer)
         self._protector = Protector(api, self.observed)
         self._reporter = Reporter(api, self.observed, Steps(label), self._announcer, load_report_seconds)
@@ -62,13 +66,15 @@ class Reconciler:
 
     @property
     def errors(self) -> int:
-        return self._steps.errors + self._reporter.steps.errors
+        return self._steps.errors + self._console_steps.errors + self._reporter.steps.errors
 
     @property
     def retry_at(self) -> float:
         """When a step that has failed needs a pass, by the monotonic clock."""
         # No other step is taken before that one has succeeded.
-        acting = self._steps.setbacks.retry_at_of(_OBSERVING) or self._steps.setbacks.retry_at
+        acting = self._steps.setbacks.retry_at_of(_OBSERVING) or min(
+            self._steps.setbacks.retry_at, self._console_steps.setbacks.retry_at
+        )
         return min(acting, self._reporter.steps.setbacks.retry_at)
 
     async def run_once(self, reading: Reading | FailedReading | None) -> None:
@@ -86,6 +92,7 @@ class Reconciler:
             await self._act(self.resource, reading, has_changed=has_changed)
             await self._look_for_trouble(reading, has_changed=has_changed)
             self._steps.setbacks.forget(due_by=began)
+            self._console_steps.setbacks.forget(due_by=began)
         if self.observed.objects[names.DELAYED_QUEUE]:  # Else it has yet to be read.
             await self._reporter.report(self._findings(reading))
         await self._announcer.flush()
@@ -137,6 +144,7 @@ class Reconciler:
         self._work_out_names()
         self._generation = stored["metadata"]["generation"]
         self._steps.setbacks.forget()  # What went wrong with the last spec says nothing of this one.
+        self._console_steps.setbacks.forget()
 
     async def _act(
         self, resource: DelayedQueue, reading: Reading | FailedReading | None, *, has_changed: bool
@@ -175,10 +183,17 @@ class Reconciler:
         return health.last_warning(events)
 
     def _findings(self, reading: Reading | FailedReading | None) -> Findings:
-        problems = [each.problem for each in self._mistakes + self._waits] + self._steps.setbacks.problems
+        problems = [each.problem for each in self._mistakes + self._waits if not each.is_the_consoles]
+        problems += self._steps.setbacks.problems
         if self.resource is None:
             return Findings(None, problems, reading)
         # After a pass that could not scale, the scaler may still know a pool that the spec has lost.
         pools = {name: each for name, each in self._scaler.pools.items() if name in self.observed.wanted}
         rollouts = {name: each for name, each in self._scaler.rollouts.items() if name in pools}
-        return Findings(self.resource.spec, problems, reading, pools, rollouts)
+        return Findings(self.resource.spec, problems, reading, pools, rollouts, self._console_problems())
+
+    def _console_problems(self) -> list[Problem]:
+        if not self._chart.own_image:
+            return [console_report.NO_IMAGE]
+        found = [each.problem for each in self._mistakes if each.is_the_consoles]
+        return found + self._console_steps.setbacks.problems

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import deployments, redis
+from rq_delayed_operator.manifests import console, deployments, redis
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
@@ -41,4 +41,5 @@ def children(
             for pool in resource.spec.workers
             for child in deployments.workers(resource, pool, platform, live_deployments)
         ),
+        *console.console(resource, platform),
     ]

@@ -43,6 +43,16 @@ def service(resource: DelayedQueue, name: str, selector: dict[str, str], port_na
     return child(resource, names.SERVICE, name, selector, spec)
 
 
+def probe(path: str, *, period: int) -> Object:
+    # Patient, because jobs may be using all of the pod's CPU.
+    return {
+        "httpGet": {"path": path, "port": "http"},
+        "periodSeconds": period,
+        "timeoutSeconds": 5,
+        "failureThreshold": 6,
+    }
+
+
 def pod_template(
     resource: DelayedQueue,
     selector: dict[str, str],

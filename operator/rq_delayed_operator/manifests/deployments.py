@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests import completion, queues, schedules, sigterm, versions
-from rq_delayed_operator.manifests.common import child, literal, pod_template, service
+from rq_delayed_operator.manifests.common import child, literal, pod_template, probe, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
 from rq_delayed_operator.names import Object
@@ -122,18 +122,8 @@ def _container(resource: DelayedQueue, command: str, args: Sequence[str], *, rea
         "command": [*map(literal, resource.spec.command), "rq-delayed"],
         "args": [command, *map(literal, args)],
         "ports": [{"name": "http", "containerPort": names.HTTP_PORT}],
-        "readinessProbe": _probe(ready_path, period=2),
-        "livenessProbe": _probe("/healthz", period=10),
-    }
-
-
-def _probe(path: str, *, period: int) -> Object:
-    # Patient, because jobs may be using all of the pod's CPU.
-    return {
-        "httpGet": {"path": path, "port": "http"},
-        "periodSeconds": period,
-        "timeoutSeconds": 5,
-        "failureThreshold": 6,
+        "readinessProbe": probe(ready_path, period=2),
+        "livenessProbe": probe("/healthz", period=10),
     }
 
 

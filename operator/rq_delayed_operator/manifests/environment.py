@@ -1,4 +1,4 @@
-"""The settings that workers and timers share, as environment variables and volumes."""
+"""The settings that workers, timers and the console share, as environment variables and volumes."""
 
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote

@@ -9,7 +9,7 @@ from rq_delayed_protocol.rules import RULES_GENERATION_VARIABLE, RULES_VARIABLE
 
 
 class Variable(StrEnum):
-    """The environment through which the operator configures workers and timers."""
+    """The environment through which the operator configures workers, timers and the console."""
 
     @staticmethod
     def _generate_next_value_(name: str, *_: object) -> str:
@@ -42,11 +42,18 @@ class Variable(StrEnum):
     SCHEDULES_GENERATION = auto()
     QUEUES_JSON = RULES_VARIABLE
     QUEUES_GENERATION = RULES_GENERATION_VARIABLE
+    CONSOLE_HOST = auto()
+    CONSOLE_TOKEN = auto()
+    READ_ONLY = auto()
+    HIDE_ARGUMENTS = auto()
+    PUBLIC_URL = auto()
 
 
 # Resources could set these in `env` before pools had fields for them, and must stay valid.
 _ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.FAILURE_TTL)
-_RESERVED = [variable.value for variable in Variable if variable not in _ALLOWED]
+# Only the console is given these, and `env` may set them for commands in the other pods.
+_ALSO_ALLOWED = (Variable.READ_ONLY, Variable.HIDE_ARGUMENTS, Variable.PUBLIC_URL)
+_RESERVED = [variable.value for variable in Variable if variable not in _ALLOWED + _ALSO_ALLOWED]
 
 
 class EnvVar(Model):

@@ -13,6 +13,7 @@ from rq_delayed_operator.spec.base import (
     Resources,
     rules,
 )
+from rq_delayed_operator.spec.console import Console
 from rq_delayed_operator.spec.environment import EnvVar
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.queues import Queue
@@ -60,9 +61,9 @@ class Spec(Model):
     image_pull_secrets: list[PullSecret] = Field(default=[], max_length=16, json_schema_extra=BY_NAME)
     """Secrets for pulling the images."""
     env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
-    """Environment variables for workers and timers."""
+    """Environment variables for workers, timers and the console."""
     env_from: list[OpenObject] = Field(default=[], max_length=32)
-    """ConfigMaps and Secrets that become the environment of workers and timers, as in a pod."""
+    """ConfigMaps and Secrets that become the environment of workers, timers and the console, as in a pod."""
     serializer: str = Field(default="pickle", max_length=256, pattern=r"^(pickle|json|[^\s.]+(\.[^\s.]+)+)$")
     """How jobs are serialized: pickle, json or a dotted path. Producers must use the same."""
     pod_template: PodTemplate = Field(default={})
@@ -77,6 +78,12 @@ class Spec(Model):
     """Pauses and limits for queues, over all pods. An edit restarts no worker."""
     schedules: list[Schedule] = Field(default=[], max_length=100, json_schema_extra=BY_NAME)
     """Recurring jobs."""
+    console: Console | None = None
+    """A web page for queues, errors and workers, behind a token. There is none if this is omitted."""
+
+    @property
+    def console_to_run(self) -> Console | None:
+        return self.console if self.console and self.console.enabled else None
 
     @property
     def served_queues(self) -> list[str]:
