@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, flow, growth, history, processes
+from speed import comparison, faults, flow, growth, history, processes, triage
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -25,6 +25,7 @@ TABLES = {
         flow.resuming,
         flow.keyed,
         flow.backlogs,
+        triage.million_failed,
         faults.recovery,
         faults.schedule,
         growth.burst,

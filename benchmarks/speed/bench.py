@@ -57,6 +57,9 @@ class Bench:
     def reset(self):
         if not self.keep_data:
             self.redis.flushall()
+        self.forget_stamps()
+
+    def forget_stamps(self):
         self._stamps.write_bytes(b"")
 
     def done(self):

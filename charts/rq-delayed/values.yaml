@@ -39,7 +39,9 @@ monitoring:
   podMonitor: false
   # The rules of files/alerts.yaml.
   alerts: false
-  # For both, if your Prometheus selects them by label.
+  # files/dashboard.json, in a ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, if your Prometheus or Grafana selects them by label.
   labels: {}
 
 resources:

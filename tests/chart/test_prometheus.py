@@ -1,7 +1,10 @@
-"""The chart's alerts and PodMonitors, in a real Prometheus."""
+"""The chart's alerts, PodMonitors and dashboard, in a real Prometheus."""
 
 import json
+import re
+from functools import partial
 from pathlib import Path
+from string import Template
 from urllib.parse import quote
 
 import pytest
@@ -29,7 +32,20 @@ def test_each_alert_fires_for_its_trouble_and_is_quiet_otherwise():
         assert f'alertname="{alert}"' in CASES.read_text()
 
 
-def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says(rig, queue):
+def dashboard_queries():
+    """As Grafana would send them, with each variable's own query as a selector."""
+    [config] = of_kind("ConfigMap", "--set", "monitoring.dashboard=true")
+    assert config["metadata"]["labels"]["grafana_dashboard"] == "1"
+    dashboard = json.loads(config["data"]["rq-delayed.json"])
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        queries.append(f'label_replace({series}, "has", "it", "{label}", ".+") unless {series}')
+    values = {"namespace": "prod", "delayedqueue": "shop", "queue": ".*", "__rate_interval": "5m"}
+    return [Template(each).substitute(values) for each in queries]
+
+
+def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dashboard(rig, queue):
     _, monitor = (each["spec"] for each in of_kind("PodMonitor", "--set", "monitoring.podMonitor=true"))
     [endpoint] = monitor["podMetricsEndpoints"]
     [pod] = [
@@ -51,12 +67,15 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says(rig, queue):
     ]
 
     queue.enqueue(jobs.note, "once")
-    rig.burst()
+    rig.redis.config_set("maxmemory", "1gb")
+    rig.worker()
     timer = rig.timer("default", http=True)
     scrape = {
         "job_name": "timers",
         "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{timer.port}"], "labels": discovered}],
+        "static_configs": [
+            {"targets": [f"127.0.0.1:{timer.port}"], "labels": discovered | {"namespace": "prod"}}
+        ],
         "relabel_configs": relabelings,
     }
     config = rig.folder / "prometheus.yml"
@@ -71,9 +90,14 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says(rig, queue):
         return prometheus.get(f"/api/v1/query?query={quote(expression)}")[1]["data"]["result"]
 
     [finished] = wait_for(
-        lambda: query('rq_delayed_jobs_finished_total{delayedqueue="shop"}'), 60, interval=0.2
+        lambda: query('rq_delayed_jobs_finished_total{delayedqueue="shop"} > 0'), 60, interval=0.2
     )
     assert (finished["metric"]["queue"], finished["value"][1]) == ("default", "1")
-    [quantile] = query("histogram_quantile(0.99, rq_delayed_job_duration_seconds_bucket)")
-    assert float(quantile["value"][1]) > 0
+    wait_for(lambda: query("histogram_quantile(0.99, rq_delayed_job_duration_seconds_bucket) > 0"))
     assert [name for name in metrics_in_alerts() if "_operator_" not in name and not query(name)] == []
+
+    rig.wait_status("finished", queue.enqueue(jobs.note, "twice"))
+    queue.pause()
+    queue.enqueue(jobs.note, "held")
+    for expression in dashboard_queries():  # NaN is no data, and is not >= 0.
+        wait_for(partial(query, f"({expression}) >= 0"), interval=0.2, message=f"no data for {expression}")

@@ -93,7 +93,9 @@ def test_jobs_are_found_run_moved_canceled_and_stopped(rig, queue, journal, visi
         assert early.id not in visitor.page.content()
     visitor.sees("It is not due yet").audit().press("Move", when="2031-01-01 09:00").sees("has no time zone")
     visitor.press("Move", when="2031-01-01 09:00+01:00").sees("1 Jan 2031, 17:00:00 GMT+9")
-    assert queue.scheduled_job_registry.get_scheduled_time(moved).replace(microsecond=0) == datetime(2031, 1, 1, 8, tzinfo=UTC)
+    assert queue.scheduled_job_registry.get_scheduled_time(moved).replace(microsecond=0) == datetime(
+        2031, 1, 1, 8, tzinfo=UTC
+    )
 
     visitor.follow("Jobs").follow("Scheduled 3").audit().page.get_by_label(f"Select {early.id}").check()
     visitor.press("Run now").sees("Started early 1 job")

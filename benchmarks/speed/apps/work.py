@@ -1,6 +1,7 @@
 """What the jobs do. Each ends by appending its time to a file, which costs every system the same."""
 
 import asyncio
+import builtins
 import os
 import struct
 import sys
@@ -29,9 +30,9 @@ def leak(due=0.0):
     noop(due)
 
 
-def fail(due=0.0):
+def fail(due=0.0, kind="ValueError"):
     noop(due)
-    raise ValueError("as planned")
+    raise getattr(builtins, kind)("as planned")
 
 
 async def noop_async(due=0.0):

@@ -45,3 +45,14 @@ metadata:
   labels: {{ toJson $labels }}
 spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "rq-delayed.name" . }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson (merge (deepCopy $labels) (dict "grafana_dashboard" "1")) }}
+data:
+  rq-delayed.json: {{ .Files.Get "files/dashboard.json" | toJson }}
+{{- end }}
