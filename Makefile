@@ -142,7 +142,7 @@ console-picture: $(VENV)
 
 .PHONY: bench simulate-scaling bench-scaling bench-operator
 bench: $(VENV) releases
-	hack/tools redis-server
+	hack/tools redis-server node npm
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	PYTHONPATH=benchmarks:tests $(BIN)/python -m speed $(ARGS)
 

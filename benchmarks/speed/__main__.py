@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, flow, growth, history, processes, triage
+from speed import comparison, faults, flow, growth, history, processes, producing, triage
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -17,7 +17,7 @@ TABLES = {
         comparison.lateness_steps,
         comparison.features,
         comparison.real_jobs,
-        comparison.producing,
+        producing.producers,
         processes.isolation,
         processes.leaks,
         history.releases,

@@ -74,7 +74,7 @@ class Bench:
         )
 
     def enqueue(self, system, kind, count, *timing):
-        command = [system.python, "-m", f"speed.apps.{system.producer}", kind, count, *timing]
+        command = [*system.to_produce(), kind, count, *timing]
         subprocess.run(
             list(map(str, command)), env=os.environ | self._env(system, self.server.url), check=True
         )
@@ -86,7 +86,7 @@ class Bench:
             "STAMPS": str(self._stamps),
             "CONCURRENCY": str(concurrency),
         }
-        process = Process([system.python, *arguments], self.folder / "worker.log", env)
+        process = Process(system.to_work(arguments), self.folder / "worker.log", env)
         try:
             yield process
         except AssertionError as error:

@@ -1,17 +1,13 @@
 """rq-delayed beside its peers."""
 
 import statistics
-import time
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from matplotlib.figure import Figure as Picture
 from rq import Queue
 from rq.job import Job
 
-from rq_delayed import DelayedQueue
-from speed.apps import work
 from speed.bench import in_turns
 from speed.systems import HERE, OURS, PEERS, SIMPLE
 
@@ -95,40 +91,6 @@ def _beside_simple_worker(bench, cases, *, concurrency, jobs):
     for name in cases:
         ours, theirs = figures[name, OURS.name], figures[name, SIMPLE.name]
         yield [name, ours, theirs, f"{ours.median / theirs.median:.1f}x"]
-
-
-def producing(bench):
-    due = datetime.now(UTC) + timedelta(days=1)
-
-    def rate(count, schedule):
-        bench.reset()
-        started = time.perf_counter()
-        schedule(range(count))
-        return count / (time.perf_counter() - started)
-
-    stock, ours = Queue(connection=bench.redis), DelayedQueue(connection=bench.redis)
-
-    def one_by_one(numbers):
-        for number in numbers:
-            stock.enqueue_at(due, work.noop, number)
-
-    def in_bulk(numbers):
-        ours.enqueue_many_at((due, ours.prepare_data(work.noop, [number])) for number in numbers)
-
-    def build_only(numbers):
-        return [Job.create(work.noop, [number], connection=bench.redis).to_dict() for number in numbers]
-
-    figures = in_turns(
-        {
-            "A loop of stock `enqueue_at`": partial(rate, 6000, one_by_one),
-            "`enqueue_many_at`": partial(rate, 25_000, in_bulk),
-            "RQ building the jobs, with nothing stored": partial(rate, 25_000, build_only),
-        }
-    )
-    loop = next(iter(figures.values()))
-    yield ["One producer", "Jobs/s", "Ratio"]
-    for name, figure in figures.items():
-        yield [name, figure, f"{figure.median / loop.median:.1f}x"]
 
 
 def _draw(columns):

@@ -37,6 +37,12 @@ class System:
             return python_of(self.release)
         return _environment(self.requirements) if self.requirements else sys.executable
 
+    def to_work(self, arguments):
+        return [self.python, *arguments]
+
+    def to_produce(self):
+        return [self.python, "-m", f"speed.apps.{self.producer}"]
+
     @property
     def import_path(self):
         today = (
@@ -45,6 +51,21 @@ class System:
             else [self.checkout / "worker", self.checkout / "protocol"]
         )
         return os.pathsep.join(map(str, [HERE.parent, *today]))
+
+
+class NodeSystem(System):
+    def to_work(self, arguments):
+        return [*self.to_produce(), *arguments]
+
+    def to_produce(self):
+        return ["env", f"NODE_PATH={_node_modules(self.requirements)}", "node", HERE / "apps" / self.producer]
+
+
+@cache
+def _node_modules(name):
+    packages = (HERE / "requirements" / f"{name}.txt").read_text().split()
+    subprocess.run(["npm", "install", "--silent", "--prefix", ENVIRONMENTS / name, *packages], check=True)
+    return ENVIRONMENTS / name / "node_modules"
 
 
 @cache
@@ -72,7 +93,9 @@ SIMPLE = System(
     "RQ SimpleWorker", "rq", "with_rq", f"{STOCK} --worker-class rq.SimpleWorker", 300, head_start=3
 )
 DRAMATIQ = "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads"
+BULLMQ = NodeSystem("BullMQ", "bullmq", "with_bullmq.cjs", "worker", 8000, head_start=3)
 PEERS = (
+    BULLMQ,
     FORKING,
     SIMPLE,
     System(

@@ -6,6 +6,7 @@ package_of() { # PROGRAM. Prints nothing for one that doesn't come from conda-fo
   actionlint) echo actionlint=1.7.12 ;;
   helm) echo kubernetes-helm=4.2.0 ;;
   kubectl) echo kubernetes-client=1.34.3 ;;
+  node | npm) echo nodejs=24 ;;
   postgres) echo postgresql=18.6 ;;
   python3) echo python=3.12 ;;
   python3.*) echo "python=${1#python}" ;;

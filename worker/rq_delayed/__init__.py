@@ -1,9 +1,10 @@
 """Delayed, recurring and ordinary RQ jobs."""
 
-from rq_delayed.errors import Interrupted, JobCrashedError, JobInterruptedError, TooLateError
+from rq_delayed.errors import Interrupted, JobCrashedError, JobFailedError, JobInterruptedError, TooLateError
 
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
+    from rq_delayed.async_client import AsyncDelayedQueue
     from rq_delayed.checkpoints import checkpoint, draining, last_checkpoint
     from rq_delayed.client import DelayedQueue
     from rq_delayed.retries import backoff
@@ -11,9 +12,11 @@ if TYPE_CHECKING:
     from rq_delayed.state import lifespan_state
 
 __all__ = [
+    "AsyncDelayedQueue",
     "DelayedQueue",
     "Interrupted",
     "JobCrashedError",
+    "JobFailedError",
     "JobInterruptedError",
     "Snooze",
     "TooLateError",
@@ -25,6 +28,7 @@ __all__ = [
 ]
 # Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
 _IMPORTED_ON_USE = {
+    "AsyncDelayedQueue": "async_client",
     "DelayedQueue": "client",
     "Snooze": "snoozing",
     "backoff": "retries",

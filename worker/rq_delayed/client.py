@@ -1,5 +1,6 @@
 """The Python API for producers."""
 
+import time
 from collections.abc import Iterable
 from copy import copy
 from datetime import datetime, timedelta
@@ -15,8 +16,9 @@ from rq_delayed.durations import as_duration
 from rq_delayed.limits import UNCHANGED, as_limits
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.labels import as_label
+from rq_delayed.rq_adapter.results import look_at, pauses
 from rq_delayed.store import flows
-from rq_delayed.store.scheduling import reschedule
+from rq_delayed.store.scheduling import cancel, reschedule
 
 Label = str | int | UUID
 _MILLISECOND = timedelta(milliseconds=1)
@@ -28,6 +30,16 @@ def _due(when: datetime | timedelta, now: datetime) -> datetime:
     if not isinstance(when, datetime):
         raise TypeError(f"a due time is a datetime or a timedelta, not {type(when).__name__}")
     return when
+
+
+def id_of(job: Job | str) -> str:
+    if not isinstance(job, Job | str):
+        raise TypeError(f"a job or its id is wanted, not {type(job).__name__}")
+    return job if isinstance(job, str) else job.id
+
+
+def as_timeout(timeout: timedelta | float | None) -> float | None:
+    return None if timeout is None else as_duration("timeout", timeout).total_seconds()
 
 
 class DelayedQueue(KeyedQueue):
@@ -53,8 +65,27 @@ class DelayedQueue(KeyedQueue):
         Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
         """
         due = _due(when, rq.utils.now())
-        reschedule(self.connection, job if isinstance(job, str) else job.id, due)
+        reschedule(self.connection, id_of(job), due)
         return due
+
+    def cancel(self, job: Job | str) -> None:
+        """Cancels a job that has not started, in one step: it is either canceled or runs.
+
+        Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
+        """
+        cancel(self.connection, id_of(job))
+
+    def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
+        """Waits for a job to end, through its retries, and returns its value.
+
+        Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone.
+        """
+        between = pauses(id_of(job), as_timeout(timeout))
+        while (ending := look_at(self.connection, self.serializer, [id_of(job)])[0]) is None:
+            time.sleep(next(between))
+        if isinstance(ending, Exception):
+            raise ending
+        return ending.value
 
     def with_key(self, key: Label) -> Self:
         """This queue, with that key on every job that it makes. The keys of one queue take turns."""

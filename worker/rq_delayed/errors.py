@@ -6,7 +6,19 @@ class SetupError(Exception):
 
 
 class TooLateError(Exception):
-    """A job can't be rescheduled, because it has started or ended."""
+    """A job can't be rescheduled or canceled, because it has started or ended."""
+
+
+class JobFailedError(Exception):
+    """A job whose result was awaited has none: its `status` is failed, stopped or canceled."""
+
+    def __init__(self, job_id: str, status: str, traceback: str | None) -> None:
+        super().__init__(job_id, status, traceback)
+        self.job_id, self.status, self.traceback = job_id, status, traceback
+
+    def __str__(self) -> str:
+        ended = "has failed" if self.status == "failed" else f"was {self.status}"
+        return f"job {self.job_id!r} {ended}" + (f":\n{self.traceback}" if self.traceback else "")
 
 
 class JobCrashedError(Exception):

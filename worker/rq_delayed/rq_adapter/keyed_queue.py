@@ -8,15 +8,19 @@ from typing import Any
 
 import rq.utils
 from redis.client import Pipeline
+from rq import Queue
 from rq.job import Job, JobStatus
 
 from rq_delayed.rq_adapter.labels import add_label
-from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.rq_adapter.overrides import overridden
+from rq_delayed.rq_adapter.queue import PreciseQueue, gather
 from rq_delayed.store import keys
 from rq_delayed.store.scripts import run_script, text
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
 _NOT_WITH_DEBOUNCE = ("depends_on", "job_id", "pipeline", "unique")
+_NEED_REDIS = ("at_front", "depends_on", "rate_limit", "unique")
+_ENQUEUES = ("enqueue_job", "_enqueue_job", "_enqueue_async_job", "_persist_job", "push_job_id")
 
 
 class KeyedQueue(PreciseQueue):
@@ -27,6 +31,25 @@ class KeyedQueue(PreciseQueue):
         if self._job_key:
             add_label(job, keys.KEY_FIELD, self._job_key)
         return job
+
+    def _enqueue_into_batch(self, f: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job:
+        """`enqueue`, for a job that needs no look at Redis first: see `_can_gather`."""
+
+        def enqueue_job(job: Job, **_: object) -> Job:
+            job.enqueued_at = rq.utils.now()
+            return job if gather(job, None) else self.enqueue_job(job)
+
+        maker: Any = object.__new__(type(self))  # as `copy`, in a tenth of the time
+        maker.__dict__.update(vars(self), enqueue_job=enqueue_job)
+        job: Job = maker.enqueue(f, *args, **kwargs)
+        return job
+
+    def _can_gather(self, options: Mapping[str, Any]) -> bool:
+        """Whether storing the job's hash and listing its id is all that RQ would do."""
+        is_custom = overridden(self.job_class, ("save", "set_status", "cleanup")) or overridden(
+            Queue, _ENQUEUES
+        )
+        return self.is_async and not is_custom and not any(map(options.get, _NEED_REDIS))
 
     def _enqueue_job(self, job: Job, pipeline: Pipeline | None = None, *args: Any, **kwargs: Any) -> Job:
         if not (self._job_key and self.is_async):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from datetime import datetime
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from redis.client import Pipeline
@@ -17,12 +16,12 @@ from rq.serializers import resolve_serializer
 
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store import keys
+from rq_delayed.store.entries import Entry, entry_of, gathering, store_entries, store_if_new
+from rq_delayed.store.large_values import INLINE_BYTES
 from rq_delayed.store.scheduling import score_of
-from rq_delayed.store.scripts import run_script
 
 # A job due sooner than this could fall between two of the timer's looks.
 WAKE_WITHIN_SECONDS = 1
-JOBS_PER_SCRIPT = 250
 
 
 class PreciseQueue(Queue):
@@ -61,9 +60,10 @@ class PreciseQueue(Queue):
         if unique:
             if not job._id:
                 raise ValueError("unique=True requires an explicit job_id")
-            args = {"queue": self.name, "unique": True, "jobs": [_entry(job, score)]}
-            if not run_script(self.connection, "schedule", args):
+            if not store_if_new(self.connection, self.name, entry_of(job, score)):
                 raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
+            return
+        if pipeline is None and gather(job, score):
             return
 
         # Plain commands: in fence.py a retry comes this way, and a script can't call another.
@@ -87,10 +87,10 @@ class PreciseQueue(Queue):
         if self.serializer is resolve_serializer(None):
             maker.serializer = None  # type: ignore[assignment]  # spares each job RQ's slow check of it
         jobs: dict[str, Job] = {}
-        entries: list[tuple[object, ...]] = []
+        entries: list[Entry] = []
 
         def collect(job: Job, due: datetime) -> None:
-            entries.append(_entry(job, score_of(due)))
+            entries.append(entry_of(job, score_of(due)))
 
         for due, data in orders:
             if data.depends_on:
@@ -103,12 +103,14 @@ class PreciseQueue(Queue):
                 raise ValueError(f"the job id {job.id!r} is given twice")
             self._inside_patches(job, due, partial(collect, job, due))
 
-        for first in range(0, len(entries), JOBS_PER_SCRIPT):
-            args = {"queue": self.name, "jobs": entries[first : first + JOBS_PER_SCRIPT]}
-            run_script(self.connection if pipeline is None else pipeline, "schedule", args)
+        store_entries(self.connection if pipeline is None else pipeline, self.name, entries)
         return list(jobs.values())
 
 
-def _entry(job: Job, score: float) -> tuple[object, ...]:
-    """Flat and a tuple, which Python's garbage collector soon stops looking at."""
-    return job.id, repr(score), *chain.from_iterable(job.to_dict().items())
+def gather(job: Job, score: float | None) -> bool:
+    """Leaves the job to the batch that is being gathered, if there is one and the job is small."""
+    entries = gathering.get()
+    if entries is None or len(job.data) > INLINE_BYTES:
+        return False
+    entries.append(entry_of(job, score))
+    return True

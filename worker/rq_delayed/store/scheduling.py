@@ -1,11 +1,13 @@
 """Due times in RQ's scheduled set."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from redis import Redis
 from rq.exceptions import NoSuchJobError
 
 from rq_delayed.errors import TooLateError
+from rq_delayed.store import keys
 from rq_delayed.store.scripts import run_script, text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -36,3 +38,14 @@ def reschedule(redis: Redis, job_id: str, due: datetime) -> None:
         raise NoSuchJobError(f"there is no job {job_id!r}")
     if not moved:
         raise TooLateError(f"job {job_id!r} can't be rescheduled: its status is {text(status)}")
+
+
+def cancel(redis: Redis, job_id: str) -> None:
+    """One that is canceled already stays so."""
+    client: Any = redis
+    if queue := client.hget(keys.job(job_id), "origin"):
+        run_script(redis, "remove", {"state": "scheduled", "queue": queue, "ids": [job_id]})
+    if not (status := client.hget(keys.job(job_id), "status")):
+        raise NoSuchJobError(f"there is no job {job_id!r}")
+    if status != b"canceled":
+        raise TooLateError(f"job {job_id!r} can't be canceled: it has started or ended")

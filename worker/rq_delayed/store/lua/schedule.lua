@@ -1,23 +1,37 @@
 #!lua
--- Stores jobs and schedules them. A batch in JSON costs a client far less than a command for each job.
--- args: queue, unique, jobs: {id, score, field, value, field, value...}...
+-- Stores jobs, and schedules or queues them. A batch in JSON costs a client far less than a command for each job.
+-- args: queue, unique, is_keyed (a job that it queues has a key), jobs: {id, score, ttl, field, value...}...
+-- A job whose score is empty is queued, and only such a job has a ttl.
 -- Returns 1, or with `unique` 0 if a job with one of the ids exists, and then it stores none.
+--#use job_key
 
-local scheduled = rq .. 'scheduled:' .. args.queue
-if not holds(scheduled, 'zset') then return refusal(scheduled) end
-for _, job in ipairs(args.unique and args.jobs or {}) do
-  if call('EXISTS', rq .. 'job:' .. job[1]) == 1 then return 0 end
+local scheduled, list = rq .. 'scheduled:' .. args.queue, rq .. 'queue:' .. args.queue
+local keys, is_due_soon = {}, false
+for i, job in ipairs(args.jobs) do
+  local place, kind = job[2] == '' and list or scheduled, job[2] == '' and 'list' or 'zset'
+  if not holds(place, kind) then return refusal(place) end
+  keys[i] = rq .. 'job:' .. job[1]
 end
-for _, job in ipairs(args.jobs) do
-  if not holds(rq .. 'job:' .. job[1], 'hash') then return refusal(rq .. 'job:' .. job[1]) end
+-- Most ids are new, which one command shows.
+local has_old = call('EXISTS', unpack(keys)) > 0
+if has_old and args.unique then return 0 end
+for _, key in ipairs(has_old and keys or {}) do
+  if not holds(key, 'hash') then return refusal(key) end
 end
-for _, job in ipairs(args.jobs) do
-  local id, score = unpack(job, 1, 2)
-  call('HSET', rq .. 'job:' .. id, unpack(job, 3))
-  call('PERSIST', rq .. 'job:' .. id) -- an earlier job with this id may have left an expiry
-  later('ZADD', scheduled, score, id)
+
+for i, job in ipairs(args.jobs) do
+  local id, score, ttl = unpack(job, 1, 3)
+  call('HSET', keys[i], unpack(job, 4))
+  if ttl ~= '' then
+    try('EXPIRE', keys[i], ttl)
+  elseif has_old then
+    call('PERSIST', keys[i]) -- an earlier job with this id may have left an expiry
+  end
+  if score == '' then later('RPUSH', list, id) else later('ZADD', scheduled, score, id) end
+  is_due_soon = is_due_soon or (score ~= '' and tonumber(score) < now + 1)
 end
 flush()
-try('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
-wake(dq .. 'timer-bell:' .. args.queue)
+try('SADD', rq .. 'queues', list)
+if args.is_keyed then mark_keyed(args.queue) end
+if is_due_soon then wake(dq .. 'timer-bell:' .. args.queue) end
 return 1

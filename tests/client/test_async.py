@@ -1,0 +1,177 @@
+"""`AsyncDelayedQueue`, and waiting for a result."""
+
+import asyncio
+import threading
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import redis.asyncio
+from redis import Redis, ResponseError
+from rq import Callback, Repeat, Retry
+from rq.exceptions import DuplicateJobError, NoSuchJobError
+from rq.job import Job
+
+from rq_delayed import AsyncDelayedQueue, JobFailedError, TooLateError
+from support import jobs
+from support.servers import free_port
+
+DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
+HOUR = timedelta(hours=1)
+
+
+@pytest.fixture
+def tasks(rig):
+    return AsyncDelayedQueue(connection=rig.redis)
+
+
+def together(*calls):
+    async def gather():
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return asyncio.run(gather())
+
+
+def stored(rig):
+    """All keys, without what differs by the clock."""
+
+    def value(key):
+        kind = rig.redis.type(key)
+        if kind == b"hash":
+            fields = rig.redis.hgetall(key)
+            times = (b"created_at", b"enqueued_at")
+            return {
+                name: bool(v) if name in times else v.replace(fields.get(times[0], b"?"), b"")
+                for name, v in fields.items()
+            }
+        readers = {b"set": rig.redis.smembers, b"list": lambda key: rig.redis.lrange(key, 0, -1)}
+        return readers.get(kind, lambda key: rig.redis.zrange(key, 0, -1))(key)
+
+    return {key: (value(key), rig.redis.ttl(key) > 0) for key in rig.redis.scan_iter()}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"ttl": 600, "meta": {"a": b"\xff"}, "retry": Retry(2), "on_success": Callback(jobs.on_success)},
+        {"at_front": True},
+        {"unique": True},
+        {"depends_on": "first"},
+        {"value": "x" * 100_000},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_it_stores_what_the_sync_queue_does(rig, queue, tasks, options):
+    def calls(queue):
+        yield queue.enqueue(jobs.identity, job_id="first")
+        yield queue.enqueue(jobs.identity, job_id="now", **options)
+        yield queue.with_key("k").enqueue(jobs.identity, job_id="keyed", **options)
+        yield queue.enqueue_at(DUE, jobs.identity, job_id="later", **options)
+
+    list(calls(queue))
+    expected = stored(rig)
+    rig.redis.flushall()
+    for call in calls(tasks):
+        asyncio.run(call)
+    assert stored(rig) == expected
+
+
+def test_tasks_share_round_trips_keep_their_order_and_a_bad_job_fails_no_other(rig, queue, tasks):
+    together(tasks.enqueue(jobs.note, job_id="taken"))
+    rig.redis.config_resetstat()
+    made = together(*(tasks.enqueue(jobs.identity, number) for number in range(600)))
+    assert queue.job_ids[1:] == [job.id for job in made]
+    assert rig.redis.info("commandstats")["cmdstat_evalsha"]["calls"] == 3
+
+    rig.redis.set("rq:job:wrong", "type")
+    *bad, good = together(
+        tasks.enqueue(jobs.identity, threading.Lock()),
+        tasks.enqueue(jobs.identity, job_id="wrong"),
+        tasks.enqueue(jobs.identity, job_id="taken", unique=True),
+        tasks.enqueue_in(5, jobs.identity),
+        tasks.enqueue_in(HOUR, jobs.identity),
+    )
+    assert list(map(type, bad)) == [TypeError, ResponseError, DuplicateJobError, TypeError]
+    assert (queue.count, queue.scheduled_job_registry.get_job_ids()) == (601, [good.id])
+
+
+def test_the_loop_goes_on_while_redis_hangs_and_a_cancelled_call_strands_no_other(rig, queue, tasks):
+    async def main():
+        rig.redis.client_pause(60_000, all=False)
+        sent = asyncio.create_task(tasks.enqueue(jobs.note, job_id="sent"))
+        while not rig.redis.info("clients")["blocked_clients"]:
+            await asyncio.sleep(0.01)
+        unsent, kept = (
+            asyncio.create_task(tasks.enqueue(jobs.note, job_id=name)) for name in ("unsent", "kept")
+        )
+        await asyncio.sleep(0)
+        sent.cancel()
+        unsent.cancel()
+        rig.redis.client_unpause()
+        await kept
+
+    asyncio.run(main())
+    assert queue.job_ids == ["sent", "kept"]
+
+
+def test_an_outage_reaches_every_caller_and_an_asyncio_client_is_refused():
+    url = f"redis://127.0.0.1:{free_port()}"
+    tasks = AsyncDelayedQueue(connection=Redis.from_url(url))
+    errors = together(tasks.enqueue(jobs.note), tasks.enqueue(jobs.note), tasks.result("a"))
+    assert set(map(type, errors)) == {redis.ConnectionError}
+    with pytest.raises(TypeError, match=r"plain redis\.Redis"):
+        AsyncDelayedQueue(connection=redis.asyncio.Redis.from_url(url))
+
+
+def test_a_job_class_that_saves_in_its_own_way_still_does(rig):
+    class Marked(Job):
+        def save(self, pipeline=None, **options):
+            super().save(pipeline=pipeline, **options)
+            pipeline.sadd("saved", self.id)
+
+    tasks = AsyncDelayedQueue(connection=rig.redis, job_class=Marked)
+    together(tasks.enqueue(jobs.note), tasks.enqueue_in(HOUR, jobs.note))
+    assert rig.redis.scard("saved") == 2
+
+
+def test_a_result_is_awaited_through_retries_and_every_other_end_raises(rig, queue, tasks):
+    queue.enqueue(jobs.identity, "an earlier job's", job_id="reused")
+    rig.burst()
+    made = [
+        queue.enqueue_in(timedelta(seconds=0.2), jobs.identity, ValueError("a value"), job_id="reused"),
+        queue.enqueue(jobs.fail_once, "retried", retry=Retry(1)),
+        queue.enqueue(jobs.identity, "repeated", repeat=Repeat(5, interval=3600)),
+        queue.enqueue(jobs.fail, "for good"),
+        queue.enqueue(jobs.identity, 1, result_ttl=0),
+        queue.enqueue_in(HOUR, jobs.note),
+    ]
+    queue.cancel(made[-1])
+    rig.command("worker", "--with-timer")
+
+    async def wrapped(job):
+        return [await tasks.result(job, timeout=60)]
+
+    [value], retried, repeated, failed, dropped, canceled = together(*map(wrapped, made))
+    assert (str(value), retried, repeated, type(dropped)) == (
+        "a value",
+        ["retried"],
+        ["repeated"],
+        NoSuchJobError,
+    )
+    assert ("ValueError: for good" in str(failed), canceled.status) == (True, "canceled")
+    assert queue.result(made[1].id) == "retried"
+    with pytest.raises(JobFailedError, match="has failed"):
+        queue.result(made[3])
+
+
+def test_a_wait_times_out_and_only_a_job_that_has_not_started_is_canceled(rig, queue, tasks, journal):
+    running = queue.enqueue(jobs.gated, "running")
+    rig.worker()
+    journal.wait("start")
+    waiting = [queue.enqueue(jobs.note), queue.enqueue(jobs.note, depends_on=running)]
+    waiting += together(tasks.debounce("name", HOUR, jobs.note))
+    with pytest.raises(TimeoutError, match="has not ended after 0 s"):
+        queue.result(running, timeout=0)
+    ends = together(tasks.result(running, 0.01), *map(tasks.cancel, [running, "nobody", *waiting, *waiting]))
+    assert list(map(type, ends)) == [TimeoutError, TooLateError, NoSuchJobError, *[type(None)] * 6]
+    assert (queue.count, {job.get_status() for job in waiting}) == (0, {"canceled"})
