@@ -33,3 +33,9 @@ def test_a_change_that_redis_cuts_short_says_why(rig, queue, console):
     rig.server.kill()
     console.request("POST", f"{change}/confirm")
     wait_for(lambda: "ConnectionError" in console.request("GET", change).text)
+
+
+def test_an_empty_filter_is_a_mistake_and_never_everything(console):
+    console.sign_in()
+    reply = console.request("POST", "/changes/matching", {"action": "delete", "state": "failed", "func": " "})
+    assert reply.headers["Location"] == "/"

@@ -8,6 +8,7 @@ import sys
 from datetime import timedelta
 
 import pytest
+from rq import Worker
 
 from rq_delayed.admin.changes import Action, Selection
 from rq_delayed.admin.filters import JobFilter
@@ -92,6 +93,32 @@ def test_a_change_touches_only_what_matched_and_is_still_so(rig, queue, failed):
     assert changed(rig, selection, Action.DELETE) == 2
     assert set(queue.failed_job_registry.get_job_ids()) == {job.id for job in (failed[0], later, *failed[4:])}
     assert changed(rig, selection, Action.DELETE) == 0
+
+
+def test_emptying_spares_a_job_that_was_scheduled_or_that_a_stock_worker_took_meanwhile(rig, queue):
+    taken, moved, _ = (queue.enqueue(jobs.note) for _ in range(3))
+    selection = selected(rig, states=["waiting"])
+    queue.reschedule(moved, HOUR)
+    Worker([queue], connection=rig.redis).register_birth()
+    queue.pop_job_id()
+    assert changed(rig, selection, Action.DELETE) == 1
+    assert (taken.get_status(), moved.get_status(), queue.count) == ("queued", "scheduled", 0)
+
+
+def test_an_index_that_is_stale_at_the_right_size_is_not_trusted(rig, queue, failed, ask):
+    failed[0].delete()
+    unindexed = queue.enqueue("math.log", 0)
+    assert rig.stock("worker", "--burst").exit_code() == 0
+    assert [ask("errors")[name] for name in ("lacks", "stale")] == [1, 1]
+    assert [job["id"] for job in ask("jobs", "--func", "log")["jobs"]] == [unindexed.id]
+
+
+def test_with_no_timer_workers_drop_expired_jobs_from_the_index(rig, queue):
+    for _ in range(2):
+        made = [queue.enqueue(app.charge, order) for order in range(100)]
+        rig.burst()
+        rig.redis.delete(*(job.key for job in made))
+    assert rig.redis.hlen("rq:dq:v1:failures:default") < 160
 
 
 def test_a_requeue_ends_though_its_jobs_fail_again_at_once(rig, queue, ask):

@@ -171,6 +171,10 @@ def test_a_group_is_split_by_the_place_that_raised_and_not_by_a_message_or_a_lin
         "f({'Api-Key': 'hunter2'})",
         "f('redis://u:hunter2@h')",
         "f(token=hunter2)",
+        "f(dsn='postgresql://user:hunter2...)",
+        "f({'credentials': {'user': 'u', 'key': 'hunter2'}})",
+        "Authorization: Bearer hunter2",
+        "password = 'hunter2'",
     ],
 )
 def test_what_looks_like_a_secret_is_masked(text):

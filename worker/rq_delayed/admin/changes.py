@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -24,6 +24,11 @@ class _Action:
     done: str
     states: Sequence[str]  # of the jobs that it takes
     change: Callable[[Session, Batch], int]
+
+    def check(self, states: Iterable[str]) -> None:
+        for state in states:
+            if state not in self.states:
+                raise SetupError(f"a {state} job can't be {self.done}")
 
 
 class Action(_Action, Enum):
@@ -62,9 +67,8 @@ class Selection:
 
         Each step is whole in itself, so the caller may stop after any.
         """
+        action.check(state for state, _ in self.counts)
         for state, queue, stored in self._batches:
-            if state not in action.states:
-                raise SetupError(f"a {state} job can't be {action.done}")
             ids, marks = json.loads(stored)
             yield len(ids), action.change(session, Batch(state, queue, ids, marks or None))
 

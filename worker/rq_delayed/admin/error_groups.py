@@ -9,7 +9,7 @@ from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.admin.masking import mask_text
 from rq_delayed.logs import counted
 from rq_delayed.store import failure_index
-from rq_delayed.store.failure_index import StoredGroup
+from rq_delayed.store.failure_index import QueueIndex, StoredGroup
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,10 @@ class ErrorGroups:
 def read_error_groups(inspector: Inspector, wanted: JobFilter) -> ErrorGroups:
     """The filter picks whole groups: `error` and `since` go by each one's latest job."""
     parts: dict[str, list[tuple[str, StoredGroup]]] = {}
-    lacking: dict[str, int] = {}
+    indexes: dict[str, QueueIndex] = {}
     for queue in failure_index.survey(inspector.session, wanted.queues or inspector.queues):
-        index = failure_index.read_index(inspector.redis, queue)
-        lacking[queue] = index.lacks
-        for group in index.groups:
+        indexes[queue] = failure_index.read_index(inspector.redis, queue)
+        for group in indexes[queue].groups:
             parts.setdefault(group.id, []).append((queue, group))
     groups = [
         group
@@ -65,9 +64,13 @@ def read_error_groups(inspector: Inspector, wanted: JobFilter) -> ErrorGroups:
     ]
     return ErrorGroups(
         sorted(groups, key=lambda group: (-group.count, group.id)),
-        lacks=sum(max(0, lacks) for lacks in lacking.values()),
-        stale=sum(max(0, -lacks) for lacks in lacking.values()),
-        untended=[queue for queue, lacks in lacking.items() if lacks and not inspector.has_scheduler(queue)],
+        lacks=sum(index.lacks for index in indexes.values()),
+        stale=sum(index.stale for index in indexes.values()),
+        untended=[
+            queue
+            for queue, index in indexes.items()
+            if index.lacks + index.stale and not inspector.has_scheduler(queue)
+        ],
     )
 
 

@@ -6,13 +6,15 @@ MASK = "***"
 
 _NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret|session|signing)[_-]?key"
 _NAME += r"|credentials?|authorization|cookie|(?<![a-z])(?:auth|pwd|pass|pin|otp|cvv))(?:[_-]\w{1,30}|\d)?"
-# As a keyword or in a URL's query, and as the key of a dict or of JSON.
-_SECRET_NAME = re.compile(rf"""{_NAME}(?:=(?!=)|['"]: ?)""", re.IGNORECASE)
+# As a keyword, an assignment or a header, in a URL's query, and as the key of a dict or of JSON.
+_SECRET_NAME = re.compile(rf"""{_NAME}(?: ?=(?!=) ?|['"]: ?|: )""", re.IGNORECASE)
 _QUOTED = r"""b?'(?:\\.|[^'\\\n])*'?|b?"(?:\\.|[^"\\\n])*"?"""
 # RQ cuts an argument after 75 characters, wherever that is. One without quotes runs up to the next name.
 _VALUE_IN_CALL = re.compile(rf"""(?s:.{{75}})\.\.\.|{_QUOTED}|(?s:.*?)(?=, \w+=|\)?\Z)""")
-_VALUE_IN_TEXT = re.compile(rf"""{_QUOTED}|[^\s&,;)'"]*""")
-_IN_URL = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,200}(?=@)")
+# Brackets may nest, so one that opens hides the rest of its line.
+_VALUE_IN_TEXT = re.compile(rf"""{_QUOTED}|[\[{{(].*|(?i:(?:bearer|basic|token) )?[^\s&,;)'"]*""")
+# The text may have been cut before the @.
+_IN_URL = re.compile(r"(://[^\s/:@]{0,200}:)(?:[^\s/]{1,200}(?=@)|[^\s/]{1,200}?(?=\.\.\.|…))")
 
 
 def mask_description(description: str, function: str | None, *, hides_arguments: bool) -> str:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.errors import SetupError
 from rq_delayed.store import schedule_board
-from rq_delayed.store.schedule_board import Listing
+from rq_delayed.store.schedule_board import ListedSchedules
 from rq_delayed.timer.schedules.by_hand import RunSkippedError, ScheduleSuspendedError
 from rq_delayed.timer.schedules.schedule import recurrence_of
 
@@ -66,7 +66,7 @@ def fire(
     return answer["job"], answer["queue"]
 
 
-def _row(inspector: Inspector, listing: Listing, entry: dict[str, Any]) -> ScheduleRow:
+def _row(inspector: Inspector, listing: ListedSchedules, entry: dict[str, Any]) -> ScheduleRow:
     state, problem, when = listing.states.get(entry["name"]), entry.get("problem"), None
     next_runs: list[datetime] = []
     if not problem:

@@ -12,6 +12,9 @@ from rq_delayed.store.failure_index import read_index, split_entry
 from rq_delayed.store.rows import ROWS_PER_CALL, StoredRow
 from rq_delayed.store.scripts import raw
 
+# The index may lack failures of other workers. So many are quickly read without it.
+MOST_WALKED_FOR_A_CHANGE = 20_000
+
 
 @dataclass(frozen=True)
 class _Source:
@@ -34,8 +37,9 @@ class Page:
 
 
 class Search:
-    def __init__(self, inspector: Inspector, wanted: JobFilter) -> None:
+    def __init__(self, inspector: Inspector, wanted: JobFilter, *, is_for_a_change: bool = False) -> None:
         self._inspector, self._filter = inspector, wanted
+        self._most_walked = MOST_WALKED_FOR_A_CHANGE if is_for_a_change else 0
         queues = wanted.queues or inspector.queues
         counts = inspector.counts(queues)
         states = ["failed"] if wanted.error or wanted.group else wanted.states
@@ -80,7 +84,7 @@ class Search:
         wanted, inspector = self._filter, self._inspector
         if state == "failed" and (wanted.group or wanted.function or wanted.error):
             index = read_index(inspector.redis, queue)
-            if wanted.group or (index.lacks <= 0 and not index.has_overflowed):
+            if wanted.group or (count > self._most_walked and not (index.lacks or index.has_overflowed)):
                 narrows = wanted.version or wanted.text or wanted.since is not None
                 return [
                     _Source(

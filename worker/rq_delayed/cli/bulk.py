@@ -33,7 +33,7 @@ selection_options = options(
 )
 
 
-class BulkChange:
+class ChangeCommand:
     def __init__(
         self, inspector: Inspector, action: Action, *, dry_run: bool, yes: bool, as_json: bool
     ) -> None:
@@ -61,11 +61,10 @@ class BulkChange:
             raise click.UsageError("Give the ids of jobs, a filter such as --func or --queue, or --all.")
 
     def search(self, wanted: JobFilter) -> None:
-        for state in set(wanted.states) - set(self._action.states):
-            raise click.UsageError(f"A {state} job can't be {self._action.done}.")
+        self._action.check(wanted.states)
         for queue in sorted(set(wanted.queues) - set(self._inspector.queues)):
             click.echo(f"Warning: there is no queue {queue!r}", err=True)
-        search, self._is_by_filter = Search(self._inspector, wanted), True
+        search, self._is_by_filter = Search(self._inspector, wanted, is_for_a_change=True), True
         sum(with_progress("Searching", search.candidates, self.selection.gather(search)))
 
     def carry_out(self, *, each_named: Sequence[str] = ()) -> None:

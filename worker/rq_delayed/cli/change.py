@@ -12,7 +12,7 @@ from rq_delayed.admin.changes import Action
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.search import Search
-from rq_delayed.cli.bulk import BulkChange, bulk_options, selection_options
+from rq_delayed.cli.bulk import ChangeCommand, bulk_options, selection_options
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.cli.triage_options import FilterOptions, with_inspector
@@ -39,7 +39,7 @@ def cancel(
     **how: Any,
 ) -> None:
     """Cancel jobs that have not ended. If one that is named by its id can't be canceled, none is."""
-    change = BulkChange(inspector, Action.CANCEL, **how)
+    change = ChangeCommand(inspector, Action.CANCEL, **how)
     states = [state for state in Action.CANCEL.states if stop or state != "running"]
     change.select(setup, job_ids, filters, everything, states)
     if not stop and any(state == "running" for state, _ in change.selection.counts):
@@ -62,7 +62,7 @@ def requeue(
     **how: Any,
 ) -> None:
     """Put failed jobs back on their queues."""
-    change = BulkChange(inspector, Action.REQUEUE, **how)
+    change = ChangeCommand(inspector, Action.REQUEUE, **how)
     change.select(setup, job_ids, filters, everything, ["failed"])
     change.carry_out()
     if filters.version and not change.selection.size and not change.as_json:
@@ -93,7 +93,7 @@ def delete(
     **how: Any,
 ) -> None:
     """Delete jobs for good, with their results. Filters take failed jobs, unless --state is given."""
-    change = BulkChange(inspector, Action.DELETE, **how)
+    change = ChangeCommand(inspector, Action.DELETE, **how)
     change.select(setup, job_ids, filters, everything, ["failed"])
     change.carry_out()
 
@@ -104,7 +104,7 @@ def delete(
 @with_inspector
 def empty(*, setup: Setup, inspector: Inspector, queues: Sequence[str], **how: Any) -> None:
     """Delete the jobs that wait on these queues. Scheduled and running jobs stay."""
-    change = BulkChange(inspector, Action.DELETE, **how)
+    change = ChangeCommand(inspector, Action.DELETE, **how)
     change.search(JobFilter(states=["waiting"], queues=setup.queues(queues)))
     change.carry_out()
 

@@ -25,7 +25,7 @@ class Batch:
 
 
 def requeue(session: Session, batch: Batch) -> int:
-    return int(session.run("requeue", **batch.as_args()))
+    return _in_steps(session, "requeue", batch)
 
 
 def run_now(session: Session, batch: Batch) -> int:
@@ -33,12 +33,12 @@ def run_now(session: Session, batch: Batch) -> int:
 
 
 def delete(session: Session, batch: Batch) -> int:
-    return _remove(session, batch, deletes=True)
+    return _in_steps(session, "remove", batch, deletes=True)
 
 
 def cancel(session: Session, batch: Batch) -> int:
     """A job that runs is interrupted, but only if it was selected as running."""
-    return _remove(session, batch, stops=batch.state == "running")
+    return _in_steps(session, "remove", batch, stops=batch.state == "running")
 
 
 def stop(session: Session, batch: Batch) -> int:
@@ -51,10 +51,10 @@ def stop(session: Session, batch: Batch) -> int:
     )
 
 
-def _remove(session: Session, batch: Batch, **how: bool) -> int:
+def _in_steps(session: Session, script: str, batch: Batch, **how: bool) -> int:
     first = changed = 0
     while first < len(batch.ids):
-        done, more, running = session.run("remove", **batch.as_args(first), **how)
+        done, more, *running = session.run(script, **batch.as_args(first), **how)
         first, changed = first + done, changed + more
         for job_id, worker in running:
             _send_stop(session, text(job_id), worker)

@@ -39,7 +39,8 @@ class StoredGroup:
 @dataclass(frozen=True)
 class QueueIndex:
     groups: list[StoredGroup]
-    lacks: int  # failed jobs that it doesn't hold. Below 0, it holds jobs that are failed no more
+    lacks: int  # at least so many failed jobs are not in it
+    stale: int  # and so many in it are failed no more
 
     @property
     def has_overflowed(self) -> bool:
@@ -48,14 +49,15 @@ class QueueIndex:
 
 
 def read_index(redis: Redis, queue: str) -> QueueIndex:
-    failed, indexed, rows = run_script(redis, "failure_groups", {"queue": queue})
+    failed, indexed, unindexed, rows = run_script(redis, "failure_groups", {"queue": queue})
     groups = []
     for group, record, size, last_job, last, entry in rows:
         first, about = text(record).split(" ", 1)
         function, kind, place, version = json.loads(about)
         times, latest = (float(first), float(last)), (text(last_job), split_entry(entry)[2])
         groups.append(StoredGroup(text(group), function, kind, place, version, *times, size, *latest))
-    return QueueIndex(groups, failed - indexed)
+    lacks = max(failed - indexed, unindexed)
+    return QueueIndex(groups, lacks, stale=indexed - failed + lacks)
 
 
 def split_entry(entry: bytes) -> tuple[str, bytes, str]:

@@ -26,7 +26,7 @@ POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedSchedules:
     group: str
     schedules: list[dict[str, Any]]
     states: dict[str, ScheduleState]
@@ -41,7 +41,7 @@ def publish(redis: Redis, group: str, digest: str, schedules: list[dict[str, Any
     writes.expire(key, LISTED_SECONDS).sadd(GROUPS, raw(group)).expire(GROUPS, LISTED_SECONDS).execute()
 
 
-def read_listings(redis: Redis) -> list[Listing]:
+def read_listings(redis: Redis) -> list[ListedSchedules]:
     client: Any = redis
     listings = []
     for group in sorted(map(text, client.smembers(GROUPS))):
@@ -50,7 +50,7 @@ def read_listings(redis: Redis) -> list[Listing]:
         (digest, schedules), in_force, states = reads.execute()
         if schedules:
             listings.append(
-                Listing(group, json.loads(schedules), read_states(states.items()), digest == in_force)
+                ListedSchedules(group, json.loads(schedules), read_states(states.items()), digest == in_force)
             )
     return listings
 

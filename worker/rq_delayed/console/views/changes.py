@@ -8,7 +8,7 @@ from rq_delayed.admin.search import Search
 from rq_delayed.console import links
 from rq_delayed.console.bulk import BulkChange, Stage
 from rq_delayed.console.context import context, inspect, referring_page
-from rq_delayed.console.filters import Filters
+from rq_delayed.console.filters import PARAMETERS, Filters
 from rq_delayed.errors import SetupError
 
 pages = Blueprint("changes", __name__)
@@ -45,8 +45,10 @@ def of_matching() -> ResponseReturnValue:
     filters = Filters.of_request()
     if "state" not in filters.given:
         raise SetupError("choose a state first")
+    for name in set(PARAMETERS).intersection(request.form) - filters.given.keys():
+        raise SetupError(f"the filter {name} is empty")
     wanted = filters.as_filter([])
-    action, search = _action(set(wanted.states)), Search(inspect(), wanted)
+    action, search = _action(set(wanted.states)), Search(inspect(), wanted, is_for_a_change=True)
     change = context().changes.add(action, subject=str(filters), back=referring_page())
     change.search(search)
     return _show(change)
@@ -75,8 +77,7 @@ def stop(change_id: str) -> ResponseReturnValue:
 def _action(states: set[str]) -> Action:
     if not (action := Action.__members__.get(request.form.get("action", "").upper())):
         raise SetupError("there is no such action")
-    for state in states.difference(action.states):
-        raise SetupError(f"a {state} job can't be {action.done}")
+    action.check(states)
     return action
 
 

@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
 -- Cancels or deletes jobs as RQ does, which would unpickle each, and walk its queue's list for each.
 -- args: queue, state (in which they were selected), ids, marks (optional), deletes, stops (running jobs too).
--- Returns {how many of the ids it has dealt with, how many jobs it changed, {id, worker} for each that runs}.
---#use failures rate_limit selection
+-- Returns {how many of the ids it has dealt with, how many jobs it changed, then {id, worker} for each that runs}.
+--#use failures rate_limit selection servers
 
 local HAS_ENDED = {finished = true, failed = true, stopped = true, canceled = true}
-local WINDOW, MOST_WALKED, HOLE = 1000, 100000, 'dq:v1:removed'
+local WINDOW, HOLE = 1000, 'dq:v1:removed'
 
 local queue = args.queue
 local list, canceled = rq .. 'queue:' .. queue, rq .. 'canceled:' .. queue
@@ -13,12 +13,12 @@ if not holds(list, 'list') then return refusal(list) end
 if not (args.deletes or holds(canceled, 'zset')) then return refusal(canceled) end
 
 -- Ids come in the list's order, so one search finds many. Their places are marked, and removed in one walk.
-local places, holes, walked = {}, 0, 0
+local places, holes = {}, 0
 
 local function remove_from_list(id)
   if not places[id] then
-    local first = call('LPOS', list, id)
-    walked = walked + (first or call('LLEN', list)) + WINDOW
+    local first = place_on_list(list, id)
+    walked = walked + WINDOW
     if not first then return false end
     for i, each in ipairs(call('LRANGE', list, first, first + WINDOW)) do places[each] = places[each] or first + i - 1 end
   end
@@ -39,6 +39,12 @@ local function delete(id)
   call('UNLINK', job, job .. ':dependents', rq .. 'job::' .. id .. ':dependencies', rq .. 'results:' .. id)
 end
 
+local function has_stock_workers()
+  for _, lease in ipairs(leases_serving(queue)) do
+    if not lease.id then return true end
+  end
+end
+
 local running, limited = {}, {}
 
 local function remove_ended(id)
@@ -51,12 +57,15 @@ local function remove_unended(id)
   local job = rq .. 'job:' .. id
   local status, origin, limit, worker = unpack(try('HMGET', job, 'status', 'origin', 'rate_limit_key', 'worker_name') or {})
   if (status == 'started' and not args.stops) or (origin and origin ~= queue) then return false end
+  if args.state == 'waiting' and try('ZSCORE', rq .. 'scheduled:' .. queue, id) then return false end
   local was_listed = leave_registry('scheduled', id) or leave_registry('deferred', id) or leave_registry('ready', id)
   if status == 'queued' or args.state == 'waiting' then
     was_listed = remove_from_lane(queue, id) or try('LREM', dq .. 'suspects:' .. queue, 1, id) == 1
       or remove_from_list(id) or was_listed
   end
   if not status or HAS_ENDED[status] then return was_listed end -- only its id was left
+  -- Such a worker pops a job before it marks it as started.
+  if status == 'queued' and not was_listed and has_stock_workers() then return false end
 
   if status == 'started' then
     for _, execution_id in ipairs(try('ZRANGE', rq .. 'executions:' .. id, 0, -1) or {}) do
@@ -89,4 +98,4 @@ if holes > 0 then
 end
 for id, limit in pairs(limited) do leave_limiter(id, limit) end -- last, as it pushes onto the list
 flush()
-return {done, changed, running}
+return {done, changed, unpack(running)}

@@ -1,15 +1,17 @@
 #!lua
 -- Moves failed jobs back to their queue. RQ's own requeue takes two steps, and can lose a job between them.
 -- args: queue, ids, marks (optional).
--- Returns how many it moved.
+-- Returns {how many of the ids it has dealt with, how many jobs it moved}.
 --#use enqueue execution failures selection
 
 local failed, list = rq .. 'failed:' .. args.queue, rq .. 'queue:' .. args.queue
 if not holds(failed, 'zset') then return refusal(failed) end
 if not holds(list, 'list') then return refusal(list) end
 
-local moved = 0
+local done, moved = 0, 0
 for i, id in ipairs(args.ids) do
+  if walked > MOST_WALKED then break end
+  done = i
   local job = rq .. 'job:' .. id
   if is_as_selected(i) and call('ZREM', failed, id) == 1 then
     unindex_failure(args.queue, id)
@@ -24,4 +26,4 @@ for i, id in ipairs(args.ids) do
   end
 end
 flush()
-return moved
+return {done, moved}

@@ -25,7 +25,12 @@ local function index_failure(queue, id, failure, ended_at, ended, version)
     about, known = OTHERS, call('HGET', groups, OTHERS[1])
   end
   if not try('HSET', dq .. 'failures:' .. queue, id, about[1] .. ' ' .. ended_at .. ' ' .. failure[5]) then return end
-  try('ZADD', dq .. 'failure-group:' .. about[1] .. ':' .. queue, exact(ended), id)
+  local members = dq .. 'failure-group:' .. about[1] .. ':' .. queue
+  try('ZADD', members, exact(ended), id)
+  -- Without a timer of ours, nobody else drops the jobs that have expired.
+  for _, other in ipairs(try('GET', rq .. 'scheduler-lock:' .. queue) ~= 'rq-delayed' and try('ZRANDMEMBER', members, 3) or {}) do
+    if other ~= id and call('EXISTS', rq .. 'job:' .. other) == 0 then unindex_failure(queue, other) end
+  end
   if not known or ended < (tonumber(string.match(known, '^%S*')) or math.huge) then
     try('HSET', groups, about[1], exact(ended) .. ' ' .. cjson.encode({about[2], about[3], about[4], version or ''}))
   end

@@ -1,6 +1,15 @@
 -- For scripts that change jobs which a person has selected earlier.
 --#use lanes
 
+-- Finding an id means walking RQ's list. A script takes no further job once it has walked this many ids.
+local MOST_WALKED, walked = 100000, 0
+
+local function place_on_list(list, id)
+  local place = try('LPOS', list, id)
+  walked = walked + (place or try('LLEN', list) or 0)
+  return place
+end
+
 -- Changes when a job starts, ends, or is replaced by another with its id.
 local function mark_of(id)
   local created_at, started_at, ended_at =
@@ -24,5 +33,6 @@ local function has_moved_on(queue, id, state)
   if status == 'scheduled' or status == 'deferred' then return try('ZSCORE', rq .. status .. ':' .. origin, id) end
   if status == 'started' then return call('EXISTS', rq .. 'executions:' .. id) == 1 end
   if status ~= 'queued' then return true end
-  return select(3, find_lane(origin, id)) or try('LPOS', rq .. 'queue:' .. origin, id, 'RANK', -1)
+  local list = rq .. 'queue:' .. origin
+  return select(3, find_lane(origin, id)) or place_on_list(list .. ':intermediate', id) or place_on_list(list, id)
 end
