@@ -37,6 +37,8 @@ class Flow(Record):
     """Until its pause, its snooze and its rate let a job start. None for a pause with no end."""
     resumes_in: Seconds | None = 0
     """The same without the rate."""
+    keys_resume_in: Seconds = 0
+    """Until no snooze holds a key."""
     paused_by: Annotated[list[Name], at_most(MAX_NOTES)] = field(default_factory=list)
     """The resource, a hand, or both."""
     rate: Name | None = None

@@ -118,7 +118,9 @@ def test_a_schedule_shows_its_next_runs_and_runs_now(rig, queue, visitor):
     )
     rig.timer("--schedules", file)
     visitor.follow("Schedules").sees("30 2 1 1 * in UTC", "11:30:00 GMT+9")
-    visitor.press("Run now: report").sees("Fired the schedule report", "queued").audit()
+    visitor.page.get_by_role("button", name="Run now: report").dblclick()
+    visitor.sees("Fired the schedule report", "queued").audit()
+    assert "forbids" not in visitor.page.content()
     visitor.press("Run now: report").sees("forbids overlaps")
     assert queue.count == 1
 

@@ -93,6 +93,16 @@ def test_a_hold_keeps_others_back_and_the_job_its_turn(stage, key, hold, meanwhi
     assert [name for name in flow_records(stage.redis) if not name.startswith("key-state")] == []
 
 
+def test_resuming_ends_the_snooze_of_a_key(stage):
+    stage.queue.limit(rate="1000/s", per_key=True)
+    stage.add("a1", "a2", key="a")
+    stage.end(*stage.claim(1), kind=Kind.SNOOZED, delay=600, hold="key")
+    stage.wait(1)
+    assert (stage.run(), stage.load().flow.keys_resume_in) == ([], pytest.approx(599, abs=1))
+    stage.queue.resume()
+    assert stage.run() == ["a2"]
+
+
 def test_a_snooze_checks_its_values_and_survives_a_pickle():
     assert pickle.loads(pickle.dumps(Snooze(-5, "key"))).delay == timedelta(0)
     for delay, hold, said in [("30", None, "delay"), (float("nan"), None, "delay"), (1, "all", "hold")]:

@@ -35,6 +35,7 @@ def test_errors_groups_by_function_and_kind_and_names_the_version_that_each_bega
     assert [group["first_version"] for group in found["groups"]] == ["v1", "v2", "v2"]
     assert (found["groups"][1]["last_job"], found["lacks"]) == (last.id, 0)
     assert "4  KeyError in triage.app.charge" in run("errors")
+    assert "there is no queue 'defualt'" in run("errors", "--queue", "defualt")
     assert len(ask("errors", "--func", "ship", "--error", "SLOW")["groups"]) == 1
 
 

@@ -118,7 +118,7 @@ class DelayedQueue(KeyedQueue):
         flows.pause(self.connection, self.name, length)
 
     def resume(self) -> bool:
-        """Ends a `pause`, and a snooze of the whole queue. Returns False if the resource still pauses it."""
+        """Ends a `pause`, and what snoozes hold back. Returns False if the resource still pauses it."""
         self._refuse_key("resume")
         return not flows.resume(self.connection, self.name)
 

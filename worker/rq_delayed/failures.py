@@ -14,7 +14,14 @@ _CALL = re.compile(r"([^\W\d][\w.<>]*)\(")
 _CLASS = re.compile(r"([^\W\d][\w.<>]*)(?::|$)")
 _WORD_WITH_DIGITS = re.compile(r"\S*\d\S*")
 # These are raised wherever the job happens to be.
-_PLACELESS = ("JobTimeoutException", "RecursionError", "MemoryError", "Interrupted", "KeyboardInterrupt")
+_PLACELESS: tuple[str, ...] = (
+    "JobTimeoutException",
+    "RecursionError",
+    "MemoryError",
+    "Interrupted",
+    "KeyboardInterrupt",
+)
+_PLACELESS += ("JobCrashedError", "JobInterruptedError")
 
 
 class Failure(NamedTuple):

@@ -20,6 +20,8 @@ MOST_KEYS_SHOWN = 100
 def describe_pause(flow: Flow) -> str | None:
     if "resource" in flow.paused_by:
         return "paused by the resource" + (", and by hand" if "hand" in flow.paused_by else "")
+    if flow.keys_resume_in and flow.held_by not in ("paused", "snoozed"):
+        return f"keys are snoozed by their jobs, for up to {flow.keys_resume_in:,.0f} s more"
     until = "until it is resumed" if flow.resumes_in is None else f"for {flow.resumes_in:,.0f} s more"
     return {"paused": f"paused by hand, {until}", "snoozed": f"snoozed by a job, {until}"}.get(
         flow.held_by or ""

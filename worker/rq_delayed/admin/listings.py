@@ -105,7 +105,7 @@ class WaitingListing(Listing):
 
     def walk(self) -> Iterator[list[str]]:
         # Ids leave at the list's head, for a worker or a lane.
-        # So reading from its end, and the lanes last, skips none. Reads overlap, as ids also join at the head.
+        # So reading from its end, and the lanes last, skips none. Reads overlap: ids may join at the head.
         ends = range(self._redis.llen(key_of(self.state, self.queue)), 0, -IDS_PER_READ)
         on_list = [self._ids_on_list(max(0, stop - IDS_PER_READ), stop + IDS_PER_READ) for stop in ends]
         ids = list(dict.fromkeys(chain(self._walk_lanes(), *reversed(on_list))))

@@ -14,7 +14,7 @@ from rq_delayed.admin.search import Search
 from rq_delayed.cli.documents import print_json
 from rq_delayed.cli.options import Setup, options
 from rq_delayed.cli.progress import with_progress
-from rq_delayed.cli.triage_options import FilterOptions, json_option, with_filters
+from rq_delayed.cli.triage_options import FilterOptions, json_option, warn_of_unknown_queues, with_filters
 from rq_delayed.logs import counted, printable
 
 INTERRUPTED = 130
@@ -62,8 +62,7 @@ class ChangeCommand:
 
     def search(self, wanted: JobFilter) -> None:
         self._action.check(wanted.states)
-        for queue in sorted(set(wanted.queues) - set(self._inspector.queues)):
-            click.echo(f"Warning: there is no queue {queue!r}", err=True)
+        warn_of_unknown_queues(self._inspector, wanted)
         search, self._is_by_filter = Search(self._inspector, wanted, is_for_a_change=True), True
         sum(with_progress("Searching", search.candidates, self.selection.gather(search)))
 

@@ -8,7 +8,13 @@ from rq_delayed.admin.error_groups import ErrorGroup, read_error_groups
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
-from rq_delayed.cli.triage_options import FilterOptions, group_filters, json_option, with_inspector
+from rq_delayed.cli.triage_options import (
+    FilterOptions,
+    group_filters,
+    json_option,
+    warn_of_unknown_queues,
+    with_inspector,
+)
 from rq_delayed.logs import counted, printable
 
 
@@ -21,10 +27,12 @@ from rq_delayed.logs import counted, printable
 @with_inspector
 def errors(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool, **filters: Any) -> None:
     """Show failed jobs in groups, the largest first. The filters pick whole groups, by their latest job."""
-    found = read_error_groups(inspector, FilterOptions(**filters).as_filter(setup, ["failed"]))
+    wanted = FilterOptions(**filters).as_filter(setup, ["failed"])
+    found = read_error_groups(inspector, wanted)
     if as_json:
         print_json(found)
         return
+    warn_of_unknown_queues(inspector, wanted)
     for group in found.groups[:limit]:
         click.echo(_describe(group))
     jobs = counted(sum(group.count for group in found.groups), "failed job")

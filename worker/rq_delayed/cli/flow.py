@@ -51,7 +51,7 @@ def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: time
 @click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 @with_session
 def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
-    """End a pause by hand, and a job's snooze of the whole queue."""
+    """End a pause by hand, and what jobs hold back by snoozing."""
     require_utf_8(*queues)
     for queue, before in read_load(session, queues).queues.items():
         if not (before.flow and rules.describe_pause(before.flow)):
@@ -70,7 +70,10 @@ def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
 @click.option("--concurrency", metavar="N", help=f"Jobs that run at once; or {LIFTED}.")
 @click.option("--per-key", is_flag=True, help="The limits are for each key.")
 @click.option(
-    "--key", type=explained(lambda key: as_label("a key", key)), help="They are for this key alone."
+    "--key",
+    metavar="KEY",
+    type=explained(lambda key: as_label("a key", key)),
+    help="They are for this key alone.",
 )
 @click.option(
     "--clear", is_flag=True, help="Remove all limits that were set by hand, or with --key that key's."
@@ -93,8 +96,10 @@ def limit(
     """
     require_utf_8(queue)
     is_setting = rate is not None or concurrency is not None
-    if (per_key and key) or (clear and (is_setting or per_key)):
-        raise click.UsageError("Give --key or --per-key, not both. --clear goes alone, or with --key.")
+    if clear and (is_setting or per_key):
+        raise click.UsageError("--clear goes alone, or with --key.")
+    if per_key and key:
+        raise click.UsageError("Give --key or --per-key, not both.")
     if clear:
         flows.clear_limits(session.redis, queue, key)
     elif is_setting:

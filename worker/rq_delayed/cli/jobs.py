@@ -18,6 +18,7 @@ from rq_delayed.cli.triage_options import (
     FilterOptions,
     hide_option,
     json_option,
+    warn_of_unknown_queues,
     with_filters,
     with_inspector,
 )
@@ -42,7 +43,10 @@ def jobs(
 
     With --version and no --state, it lists failed jobs.
     """
-    search = Search(inspector, filters.as_filter(setup, ["failed"] if filters.version else list(STATES)))
+    wanted = filters.as_filter(setup, ["failed"] if filters.version else list(STATES))
+    if not as_json:
+        warn_of_unknown_queues(inspector, wanted)
+    search = Search(inspector, wanted)
     first = (page - 1) * page_size
     if search.all_match:
         rows = search.page(first, page_size, seconds=math.inf).rows

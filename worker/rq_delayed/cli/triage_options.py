@@ -69,6 +69,12 @@ class FilterOptions:
             raise click.UsageError(f"{error}.") from None
 
 
+def warn_of_unknown_queues(inspector: Inspector, wanted: JobFilter) -> None:
+    """A misspelt name would look like a queue with no jobs."""
+    for queue in sorted(set(wanted.queues) - set(inspector.queues)):
+        click.echo(f"Warning: there is no queue {queue!r}", err=True)
+
+
 def with_filters(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the filters, and passes them on as `filters`."""
 

@@ -108,6 +108,7 @@ def read_flow(document: bytes) -> Flow:
         held_by=report.get("held_by"),
         opens_in=None if report["opens_in"] < 0 else report["opens_in"],
         resumes_in=None if report["opens_in"] < 0 else max(report["paused_for"], report["snoozed_for"]),
+        keys_resume_in=report["keys_snoozed_for"],
         paused_by=[who for who, pauses_it in pauses.items() if pauses_it],
         rate=rate and str(rate),
         starts_per_second=rate and rate.starts / rate.seconds,

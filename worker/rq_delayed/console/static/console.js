@@ -62,5 +62,10 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// The second click of a double click must not repeat a change.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches("button")) event.preventDefault();
+});
+
 showLocalTimes(document);
 keepFresh();

@@ -71,8 +71,13 @@ def limit() -> ResponseReturnValue:
 @pages.post("/queue/clear")
 def clear() -> ResponseReturnValue:
     queue, key = links.named("queue"), links.named("key") if "key" in request.form else None
+    flow = read_load(context().session, [queue]).queues[queue].flow
+    before = "; ".join(rules.describe_limits(flow)) if flow and not key else ""
     flows.clear_limits(context().session.redis, queue, key)
-    return changed(f"Cleared the limits set by hand on {f'the key {key} of ' if key else ''}{queue}")
+    return changed(
+        f"Cleared the limits set by hand on {f'the key {key} of ' if key else ''}{queue}"
+        + (before and f". It had: {before}")
+    )
 
 
 def _typed(name: str) -> str | None:

@@ -2,7 +2,7 @@
 -- A person's change of a queue's rules.
 -- args: queue, and one of
 --   pause    seconds, or true for until it is resumed
---   resume   which also ends a snooze of the whole queue
+--   resume   which also ends what snoozes hold
 --   limits   those to set, where false lifts one; with `key`, that key's own
 --   clear    all limits that were set by hand; with `key`, that key's own
 -- Resuming and clearing also end what a resource has set whose timers are gone. One that returns sets it again.
@@ -32,7 +32,7 @@ end
 if args.pause then
   call('HSET', flow.key, 'paused_until', whole(args.pause == true and NEVER or NOW + args.pause * 1e6))
 elseif args.resume then
-  call('HDEL', flow.key, 'paused_until', 'held_until')
+  call('HDEL', flow.key, 'paused_until', 'held_until', 'keys_held_until')
   keep_of_abandoned(function(name) return name ~= 'paused' end)
 elseif args.limits and args.key then
   call('HSET', flow.key_limits, args.key, with_limits(decoded(call('HGET', flow.key_limits, args.key))))

@@ -112,7 +112,7 @@ local function key_opens_at(flow, key, rate)
   if not rate and flow.keys_held_until <= NOW then return 0, 0 end
   local last_start, held_until = unpack(try('HMGET', key_state(flow, key), 'last_start', 'held_until') or {})
   last_start = tonumber(last_start) or 0
-  return math.max(tonumber(held_until) or 0, rate and next_start(rate, last_start) or 0), last_start
+  return math.max(math.min(tonumber(held_until) or 0, flow.keys_held_until), rate and next_start(rate, last_start) or 0), last_start
 end
 
 local function counts_slots(flow)

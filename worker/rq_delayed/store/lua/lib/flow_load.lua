@@ -93,7 +93,7 @@ local function read_flow(queue, unsorted, horizon)
   local report = {
     resource = flow.resource, hand = flow.hand, held_by = held_by(flow, unsorted + flow.sorted),
     paused_for = seconds_until(flow.paused_until), opens_in = seconds_until(opens_at(flow)),
-    snoozed_for = seconds_until(flow.held_until),
+    snoozed_for = seconds_until(flow.held_until), keys_snoozed_for = seconds_until(flow.keys_held_until),
     keys = try('ZCARD', flow.turns) or 0, own_limits = flow.has_own_limits and try('HLEN', flow.key_limits) or 0,
   }
   if flow.key_rate or flow.key_concurrency or flow.has_own_limits or flow.keys_held_until > NOW then
