@@ -91,6 +91,7 @@ class Turn:
     gated: list[str]  # queues with rules or keys, whose jobs can become free to start with no push
     shut: list[str]  # those of them in which no new job could start either
     look_in: float  # seconds until time alone lets a job start
+    due_in: float  # seconds until a scheduled job is due, for which the watcher waits itself
 
 
 def _turn_number() -> int:
@@ -128,6 +129,7 @@ class Lease:
         want: int = 0,
         queues: Sequence[str] = (),
         was_waiting: bool = False,
+        is_due: bool = False,
         known: Collection[str] | None = None,
         meanwhile: Callable[[], object] | None = None,
     ) -> Turn:
@@ -143,6 +145,7 @@ class Lease:
             "want": want,
             "queues": queues if want else (),
             "was_waiting": was_waiting,
+            "is_due": is_due,
             "known": known is not None and list(known),
             "default_result_ttl": self._default_result_ttl,
         }
@@ -150,7 +153,7 @@ class Lease:
             self._on_own_connection(partial(self._run_turn, args, meanwhile))
         )
         self.session.note_bad_keys(bad_keys)
-        started, (gated, shut, look_in) = float(now), flow
+        started, (gated, shut, look_in, due_in) = float(now), flow
         return Turn(
             Next(then.decode()),
             [_ANSWERS[answer] for answer in answers] or [Answer.DISOWNED] * len(requests),
@@ -163,6 +166,7 @@ class Lease:
             gated and list(map(text, gated)),
             shut and list(map(text, shut)),
             float(look_in) if look_in else math.inf,
+            float(due_in) if due_in else math.inf,
         )
 
     def _run_turn(

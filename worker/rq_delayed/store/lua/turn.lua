@@ -1,17 +1,19 @@
 #!lua
 -- A job process's turn: commits a batch of outcomes, releases dependents and claims jobs, in one round trip.
 -- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), was_waiting,
+--       is_due (the due time that the last turn gave has come),
 --       known (when in doubt): every execution that the process knows it holds,
 --       is_full and default_result_ttl (when Redis is at its maxmemory).
 -- Returns the fields of `Turn` in leases.py.
 -- Invariants: only the lease that holds an execution records it, and only once. A request that arrives
 -- after its successor does nothing, and what a lost reply claimed is handed back on the next turn.
 --#use lease commit claim
+local LOOK_AHEAD_SECONDS = 1 -- a watcher takes a turn at least this often
 
 local lease = load_lease(args.lease)
 -- A request would stop the script at that key before any write.
 if not lease or (#args.requests == 0 and not holds(lease.held_key, 'hash')) then
-  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, {}, {}, '', bad_keys}
+  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, {}, {}, '', '', bad_keys}
 end
 if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has overtaken this one') end
 lease.turn = args.turn
@@ -47,6 +49,17 @@ if args.known then
     if not known[execution] then strays[#strays + 1] = execution end
   end
   hand_back(lease, strays, 'unstarted', '')
+end
+
+-- This spares a due job the wake-ups of a timer and of a listener. Only beside a timer of ours, whose lock keeps
+-- a stock scheduler from queueing the same job.
+local gone_when_due = {}
+if args.is_due and want > 0 then
+  --#use promotion scheduler_lock
+  local most = want
+  for _, queue in ipairs(with_key(rq .. 'scheduled:', args.queues)) do
+    if most > 0 and try('GET', scheduler_lock(queue)) == TOKEN then most = most - promote(queue, most, gone_when_due) end
+  end
 end
 
 -- Most turns find none of these keys, which one command shows.
@@ -89,15 +102,27 @@ elseif want > 0 then
   found = claim(lease, args.queues, want, any_rare, gates)
 end
 
-if found.ran_out then state = 'wait' end
-if found.ran_out and #found.claims == 0 and not lease.solo then
-  if take_watch(lease) then state = 'watch' end
+for _, id in ipairs(gone_when_due) do table.insert(found.missing, id) end
+
+local due_in = ''
+if found.ran_out and not lease.solo then
+  --#use next_due
+  -- With slots to spare it passes the watch on, so that jobs spread over the idle processes, if there are any.
+  local watches = #found.claims == 0 or try('SCARD', rq .. 'workers:' .. args.queues[1]) == 1
+  state = watches and take_watch(lease) and 'watch' or 'wait'
+  if state == 'watch' or not watches then
+    local next_due = now + LOOK_AHEAD_SECONDS
+    for _, queue in ipairs(with_key(rq .. 'scheduled:', args.queues)) do next_due = next_due_of(queue, next_due) end
+    local is_near = next_due < now + LOOK_AHEAD_SECONDS
+    if not watches then pass_watch(lease, has_flows or is_near) elseif is_near then due_in = exact(next_due - now) end
+  end
 elseif (found.ran_out or args.was_waiting or state == 'capped') and state ~= 'suspended' then
-  pass_watch(lease, has_flows) -- also with slots to spare, so that jobs spread over the idle processes
+  state = found.ran_out and 'wait' or state
+  pass_watch(lease, has_flows)
 end
 local gated, shut, look_in = NONE, NONE, ''
 if has_flows then gated, shut, look_in = finish_gates(state == 'watch') end
 
 save_lease(lease, state == 'suspended' and state or (args.was_waiting and 'idle') or nil)
 return {state, exact(now), answers, rejections, found.claims, found.suspects and 1 or 0, is_releasing and 1 or 0,
-  found.stalled, found.missing, gated, shut, look_in, bad_keys}
+  found.stalled, found.missing, gated, shut, look_in, due_in, bad_keys}

@@ -63,6 +63,7 @@ class Batcher:
         want: int,
         queues: Sequence[str],
         was_waiting: bool,
+        is_due: bool = False,
         meanwhile: Callable[[], object] | None = None,
     ) -> tuple[Turn, list[Question]] | None:
         """Returns the turn and the questions that it answered, or None if it must be taken again."""
@@ -76,6 +77,7 @@ class Batcher:
                     want=want,
                     queues=queues,
                     was_waiting=was_waiting,
+                    is_due=is_due,
                     known=known,
                     meanwhile=meanwhile,
                 )

@@ -31,6 +31,8 @@ HISTOGRAM_SECONDS = 1
 CAPPED_SECONDS = 0.25
 # At a high rate, a turn for each start would cost more than the jobs.
 LEAST_HOLD_SECONDS = 0.004
+# A job that is due this soon may be so by the time that Redis reads the request.
+ONE_WAY_SECONDS = 0.0003
 # A burst waits this long for jobs that are held back.
 BURST_HOLD_SECONDS = 60
 
@@ -81,6 +83,7 @@ class ClaimLoop:
         self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
+        self._due_at = math.inf  # of the next scheduled job, which a turn then promotes itself
         self._waiting = False  # for jobs, as the watcher or behind it
         self._releasing = False  # the last turn left dependents to release
         self._unwatched: list[str] = []  # their lists hold jobs that can't start, and would wake us at once
@@ -191,9 +194,13 @@ class ClaimLoop:
         """Returns the attempts that it claimed."""
         if self._strategy == "random":
             random.shuffle(self._queues)
-        self._releasing = False
+        self._releasing, sent_at = False, time.monotonic()
         taken = self.batcher.take_turn(
-            want=want, queues=self._queues, was_waiting=self._waiting, meanwhile=self._start_claimed
+            want=want,
+            queues=self._queues,
+            was_waiting=self._waiting,
+            is_due=sent_at >= self._due_at - ONE_WAY_SECONDS,
+            meanwhile=self._start_claimed,
         )
         self._start_claimed()  # if the turn could not be sent
         if not taken:
@@ -208,6 +215,8 @@ class ClaimLoop:
                     self._note_end(question.attempt)
         log_missing_jobs(log, "were claimed", turn.missing)
         attempts = self._accept(turn)
+        # From the sending, so that the next request reaches Redis just as the job is due.
+        self._due_at = sent_at + turn.due_in
         self._plan_next_look(turn)
         return attempts
 
@@ -260,7 +269,8 @@ class ClaimLoop:
         elif turn.next is Next.CAPPED:
             self._look_at = time.monotonic() + CAPPED_SECONDS
         elif turn.next is Next.WATCH:
-            self._look_at = min(self._look_at, time.monotonic() + max(turn.look_in, LEAST_HOLD_SECONDS))
+            opens_at = time.monotonic() + max(turn.look_in, LEAST_HOLD_SECONDS)
+            self._look_at = min(self._look_at, opens_at, self._due_at)
             self._watch()
         elif turn.next is Next.WAIT and self._standby.arm():
             self._look_at = math.inf  # the listener always wakes us

@@ -44,7 +44,8 @@ local function take_watch(lease)
   return true
 end
 
--- With `must_look`, the next watcher takes a turn first: only that tells it what a queue's rules hold back.
+-- With `must_look`, the next watcher takes a turn first: only that tells it what a queue's rules hold back,
+-- and when the next job is due.
 local function pass_watch(lease, must_look)
   local watcher = try('GET', dq .. 'watcher:' .. lease.line)
   if watcher and watcher ~= lease.id then return end
