@@ -5,6 +5,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from rq_delayed.store import scripts  # noqa: E402
+from support.flow import Stage  # noqa: E402
 from support.rig import Rig  # noqa: E402
 
 # A shell's background job ignores Ctrl-C, and the processes under test would inherit that.
@@ -25,3 +27,9 @@ def journal(rig):
 @pytest.fixture
 def queue(rig):
     return rig.queue
+
+
+@pytest.fixture
+def stage(rig):
+    yield Stage(rig)
+    scripts.test_clock = None

@@ -108,10 +108,10 @@ class Bench:
         tenth = count // 10
         return (count - 2 * tenth) / (times[count - tenth - 1] - times[tenth - 1])
 
-    def lateness(self, system):
+    def lateness(self, system, concurrency=200):
         """p99 in milliseconds of jobs that fall due evenly, or infinity if they are not done 3 s after."""
         self.reset()
-        with self.worker(replace(system, **system.punctual), 200):
+        with self.worker(replace(system, **system.punctual), concurrency):
             self.enqueue(system, "noop_async", 20)
             self.wait_until_done(20)
             first = time.time() + system.head_start

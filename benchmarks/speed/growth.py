@@ -15,7 +15,7 @@ from rq_delayed.store.load import read_load
 from rq_delayed.store.session import Session
 from speed.apps import work
 from speed.bench import REPEATS, Figure, in_turns
-from speed.systems import OURS
+from speed.systems import OURS, SIMPLE
 from support.proxy import Proxy
 from support.waiting import wait_for
 
@@ -131,22 +131,43 @@ def million_run(bench):
 
 
 def redis_cost(bench):
-    yield ["In Redis, for each job", "Commands", "CPU, µs", "Jobs/s that one core of Redis would carry"]
-    for name, concurrency, count in (("Concurrency 200", 200, 24_000), ("Concurrency 1", 1, 4000)):
-        commands, microseconds = [], []
-        for _ in range(REPEATS):
-            bench.reset()
-            due = time.time() - 1
-            copy_jobs(bench, 0, count, due, 0)
-            before = bench.redis.info()
-            with bench.worker(OURS, concurrency):
-                bench.wait_until_done(count)
-            after = bench.redis.info()
-            commands.append((after["total_commands_processed"] - before["total_commands_processed"]) / count)
-            spent = sum(after[field] - before[field] for field in ("used_cpu_sys", "used_cpu_user"))
-            microseconds.append(1e6 * spent / count)
-        cpu = Figure(tuple(microseconds))
-        yield [name, Figure(tuple(commands)), cpu, f"{round(1e6 / cpu.median, -2):,.0f}"]
+    cases = {
+        "Concurrency 200": (OURS, 200, 24_000),
+        "Concurrency 1": (OURS, 1, 4000),
+        "RQ's SimpleWorker": (SIMPLE, 1, 1000),
+    }
+    commands = {}
+
+    def microseconds(name):
+        system, concurrency, count = cases[name]
+        bench.reset()
+        copy_jobs(
+            bench,
+            0,
+            count,
+            int(time.time()) - 2,
+            0,
+            function=work.noop if concurrency == 1 else work.noop_async,
+        )
+        before = bench.redis.info()
+        with bench.worker(system, concurrency):
+            bench.wait_until_done(count)
+        after = bench.redis.info()
+        commands[name] = (after["total_commands_processed"] - before["total_commands_processed"]) / count
+        return 1e6 * sum(after[field] - before[field] for field in ("used_cpu_sys", "used_cpu_user")) / count
+
+    figures = in_turns({name: partial(microseconds, name) for name in cases})
+    stock = figures["RQ's SimpleWorker"].median
+    yield [
+        "In Redis, for each job",
+        "Commands",
+        "CPU, µs",
+        "Of SimpleWorker's",
+        "Jobs/s on one core of Redis",
+    ]
+    for name, cpu in figures.items():
+        ceiling = round(1e6 / cpu.median, -2)
+        yield [name, f"{commands[name]:.1f}", cpu, f"{cpu.median / stock:.2f}", f"{ceiling:,.0f}"]
 
 
 def idle_processes(bench):

@@ -25,6 +25,7 @@ def releases(bench):
             bench.throughput, kind="noop", count=2500, concurrency=1
         ),
         "p99 lateness, ms": bench.lateness,
+        "The same at concurrency 10, with the append-only file": partial(_lateness_with_log, bench),
     }
     figures = in_turns(
         {
@@ -39,3 +40,11 @@ def releases(bench):
         for commit in names:
             cells += [figures[name, commit], f"{today.median / figures[name, commit].median:.2f}x"]
         yield [name, today, *cells]
+
+
+def _lateness_with_log(bench, system):
+    bench.redis.config_set("appendonly", "yes")
+    try:
+        return bench.lateness(system, concurrency=10)
+    finally:
+        bench.redis.config_set("appendonly", "no")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import chain
 
 import click
 
@@ -9,6 +10,7 @@ from rq_delayed.admin import flows as rules
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import list_workers
 from rq_delayed.cli.options import Setup, explained, with_session
+from rq_delayed.cli.progress import with_progress
 from rq_delayed.durations import parse_duration
 from rq_delayed.limits import LIFTED, parse_limits
 from rq_delayed.logs import counted, printable
@@ -124,5 +126,8 @@ def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
             raise click.ClickException(
                 f"the worker {worker.name} would sort them again: stop our workers first"
             )
-    moved = sum(sum(flows.release(session.redis, queue)) for queue in queues)
+    # Jobs on RQ's list count too, so the bar may end early.
+    waiting = sum(load.waiting for load in read_load(session, queues).queues.values() if load.flow)
+    steps = chain.from_iterable(flows.release(session.redis, queue) for queue in queues)
+    moved = sum(with_progress("Releasing", waiting, steps))
     click.echo(f"Released {counted(moved, 'job')}")

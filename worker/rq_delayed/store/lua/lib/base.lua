@@ -11,8 +11,10 @@ local second = tonumber(clock[1])
 local now = second + clock[2] / 1e6
 
 -- Lua's own conversion keeps 14 digits, which would round a time to 0.1 ms.
+local now_exactly = string.format('%.6f', now)
+
 local function exact(number)
-  return string.format('%.6f', number)
+  return number == now and now_exactly or string.format('%.6f', number)
 end
 
 -- Redis can't roll a script back, so an error halfway would leave jobs half moved. Anyone can put a value
@@ -67,12 +69,12 @@ local function later(command, key, first, other)
   local name = command .. key
   local batch = gathered[name]
   if not batch or #batch >= 2000 then -- unpack() has a limit
-    batch = {command, key}
-    gathered[name] = batch
-    batches[#batches + 1] = batch
+    batch = {command, key, first, other}
+    gathered[name], batches[#batches + 1] = batch, batch
+  else
+    batch[#batch + 1] = first
+    batch[#batch + 1] = other
   end
-  batch[#batch + 1] = first
-  batch[#batch + 1] = other
 end
 
 local counters = {}
@@ -83,6 +85,7 @@ local function count(key, field, amount)
 end
 
 local function flush()
+  if not (batches[1] or next(counters)) then return end
   for _, batch in ipairs(batches) do try(unpack(batch)) end
   for key, fields in pairs(counters) do
     for field, amount in pairs(fields) do try('HINCRBYFLOAT', key, field, amount) end

@@ -1,0 +1,86 @@
+"""A worker with a free slot waits for the next due time itself, and promotes and claims in one turn."""
+
+import math
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from rq_delayed.store.leases import Next
+from support import jobs
+from support.flow import ids
+from support.waiting import wait_for
+
+
+def schedule(stage, job_id, seconds):
+    due = datetime.fromtimestamp(stage.now + seconds, UTC)
+    return stage.queue.enqueue_at(due, "app.work", job_id=job_id)
+
+
+def turn(stage, want=5, lease=None):
+    return (lease or stage.lease).take_turn(want=want, queues=["default"], is_due=True)
+
+
+def test_the_watcher_is_told_when_the_next_job_is_due_and_gets_it_then_and_not_before(stage):
+    stage.tick()
+    schedule(stage, "soon", 0.5)
+    schedule(stage, "later", 30)
+    first = turn(stage)
+    assert (first.next, first.claims, first.due_in) == (Next.WATCH, [], pytest.approx(0.5, abs=0.002))
+    stage.wait(first.due_in - 0.00001)
+    assert turn(stage).claims == []
+    stage.wait(0.00002)
+    last = turn(stage)
+    assert (ids(last.claims), last.due_in) == (["soon"], math.inf)
+    assert stage.queue.scheduled_job_registry.get_job_ids() == ["later"]
+
+
+def test_of_several_idle_processes_only_the_watcher_waits_for_it(stage):
+    schedule(stage, "soon", 0.5)
+    assert [turn(stage, lease=each).due_in < 1 for each in (stage.lease, stage.worker())] == [True, False]
+
+
+@pytest.mark.parametrize("holder", [None, "a stock scheduler", "rq-delayed:taking-over"])
+def test_it_promotes_nothing_unless_a_timer_of_ours_has_the_lock(stage, holder):
+    if holder:
+        stage.redis.set("rq:scheduler-lock:default", holder)
+    schedule(stage, "due", -1)
+    assert turn(stage).claims == []
+    assert stage.queue.scheduled_job_registry.get_job_ids() == ["due"]
+
+
+def test_due_jobs_keep_their_order_and_go_behind_those_that_wait(stage):
+    stage.tick()
+    stage.add("waiting")
+    for name, seconds in (("third", -1), ("first", -3), ("second", -2)):
+        schedule(stage, name, seconds)
+    assert ids(turn(stage, want=2).claims) == ["waiting", "first"]
+    stage.tick()
+    assert stage.run() == ["second", "third"]
+
+
+def test_a_pause_holds_them_back(stage):
+    stage.tick()
+    stage.queue.pause()
+    schedule(stage, "due", -1)
+    assert turn(stage).claims == []
+    stage.queue.resume()
+    assert stage.run() == ["due"]
+
+
+def test_a_due_id_with_no_job_is_reported_once(stage):
+    stage.tick()
+    stage.redis.delete(schedule(stage, "gone", -1).key)
+    assert [turn(stage).missing for _ in range(2)] == [["gone"], []]
+
+
+def test_a_real_worker_needs_no_step_of_the_timer_and_starts_nothing_early(rig, journal):
+    rig.redis.set("rq:scheduler-lock:default", "rq-delayed")
+    rig.worker()
+
+    def has_run_some():
+        due = datetime.now(UTC) + timedelta(seconds=0.5)
+        rig.queue.enqueue_at(due, jobs.note, str(due.timestamp()))
+        return len(journal.entries("start")) >= 10
+
+    wait_for(has_run_some, interval=0.05)
+    assert [entry.name for entry in journal.entries("start") if entry.time < float(entry.name)] == []
