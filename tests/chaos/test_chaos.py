@@ -19,7 +19,7 @@ NO_OWNERSHIP_CHECK = [
     ("lib/commit.lua", "call('HGET', lease.held_key, execution)", "'default'"),
     ("lib/commit.lua", "ownership(lease, queue, execution, id, execution_id)", "'owned'"),
 ]
-NO_WAIT_UNTIL_DUE = [("promote.lua", "'(' .. second, exact(now))", "'(' .. second, '+inf')")]
+NO_WAIT_UNTIL_DUE = [("lib/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]
 
 
 @pytest.fixture

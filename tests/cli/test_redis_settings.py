@@ -1,5 +1,7 @@
 """Where Redis is, as people and hosting services write it."""
 
+from importlib.util import find_spec
+
 import pytest
 from redis import Redis
 
@@ -90,8 +92,12 @@ def test_every_command_ends_with_one_line(rig):
     arguments = {"enqueue": ["a.b"], "cancel": ["x"], "reschedule": ["x", "--in", 1], "requeue": ["x"]}
     arguments |= {name: ["x"] for name in ("run", "show", "empty", "pause", "resume", "limit")}
     (rig.folder / "settings.py").write_text(f"REDIS_URL = '{URL}?family=0'")
+    causes = {} if find_spec("flask") else {"console": "needs its extra"}
     runs = [
-        (rig.command(name, *arguments.get(name, ()), "--url", f"{URL}?ssl=true"), "rediss://")
+        (
+            rig.command(name, *arguments.get(name, ()), "--url", f"{URL}?ssl=true"),
+            causes.get(name, "rediss://"),
+        )
         for name in COMMANDS.keys() - {"operator"}
     ] + [
         (rig.command("timer", "--config", "settings", env={"RQ_REDIS_URL": ""}), "'family'"),

@@ -80,6 +80,7 @@ class Stage:
         match redis.type(key):
             case b"hash":
                 fields = {name.decode(): value for name, value in redis.hgetall(key).items()}
+                fields.pop("dq:v1:story", None)  # our record of retried attempts, which RQ ignores
                 content = {name: name in VARYING or value for name, value in fields.items() if value}
                 if content.get("status") == b"stopped":
                     content |= dict.fromkeys(KEPT_AFTER_A_STOP)

@@ -1,10 +1,13 @@
 """Has gevent patch the process when it is imported, so tests name its jobs by their paths."""
 
 import os
+import sys
 
 from gevent import monkey
 
 monkey.patch_all(**dict.fromkeys(os.environ.get("NOT_PATCHED", "").split(), False))
+
+LOADED_WITH_THE_PATCH = set(sys.modules)
 
 import socket  # noqa: E402
 import time  # noqa: E402
@@ -31,3 +34,8 @@ def spin(name):
     with jobs.recorded(name):
         while True:
             pass
+
+
+def imports_of_a_lookup():
+    socket.getaddrinfo("127.0.0.1", 1)
+    return sorted(name for name in set(sys.modules) - LOADED_WITH_THE_PATCH if name.startswith("gevent"))

@@ -36,6 +36,12 @@ def test_jobs_run_patched_and_can_be_stopped(rig, queue, journal, flags, process
     worker.stop()
 
 
+def test_connecting_after_a_jobs_patch_imports_nothing_that_two_of_our_threads_could_race_for(rig, queue):
+    job = queue.enqueue(f"{APP}.imports_of_a_lookup")
+    rig.burst()
+    assert job.return_value() == []
+
+
 def test_our_threads_share_connections_where_only_sockets_are_patched(rig, queue, journal):
     """grequests patches in this way."""
     worker = rig.worker("--preload", APP, env={"NOT_PATCHED": "thread select"})

@@ -56,7 +56,9 @@ def test_its_timer_sees_a_run_by_hand(rig, queue):
     timer = FIRST.timer(rig, env=env)
     wait_for(lambda: rig.redis.exists(STATES))
     timer.kill()
-    job_id = output(TODAY.command(rig, "run", "yearly", "--quiet", env=env)).strip()
+    file = rig.folder / "schedules.json"
+    file.write_text(json.dumps([YEARLY | {"concurrencyPolicy": "Forbid"}]))
+    job_id = output(TODAY.command(rig, "run", "yearly", "--quiet", "--schedules", file)).strip()
     state = json.loads(rig.redis.hget(STATES, "yearly"))
     rig.redis.hset(STATES, "yearly", json.dumps(state | {"cursor": state["cursor"] - 10**11}))
 

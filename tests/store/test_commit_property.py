@@ -172,6 +172,7 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
             assert (answer, "rq:job:victim" in damaged) == ("superseded", True)
             assert after == before | {"places": set()}
         assert not list(redis.scan_iter("rq:dq:v1:staged:*"))
+        lease.release_connection()
 
     check()
     assert answers_seen == {"recorded", "rejected", "superseded"}

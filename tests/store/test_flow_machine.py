@@ -131,7 +131,8 @@ class Flow(RuleBasedStateMachine):
     def pause_or_resume(self, seconds):
         if seconds == 0:
             self.stage.queue.resume()
-            self.model.paused_until = self.model.held_until[None] = 0
+            self.model.paused_until = 0
+            self.model.held_until.clear()
         else:
             self.stage.queue.pause(seconds)
             self.model.paused_until = self.stage.now + (seconds or math.inf)

@@ -46,6 +46,9 @@ class Patches:
         is_entering_lifespan = os.getpid() != self._loader and not Patches.end_process
         if self._concurrency == 1 and get_ident() == self._main_thread and not is_entering_lifespan:
             _hub = sys.modules["gevent"].get_hub()
+            # A connection's first lookup would import these, under a patched lock that fails between threads.
+            for name in ("gevent.threadpool", "gevent.resolver.thread"):
+                importlib.import_module(name)
             if Patches.end_process:
                 Patches.end_process()
             return
