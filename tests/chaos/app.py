@@ -5,6 +5,7 @@ import os
 import random
 import secrets
 import time
+from importlib import import_module
 
 from rq import Retry, Worker, get_current_job
 
@@ -27,6 +28,13 @@ def noise(name, size):
     return random.Random(name).randbytes(size)
 
 
+def _claimed(job, is_release):
+    """By Redis's clock. RQ's `perform_job`, which some workers go through, sets `started_at` anew."""
+    if is_release:
+        return job.started_at.timestamp()
+    return import_module("rq_delayed.attempts").current_attempt.get().claim.started
+
+
 class Run:
     def __init__(
         self, *, plan, interval=0, booked_by=(), payload=b"", result_size=0, own_ttl=None, call=None
@@ -34,18 +42,19 @@ class Run:
         self._job, self._journal, self._token = get_current_job(), Journal(), secrets.token_hex(6)
         self._interval, self._result_size, self._own_ttl = interval, result_size, own_ttl
         self.step = step_of(self._job)
+        # The stage keeps its copy of today's code beside the journal.
+        is_release = not rq_delayed.__file__.startswith(str(self._journal.folder))
         self._journal.write(
             "start",
             self._job.id,
             token=self._token,
             worker=os.environ["CHAOS_WORKER"],
             step=step_number(self._job),
-            claimed=self._job.started_at.timestamp(),  # by Redis's clock
+            claimed=_claimed(self._job, is_release),
             call=call,
             booked_by=booked_by,
             payload_size=len(payload) if payload and payload == noise(self._job.id, len(payload)) else 0,
-            # The stage keeps its copy of today's code beside the journal.
-            is_release=not rq_delayed.__file__.startswith(str(self._journal.folder)),
+            is_release=is_release,
         )
 
     def rebook(self):

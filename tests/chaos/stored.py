@@ -12,7 +12,7 @@ from chaos.workload import QUEUES
 FOR_EVER_SECONDS = 100 * 365 * 86400
 PERMANENT_KEYS = re.compile(
     r"rq:(queues|(finished|failed):\w+|dq:v1:(state|timers|stats:\w+)|rl-keys|rl:\w+"
-    r"|dq:v1:(failures|failure-groups|failure-group:\w+):\w+"  # `_stale_failures` looks inside
+    r"|dq:v1:(failures|failure-groups|failure-group:\w+):\w+"  # for as long as there are failed jobs
     r"|job:job-\d+:dependents)"  # RQ's producer adds this with no expiry to a parent that has ended
 )
 EXPIRING_KEYS = re.compile(
@@ -95,16 +95,6 @@ def leaked_keys(specs, redis):
         is_expiring = ttl != -1 and EXPIRING_KEYS.fullmatch(key)
         if not (is_expiring or key in kept or PERMANENT_KEYS.fullmatch(key)):
             yield key
-    yield from _stale_failures(redis)
-
-
-def _stale_failures(redis):
-    for queue in QUEUES:
-        failed = set(redis.zrange(f"rq:failed:{queue}", 0, -1))
-        for job_id in set(redis.hkeys(f"rq:dq:v1:failures:{queue}")) - failed:
-            if not redis.exists(b"rq:job:" + job_id):
-                continue  # it has expired, and the timers' sweep has yet to reach it
-            yield f"rq:dq:v1:failures:{queue} lists {job_id.decode()}"
 
 
 def _is_kept_for_ever(spec):

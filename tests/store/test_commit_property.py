@@ -99,7 +99,7 @@ def whole(outcome, claim):
     if outcome.kind is Kind.PUT_BACK:
         fields = [b"queued" if claim.job_id == "victim" else b"scheduled", claim.fields[b"description"]]
         return {"fields": fields, "expires": False, "results": 0, "places": {"scheduled"}}
-    runs_again = outcome.kind in (Kind.RETRIED, Kind.REPEATED)
+    runs_again = outcome.kind in RUN_AGAIN
     if outcome.keep == 0 and not runs_again:
         return {"fields": None, "expires": False, "results": 0, "places": set()}
     places = {"scheduled" if outcome.delay else "queue"} if runs_again else set()
@@ -132,6 +132,7 @@ def claim_three(redis):
 @pytest.mark.parametrize("part", range(2))
 def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorded(rig, part):
     redis, answers_seen = rig.redis, set()
+    redis.connection_pool.max_connections = 100_000  # each lease keeps one
 
     @seed(part)
     @settings(max_examples=250, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
@@ -172,7 +173,6 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
             assert (answer, "rq:job:victim" in damaged) == ("superseded", True)
             assert after == before | {"places": set()}
         assert not list(redis.scan_iter("rq:dq:v1:staged:*"))
-        lease.release_connection()
 
     check()
     assert answers_seen == {"recorded", "rejected", "superseded"}
