@@ -18,9 +18,13 @@ PROMOTE_BATCH = 400
 class Promotion:
     now: float  # by Redis's clock
     promoted: int
-    next_in: float  # seconds until the next due time, or the next whole second
+    next_due: float  # or the next whole second, if that is sooner
     contested: list[str]  # queues left, for now, to a stock scheduler
     missing: list[str]  # ids that led to no job
+
+    @property
+    def next_in(self) -> float:
+        return self.next_due - self.now
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,7 @@ def promote(
     # It only moves ids, and a backlog that keeps no results frees memory once it runs.
     now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full("promote", args)
     session.note_bad_keys(bad_keys)
-    next_in = float(next_due) - float(now)
-    return Promotion(float(now), promoted, next_in, list(map(text, contested)), list(map(text, missing)))
+    return Promotion(float(now), promoted, float(next_due), list(map(text, contested)), list(map(text, missing)))
 
 
 def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 # How soon a job that stock RQ scheduled is seen. DelayedQueue wakes the timer for those due sooner.
 POLL_SECONDS = 0.25
+# While workers promote a steady stream of jobs themselves, a timer that woke with them would only slow them.
+HEAD_START_SECONDS, STEADY_SECONDS = 0.01, 0.05
 TICK_SECONDS = 0.5
 LOCK_SECONDS = 1  # as in lib/scheduler_lock.lua
 SERVER_CHECK_SECONDS = 10
@@ -65,6 +67,7 @@ class Timer:
         self._unserved = UnservedScan(session)
         self._contested: set[str] = set()
         self._turns = 0
+        self._awaited = 0.0  # a due time, by Redis's clock
 
     def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
         log.info("Timer started on %s", "every queue" if self._serves_all else self.queues)
@@ -99,7 +102,7 @@ class Timer:
             self._next_scan = now + SCAN_SECONDS
             self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
-        pause = min(result.next_in, next_firing, POLL_SECONDS)
+        pause = min(result.next_in + self._head_start(result), next_firing, POLL_SECONDS)
         is_mending = self._bookkeeper.run_once(self.queues, now, free_for=pause)
         if is_tending or is_mending or now >= self._next_tick:
             return 0
@@ -116,6 +119,12 @@ class Timer:
     def _wake(self) -> None:
         if self._wakes.empty():
             self._wakes.put(None)
+
+    def _head_start(self, result: promotion.Promotion) -> float:
+        was_beaten = not result.promoted and 0 <= result.now - self._awaited < STEADY_SECONDS
+        if not result.next_due.is_integer():  # a whole second is no job's due time
+            self._awaited = result.next_due
+        return HEAD_START_SECONDS if was_beaten and result.next_in < STEADY_SECONDS else 0
 
     def _tick(self) -> bool:
         """Returns whether it is done, or has further steps to take at once."""
