@@ -4,11 +4,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from redis import Redis
 from rq import Repeat, Retry
 from rq.exceptions import DuplicateJobError, NoSuchJobError
 
-from rq_delayed import TooLateError
+from rq_delayed import DelayedQueue, TooLateError
 from support import jobs
+from support.proxy import Proxy
 
 DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
 HOUR = timedelta(hours=1)
@@ -25,6 +27,17 @@ def test_a_unique_job_keeps_its_milliseconds_and_is_scheduled_once(rig, queue):
     job.refresh()
     assert (due_of(queue, job), job.get_status(), list(job.args)) == (DUE, "scheduled", ["first"])
     assert rig.redis.ttl(job.key) == -1
+
+
+@pytest.mark.parametrize("delay", [HOUR, timedelta(0)])
+def test_scheduling_a_job_takes_one_round_trip(rig, delay):
+    requests = []
+    with Proxy(rig.server.port, on_request=requests.append) as proxy:
+        queue = DelayedQueue(connection=Redis.from_url(proxy.url))
+        queue.enqueue_in(delay, jobs.note, "which connects")
+        requests.clear()
+        job = queue.enqueue_in(delay, jobs.note, "next")
+    assert [job.id.encode() in request for request in requests] == [True]
 
 
 def test_a_job_is_stored_in_bulk_byte_for_byte_as_rq_would(rig, queue):

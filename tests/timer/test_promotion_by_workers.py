@@ -4,8 +4,10 @@ import math
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from freezegun import freeze_time
 
 from rq_delayed.store.leases import Next
+from rq_delayed.timer.loop import Timer
 from support import jobs
 from support.flow import ids
 from support.waiting import wait_for
@@ -71,6 +73,24 @@ def test_a_due_id_with_no_job_is_reported_once(stage):
     stage.tick()
     stage.redis.delete(schedule(stage, "gone", -1).key)
     assert [turn(stage).missing for _ in range(2)] == [["gone"], []]
+
+
+@pytest.mark.parametrize(
+    ("worker_is_first", "gap", "pause"), [(True, 0.02, 0.03), (False, 0.02, 0.02), (True, 0.1, 0.1)]
+)
+def test_the_timer_gives_a_head_start_only_in_a_steady_stream_that_a_worker_keeps_up_with(
+    stage, worker_is_first, gap, pause
+):
+    stage.wait(1.1 - stage.now % 1)
+    schedule(stage, "first", 0.01)
+    schedule(stage, "second", 0.01 + gap)
+    timer = Timer(stage.session, ["default"])
+    with freeze_time():  # so that a step takes no time off its pause
+        timer.run_once()
+        stage.wait(0.0101)
+        if worker_is_first:
+            turn(stage)
+        assert timer.run_once() == pytest.approx(pause, abs=0.001)
 
 
 def test_a_real_worker_needs_no_step_of_the_timer_and_starts_nothing_early(rig, journal):
