@@ -1,18 +1,23 @@
 """`AsyncDelayedQueue`, and waiting for a result."""
 
 import asyncio
+import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import pytest
 import redis.asyncio
 from redis import Redis, ResponseError
+from redis.backoff import NoBackoff
 from rq import Callback, Repeat, Retry
 from rq.exceptions import DuplicateJobError, NoSuchJobError
 from rq.job import Job
 
-from rq_delayed import AsyncDelayedQueue, JobFailedError, TooLateError
+from rq_delayed import AsyncDelayedQueue, DelayedQueue, JobFailedError, TooLateError
 from support import jobs
+from support.proxy import Cut, Proxy
 from support.servers import free_port
 
 DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
@@ -175,3 +180,113 @@ def test_a_wait_times_out_and_only_a_job_that_has_not_started_is_canceled(rig, q
     ends = together(tasks.result(running, 0.01), *map(tasks.cancel, [running, "nobody", *waiting, *waiting]))
     assert list(map(type, ends)) == [TimeoutError, TooLateError, NoSuchJobError, *[type(None)] * 6]
     assert (queue.count, {job.get_status() for job in waiting}) == (0, {"canceled"})
+
+
+class Exhausted:
+    def __reduce__(self):
+        raise StopIteration
+
+
+def test_no_kind_of_bad_job_fails_or_strands_its_neighbours(queue, tasks):
+    async def main():
+        bad = [{"description": uuid4()}, {"description": "\ud83d"}, {"args": [Exhausted()]}]
+        calls = [tasks.enqueue(jobs.note, **options) for options in ({}, *bad, {})]
+        return await asyncio.wait_for(asyncio.gather(*calls, return_exceptions=True), 30)
+
+    first, *errors, last = asyncio.run(main())
+    assert [isinstance(error, Exception) for error in errors] == [True] * 3
+    assert queue.job_ids == [first.id, last.id]
+
+
+def test_a_call_that_the_executor_drops_raises_and_the_next_one_works(tasks):
+    async def main():
+        loop, busy = asyncio.get_running_loop(), threading.Event()
+        loop.set_default_executor(executor := ThreadPoolExecutor(1))
+        executor.submit(busy.wait)
+        dropped = asyncio.create_task(tasks.enqueue(jobs.note))
+        while executor._work_queue.empty() or not tasks._writes._waiting:
+            await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        executor.shutdown(wait=False, cancel_futures=True)
+        busy.set()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        with pytest.raises(RuntimeError, match="shut down"):
+            await asyncio.wait_for(dropped, 30)
+        await asyncio.wait_for(tasks.enqueue(jobs.note), 30)
+
+    asyncio.run(main())
+
+
+def test_large_jobs_keep_their_place_and_no_script_gets_much(rig, queue, tasks):
+    rig.redis.config_set("slowlog-log-slower-than", 0)
+    rig.redis.config_set("slowlog-max-len", 10_000)
+    sizes = [0, 100_000, 0, *[20_000] * 40, 100_000]
+    made = together(*(tasks.enqueue(jobs.note, meta={"blob": "x" * size}) for size in sizes))
+    assert queue.job_ids == [job.id for job in made]
+    queue.enqueue_many_at((HOUR, queue.prepare_data(jobs.note, meta={"blob": "x" * size})) for size in sizes)
+    scripts = [entry["command"] for entry in rig.redis.slowlog_get(10_000) if b"EVALSHA" in entry["command"]]
+    left_out = [int(size) for each in scripts for size in re.findall(rb"\((\d+) more bytes", each)]
+    assert 20_000 < max(left_out) < 400_000
+
+
+def test_a_job_that_another_queue_gets_meanwhile_goes_to_that_queue(rig):
+    audit = DelayedQueue("audit", connection=rig.redis)
+
+    class Audited(Job):
+        @classmethod
+        def create(cls, *args, **options):
+            audit.enqueue_in(HOUR, jobs.note)
+            return super().create(*args, **options)
+
+    together(AsyncDelayedQueue(connection=rig.redis, job_class=Audited).enqueue(jobs.note))
+    assert audit.scheduled_job_registry.count == 1
+
+
+def test_a_job_class_with_its_own_prefix_is_stored_there(rig):
+    class Elsewhere(Job):
+        redis_job_namespace_prefix = "app:job:"
+
+    together(AsyncDelayedQueue(connection=rig.redis, job_class=Elsewhere).enqueue(jobs.note, job_id="a"))
+    assert rig.redis.exists("app:job:a")
+
+
+def test_a_jobs_result_is_read_with_its_own_serializer(rig, queue, tasks):
+    job = DelayedQueue(connection=rig.redis, serializer="json").enqueue(jobs.identity, [1])
+    rig.burst("--serializer", "json")
+    assert (queue.result(job), together(tasks.result(job))) == ([1], [[1]])
+
+
+def test_a_batch_that_the_client_sends_again_is_queued_once(rig, queue):
+    def lose_one_reply(reply):
+        if queue.count and not lost:
+            lost.append(reply)
+            raise Cut
+
+    lost = []
+    with Proxy(rig.server.port, on_reply=lose_one_reply) as proxy:
+        client = Redis.from_url(proxy.url, retry=redis.retry.Retry(NoBackoff(), 1))
+        tasks = AsyncDelayedQueue(connection=client)
+        made = together(tasks.enqueue(jobs.note), tasks.enqueue(jobs.note))
+    assert (len(lost), queue.job_ids) == (1, [job.id for job in made])
+
+
+def test_of_debounces_that_are_called_together_the_last_one_counts(queue, tasks):
+    for round_ in range(20):
+        *_, last = together(*(tasks.debounce(round_, HOUR, jobs.identity, number) for number in range(10)))
+        assert queue.fetch_job(last.id).args == (9,)
+
+
+def test_a_client_that_decodes_replies_is_refused_before_anything_changes(rig, queue):
+    decoding, job = Redis.from_url(rig.server.url, decode_responses=True), queue.enqueue_in(HOUR, jobs.note)
+    sync = DelayedQueue(connection=decoding)
+    for call in (
+        lambda: AsyncDelayedQueue(connection=decoding),
+        lambda: sync.cancel(job),
+        lambda: sync.result(job, 0),
+        lambda: sync.debounce("name", HOUR, jobs.note),
+    ):
+        with pytest.raises(ValueError, match="decode_responses"):
+            call()
+    assert queue.scheduled_job_registry.get_job_ids() == [job.id]
+    with pytest.raises(TypeError, match=r"plain redis\.Redis"):
+        AsyncDelayedQueue(connection=rig.server.url)

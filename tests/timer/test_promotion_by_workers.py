@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
+from rq_delayed.store import keys
 from rq_delayed.store.leases import Next
 from rq_delayed.timer.loop import Timer
 from support import jobs
@@ -19,7 +20,7 @@ def schedule(stage, job_id, seconds):
 
 
 def turn(stage, want=5, lease=None):
-    return (lease or stage.lease).take_turn(want=want, queues=["default"], is_due=True)
+    return (lease or stage.lease).take_turn(want=want, queues=["default"], due="now")
 
 
 def test_the_watcher_is_told_when_the_next_job_is_due_and_gets_it_then_and_not_before(stage):
@@ -37,17 +38,35 @@ def test_the_watcher_is_told_when_the_next_job_is_due_and_gets_it_then_and_not_b
 
 
 def test_of_several_idle_processes_only_the_watcher_waits_for_it(stage):
+    stage.tick()
     schedule(stage, "soon", 0.5)
     assert [turn(stage, lease=each).due_in < 1 for each in (stage.lease, stage.worker())] == [True, False]
 
 
-@pytest.mark.parametrize("holder", [None, "a stock scheduler", "rq-delayed:taking-over"])
-def test_it_promotes_nothing_unless_a_timer_of_ours_has_the_lock(stage, holder):
+def test_a_watcher_that_fills_its_last_slot_has_the_next_one_ask_for_the_due_time(stage):
+    stage.tick()
+    schedule(stage, "first", 0.1)
+    schedule(stage, "second", 0.2)
+    turn(stage)
+    stage.wait(0.11)
+    claimed = stage.lease.take_turn(want=1, queues=["default"], was_waiting=True, due="now")
+    assert ids(claimed.claims) == ["first"]
+    assert stage.redis.lrange(keys.worker_wakeups(stage.lease.terms.queue_set), 0, -1) == [b"look"]
+
+
+@pytest.mark.parametrize(
+    ("holder", "seconds"),
+    [(None, 0), ("a stock scheduler", 5), ("rq-delayed:taking-over", 5), ("rq-delayed", 61)],
+    ids=["nobody", "stock", "taking over", "prolonged by rq 2.10"],
+)
+def test_it_neither_promotes_nor_waits_unless_a_timer_of_ours_has_the_lock(stage, holder, seconds):
     if holder:
-        stage.redis.set("rq:scheduler-lock:default", holder)
+        stage.redis.set("rq:scheduler-lock:default", holder, ex=seconds)
     schedule(stage, "due", -1)
-    assert turn(stage).claims == []
-    assert stage.queue.scheduled_job_registry.get_job_ids() == ["due"]
+    schedule(stage, "soon", 0.5)
+    taken = turn(stage)
+    assert (taken.claims, taken.due_in) == ([], math.inf)
+    assert stage.queue.scheduled_job_registry.get_job_ids() == ["due", "soon"]
 
 
 def test_due_jobs_keep_their_order_and_go_behind_those_that_wait(stage):
@@ -64,7 +83,9 @@ def test_a_pause_holds_them_back(stage):
     stage.tick()
     stage.queue.pause()
     schedule(stage, "due", -1)
-    assert turn(stage).claims == []
+    schedule(stage, "soon", 0.5)
+    taken = turn(stage)
+    assert (taken.claims, taken.due_in) == ([], math.inf)
     stage.queue.resume()
     assert stage.run() == ["due"]
 
@@ -94,10 +115,10 @@ def test_the_timer_gives_a_head_start_only_in_a_steady_stream_that_a_worker_keep
 
 
 def test_a_real_worker_needs_no_step_of_the_timer_and_starts_nothing_early(rig, journal):
-    rig.redis.set("rq:scheduler-lock:default", "rq-delayed")
     rig.worker()
 
     def has_run_some():
+        rig.redis.set("rq:scheduler-lock:default", "rq-delayed", ex=5)
         due = datetime.now(UTC) + timedelta(seconds=0.5)
         rig.queue.enqueue_at(due, jobs.note, str(due.timestamp()))
         return len(journal.entries("start")) >= 10

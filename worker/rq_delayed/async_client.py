@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from copy import copy
 from datetime import datetime, timedelta
 from functools import partial
@@ -10,16 +10,16 @@ from typing import Any, Self
 
 import redis.asyncio
 import rq.utils
-from redis import Redis, ResponseError
+from redis import Redis
 from rq.job import Job
 from rq.queue import EnqueueData
 
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
 from rq_delayed.coalescing import Coalescer
 from rq_delayed.rq_adapter.results import look_at, pauses
-from rq_delayed.store.entries import Entry, gathering, store_entries
+from rq_delayed.store.gathering import Batch, gathering
 
-_Making = Callable[[], tuple[Job, list[Entry]]]
+_Making = tuple[Context, Callable[[], Job]]
 
 
 class AsyncDelayedQueue:
@@ -32,13 +32,16 @@ class AsyncDelayedQueue:
     prepare_data = staticmethod(DelayedQueue.prepare_data)
 
     def __init__(self, name: str = "default", connection: Redis | None = None, **options: Any) -> None:
-        if isinstance(connection, redis.asyncio.Redis | redis.asyncio.RedisCluster):
+        if isinstance(connection, str | redis.asyncio.Redis | redis.asyncio.RedisCluster):
             raise TypeError(
                 "AsyncDelayedQueue takes a plain redis.Redis, which RQ's jobs need, and keeps it off the loop"
             )
         self.sync = DelayedQueue(name, connection=connection, **options)
+        self.sync._require_bytes()
         self._writes = Coalescer(partial(_store, self.sync))
-        self._looks = Coalescer(partial(look_at, self.sync.connection, self.sync.serializer))
+        # One by one, so that the last call counts, and apart, so that other jobs don't wait for them.
+        self._debounces = Coalescer(partial(_store, self.sync))
+        self._looks = Coalescer(partial(look_at, self.sync.connection))
 
     @property
     def name(self) -> str:
@@ -52,13 +55,13 @@ class AsyncDelayedQueue:
     async def enqueue(self, f: Any, /, *args: Any, **kwargs: Any) -> Job:
         if not self._can_gather(kwargs):
             return await asyncio.to_thread(self.sync.enqueue, f, *args, **kwargs)
-        return await self._add(partial(self.sync._enqueue_into_batch, f, args, kwargs))
+        return await _add(self._writes, partial(self.sync._enqueue_into_batch, f, args, kwargs))
 
     async def enqueue_at(self, when: datetime, f: Any, /, *args: Any, **kwargs: Any) -> Job:
         if not isinstance(when, datetime):
             raise TypeError(f"a due time is a datetime, not {type(when).__name__}")
         make = partial(self.sync.enqueue_at, when, f, *args, **kwargs)
-        return await (self._add(make) if self._can_gather(kwargs) else asyncio.to_thread(make))
+        return await (_add(self._writes, make) if self._can_gather(kwargs) else asyncio.to_thread(make))
 
     async def enqueue_in(self, delay: timedelta, f: Any, /, *args: Any, **kwargs: Any) -> Job:
         if not isinstance(delay, timedelta):
@@ -71,7 +74,7 @@ class AsyncDelayedQueue:
     async def debounce(
         self, name: Label, delay: timedelta | float, f: Any, /, *args: Any, **kwargs: Any
     ) -> Job:
-        return await asyncio.to_thread(self.sync.debounce, name, delay, f, *args, **kwargs)
+        return await _add(self._debounces, partial(self.sync.debounce, name, delay, f, *args, **kwargs))
 
     async def reschedule(self, job: Job | str, when: datetime | timedelta) -> datetime:
         return await asyncio.to_thread(self.sync.reschedule, job, when)
@@ -82,7 +85,7 @@ class AsyncDelayedQueue:
     async def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
         """As `DelayedQueue.result`. A task that waits holds no thread and no connection."""
         between = pauses(id_of(job), as_timeout(timeout))
-        while (ending := await self._looks.ask(id_of(job))) is None:
+        while (ending := await self._looks.ask(self.sync._awaited(job))) is None:
             await asyncio.sleep(next(between))
         return ending.value
 
@@ -91,33 +94,20 @@ class AsyncDelayedQueue:
             raise ValueError("AsyncDelayedQueue takes no pipeline: use its `sync` queue on a thread")
         return self.sync._can_gather(options)
 
-    async def _add(self, make: Callable[[], Job]) -> Job:
-        job: Job = await self._writes.ask(partial(copy_context().run, _gathered, make))  # a tracer needs it
-        return job
 
-
-def _gathered(make: Callable[[], Job]) -> tuple[Job, list[Entry]]:
-    entries: list[Entry] = []
-    gathering.set(entries)
-    return make(), entries
+async def _add(writes: Coalescer[_Making], make: Callable[[], Job]) -> Job:
+    job: Job = await writes.ask((copy_context(), make))  # a tracer needs the caller's context
+    return job
 
 
 def _store(queue: DelayedQueue, makings: Sequence[_Making]) -> list[Job | Exception]:
-    """A job that can't be made or stored fails no other."""
+    batch = Batch(queue.connection, queue.name)
     answers: list[Job | Exception] = []
-    made: dict[int, list[Entry]] = {}
-    for place, make in enumerate(makings):
+    for caller, (context, make) in enumerate(makings):
+        context.run(gathering.set, (batch, caller))
         try:
-            job, made[place] = make()
-            answers.append(job)
+            answers.append(context.run(make))
         except Exception as error:
             answers.append(error)
-    try:
-        store_entries(queue.connection, queue.name, [entry for entries in made.values() for entry in entries])
-    except ResponseError:  # The script has refused before its first write.
-        for place, entries in made.items():
-            try:
-                store_entries(queue.connection, queue.name, entries)
-            except ResponseError as error:
-                answers[place] = error
-    return answers
+    batch.store()
+    return [batch.errors.get(caller, answer) for caller, answer in enumerate(answers)]

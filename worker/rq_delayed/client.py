@@ -16,7 +16,7 @@ from rq_delayed.durations import as_duration
 from rq_delayed.limits import UNCHANGED, as_limits
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.labels import as_label
-from rq_delayed.rq_adapter.results import look_at, pauses
+from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
 from rq_delayed.store import flows
 from rq_delayed.store.scheduling import cancel, reschedule
 
@@ -73,6 +73,7 @@ class DelayedQueue(KeyedQueue):
 
         Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
         """
+        self._require_bytes()
         cancel(self.connection, id_of(job))
 
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
@@ -80,8 +81,9 @@ class DelayedQueue(KeyedQueue):
 
         Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone.
         """
+        self._require_bytes()
         between = pauses(id_of(job), as_timeout(timeout))
-        while (ending := look_at(self.connection, self.serializer, [id_of(job)])[0]) is None:
+        while (ending := look_at(self.connection, [self._awaited(job)])[0]) is None:
             time.sleep(next(between))
         if isinstance(ending, Exception):
             raise ending
@@ -107,6 +109,7 @@ class DelayedQueue(KeyedQueue):
 
         With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options.
         """
+        self._require_bytes()
         wait = as_duration("delay", delay)
         longest = None if max_wait is None else as_duration("max_wait", max_wait, least=_MILLISECOND)
         return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
@@ -145,6 +148,13 @@ class DelayedQueue(KeyedQueue):
         """Removes all that `limit` has set, or only one key's own limits. The resource's then hold again."""
         key = self._job_key if key is None else key
         flows.clear_limits(self.connection, self.name, None if key is None else as_label("a key", key))
+
+    def _awaited(self, job: Job | str) -> Awaited:
+        return Awaited(id_of(job), (job if isinstance(job, Job) else self).serializer)
+
+    def _require_bytes(self) -> None:
+        if self.connection.get_encoder().decode_responses:
+            raise ValueError("RQ's records are bytes: give the queue a client without decode_responses")
 
     def _refuse_key(self, action: str) -> None:
         if self._job_key:

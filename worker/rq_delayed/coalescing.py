@@ -23,9 +23,11 @@ class Coalescer(Generic[T]):
         if loop not in self._waiting:
             self._waiting[loop] = []
             loop.call_soon(self._serve_next, loop)
-        answer = loop.create_future()
-        self._waiting[loop].append((request, answer))
-        return await answer
+        future = loop.create_future()
+        self._waiting[loop].append((request, future))
+        if isinstance(answer := await future, BaseException):
+            raise answer  # here, as a future refuses some exceptions
+        return answer
 
     def _serve_next(self, loop: asyncio.AbstractEventLoop) -> None:
         """By callbacks: a task of ours could be cancelled by whoever cancels all, and strand the rest."""
@@ -36,15 +38,15 @@ class Coalescer(Generic[T]):
             return
 
         def hand_out(served: "asyncio.Future[Sequence[object]]") -> None:
-            error = served.exception()
+            error = (
+                RuntimeError("the loop's executor was shut down")
+                if served.cancelled()
+                else served.exception()
+            )
             for (_, future), answer in zip(
                 batch, [error] * len(batch) if error else served.result(), strict=True
             ):
-                if future.cancelled():
-                    continue
-                if isinstance(answer, BaseException):
-                    future.set_exception(answer)
-                else:
+                if not future.cancelled():
                     future.set_result(answer)
             loop.call_soon(self._serve_next, loop)  # after the askers, which may ask again
 

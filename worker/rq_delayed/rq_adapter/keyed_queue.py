@@ -13,8 +13,9 @@ from rq.job import Job, JobStatus
 
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.overrides import overridden
-from rq_delayed.rq_adapter.queue import PreciseQueue, gather
+from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.store import keys
+from rq_delayed.store.gathering import gather
 from rq_delayed.store.scripts import run_script, text
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
@@ -37,7 +38,7 @@ class KeyedQueue(PreciseQueue):
 
         def enqueue_job(job: Job, **_: object) -> Job:
             job.enqueued_at = rq.utils.now()
-            return job if gather(job, None) else self.enqueue_job(job)
+            return job if gather(self, job, None) else self.enqueue_job(job)
 
         maker: Any = object.__new__(type(self))  # as `copy`, in a tenth of the time
         maker.__dict__.update(vars(self), enqueue_job=enqueue_job)
@@ -46,8 +47,10 @@ class KeyedQueue(PreciseQueue):
 
     def _can_gather(self, options: Mapping[str, Any]) -> bool:
         """Whether storing the job's hash and listing its id is all that RQ would do."""
-        is_custom = overridden(self.job_class, ("save", "set_status", "cleanup")) or overridden(
-            Queue, _ENQUEUES
+        is_custom = (
+            overridden(self.job_class, ("save", "set_status", "cleanup"))
+            or overridden(Queue, _ENQUEUES)
+            or self.job_class.key_for("ID") != keys.job("ID")
         )
         return self.is_async and not is_custom and not any(map(options.get, _NEED_REDIS))
 

@@ -16,8 +16,8 @@ from rq.serializers import resolve_serializer
 
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store import keys
-from rq_delayed.store.entries import Entry, entry_of, gathering, store_entries, store_if_new
-from rq_delayed.store.large_values import INLINE_BYTES
+from rq_delayed.store.entries import Entry, entry_of, store_entries, store_if_new
+from rq_delayed.store.gathering import gather
 from rq_delayed.store.scheduling import score_of
 
 # A job due sooner than this could fall between two of the timer's looks.
@@ -63,7 +63,7 @@ class PreciseQueue(Queue):
             if not store_if_new(self.connection, self.name, entry_of(job, score)):
                 raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
             return
-        if pipeline is None and gather(job, score):
+        if pipeline is None and gather(self, job, score):
             return
 
         # Plain commands: in fence.py a retry comes this way, and a script can't call another.
@@ -105,12 +105,3 @@ class PreciseQueue(Queue):
 
         store_entries(self.connection if pipeline is None else pipeline, self.name, entries)
         return list(jobs.values())
-
-
-def gather(job: Job, score: float | None) -> bool:
-    """Leaves the job to the batch that is being gathered, if there is one and the job is small."""
-    entries = gathering.get()
-    if entries is None or len(job.data) > INLINE_BYTES:
-        return False
-    entries.append(entry_of(job, score))
-    return True

@@ -14,19 +14,24 @@ from rq_delayed.store import keys
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.002, 0.25
 
 
+class Awaited(NamedTuple):
+    id: str
+    serializer: Any
+
+
 class Returned(NamedTuple):
     value: Any
 
 
-def look_at(redis: Redis, serializer: Any, ids: Sequence[str]) -> list[Returned | Exception | None]:
+def look_at(redis: Redis, jobs: Sequence[Awaited]) -> list[Returned | Exception | None]:
     """For each job its value, what to raise, or None while it may still run. A retry is yet to end."""
     reads: Any = redis.pipeline(transaction=False)
-    for job_id in ids:
-        reads.hmget(keys.job(job_id), "status", "ended_at", "repeats_left")
+    for job in jobs:
+        reads.hmget(keys.job(job.id), "status", "ended_at", "repeats_left")
     found = reads.execute(raise_on_error=False)
     return [
-        stored if isinstance(stored, Exception) else _ending(redis, serializer, job_id, *stored)
-        for job_id, stored in zip(ids, found, strict=True)
+        stored if isinstance(stored, Exception) else _ending(redis, job.serializer, job.id, *stored)
+        for job, stored in zip(jobs, found, strict=True)
     ]
 
 
@@ -40,7 +45,7 @@ def _ending(
 ) -> Returned | Exception | None:
     if status is None:
         return NoSuchJobError(
-            f"there is no job {job_id!r}: it was deleted, or has outlived its ttl or result_ttl"
+            f"there is no job {job_id!r}: it was deleted, or has outlived its ttl, result_ttl or failure_ttl"
         )
     if status == b"canceled":
         return JobFailedError(job_id, "canceled", None)

@@ -1,8 +1,8 @@
 """Stores new jobs in batches."""
 
-from collections.abc import Sequence
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import length_hint
 
 from redis import Redis
 from rq.job import Job
@@ -10,13 +10,10 @@ from rq.job import Job
 from rq_delayed.store import keys
 from rq_delayed.store.scripts import run_script
 
-JOBS_PER_SCRIPT = 250
+JOBS_PER_SCRIPT, BYTES_PER_SCRIPT = 250, 256 * 1024
 
 # As schedule.lua takes it. It is flat and a tuple, which Python's garbage collector soon stops looking at.
 Entry = tuple[object, ...]
-
-# While this is set, a queue adds a new job's entry to it, and whoever has set it stores them.
-gathering: ContextVar[list[Entry] | None] = ContextVar("gathering", default=None)
 
 
 def entry_of(job: Job, score: float | None) -> Entry:
@@ -25,11 +22,26 @@ def entry_of(job: Job, score: float | None) -> Entry:
     return job.id, *place, *chain.from_iterable(job.to_dict().items())
 
 
-def store_entries(redis: Redis, queue: str, entries: Sequence[Entry]) -> None:
-    for first in range(0, len(entries), JOBS_PER_SCRIPT):
-        jobs = entries[first : first + JOBS_PER_SCRIPT]
-        is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
-        run_script(redis, "schedule", {"queue": queue, "jobs": jobs, "is_keyed": is_keyed})
+def size_of(entry: Entry) -> int:
+    return sum(map(length_hint, entry))
+
+
+def store_entries(redis: Redis, queue: str, entries: Iterable[Entry]) -> None:
+    jobs: list[Entry] = []
+    size = 0
+    for entry in entries:
+        jobs.append(entry)
+        size += size_of(entry)
+        if len(jobs) == JOBS_PER_SCRIPT or size >= BYTES_PER_SCRIPT:
+            store_at_once(redis, queue, jobs)
+            jobs, size = [], 0
+    if jobs:
+        store_at_once(redis, queue, jobs)
+
+
+def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry]) -> None:
+    is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
+    run_script(redis, "schedule", {"queue": queue, "jobs": jobs, "is_keyed": is_keyed})
 
 
 def store_if_new(redis: Redis, queue: str, entry: Entry) -> bool:

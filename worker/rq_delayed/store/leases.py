@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 from redis import Redis, RedisError
 from redis.exceptions import NoScriptError, OutOfMemoryError
@@ -94,6 +94,10 @@ class Turn:
     due_in: float  # seconds until a scheduled job is due, for which the watcher waits itself
 
 
+# Where the due time that the last turn gave lies, if it gave one.
+Due = Literal["now", "later", False]
+
+
 def _turn_number() -> int:
     """The clock, which orders the turns of all the processes that hold one lease after another."""
     return time.monotonic_ns() // 1000
@@ -129,7 +133,7 @@ class Lease:
         want: int = 0,
         queues: Sequence[str] = (),
         was_waiting: bool = False,
-        is_due: bool = False,
+        due: Due = False,
         known: Collection[str] | None = None,
         meanwhile: Callable[[], object] | None = None,
     ) -> Turn:
@@ -145,7 +149,7 @@ class Lease:
             "want": want,
             "queues": queues if want else (),
             "was_waiting": was_waiting,
-            "is_due": is_due,
+            "due": due,
             "known": known is not None and list(known),
             "default_result_ttl": self._default_result_ttl,
         }

@@ -48,7 +48,9 @@ def promote(
     # It only moves ids, and a backlog that keeps no results frees memory once it runs.
     now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full("promote", args)
     session.note_bad_keys(bad_keys)
-    return Promotion(float(now), promoted, float(next_due), list(map(text, contested)), list(map(text, missing)))
+    return Promotion(
+        float(now), promoted, float(next_due), list(map(text, contested)), list(map(text, missing))
+    )
 
 
 def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:

@@ -19,16 +19,27 @@ for _, key in ipairs(has_old and keys or {}) do
   if not holds(key, 'hash') then return refusal(key) end
 end
 
-for i, job in ipairs(args.jobs) do
+-- A client may send a call again when its reply is late. A list, unlike a sorted set, would get the id twice.
+local function is_queued_already(key, job)
+  for i = 4, #job, 2 do
+    if job[i] == 'created_at' then return job[2] == '' and call('HGET', key, 'created_at') == job[i + 1] end
+  end
+end
+
+local function store(key, job)
   local id, score, ttl = unpack(job, 1, 3)
-  call('HSET', keys[i], unpack(job, 4))
+  call('HSET', key, unpack(job, 4))
   if ttl ~= '' then
-    try('EXPIRE', keys[i], ttl)
+    try('EXPIRE', key, ttl)
   elseif has_old then
-    call('PERSIST', keys[i]) -- an earlier job with this id may have left an expiry
+    call('PERSIST', key) -- an earlier job with this id may have left an expiry
   end
   if score == '' then later('RPUSH', list, id) else later('ZADD', scheduled, score, id) end
   is_due_soon = is_due_soon or (score ~= '' and tonumber(score) < now + 1)
+end
+
+for i, job in ipairs(args.jobs) do
+  if not (has_old and is_queued_already(keys[i], job)) then store(keys[i], job) end
 end
 flush()
 try('SADD', rq .. 'queues', list)

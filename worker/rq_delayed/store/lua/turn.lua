@@ -1,7 +1,7 @@
 #!lua
 -- A job process's turn: commits a batch of outcomes, releases dependents and claims jobs, in one round trip.
 -- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), was_waiting,
---       is_due (the due time that the last turn gave has come),
+--       due ('now' or 'later', if the last turn gave a due time),
 --       known (when in doubt): every execution that the process knows it holds,
 --       is_full and default_result_ttl (when Redis is at its maxmemory).
 -- Returns the fields of `Turn` in leases.py.
@@ -54,11 +54,11 @@ end
 -- This spares a due job the wake-ups of a timer and of a listener. Only beside a timer of ours, whose lock keeps
 -- a stock scheduler from queueing the same job.
 local gone_when_due = {}
-if args.is_due and want > 0 then
+if args.due == 'now' and want > 0 then
   --#use promotion scheduler_lock
   local most = want
   for _, queue in ipairs(with_key(rq .. 'scheduled:', args.queues)) do
-    if most > 0 and try('GET', scheduler_lock(queue)) == TOKEN then most = most - promote(queue, most, gone_when_due) end
+    if most > 0 and is_lock_ours(queue) then most = most - promote(queue, most, gone_when_due) end
   end
 end
 
@@ -104,22 +104,24 @@ end
 
 for _, id in ipairs(gone_when_due) do table.insert(found.missing, id) end
 
-local due_in = ''
-if found.ran_out and not lease.solo then
-  --#use next_due
-  -- With slots to spare it passes the watch on, so that jobs spread over the idle processes, if there are any.
-  local watches = #found.claims == 0 or try('SCARD', rq .. 'workers:' .. args.queues[1]) == 1
-  state = watches and take_watch(lease) and 'watch' or 'wait'
-  if state == 'watch' or not watches then
-    local next_due = now + LOOK_AHEAD_SECONDS
-    for _, queue in ipairs(with_key(rq .. 'scheduled:', args.queues)) do next_due = next_due_of(queue, next_due) end
-    local is_near = next_due < now + LOOK_AHEAD_SECONDS
-    if not watches then pass_watch(lease, has_flows or is_near) elseif is_near then due_in = exact(next_due - now) end
-  end
-elseif (found.ran_out or args.was_waiting or state == 'capped') and state ~= 'suspended' then
-  state = found.ran_out and 'wait' or state
-  pass_watch(lease, has_flows)
+-- With slots to spare it passes the watch on, so that jobs spread over the idle processes, if there are any.
+local asks_to_watch = found.ran_out and not lease.solo
+  and (#found.claims == 0 or try('SCARD', rq .. 'workers:' .. args.queues[1]) == 1)
+if found.ran_out then state = asks_to_watch and take_watch(lease) and 'watch' or 'wait' end
+if not asks_to_watch and (found.ran_out or args.was_waiting or state == 'capped') and state ~= 'suspended' then
+  pass_watch(lease, has_flows or args.due)
 end
+
+local due_in = ''
+if state == 'watch' then
+  --#use next_due scheduler_lock
+  local soonest = now + LOOK_AHEAD_SECONDS
+  for _, queue in ipairs(with_key(rq .. 'scheduled:', args.queues)) do
+    local due = gates[queue] and gates[queue].is_shut and soonest or next_due_of(queue, soonest)
+    if due < soonest and is_lock_ours(queue) then soonest, due_in = due, exact(due - now) end
+  end
+end
+
 local gated, shut, look_in = NONE, NONE, ''
 if has_flows then gated, shut, look_in = finish_gates(state == 'watch') end
 

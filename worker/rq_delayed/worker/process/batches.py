@@ -8,7 +8,7 @@ from redis import RedisError
 
 from rq_delayed.attempts import Attempt
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.leases import Lease, Turn
+from rq_delayed.store.leases import Due, Lease, Turn
 
 # Redis serves nobody else while a script runs, so a turn commits and claims at most this many jobs.
 LARGEST_BATCH = 100
@@ -63,7 +63,7 @@ class Batcher:
         want: int,
         queues: Sequence[str],
         was_waiting: bool,
-        is_due: bool = False,
+        due: Due = False,
         meanwhile: Callable[[], object] | None = None,
     ) -> tuple[Turn, list[Question]] | None:
         """Returns the turn and the questions that it answered, or None if it must be taken again."""
@@ -77,7 +77,7 @@ class Batcher:
                     want=want,
                     queues=queues,
                     was_waiting=was_waiting,
-                    is_due=is_due,
+                    due=due,
                     known=known,
                     meanwhile=meanwhile,
                 )

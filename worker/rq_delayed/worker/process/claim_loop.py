@@ -15,7 +15,7 @@ from rq_delayed.logs import log_missing_jobs
 from rq_delayed.outcomes import Kind
 from rq_delayed.store.commits import Request
 from rq_delayed.store.histograms import Histograms
-from rq_delayed.store.leases import Lease, Next, Turn
+from rq_delayed.store.leases import Due, Lease, Next, Turn
 from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
@@ -199,7 +199,7 @@ class ClaimLoop:
             want=want,
             queues=self._queues,
             was_waiting=self._waiting,
-            is_due=sent_at >= self._due_at - ONE_WAY_SECONDS,
+            due=self._due(sent_at),
             meanwhile=self._start_claimed,
         )
         self._start_claimed()  # if the turn could not be sent
@@ -213,12 +213,17 @@ class ClaimLoop:
                 self._work.settle(question)
                 if question.attempt.has_ended:
                     self._note_end(question.attempt)
-        log_missing_jobs(log, "were claimed", turn.missing)
+        log_missing_jobs(log, "were next to run", turn.missing)
         attempts = self._accept(turn)
         # From the sending, so that the next request reaches Redis just as the job is due.
         self._due_at = sent_at + turn.due_in
         self._plan_next_look(turn)
         return attempts
+
+    def _due(self, now: float) -> Due:
+        if self._due_at == math.inf:
+            return False
+        return "now" if now >= self._due_at - ONE_WAY_SECONDS else "later"
 
     def _accept(self, turn: Turn) -> list[Attempt]:
         if not turn.claims:

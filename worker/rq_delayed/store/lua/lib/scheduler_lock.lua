@@ -15,6 +15,12 @@ local function register_scheduler(token, fields)
   if try('HSET', record, 'name', token, unpack(fields)) then call('PEXPIRE', record, LOCK_MS) end
 end
 
+-- Whether no stock scheduler can be at work on this queue.
+local function is_lock_ours(queue)
+  local lock = scheduler_lock(queue)
+  return try('GET', lock) == TOKEN and call('PTTL', lock) <= LOCK_MS
+end
+
 local function hold_scheduler_lock(queue)
   local lock = scheduler_lock(queue)
   local holder = try('GET', lock)

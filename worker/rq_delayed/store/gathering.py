@@ -1,0 +1,59 @@
+"""Gathers the new jobs of several callers, to store them together. A bad one fails no other."""
+
+from contextvars import ContextVar
+
+from redis import Redis, RedisError, ResponseError
+from rq import Queue
+from rq.job import Job
+
+from rq_delayed.store.entries import BYTES_PER_SCRIPT, Entry, entry_of, size_of, store_at_once
+from rq_delayed.store.large_values import INLINE_BYTES
+
+
+class Batch:
+    def __init__(self, redis: Redis, queue: str) -> None:
+        self.redis, self.queue = redis, queue
+        self.errors: dict[int, Exception] = {}  # by caller
+        self._entries: list[tuple[int, Entry]] = []
+        self._size = 0
+
+    def add(self, caller: int, entry: Entry) -> bool:
+        """False for a large job, which the caller stores itself, after all that came before it."""
+        size = size_of(entry)
+        if size > INLINE_BYTES or self._size + size > BYTES_PER_SCRIPT:
+            self.store()
+        if size > INLINE_BYTES:
+            return False
+        self._entries.append((caller, entry))
+        self._size += size
+        return True
+
+    def store(self) -> None:
+        entries, self._entries, self._size = self._entries, [], 0
+        if entries:
+            self._store(entries)
+
+    def _store(self, entries: list[tuple[int, Entry]]) -> None:
+        try:
+            store_at_once(self.redis, self.queue, [entry for _, entry in entries])
+        except Exception as error:
+            # The script refuses before its first write, and what can't be encoded is never sent.
+            has_stored_none = isinstance(error, ResponseError) or not isinstance(error, RedisError)
+            for each in entries:
+                if has_stored_none and len(entries) > 1:
+                    self._store([each])
+                else:
+                    self.errors[each[0]] = error
+
+
+# The batch that takes the jobs which this context makes, and the caller's number in it.
+gathering: ContextVar[tuple[Batch, int] | None] = ContextVar("gathering", default=None)
+
+
+def gather(queue: Queue, job: Job, score: float | None) -> bool:
+    """Leaves the job to the batch that is being gathered for that queue, if there is one."""
+    if not (current := gathering.get()):
+        return False
+    batch, caller = current
+    is_for_it = batch.redis is queue.connection and batch.queue == queue.name
+    return is_for_it and batch.add(caller, entry_of(job, score))
