@@ -19,7 +19,7 @@ redis:
 watchNamespaces: []
 
 # For the operator's pod and for every pod that it makes.
-#   Default    The operator and the managed Redis run as a fixed user and group.
+#   Default    Every pod runs as a fixed user and group.
 #   OpenShift  No pod names a user or a group: the cluster or the image chooses them.
 #   Strict     The same, and workers too have a read-only root.
 securityProfile: Default
