@@ -49,7 +49,7 @@ def stored(rig):
                 for name, v in fields.items()
             }
         readers = {b"set": rig.redis.smembers, b"list": lambda key: rig.redis.lrange(key, 0, -1)}
-        return readers.get(kind, lambda key: rig.redis.zrange(key, 0, -1))(key)
+        return readers.get(kind, lambda key: set(rig.redis.zrange(key, 0, -1)))(key)
 
     return {key: (value(key), rig.redis.ttl(key) > 0) for key in rig.redis.scan_iter()}
 
@@ -264,7 +264,8 @@ def test_a_batch_that_the_client_sends_again_is_queued_once(rig, queue):
 
     lost = []
     with Proxy(rig.server.port, on_reply=lose_one_reply) as proxy:
-        client = Redis.from_url(proxy.url, retry=redis.retry.Retry(NoBackoff(), 1))
+        again = redis.retry.Retry(NoBackoff(), 1)
+        client = Redis.from_url(proxy.url, retry=again, retry_on_error=[redis.ConnectionError])
         tasks = AsyncDelayedQueue(connection=client)
         made = together(tasks.enqueue(jobs.note), tasks.enqueue(jobs.note))
     assert (len(lost), queue.job_ids) == (1, [job.id for job in made])

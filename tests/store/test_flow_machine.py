@@ -66,7 +66,8 @@ class Flow(RuleBasedStateMachine):
         job_id = job_id or f"job-{number}"
         options = {"job_id": job_id, "at_front": job["at_front"], **scarce(job["is_scarce"])}
         if delay:
-            self.producer(job["key"]).enqueue_in(timedelta(seconds=delay), "app.work", number, **options)
+            due = rq.utils.now() + timedelta(seconds=delay)  # RQ's `enqueue_in` would go by the real clock
+            self.producer(job["key"]).enqueue_at(due, "app.work", number, **options)
         else:
             self.producer(job["key"]).enqueue("app.work", number, **options)
         self.model.jobs.append(FlowJob(id=job_id, key=job["key"], value=number, due=self.stage.now + delay))
