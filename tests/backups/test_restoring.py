@@ -6,6 +6,10 @@ from datetime import UTC, datetime, timedelta
 from rq import Queue
 from rq.suspension import resume
 
+from rq_delayed import DelayedQueue
+from rq_delayed.outages import Trouble
+from rq_delayed.store import flows
+from rq_delayed.store.session import Session
 from support import jobs
 from support.waiting import wait_for
 
@@ -127,3 +131,15 @@ def test_suspend_waits_for_a_stock_workers_job_too(pod, rig, journal):
     assert suspend.stdout.readline() == b"Suspended. Jobs still running: 1\n"
     journal.open()
     assert pod.finish(suspend) == b"Suspended, and no job runs.\n"
+
+
+def test_a_backup_and_a_restore_count_the_jobs_and_those_that_wait_by_key_too(pod, make_pod):
+    def said_by_a_backup():
+        return pod.start("backup").communicate(timeout=60)[1].decode()
+
+    assert "Jobs waiting: 0. Scheduled: 0" in said_by_a_backup()
+    DelayedQueue(connection=pod.redis).with_key("a").enqueue(jobs.note)
+    flows.tend(Session(pod.redis, Trouble()), ["default"])
+    assert pod.queue.count == 0
+    assert "Jobs waiting: 1." in said_by_a_backup()
+    assert "Jobs waiting: 1." in make_pod().restore(pod.backup())

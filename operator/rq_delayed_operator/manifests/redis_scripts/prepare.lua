@@ -1,4 +1,4 @@
--- Runs in the Redis that has loaded a backup. Makes it fit to be put in force, and returns what it holds.
+-- Runs in the Redis that has loaded a backup. Makes it fit to be put in force, and returns notes on it.
 -- ARGV: the key prefix, and the resource as namespace/name.
 local rq, dq = ARGV[1] .. ':', ARGV[1] .. ':dq:v1:'
 
@@ -12,21 +12,10 @@ redis.call('SET', rq .. 'suspended', 1)
 local cursors, groups = dq .. 'schedules:' .. ARGV[2], redis.call('KEYS', dq .. 'schedules:*')
 if #groups == 1 then redis.call('RENAME', groups[1], cursors) end
 
-local waiting, scheduled, due, running = 0, 0, 0, 0
-local function count(...) return tonumber(redis.pcall(...)) or 0 end -- a key may be of the wrong type
-for _, key in ipairs(redis.call('SMEMBERS', rq .. 'queues')) do
-  local queue = key:sub(#(rq .. 'queue:') + 1)
-  waiting = waiting + count('LLEN', key)
-  scheduled = scheduled + count('ZCARD', rq .. 'scheduled:' .. queue)
-  due = due + count('ZCOUNT', rq .. 'scheduled:' .. queue, '-inf', redis.call('TIME')[1])
-  running = running + count('ZCARD', rq .. 'wip:' .. queue)
-end
-
-local lines = {string.format('Restored. Jobs waiting: %d. Scheduled: %d, of which %d are due. Running at the backup: %d.',
-  waiting, scheduled, due, running)}
+local lines = {}
 local expired = redis.call('INFO', 'persistence'):match('rdb_last_load_keys_expired:(%d+)') or '0'
 if expired ~= '0' then
-  lines[#lines + 1] = 'Keys that have expired since, such as results and jobs with a ttl: ' .. expired .. '.'
+  lines[#lines + 1] = 'Keys that have expired since, such as locks, results and jobs with a ttl: ' .. expired .. '.'
 end
 for database in redis.call('INFO', 'keyspace'):gmatch('db([1-9]%d*):keys') do
   lines[#lines + 1] = 'The backup also has keys in database ' .. database .. ', which were not restored.'
