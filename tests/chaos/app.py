@@ -42,6 +42,7 @@ class Run:
         self._job, self._journal, self._token = get_current_job(), Journal(), secrets.token_hex(6)
         self._interval, self._result_size, self._own_ttl = interval, result_size, own_ttl
         self.step = step_of(self._job)
+        name = self._job.id if call is None else f"job-{call}"  # a debounce chooses its job's id
         # The stage keeps its copy of today's code beside the journal.
         is_release = not rq_delayed.__file__.startswith(str(self._journal.folder))
         self._journal.write(
@@ -53,7 +54,7 @@ class Run:
             claimed=_claimed(self._job, is_release),
             call=call,
             booked_by=booked_by,
-            payload_size=len(payload) if payload and payload == noise(self._job.id, len(payload)) else 0,
+            payload_size=len(payload) if payload and payload == noise(name, len(payload)) else 0,
             is_release=is_release,
         )
 
