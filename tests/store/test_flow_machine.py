@@ -148,6 +148,8 @@ class Flow(RuleBasedStateMachine):
             if stored.get_status() != "queued" or stored.rate_limit_key:
                 return
             self.redis.pexpire(stored.key, 0)
+        elif how == "deleted" and is_running and job.key and not self.has_slot(job):
+            return  # its key would go with it, so a limit that comes later could not count its run
         else:
             stored.cancel() if how == "canceled" else stored.delete()
         job.state = how
@@ -207,6 +209,9 @@ class Flow(RuleBasedStateMachine):
     def replace_a_worker(self, which, cause, takes_suspects):
         self.close(self.lease(which), cause)
         self.open(takes_suspects)
+
+    def has_slot(self, job):
+        return any(each.startswith(f"{job.id}:") for each in FlowSnapshot(self.redis, self.model).slots)
 
     def producer(self, key):
         return self.stage.queue.with_key(key) if key else self.stage.queue

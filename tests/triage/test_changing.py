@@ -108,7 +108,7 @@ def test_emptying_spares_a_job_that_was_scheduled_or_that_a_stock_worker_took_me
 def test_an_index_that_is_stale_at_the_right_size_is_not_trusted(rig, queue, failed, ask):
     failed[0].delete()
     unindexed = queue.enqueue("math.log", 0)
-    assert rig.stock("worker", "--burst").exit_code() == 0
+    rig.stock("worker", "--burst").wait_for_stock_sign_off()
     assert [ask("errors")[name] for name in ("lacks", "stale")] == [1, 1]
     assert [job["id"] for job in ask("jobs", "--func", "log")["jobs"]] == [unindexed.id]
 

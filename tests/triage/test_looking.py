@@ -41,7 +41,7 @@ def test_errors_groups_by_function_and_kind_and_names_the_version_that_each_bega
 
 def test_a_timer_indexes_what_stock_rq_fails_and_drops_what_rqs_tools_take_away(rig, queue, ask):
     failed = [queue.enqueue(app.charge, order) for order in range(3)]
-    assert rig.stock("worker", "--burst").exit_code() == 0
+    rig.stock("worker", "--burst").wait_for_stock_sign_off()
     found = ask("errors")
     assert (found["groups"], found["lacks"], found["untended"]) == ([], 3, ["default"])
     assert len(ask("jobs", "--error", "keyerror")["jobs"]) == 3
