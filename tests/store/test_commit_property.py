@@ -163,7 +163,7 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
             )
         answer, after = turn.answers[1], stored(redis, "victim", "own")
         answers_seen.add(answer)
-        assert lease.held() == ({claims[1].execution} if answer == "rejected" else set())
+        assert lease.turns.held() == ({claims[1].execution} if answer == "rejected" else set())
         if answer == "recorded":
             assert after == whole(batch[1], claims[1])
         elif answer == "rejected":

@@ -16,7 +16,8 @@ from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.store import flows, scripts
 from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Cause, Next, close_lease
+from rq_delayed.store.leases import Cause, close_lease
+from rq_delayed.store.turns import Next
 from rq_delayed_protocol.rules import KeyRules, QueueRules
 from store.flow_invariants import KEYS, LIMIT, FlowSnapshot, check_lanes, check_slots, check_waiting_jobs
 from store.flow_model import Attempt, FlowJob, FlowLease, FlowModel
@@ -322,7 +323,7 @@ class Flow(RuleBasedStateMachine):
         assert self.rig.leftovers() == []
         assert not self.redis.exists("rq:queue:default", "rq:scheduled:default", f"rq:rl:{LIMIT}:allowed")
         for lease in self.model.leases:
-            lease.real.release_connection()
+            lease.real.turns.release_connection()
 
 
 def scarce(is_scarce):

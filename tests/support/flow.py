@@ -7,9 +7,10 @@ from rq_delayed.outages import Trouble
 from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.store import flows, promotion, scripts
 from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Lease, Next, Terms
+from rq_delayed.store.leases import Lease, Terms
 from rq_delayed.store.load import read_load
 from rq_delayed.store.session import Session
+from rq_delayed.store.turns import Next
 
 RECORDS = ("flow", "lane", "turns", "slots", "running", "key-", "debounce")
 

@@ -7,7 +7,7 @@ import pytest
 from freezegun import freeze_time
 
 from rq_delayed.store import keys
-from rq_delayed.store.leases import Next
+from rq_delayed.store.turns import Next
 from rq_delayed.timer.loop import Timer
 from support import jobs
 from support.flow import ids

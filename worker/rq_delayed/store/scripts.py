@@ -6,7 +6,7 @@ line inside a block keeps that cost from the calls that never get there.
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -65,18 +65,10 @@ def run_script(
     return script(name, allow_oom)(keys=[KEY_PREFIX], args=[_document(args), *more], client=redis)
 
 
-def run_loaded_script(
-    connection: Any, name: str, args: Mapping[str, object], meanwhile: Callable[[], object] | None
-) -> Any:
-    """Calls `meanwhile` while Redis works. Raises `NoScriptError` until `run_script` has loaded it."""
-    connection.send_command(b"EVALSHA", script(name, False).sha, b"1", KEY_PREFIX, _document(args))
-    if meanwhile:
-        try:
-            meanwhile()
-        except BaseException:
-            connection.disconnect()  # or its next user would get this reply
-            raise
-    return connection.read_response()
+def send_script(connection: Any, name: str, args: Mapping[str, object]) -> None:
+    """The caller reads the reply, which is `NoScriptError` until `run_script` has loaded the script."""
+    command = b"EVALSHA", script(name, False).sha, b"1", KEY_PREFIX, _document(args)
+    connection.send_command(*command, check_health=False)  # a PING would be given an earlier call's reply
 
 
 def _document(args: Mapping[str, object]) -> bytes:

@@ -25,8 +25,9 @@ from rq_delayed.outcomes import Outcome
 from rq_delayed.rq_adapter import current_job
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.commits import Request
-from rq_delayed.store.leases import Cause, Lease, Next, Terms, Turn, close_lease
+from rq_delayed.store.leases import Cause, Lease, Terms, close_lease
 from rq_delayed.store.session import Session
+from rq_delayed.store.turns import Next, Turn
 from rq_delayed.testing.database import WORKER_NAME
 from rq_delayed.testing.escapes import Escapes
 from rq_delayed.testing.runs import Run
@@ -204,7 +205,8 @@ class JobSlot:
                 self._runner.fail_rejected(attempt, error)
 
     def _take_turn(self, *, want: int) -> Turn:
-        taken = self._batcher.take_turn(want=want, queues=self._queues, was_waiting=False)
+        self._batcher.send(want=want, queues=self._queues)
+        taken = self._batcher.receive()
         assert taken  # the session raises where a worker's would try again
         log_missing_jobs(log, "were claimed", taken[0].missing)
         return taken[0]

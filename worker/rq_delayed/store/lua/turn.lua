@@ -4,7 +4,7 @@
 --       due ('now' or 'later', if the last turn gave a due time),
 --       known (when in doubt): every execution that the process knows it holds,
 --       is_full and default_result_ttl (when Redis is at its maxmemory).
--- Returns the fields of `Turn` in leases.py.
+-- Returns its own number, and then the fields of `Turn` in turns.py.
 -- Invariants: only the lease that holds an execution records it, and only once. A request that arrives
 -- after its successor does nothing, and what a lost reply claimed is handed back on the next turn.
 --#use lease commit claim
@@ -13,7 +13,7 @@ local LOOK_AHEAD_SECONDS = 1 -- a watcher takes a turn at least this often
 local lease = load_lease(args.lease)
 -- A request would stop the script at that key before any write.
 if not lease or (#args.requests == 0 and not holds(lease.held_key, 'hash')) then
-  return {'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, {}, {}, '', '', bad_keys}
+  return {args.turn, 'gone', exact(now), {}, {}, {}, 0, 0, {}, {}, {}, {}, '', '', bad_keys}
 end
 if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has overtaken this one') end
 lease.turn = args.turn
@@ -126,5 +126,5 @@ local gated, shut, look_in = NONE, NONE, ''
 if has_flows then gated, shut, look_in = finish_gates(state == 'watch') end
 
 save_lease(lease, state == 'suspended' and state or (args.was_waiting and 'idle') or nil)
-return {state, exact(now), answers, rejections, found.claims, found.suspects and 1 or 0, is_releasing and 1 or 0,
-  found.stalled, found.missing, gated, shut, look_in, due_in, bad_keys}
+return {args.turn, state, exact(now), answers, rejections, found.claims, found.suspects and 1 or 0,
+  is_releasing and 1 or 0, found.stalled, found.missing, gated, shut, look_in, due_in, bad_keys}

@@ -1,14 +1,16 @@
-"""Sends what the attempts ask of Redis in batches, one turn at a time, and keeps track of what is held."""
+"""Sends what the attempts ask of Redis in batches, and keeps track of what is held."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt
 from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.leases import Due, Lease, Turn
+from rq_delayed.store.leases import Lease
+from rq_delayed.store.turns import Due, Order, Turn
 
 # Redis serves nobody else while a script runs, so a turn commits and claims at most this many jobs.
 LARGEST_BATCH = 100
@@ -39,57 +41,91 @@ class Question:
         return answer in (Answer.RECORDED, Answer.DISOWNED) or (is_commit and answer is Answer.SUPERSEDED)
 
 
+@dataclass(slots=True)
+class _Sent:
+    questions: list[Question]
+    slots_taken: int  # less those that it frees
+    want: int
+
+
+def _slots_freed_by(questions: list[Question]) -> int:
+    return len([question for question in questions if not question.answered])
+
+
 class Batcher:
+    """For the claim loop's thread, but for `audit`. After an error, what was sent waits again."""
+
     def __init__(self, lease: Lease) -> None:
-        self._lease = lease
+        self._lease, self._turns = lease, lease.turns
         # Half of the slots, so that Redis works on one half while the other runs.
-        self.size = min(LARGEST_BATCH, max(SMALLEST_HALF, (lease.terms.slots + 1) // 2))
+        self.size = min(LARGEST_BATCH, max(SMALLEST_HALF, lease.terms.slots // 2))
         self.waiting: list[Question] = []
         self.in_doubt = False  # Redis may think that we hold jobs that we don't
+        self._sent: deque[_Sent] = deque()
         self._known: set[str] = set()
-        self._turning = threading.Lock()
+        self._turning = threading.Lock()  # held while any turn is on its way
+        self._is_audit_due = False
+
+    @property
+    def is_turning(self) -> bool:
+        return bool(self._sent)
+
+    @property
+    def may_send_ahead(self) -> bool:
+        """What we hold can be compared with Redis's list only while no claims are on their way."""
+        has_halves = self._lease.terms.slots >= 2 * self.size
+        return has_halves and len(self._sent) == 1 and not (self.in_doubt or self._is_audit_due)
+
+    @property
+    def keeps_threads_waiting(self) -> bool:
+        return any(question.answered for sent in self._sent for question in sent.questions)
+
+    def jobs_asked_for(self) -> int:
+        return sum([sent.want for sent in self._sent])
 
     def slots_freed_next(self) -> int:
-        return sum(not question.answered for question in self.waiting[: self.size])
+        """By the turns that are on their way, which also take some, and by the next."""
+        return _slots_freed_by(self.waiting[: self.size]) - sum([sent.slots_taken for sent in self._sent])
 
     def forget(self, execution: str) -> None:
-        """The next turn hands it back, if the lease still holds it."""
+        """A later turn hands it back, if the lease still holds it."""
         self._known.discard(execution)
         self.in_doubt = True
 
-    def take_turn(
-        self,
-        *,
-        want: int,
-        queues: Sequence[str],
-        was_waiting: bool,
-        due: Due = False,
-        meanwhile: Callable[[], object] | None = None,
-    ) -> tuple[Turn, list[Question]] | None:
-        """Returns the turn and the questions that it answered, or None if it must be taken again."""
+    def send(self, *, want: int, queues: Sequence[str], was_waiting: bool = False, due: Due = False) -> None:
+        known = None
+        if not self._sent:
+            self._turning.acquire()
+            known, self.in_doubt = self._known.copy() if self.in_doubt else None, False
         batch = self.waiting[: self.size]
-        try:
-            with self._turning:
-                known, self.in_doubt = self._known.copy() if self.in_doubt else None, False
-                requests = [question.request for question in batch]
-                turn = self._lease.take_turn(
-                    requests=requests,
-                    want=want,
-                    queues=queues,
-                    was_waiting=was_waiting,
-                    due=due,
-                    known=known,
-                    meanwhile=meanwhile,
-                )
-                self._known.update([claim.execution for claim in turn.claims])
-        except RedisError as error:
-            self.in_doubt = True
-            for question in batch:
-                question.is_repeated = True
-            self._lease.session.back_off(error)
-            return None
-
         del self.waiting[: self.size]
+        self._sent.append(_Sent(batch, want - _slots_freed_by(batch), want))
+        requests = [question.request for question in batch]
+        order = Order(
+            requests=requests, want=want, queues=queues, was_waiting=was_waiting, due=due, known=known
+        )
+        try:
+            self._turns.send(order)
+        except BaseException as error:
+            self._give_up(error)
+
+    def receive(self) -> tuple[Turn, list[Question]] | None:
+        """Returns the oldest turn and the questions that it answered, or None if it must be taken again."""
+        if not self._sent:
+            return None
+        try:
+            turn = self._turns.receive()
+        except BaseException as error:
+            self._give_up(error)
+            return None
+        batch = self._sent.popleft().questions
+        if not turn:
+            self.waiting[:0], self.in_doubt = batch, True
+            return None
+        self._known.update([claim.execution for claim in turn.claims])
+        if not self._sent:
+            self._turning.release()
+
         bad_keys = iter(turn.rejections)
         for question, answer in zip(batch, turn.answers, strict=True):
             if question.take(answer):
@@ -98,18 +134,32 @@ class Batcher:
                 question.bad_key = next(bad_keys)
         return turn, batch
 
+    def _give_up(self, error: BaseException) -> None:
+        """Redis may or may not have taken the turns that were sent."""
+        unanswered = [question for sent in self._sent for question in sent.questions]
+        for question in unanswered:
+            question.is_repeated = True
+        self.waiting[:0], self.in_doubt = unanswered, True
+        self._sent.clear()
+        self._turning.release()
+        if not isinstance(error, RedisError):
+            raise error
+        self._lease.session.back_off(error)
+
     def release_connection(self) -> None:
         with self._turning:
-            self._lease.release_connection()
+            self._turns.release_connection()
 
     def audit(self) -> None:
         """Hands back what only Redis thinks that we hold, as it does after a restart from an older snapshot.
 
         No error need tell of that, and a long job may keep the claim loop from turning. So it runs apart.
         """
+        self._is_audit_due = True
         try:
             with self._turning:
-                if self._lease.held() - self._known:
+                self._is_audit_due = False
+                if self._turns.held() - self._known:
                     self._lease.take_turn(known=self._known.copy())
         except RedisError as error:
             self._lease.session.note(error)

@@ -15,7 +15,8 @@ from rq_delayed.logs import log_missing_jobs
 from rq_delayed.outcomes import Kind
 from rq_delayed.store.commits import Request
 from rq_delayed.store.histograms import Histograms
-from rq_delayed.store.leases import Due, Lease, Next, Turn
+from rq_delayed.store.leases import Lease
+from rq_delayed.store.turns import Due, Next, Turn
 from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
@@ -33,6 +34,8 @@ CAPPED_SECONDS = 0.25
 LEAST_HOLD_SECONDS = 0.004
 # A job that is due this soon may be so by the time that Redis reads the request.
 ONE_WAY_SECONDS = 0.0003
+# About what Redis takes for the largest turn. Jobs that it has claimed wait no longer for others to end.
+AHEAD_SECONDS = 0.01
 # A burst waits this long for jobs that are held back.
 BURST_HOLD_SECONDS = 60
 
@@ -79,7 +82,8 @@ class ClaimLoop:
             self._rotate_queues()
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
-        self._unstarted: list[Attempt] = []  # those of them that wait for the next turn to be sent
+        self._has_backlog = False  # the last turn claimed a whole batch
+        self._sent_at = 0.0  # of the last turn
         self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
@@ -103,7 +107,8 @@ class ClaimLoop:
         if self._work.is_inline:  # the loop is inside this very job
             self.batcher.waiting.append(question)
             while question.answer is None:
-                self._take_turn(0)
+                self._send(0)
+                self._receive()
         else:
             self._inbox.put(question)
             question.answered.acquire()
@@ -125,7 +130,7 @@ class ClaimLoop:
         self._work = work
         # As under RQ, a worker's first jobs find the registries clean.
         self._maintain_if_due(in_background=False)
-        while self._running or self._releasing or self._has_strays() or not self._is_closing():
+        while self._running or self._has_turns_to_take() or not self._is_closing():
             if self._last_phase is Phase.UNFIT:
                 self._report.phase = Phase.FINISHING
             now = self._report.pulse = time.monotonic()
@@ -137,9 +142,9 @@ class ClaimLoop:
                 self._save_histograms_at = now + HISTOGRAM_SECONDS
 
             quiet = self._flags.quiet
-            want = 0 if quiet or self._is_closing() else self._room()
+            want = 0 if quiet else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
-            if has_news or (now >= self._look_at if want else self._waiting):
+            if has_news or self.batcher.is_turning or (now >= self._look_at if want else self._waiting):
                 self._turn_and_start(want)
             else:
                 if not self._running:
@@ -151,20 +156,26 @@ class ClaimLoop:
 
     def _turn_and_start(self, want: int) -> None:
         size, waiting = self.batcher.size, self.batcher.waiting
-        on_threads = sum([bool(question.answered) for question in waiting[:size]])
-        self._unstarted = self._take_turn(want)
-        if is_full := len(self._unstarted) == size:
-            self._collect(0)
-            if len(waiting) >= size:
-                return  # The next batch is ready: these start once it is sent, so that Redis never idles.
-        on_threads += self._start_claimed()
-        if not ((is_full and self._room()) or self._releasing):
+        if not self.batcher.is_turning:
+            self._send(want)
+        if self._has_backlog and self.batcher.may_send_ahead:
+            self._send_ahead()
+        on_threads = self._receive()
+        if not (self.batcher.is_turning or (self._has_backlog and self._room()) or self._releasing):
             self._inbox.linger(min(on_threads, size - len(waiting)))
         self._collect(0)
 
-    def _start_claimed(self) -> int:
+    def _send_ahead(self) -> None:
+        """If the other half of the slots comes free while Redis works, Redis finds its next turn waiting."""
+        size = self.batcher.size
+        if not self.batcher.keeps_threads_waiting:
+            self._inbox.linger(size - self._room(), AHEAD_SECONDS)
+        self._collect(0)
+        if self._room() == size and self.batcher.may_send_ahead and not self._flags.quiet:
+            self._send(size)
+
+    def _start(self, attempts: list[Attempt]) -> int:
         """Returns how many got a thread."""
-        attempts, self._unstarted = self._unstarted, []
         if not attempts:
             return 0
         on_threads = self._work.start(attempts)
@@ -173,52 +184,55 @@ class ClaimLoop:
                 self._histograms.observe(attempt.claim.queue, "lateness", lateness)
         return on_threads
 
-    def _has_strays(self) -> bool:
+    def _has_turns_to_take(self) -> bool:
         """The lease must be empty for the next process. After a drain it is closed, which empties it."""
-        return self.batcher.in_doubt and not self._flags.draining
+        has_strays = self.batcher.in_doubt and not self._flags.draining
+        return has_strays or self._releasing or self.batcher.is_turning
 
     def _is_closing(self) -> bool:
         return bool(self._last_phase or self._flags.draining or not self._limits.jobs_left())
 
     def _room(self) -> int:
+        if self._is_closing():
+            return 0
         slots = self._lease.terms.slots - self._report.slots_lent
         free = slots - len(self._running) + self.batcher.slots_freed_next()
-        return self._work.room(int(max(0, min(free, self.batcher.size, self._limits.jobs_left()))))
+        jobs_left = self._limits.jobs_left() - self.batcher.jobs_asked_for()
+        return self._work.room(int(max(0, min(free, self.batcher.size, jobs_left))))
 
     def _maintain_if_due(self, *, in_background: bool) -> None:
         if time.monotonic() >= self._flags.next_maintenance and not self._is_closing():
             self._flags.next_maintenance = time.monotonic() + self._settings.maintenance_interval
             self._work.maintain(in_background=in_background)
 
-    def _take_turn(self, want: int) -> list[Attempt]:
-        """Returns the attempts that it claimed."""
+    def _send(self, want: int) -> None:
         if self._strategy == "random":
             random.shuffle(self._queues)
-        self._releasing, sent_at = False, time.monotonic()
-        taken = self.batcher.take_turn(
-            want=want,
-            queues=self._queues,
-            was_waiting=self._waiting,
-            due=self._due(sent_at),
-            meanwhile=self._start_claimed,
-        )
-        self._start_claimed()  # if the turn could not be sent
-        if not taken:
-            return []
-        turn, questions = taken
+        self._releasing, self._sent_at = False, time.monotonic()
+        due = self._due(self._sent_at)
+        self.batcher.send(want=want, queues=self._queues, was_waiting=self._waiting, due=due)
+
+    def _receive(self) -> int:
+        """Starts what the oldest turn has claimed. Returns how many threads it has set going."""
+        self._has_backlog = False
+        if not (taken := self.batcher.receive()):
+            return 0
+        (turn, questions), released = taken, 0
         for question in questions:
             if question.answered:
                 question.answered.release()
+                released += 1
             else:
                 self._work.settle(question)
                 if question.attempt.has_ended:
                     self._note_end(question.attempt)
         log_missing_jobs(log, "were next to run", turn.missing)
         attempts = self._accept(turn)
+        self._has_backlog = len(attempts) == self.batcher.size
         # From the sending, so that the next request reaches Redis just as the job is due.
-        self._due_at = sent_at + turn.due_in
+        self._due_at = self._sent_at + turn.due_in
         self._plan_next_look(turn)
-        return attempts
+        return released + self._start(attempts)
 
     def _due(self, now: float) -> Due:
         if self._due_at == math.inf:
@@ -254,7 +268,8 @@ class ClaimLoop:
         )
         self._waiting = turn.next not in (Next.MORE, Next.GONE)
         self._look_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
-        is_idle = self._waiting and not (self._running or turn.suspects_wait or turn.is_releasing)
+        has_work = self._running or self.batcher.is_turning or turn.suspects_wait or turn.is_releasing
+        is_idle = self._waiting and not has_work
         is_one_off = self._settings.burst or self._lease.terms.solo
         if turn.next is Next.GONE:
             self._report.lease_is_gone, self._report.phase = True, Phase.FINISHING

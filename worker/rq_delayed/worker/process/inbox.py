@@ -27,7 +27,7 @@ class Inbox(Generic[T]):
             self._wanted = 0
             self._enough.set()
 
-    def linger(self, count: int) -> None:
+    def linger(self, count: int, seconds: float = LINGER_SECONDS) -> None:
         """Waits a moment for this many events, without being woken for each.
 
         A turn costs as much as several short jobs. Taken for the first that ends, it would find few others.
@@ -35,7 +35,7 @@ class Inbox(Generic[T]):
         if count < 2:
             return
         self._enough.clear()
-        self._wanted, seen, until = count, -1, time.monotonic() + LINGER_SECONDS
+        self._wanted, seen, until = count, -1, time.monotonic() + seconds
         while seen < self._events.qsize() < count and time.monotonic() < until:
             seen = self._events.qsize()
             self._enough.wait(min(LONGEST_PAUSE_SECONDS, count * PAUSE_SECONDS_EACH))

@@ -2,6 +2,7 @@
 -- Invariant: an outcome is recorded whole or not at all.
 --#use execution ownership
 local FOREVER, NONE = -1, {}
+local DRAFT = dq .. 'draft-result' -- never outlasts a script
 local SUCCEEDED = {finished = true, repeated = true}
 local RUNS_AGAIN = {repeated = true, retried = true, snoozed = true}
 
@@ -23,10 +24,16 @@ local function find_bad_key(queue, outcome, registry, has_dependents)
   end
 end
 
--- Returns nil if Redis refuses it.
+-- Returns nil if Redis refuses it. XADD sets 4 kB aside in a new stream, for entries that most jobs never get.
+-- A copy takes only what it holds, so a job's first result is written elsewhere and copied.
 local function add_result(lease, results, execution_id, kind, started, ended, ...)
-  return try('XADD', results, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
-    'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
+  local function add_to(stream, ...)
+    return try('XADD', stream, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
+      'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
+  end
+  local is_copied = add_to(DRAFT, ...) and call_safely('COPY', DRAFT, results) == 1
+  call('DEL', DRAFT)
+  return is_copied or add_to(results, ...)
 end
 
 -- The job's hash tells of its latest attempt only, and its results of earlier ones too.
