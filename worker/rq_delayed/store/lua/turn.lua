@@ -19,8 +19,12 @@ if args.turn <= lease.turn then return redis.error_reply('ERR a later turn has o
 lease.turn = args.turn
 
 local answers, rejections, want = {}, {}, args.want
-for i, request in ipairs(args.requests) do
-  answers[i], rejections[#rejections + 1] = commit(lease, request)
+if args.requests[1] then
+  local executions = {}
+  for i, request in ipairs(args.requests) do executions[i] = request.execution end
+  for i, queue in ipairs(call('HMGET', lease.held_key, unpack(executions))) do
+    answers[i], rejections[#rejections + 1] = commit(lease, args.requests[i], queue)
+  end
 end
 if lease.version and #answers > 0 then
   --#use version

@@ -66,27 +66,31 @@ end
 local gathered, batches = {}, {}
 
 local function later(command, key, first, other)
-  local name = command .. key
-  local batch = gathered[name]
-  if not batch or #batch >= 2000 then -- unpack() has a limit
-    batch = {command, key, first, other}
-    gathered[name], batches[#batches + 1] = batch, batch
+  local by_key = gathered[command]
+  if not by_key then
+    by_key = {}
+    gathered[command] = by_key
+  end
+  local batch = by_key[key]
+  local size = batch and batch.size
+  if not batch or size >= 2000 then -- unpack() has a limit
+    batch = {command, key, first, other, size = other and 4 or 3}
+    by_key[key], batches[#batches + 1] = batch, batch
   else
-    batch[#batch + 1] = first
-    batch[#batch + 1] = other
+    batch[size + 1], batch[size + 2], batch.size = first, other, size + (other and 2 or 1)
   end
 end
 
 local counters = {}
 
 local function count(key, field, amount)
-  counters[key] = counters[key] or {}
-  counters[key][field] = (counters[key][field] or 0) + amount
+  local fields = counters[key] or {}
+  counters[key], fields[field] = fields, (fields[field] or 0) + amount
 end
 
 local function flush()
   if not (batches[1] or next(counters)) then return end
-  for _, batch in ipairs(batches) do try(unpack(batch)) end
+  for _, batch in ipairs(batches) do try(unpack(batch, 1, batch.size)) end
   for key, fields in pairs(counters) do
     for field, amount in pairs(fields) do try('HINCRBYFLOAT', key, field, amount) end
   end

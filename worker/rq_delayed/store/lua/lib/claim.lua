@@ -70,7 +70,7 @@ local function claim(lease, queues, want, lists_aside, gates, room)
 
   local function hold(queue, execution, ...)
     later('HSET', lease.held_key, execution, queue)
-    later('SADD', lease.worker_key .. ':executions', execution)
+    later('SADD', lease.executions_key, execution)
     claims[#claims + 1] = {execution, queue, ...}
   end
 

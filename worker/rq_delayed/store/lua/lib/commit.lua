@@ -24,16 +24,17 @@ local function find_bad_key(queue, outcome, registry, has_dependents)
   end
 end
 
+local function append_result(stream, lease, execution_id, kind, started, ended, ...)
+  return try('XADD', stream, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
+    'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
+end
+
 -- Returns nil if Redis refuses it. XADD sets 4 kB aside in a new stream, for entries that most jobs never get.
 -- A copy takes only what it holds, so a job's first result is written elsewhere and copied.
-local function add_result(lease, results, execution_id, kind, started, ended, ...)
-  local function add_to(stream, ...)
-    return try('XADD', stream, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
-      'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
-  end
-  local is_copied = add_to(DRAFT, ...) and call_safely('COPY', DRAFT, results) == 1
+local function add_result(results, ...)
+  local is_copied = append_result(DRAFT, ...) and call_safely('COPY', DRAFT, results) == 1
   call('DEL', DRAFT)
-  return is_copied or add_to(results, ...)
+  return is_copied or append_result(results, ...)
 end
 
 -- The job's hash tells of its latest attempt only, and its results of earlier ones too.
@@ -106,7 +107,7 @@ local function record(lease, queue, execution, id, execution_id, outcome)
   if bad_key and not outcome.is_last_resort then return 'rejected', bad_key end
   -- The first write is its own check.
   if outcome.result and not outcome.has_verdict then note_place(lease, outcome.result) end
-  local is_refused = outcome.result and not add_result(lease, results, execution_id, unpack(outcome.result))
+  local is_refused = outcome.result and not add_result(results, lease, execution_id, unpack(outcome.result))
   if is_refused and not outcome.is_last_resort then return 'rejected', results end
 
   for _, part in ipairs(outcome.staged or NONE) do
@@ -168,10 +169,10 @@ local function record_lack(lease, queue, execution, id, execution_id, outcome)
 end
 
 -- Commits a request's outcome. One without an outcome only asks for the ownership.
+-- `queue` is the one under which the lease holds the execution, if it does.
 -- Returns an `Answer` of commits.py, and for `rejected` the key at fault.
-local function commit(lease, request)
+local function commit(lease, request, queue)
   local execution, outcome = request.execution, request.kind and request
-  local queue = call('HGET', lease.held_key, execution)
   local answer, detail = 'unknown', nil
   if queue then
     local id, execution_id = split(execution)

@@ -19,7 +19,7 @@ end
 
 local function let_go(lease, execution)
   later('HDEL', lease.held_key, execution)
-  later('SREM', lease.worker_key .. ':executions', execution)
+  later('SREM', lease.executions_key, execution)
 end
 
 local function erase_execution(queue, execution, id, execution_id)
