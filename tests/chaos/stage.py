@@ -34,6 +34,8 @@ WORKER_FLAGS = ("--grace-period", GRACE_SECONDS, "--max-crashes", 100)
 STUCK_SECONDS = 40
 BATCHES_UNTIL_WITHDRAWN = 2  # about a second, so that some jobs have reached their lanes and some have not
 FAULTS_PER_PAUSE = 6
+# Each restart replays all that Redis holds, which in a long run would take more time than the jobs.
+MOST_REDIS_FAULTS = 30
 UNSETTLED = ("scheduled", "deferred", "ready", "wip")
 SWEPT = ("flow", "debounce-calls", "debounce-runs")
 
@@ -135,7 +137,12 @@ class Stage:
     def _deal(self, count):
         """Each kind of target goes through its whole list of faults before it repeats any."""
         rng, hands = random.Random(f"{self._seed} faults"), []
-        for targets, share in ((self.workers, 0.72), (self.timers, 0.22), ([self.store], 0.06)):
+        of_redis = min(0.06, MOST_REDIS_FAULTS / count)
+        for targets, share in (
+            (self.workers, 0.78 - of_redis),
+            (self.timers, 0.22),
+            ([self.store], of_redis),
+        ):
             kinds, deck, wanted = targets[0].FAULTS, [], max(1, round(count * share))
             while len(deck) < wanted:
                 deck += rng.sample(kinds, len(kinds))
