@@ -56,9 +56,9 @@ class PreciseQueue(Queue):
         Queue.schedule_job(stand_in, job, due, pipeline=stand_in.connection)
 
     def _store(self, job: Job, due: datetime, pipeline: Pipeline | None, unique: bool) -> None:
-        job._status, score = JobStatus.SCHEDULED, score_of(due)
+        job._status, score, is_named = JobStatus.SCHEDULED, score_of(due), bool(job._id)
         if unique:
-            if not job._id:
+            if not is_named:
                 raise ValueError("unique=True requires an explicit job_id")
             if not store_if_new(self.connection, self.name, entry_of(job, score)):
                 raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
@@ -70,7 +70,8 @@ class PreciseQueue(Queue):
         writes = self.connection.pipeline() if pipeline is None else pipeline
         writes.sadd(keys.QUEUES, self.key)
         job.save(pipeline=writes)
-        writes.persist(job.key)  # an earlier job with this id may have left an expiry
+        if is_named:
+            writes.persist(job.key)  # an earlier job with this id may have left an expiry
         writes.zadd(keys.scheduled(self.name), {job.id: score})
         if score < time.time() + WAKE_WITHIN_SECONDS:
             wakeups = keys.timer_wakeups(self.name)

@@ -1,6 +1,6 @@
 """Stores new jobs in batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import length_hint
 
@@ -26,17 +26,19 @@ def size_of(entry: Entry) -> int:
     return sum(map(length_hint, entry))
 
 
-def store_entries(redis: Redis, queue: str, entries: Iterable[Entry]) -> None:
-    jobs: list[Entry] = []
-    size = 0
-    for entry in entries:
-        jobs.append(entry)
+def script_slices(entries: Sequence[Entry]) -> Iterator[slice]:
+    """Cuts them into runs that don't hold Redis up."""
+    first = size = 0
+    for end, entry in enumerate(entries, 1):
         size += size_of(entry)
-        if len(jobs) == JOBS_PER_SCRIPT or size >= BYTES_PER_SCRIPT:
-            store_at_once(redis, queue, jobs)
-            jobs, size = [], 0
-    if jobs:
-        store_at_once(redis, queue, jobs)
+        if end - first == JOBS_PER_SCRIPT or size >= BYTES_PER_SCRIPT or end == len(entries):
+            yield slice(first, end)
+            first, size = end, 0
+
+
+def store_entries(redis: Redis, queue: str, entries: Sequence[Entry]) -> None:
+    for part in script_slices(entries):
+        store_at_once(redis, queue, entries[part])
 
 
 def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry]) -> None:

@@ -6,7 +6,7 @@ from redis import Redis, RedisError, ResponseError
 from rq import Queue
 from rq.job import Job
 
-from rq_delayed.store.entries import BYTES_PER_SCRIPT, Entry, entry_of, size_of, store_at_once
+from rq_delayed.store.entries import Entry, entry_of, script_slices, size_of, store_at_once
 from rq_delayed.store.large_values import INLINE_BYTES
 
 
@@ -15,23 +15,19 @@ class Batch:
         self.redis, self.queue = redis, queue
         self.errors: dict[int, Exception] = {}  # by caller
         self._entries: list[tuple[int, Entry]] = []
-        self._size = 0
 
     def add(self, caller: int, entry: Entry) -> bool:
         """False for a large job, which the caller stores itself, after all that came before it."""
-        size = size_of(entry)
-        if size > INLINE_BYTES or self._size + size > BYTES_PER_SCRIPT:
+        if size_of(entry) > INLINE_BYTES:
             self.store()
-        if size > INLINE_BYTES:
             return False
         self._entries.append((caller, entry))
-        self._size += size
         return True
 
     def store(self) -> None:
-        entries, self._entries, self._size = self._entries, [], 0
-        if entries:
-            self._store(entries)
+        entries, self._entries = self._entries, []
+        for part in script_slices([entry for _, entry in entries]):
+            self._store(entries[part])
 
     def _store(self, entries: list[tuple[int, Entry]]) -> None:
         try:
