@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from rq.serializers import SERIALIZER_ALIASES, Serializer, resolve_serializer
@@ -16,6 +17,8 @@ from rq_delayed.errors import SetupError
 
 log = logging.getLogger(__name__)
 
+_imported: dict[str, ModuleType] = {}  # to their end. Asking importlib again would slow every job down
+
 
 def import_attribute(path: str) -> Any:
     """Finds `package.module.name` as RQ does, or `package.module:name`, or a module.
@@ -23,6 +26,11 @@ def import_attribute(path: str) -> Any:
     RQ and pkgutil take any ImportError for the end of the module's name. That hides the commonest cause
     in a new release: the module is there, and something that it imports is not.
     """
+    module_name, _, name = path.rpartition(".")
+    module = sys.modules.get(module_name)
+    if module and _imported.get(module_name) is module and hasattr(module, name):
+        return getattr(module, name)
+
     module_name, colon, attributes = path.partition(":")
     if colon:
         return reduce(getattr, attributes.split("."), import_module(module_name))
@@ -31,7 +39,8 @@ def import_attribute(path: str) -> Any:
         return getattr(builtins, path)
 
     if hasattr(sys.modules.get(module_name := path.rpartition(".")[0]), names[-1]):
-        return getattr(import_module(module_name), names[-1])  # which waits if another thread is importing it
+        _imported[module_name] = import_module(module_name)  # which waits if another thread is importing it
+        return getattr(_imported[module_name], names[-1])
     found, depth = import_module(names[0]), 1
     while depth < len(names) and hasattr(found, "__path__"):  # a package
         name, is_attribute = ".".join(names[: depth + 1]), hasattr(found, names[depth])

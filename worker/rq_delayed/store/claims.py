@@ -2,7 +2,6 @@
 
 import time
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -82,8 +81,10 @@ class Claim:
     def unpack_if_small(self) -> None:
         """Spares the job's thread a switch to the next: zlib lets go of the GIL for any size."""
         if len(data := self.fields.get(b"data", b"")) <= SMALL_PAYLOAD_BYTES:
-            with suppress(zlib.error):
+            try:
                 self._payload = zlib.decompress(data)
+            except zlib.error:
+                return  # `payload` raises it where that is recorded
 
     @property
     def job_id(self) -> str:

@@ -43,18 +43,20 @@ def ownership_request(claim: Claim) -> Request:
 
 def commit_request(claim: Claim, outcome: Outcome) -> Request:
     """Leaves out what is not set: in Lua, JSON's null is true."""
+    ended = round(outcome.ended * 1e6)  # whole microseconds are far quicker to write than floats
+    second, fraction = ended // 1_000_000, str(1_000_000 + ended % 1_000_000)[1:]
     request: Request = {
         "execution": claim.execution,
         "kind": outcome.kind,
-        "seconds": round(outcome.ended - claim.started, 6),
-        "ended_at": f"{_second_as_text(int(outcome.ended))}.{int(outcome.ended % 1 * 1e6):06d}Z",
+        "microseconds": ended - round(claim.started * 1e6),
+        "ended_at": f"{_second_as_text(second)}.{fraction}Z",
     }
     if outcome.fields:
         request["fields"] = [*chain.from_iterable(outcome.fields.items())]
     if outcome.keep is not None:
         request["keep"] = outcome.keep
     if result := outcome.result:
-        request["result"] = _entry(claim, outcome, result)
+        request["result"] = _entry(result, _exactly(claim.started), f"{second}.{fraction}")
         if result.keep is not None:
             request["keep_result"] = result.keep
     if outcome.delay:
@@ -68,7 +70,7 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     if outcome.lacks_code:
         request["lacks_code"] = True
         if outcome.kind is Kind.PUT_BACK:
-            request |= {"claimed": f"{claim.started:.6f}", "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
+            request |= {"claimed": _exactly(claim.started), "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
     if claim.verdict:
         request["has_verdict"] = True
     if outcome.is_last_resort:
@@ -97,7 +99,7 @@ def _for_triage(claim: Claim, outcome: Outcome) -> Request:
         return {"failure": classify(function, outcome.trace or OUT_OF_RETRIES)}
     if outcome.kind not in (Kind.RETRIED, Kind.SNOOZED) or outcome.result:
         return {}
-    attempt = {"outcome": outcome.kind, "started": f"{claim.started:.6f}"}
+    attempt = {"outcome": outcome.kind, "started": _exactly(claim.started)}
     if outcome.trace:
         end = outcome.trace[-RETRIED_TRACE_BYTES:].encode(errors="backslashreplace")[-RETRIED_TRACE_BYTES:]
         trace = end.decode(errors="ignore")
@@ -111,8 +113,8 @@ def _is_of_an_earlier_release(claim: Claim) -> bool:
     return bool(claim.verdict) and claim.fields.get(keys.ATTEMPT_FIELD) != claim.execution_id.encode()
 
 
-def _entry(claim: Claim, outcome: Outcome, result: Result) -> tuple[object, ...]:
-    head = (f"{result.type:d}", f"{claim.started:.6f}", f"{outcome.ended:.6f}")
+def _entry(result: Result, started: str, ended: str) -> tuple[object, ...]:
+    head = (str(result.type), started, ended)
     if result.payload is None:
         return head
     return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
@@ -128,3 +130,8 @@ def _last_line(trace: str) -> str:
 @lru_cache(8)
 def _second_as_text(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+
+
+@lru_cache(8)  # the jobs of one turn start at one time
+def _exactly(seconds: float) -> str:
+    return f"{seconds:.6f}"

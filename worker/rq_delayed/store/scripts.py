@@ -25,7 +25,7 @@ test_clock: tuple[int, int] | None = None
 
 def text(stored: bytes) -> str:
     """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
-    return stored.decode(errors="surrogateescape")
+    return stored.decode("utf-8", "surrogateescape")
 
 
 def raw(name: str) -> bytes:

@@ -48,8 +48,11 @@ class App:
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
 
 
+_NO_CONTEXT = nullcontext()
+
+
 def entered(contexts: Sequence[JobContext]) -> AbstractContextManager[object]:
-    return _entered(contexts) if contexts else nullcontext()
+    return _entered(contexts) if contexts else _NO_CONTEXT
 
 
 @contextmanager

@@ -80,7 +80,7 @@ class EventLoop:
         loop.call_soon(self._restart_cancelled, tasks, starts)
 
     async def _run(self, make: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)
         try:
             await make()
         finally:

@@ -32,7 +32,8 @@ local function look_through(fields)
   for i = 2, #fields, 2 do
     local name, value = fields[i - 1], fields[i]
     bytes_left = bytes_left - #value
-    if name == 'status' then status = value
+    if value == '' then -- as most are
+    elseif name == 'status' then status = value
     elseif name == 'created_at' then created_at = value
     elseif name == CRASHES then crashes = tonumber(value)
     elseif name == RAN_BY then ran_by = value

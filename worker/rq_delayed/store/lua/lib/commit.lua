@@ -145,7 +145,7 @@ local function record(lease, queue, execution, id, execution_id, outcome)
     if outcome.kind ~= 'snoozed' then
       count(lease.worker_key, succeeded and 'successful_job_count' or 'failed_job_count', 1)
     end
-    count(lease.worker_key, 'total_working_time', outcome.seconds)
+    count(lease.worker_key, 'total_working_time', outcome.microseconds / 1e6)
   end
   if outcome.has_progress then
     --#use progress
@@ -186,7 +186,7 @@ local function commit(lease, request, queue)
     if (answer == 'recorded' or answer == 'superseded') and outcome.kind ~= 'put_back' then
       local stats, is_snoozed = dq .. 'stats:' .. queue, outcome.kind == 'snoozed'
       count(stats, SUCCEEDED[outcome.kind] and 'finished' or is_snoozed and 'snoozed' or 'failed', 1)
-      count(stats, 'runSeconds', outcome.seconds)
+      count(stats, 'runSeconds', outcome.microseconds / 1e6)
     end
     if answer ~= 'rejected' and answer ~= 'unstaged' then
       let_go(lease, execution)
