@@ -16,7 +16,7 @@ HAND_BACK = "local function hand_back(lease, executions, cause, detail)"
 NO_HAND_BACK = [("lib/hand_back.lua", HAND_BACK, f"{HAND_BACK} executions = {{}}")]
 NO_OWNERSHIP_CHECK = [
     ("lib/close_lease.lua", "call('DEL', lease.key)", ""),
-    ("lib/commit.lua", "call('HGET', lease.held_key, execution)", "'default'"),
+    ("turn.lua", "args.requests[i], queue)", "args.requests[i], 'default')"),
     ("lib/commit.lua", "ownership(lease, queue, execution, id, execution_id)", "'owned'"),
 ]
 NO_WAIT_UNTIL_DUE = [("lib/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]

@@ -96,6 +96,8 @@ def test_enqueue_many_at_schedules_jobs_with_their_options(rig, queue):
         (DUE, {"job_id": "job-0"}, "given twice"),
         (DUE, {"depends_on": "job-0"}, "depends_on"),
         (DUE, {"args": [threading.Lock()]}, "pickle"),
+        (DUE, {"description": ["x"]}, "description .* not list"),
+        (DUE, {"description": "\ud83d"}, "surrogates"),
     ],
 )
 def test_one_bad_entry_stores_nothing(rig, queue, when, options, cause):
@@ -103,6 +105,11 @@ def test_one_bad_entry_stores_nothing(rig, queue, when, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         queue.enqueue_many_at([*good, (when, queue.prepare_data(jobs.note, **options))])
     assert rig.redis.keys() == []
+
+
+def test_an_entry_that_was_not_prepared_is_named(queue):
+    with pytest.raises(TypeError, match="prepare_data"):
+        queue.enqueue_many_at([(DUE, jobs.note)])
 
 
 def test_reschedule_moves_scheduled_and_queued_jobs(rig, queue):

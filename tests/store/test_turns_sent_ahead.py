@@ -25,7 +25,7 @@ class Process:
     def __init__(self, rig):
         self.redis, self.queue = rig.redis, rig.queue
         self.jobs = rig.queue.enqueue_many([rig.queue.prepare_data("app.work") for _ in range(4 * HALF)])
-        self.session = Session(Redis.from_url(rig.server.url), Trouble())
+        self.session = Session(Redis.from_url(rig.server.url, socket_timeout=3), Trouble())
         self.lease = Lease(self.session, "w", Terms(name="w", queues=QUEUES, slots=2 * HALF))
         self.lease.open()
         self.batcher = Batcher(self.lease)
@@ -78,7 +78,7 @@ def test_redis_takes_both_before_either_is_received_and_the_jobs_keep_their_orde
     assert process.batcher.may_send_ahead
     process.send()
     assert not process.batcher.may_send_ahead
-    assert (process.batcher.jobs_asked_for(), process.batcher.slots_freed_next()) == (2 * HALF, 0)
+    assert (process.batcher.jobs_asked_for(), process.batcher.slots_gained()) == (2 * HALF, 0)
 
     process.wait_until_finished(2 * HALF)
 
@@ -142,6 +142,33 @@ def test_both_are_recorded_while_redis_is_full(process):
     process.send()
 
     assert process.catch_up() == []
+    process.assert_each_is_recorded_once()
+
+
+def test_none_is_sent_ahead_until_a_full_redis_has_room_again(process):
+    """The first of two would be refused each time, and its outcomes would wait for ever."""
+    process.redis.config_set("maxmemory", 1)
+    process.catch_up()
+    process.send()
+    assert not process.batcher.may_send_ahead
+    process.batcher.receive()
+
+    process.redis.config_set("maxmemory", 0)
+    process.send()
+    process.batcher.receive()
+    process.send()
+    assert process.batcher.may_send_ahead
+
+
+def test_a_refusal_on_a_new_connection_does_not_hide_that_the_turn_before_was_recorded(process):
+    process.send()
+    process.wait_until_finished(HALF)
+    process.session.redis.connection_pool.disconnect()
+    process.redis.script_flush()
+    process.send()
+
+    process.catch_up()
+
     process.assert_each_is_recorded_once()
 
 

@@ -2,6 +2,8 @@
 
 import itertools
 import random
+import re
+import time
 from collections import Counter
 
 import pytest
@@ -39,6 +41,25 @@ def test_cut_connections_repeat_no_job(rig, backlog, hook):
         rig.burst("--concurrency", 32, "--quiet", env={"RQ_REDIS_URL": proxy.url})
 
     assert len(cuts) == 8
+    assert_each_ran_once(rig)
+
+
+def test_a_turn_is_sent_while_the_last_one_s_reply_is_on_its_way(rig, backlog):
+    unanswered, at_once = set(), set()
+
+    def note_turns(data):
+        unanswered.update(re.findall(rb'"turn":(\d+),"requests"', data))
+        at_once.add(len(unanswered))
+
+    def delay(data):
+        if turns := re.findall(rb":(\d+)\r\n\$\d\r\n(?:more|watch|wait)\r\n", data):
+            time.sleep(0.03)  # the network
+            unanswered.difference_update(turns)
+
+    with Proxy(rig.server.port, on_request=note_turns, on_reply=delay) as proxy:
+        rig.burst("--concurrency", 32, "--quiet", env={"RQ_REDIS_URL": proxy.url})
+
+    assert max(at_once) == 2
     assert_each_ran_once(rig)
 
 

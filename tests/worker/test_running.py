@@ -5,6 +5,7 @@ import pytest
 from rq import Retry, Worker
 from rq.results import Result
 
+from rq_delayed import DelayedQueue
 from support import jobs
 from support.waiting import wait_for
 
@@ -48,6 +49,19 @@ def test_round_robin_takes_from_each_queue_in_turn(rig, journal):
     rig.burst("a", "b", "--dequeue-strategy", "round_robin")
 
     assert journal.names("start") == list("abab")
+
+
+@pytest.mark.parametrize("strategy", ["round_robin", "random"])
+def test_queues_that_take_turns_share_the_slots_of_one_claim(rig, journal, strategy):
+    limited = DelayedQueue("b", connection=rig.redis)
+    limited.limit(concurrency=100)
+    for queue, count in ((rig.stock_queue("a"), 20), (limited, 20), (rig.stock_queue("c"), 2)):
+        for _ in range(count):
+            queue.enqueue(jobs.gated, queue.name)
+
+    rig.worker("a", "empty", "b", "c", "--dequeue-strategy", strategy, "--concurrency", 12)
+
+    assert "".join(sorted(entry.name for entry in journal.wait("start", count=12))) == "aaaaabbbbbcc"
 
 
 def test_functions_and_coroutines_share_the_slots(rig, queue, journal):

@@ -115,7 +115,7 @@ class DelayedQueue(KeyedQueue):
         return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
 
     def pause(self, duration: timedelta | float | None = None) -> None:
-        """No job starts once this has returned, for `duration` or until `resume`. Running jobs finish."""
+        """No job is claimed once this has returned, for `duration` or until `resume`. Running jobs finish."""
         self._refuse_key("pause")
         length = None if duration is None else as_duration("duration", duration, least=_MILLISECOND)
         flows.pause(self.connection, self.name, length)

@@ -94,6 +94,8 @@ class PreciseQueue(Queue):
             entries.append(entry_of(job, score_of(due)))
 
         for due, data in orders:
+            if not hasattr(data, "_asdict"):
+                raise TypeError(f"an entry's job comes from prepare_data, and is no {type(data).__name__}")
             if data.depends_on:
                 raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
             options = data._asdict()

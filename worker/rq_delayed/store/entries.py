@@ -8,7 +8,7 @@ from redis import Redis
 from rq.job import Job
 
 from rq_delayed.store import keys
-from rq_delayed.store.scripts import run_script
+from rq_delayed.store.scripts import raw, run_script
 
 JOBS_PER_SCRIPT, BYTES_PER_SCRIPT = 250, 256 * 1024
 
@@ -19,7 +19,14 @@ Entry = tuple[object, ...]
 def entry_of(job: Job, score: float | None) -> Entry:
     """With no score, the job is queued."""
     place = (repr(score), "") if score is not None else ("", str(job.ttl or ""))
-    return job.id, *place, *chain.from_iterable(job.to_dict().items())
+    fields = job.to_dict()
+    for name, value in fields.items():  # the script would meet a bad one only after it has stored other jobs
+        if isinstance(value, str):
+            if not value.isascii():
+                raw(value)
+        elif type(value) is bool or not isinstance(value, (bytes, int, float)):
+            raise TypeError(f"a job's {name} must be text or a number, not {type(value).__name__}")
+    return job.id, *place, *chain.from_iterable(fields.items())
 
 
 def size_of(entry: Entry) -> int:

@@ -60,6 +60,7 @@ class Order:
     requests: Sequence[Request] = ()
     want: int = 0
     queues: Sequence[str] = ()
+    rotates: bool = False  # a job from each queue in turn, where otherwise the first is emptied
     was_waiting: bool = False
     due: Due = False
     known: Collection[str] | None = None
@@ -79,6 +80,7 @@ class Turns:
 
     def __init__(self, session: Session, lease_id: str, default_result_ttl: int) -> None:
         self._session, self._lease_id, self._default_result_ttl = session, lease_id, default_result_ttl
+        self.was_refused = False  # the last turn, at its first try
         self._number = 0
         self._sent: deque[dict[str, Any]] = deque()
         self._client: Redis | None = None
@@ -91,6 +93,7 @@ class Turns:
             "requests": order.requests,
             "want": order.want,
             "queues": list(order.queues) if order.want else (),
+            "rotates": order.rotates,
             "was_waiting": order.was_waiting,
             "due": order.due,
             "known": order.known is not None and list(order.known),
@@ -100,7 +103,7 @@ class Turns:
         self._on_connection(lambda redis: send_script(redis.connection, "turn", args))
 
     def receive(self) -> Turn | None:
-        """The oldest turn that was sent. None if Redis has not taken it, and a later one is on its way."""
+        """The oldest turn that was sent. None if Redis has refused it, and a later one is on its way."""
         args = self._sent[0]
         reply = self._on_connection(self._read_reply)
         self._sent.popleft()
@@ -140,9 +143,11 @@ class Turns:
         try:
             reply = redis.connection.read_response()
         except (NoScriptError, OutOfMemoryError):  # both come before the script starts
+            self.was_refused = True
             if len(self._sent) > 1:
                 return None
             return self._session.run_even_if_full("turn", self._sent[0], redis)
+        self.was_refused = False
         if reply[0] != self._sent[0]["turn"]:  # redis-py opens a closed connection again when it sends
             raise ConnectionError("the connection was closed before a turn's reply")
         return reply

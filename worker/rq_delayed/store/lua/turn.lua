@@ -1,6 +1,6 @@
 #!lua
 -- A job process's turn: commits a batch of outcomes, releases dependents and claims jobs, in one round trip.
--- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), was_waiting,
+-- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), rotates, was_waiting,
 --       due ('now' or 'later', if the last turn gave a due time),
 --       known (when in doubt): every execution that the process knows it holds,
 --       is_full and default_result_ttl (when Redis is at its maxmemory).

@@ -72,9 +72,14 @@ class Batcher:
 
     @property
     def may_send_ahead(self) -> bool:
-        """What we hold can be compared with Redis's list only while no claims are on their way."""
-        has_halves = self._lease.terms.slots >= 2 * self.size
-        return has_halves and len(self._sent) == 1 and not (self.in_doubt or self._is_audit_due)
+        """Once a turn for one half of the slots is on its way.
+
+        Not if what we hold is to be compared with Redis's list, which takes every claim's reply. Nor to a
+        full Redis, which takes a turn only at its second try: the one sent ahead would always overtake it.
+        """
+        must_go_alone = self.in_doubt or self._is_audit_due or self._turns.was_refused
+        is_half_sent = [sent.want for sent in self._sent] == [self.size]
+        return is_half_sent and self._lease.terms.slots >= 2 * self.size and not must_go_alone
 
     @property
     def keeps_threads_waiting(self) -> bool:
@@ -83,8 +88,8 @@ class Batcher:
     def jobs_asked_for(self) -> int:
         return sum([sent.want for sent in self._sent])
 
-    def slots_freed_next(self) -> int:
-        """By the turns that are on their way, which also take some, and by the next."""
+    def slots_gained(self) -> int:
+        """What the next turn and those on their way free, less what those ask for. It may be negative."""
         return _slots_freed_by(self.waiting[: self.size]) - sum([sent.slots_taken for sent in self._sent])
 
     def forget(self, execution: str) -> None:
@@ -92,19 +97,27 @@ class Batcher:
         self._known.discard(execution)
         self.in_doubt = True
 
-    def send(self, *, want: int, queues: Sequence[str], was_waiting: bool = False, due: Due = False) -> None:
-        known = None
-        if not self._sent:
-            self._turning.acquire()
-            known, self.in_doubt = self._known.copy() if self.in_doubt else None, False
+    def send(
+        self,
+        *,
+        want: int,
+        queues: Sequence[str],
+        rotates: bool = False,
+        was_waiting: bool = False,
+        due: Due = False,
+    ) -> None:
         batch = self.waiting[: self.size]
-        del self.waiting[: self.size]
-        self._sent.append(_Sent(batch, want - _slots_freed_by(batch), want))
         requests = [question.request for question in batch]
         order = Order(
-            requests=requests, want=want, queues=queues, was_waiting=was_waiting, due=due, known=known
+            requests=requests, want=want, queues=queues, rotates=rotates, was_waiting=was_waiting, due=due
         )
+        if is_first := not self._sent:
+            self._turning.acquire()
         try:
+            self._sent.append(_Sent(batch, want - _slots_freed_by(batch), want))
+            del self.waiting[: self.size]
+            if is_first and self.in_doubt:
+                order.known, self.in_doubt = self._known, False
             self._turns.send(order)
         except BaseException as error:
             self._give_up(error)
@@ -114,15 +127,14 @@ class Batcher:
         if not self._sent:
             return None
         try:
-            turn = self._turns.receive()
+            if not (turn := self._turns.receive()):
+                self._send_again(self._sent.popleft().questions)
+                return None
+            self._known.update([claim.execution for claim in turn.claims])
+            batch = self._sent.popleft().questions
         except BaseException as error:
             self._give_up(error)
             return None
-        batch = self._sent.popleft().questions
-        if not turn:
-            self.waiting[:0], self.in_doubt = batch, True
-            return None
-        self._known.update([claim.execution for claim in turn.claims])
         if not self._sent:
             self._turning.release()
 
@@ -134,12 +146,14 @@ class Batcher:
                 question.bad_key = next(bad_keys)
         return turn, batch
 
-    def _give_up(self, error: BaseException) -> None:
-        """Redis may or may not have taken the turns that were sent."""
-        unanswered = [question for sent in self._sent for question in sent.questions]
-        for question in unanswered:
+    def _send_again(self, questions: list[Question]) -> None:
+        """Redis may or may not have taken their turn."""
+        for question in questions:
             question.is_repeated = True
-        self.waiting[:0], self.in_doubt = unanswered, True
+        self.waiting[:0], self.in_doubt = questions, True
+
+    def _give_up(self, error: BaseException) -> None:
+        self._send_again([question for sent in self._sent for question in sent.questions])
         self._sent.clear()
         self._turning.release()
         if not isinstance(error, RedisError):

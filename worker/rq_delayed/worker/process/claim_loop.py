@@ -34,7 +34,7 @@ CAPPED_SECONDS = 0.25
 LEAST_HOLD_SECONDS = 0.004
 # A job that is due this soon may be so by the time that Redis reads the request.
 ONE_WAY_SECONDS = 0.0003
-# About what Redis takes for the largest turn. Jobs that it has claimed wait no longer for others to end.
+# About what Redis takes for the largest turn: for so long, its reply may wait for the next turn to fill.
 AHEAD_SECONDS = 0.01
 # A burst waits this long for jobs that are held back.
 BURST_HOLD_SECONDS = 60
@@ -196,7 +196,7 @@ class ClaimLoop:
         if self._is_closing():
             return 0
         slots = self._lease.terms.slots - self._report.slots_lent
-        free = slots - len(self._running) + self.batcher.slots_freed_next()
+        free = slots - len(self._running) + self.batcher.slots_gained()
         jobs_left = self._limits.jobs_left() - self.batcher.jobs_asked_for()
         return self._work.room(int(max(0, min(free, self.batcher.size, jobs_left))))
 
@@ -209,8 +209,13 @@ class ClaimLoop:
         if self._strategy == "random":
             random.shuffle(self._queues)
         self._releasing, self._sent_at = False, time.monotonic()
-        due = self._due(self._sent_at)
-        self.batcher.send(want=want, queues=self._queues, was_waiting=self._waiting, due=due)
+        self.batcher.send(
+            want=want,
+            queues=self._queues,
+            rotates=self._strategy in ("round_robin", "random"),
+            was_waiting=self._waiting,
+            due=self._due(self._sent_at),
+        )
 
     def _receive(self) -> int:
         """Starts what the oldest turn has claimed. Returns how many threads it has set going."""

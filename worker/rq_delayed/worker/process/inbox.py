@@ -36,9 +36,9 @@ class Inbox(Generic[T]):
             return
         self._enough.clear()
         self._wanted, seen, until = count, -1, time.monotonic() + seconds
-        while seen < self._events.qsize() < count and time.monotonic() < until:
+        while seen < self._events.qsize() < count and (left := until - time.monotonic()) > 0:
             seen = self._events.qsize()
-            self._enough.wait(min(LONGEST_PAUSE_SECONDS, count * PAUSE_SECONDS_EACH))
+            self._enough.wait(min(left, LONGEST_PAUSE_SECONDS, count * PAUSE_SECONDS_EACH))
         self._wanted = 0
 
     def take(self, timeout: float) -> Iterator[T]:

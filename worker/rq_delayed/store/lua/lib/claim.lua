@@ -54,7 +54,8 @@ local function frees_memory(id)
   return not status or (tonumber(result_ttl or '') or args.default_result_ttl) == 0
 end
 
--- Claims up to `want` jobs from `queues`, in order. `lists_aside` says that jobs may wait elsewhere too.
+-- Claims up to `want` jobs from `queues`, in order, or one from each in turn if the turn `rotates`.
+-- `lists_aside` says that jobs may wait elsewhere too.
 -- `room`, given on trial, caps the jobs that it starts. Recording a verdict starts none.
 -- `gates`, by queue, are for those that have a flow: see gate.lua.
 -- Returns a table of:
@@ -231,6 +232,22 @@ local function claim(lease, queues, want, lists_aside, gates, room)
       end
       if not take_from(rq .. 'queue:' .. queue, queue, start) then stalled[#stalled + 1] = queue end
     end
+  elseif args.rotates and not lease.solo then
+    local all, unspent = want, next(gates) and queues or with_key(rq .. 'queue:', queues)
+    while unspent[1] do
+      local round = unspent
+      unspent = {}
+      for _, queue in ipairs(round) do
+        if #claims >= all then break end
+        want = #claims + 1
+        if not take_from(rq .. 'queue:' .. queue, queue, start) then
+          stalled[#stalled + 1] = queue
+        elseif #claims == want then
+          unspent[#unspent + 1] = queue
+        end
+      end
+    end
+    want = all
   elseif not lease.solo then
     take_from_each(rq .. 'queue:', start)
   end

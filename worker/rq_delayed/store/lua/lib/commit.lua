@@ -30,7 +30,7 @@ local function append_result(stream, lease, execution_id, kind, started, ended, 
 end
 
 -- Returns nil if Redis refuses it. XADD sets 4 kB aside in a new stream, for entries that most jobs never get.
--- A copy takes only what it holds, so a job's first result is written elsewhere and copied.
+-- A copy takes only what it holds, so a result is written elsewhere, and copied if it is the job's first.
 local function add_result(results, ...)
   local is_copied = append_result(DRAFT, ...) and call_safely('COPY', DRAFT, results) == 1
   call('DEL', DRAFT)
