@@ -88,11 +88,20 @@ class Stage:
         size = max(1, round(jobs / seconds / 2))
         batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
         hands.append([self.rules.pause] * max(1, round(faults / FAULTS_PER_PAUSE)))
-        over = threading.Event()
+        over, earlier = threading.Event(), len(self.specs)
+
+        def produce():
+            for number, batch in enumerate(batches):
+                if over.wait(max(0.05, started + seconds * (number + 0.5) / len(batches) - time.monotonic())):
+                    return
+                batch()
 
         def spread(steps):
+            """By the producer's progress, so that the last jobs meet faults too if it falls behind."""
             for number, step in enumerate(steps):
-                if over.wait(max(0.3, started + seconds * (number + 0.5) / len(steps) - time.monotonic())):
+                while not over.wait(0.3) and len(self.specs) - earlier < jobs * (number + 0.5) / len(steps):
+                    pass
+                if over.is_set():
                     return
                 step()
 
@@ -100,7 +109,8 @@ class Stage:
             list(threads.map(Service.start, self.timers + self.workers))
             started = time.monotonic()
             try:
-                for ended in as_completed([threads.submit(spread, steps) for steps in (batches, *hands)]):
+                running = [*(threads.submit(spread, steps) for steps in hands), threads.submit(produce)]
+                for ended in as_completed(running):
                     ended.result()
             finally:
                 over.set()  # one error, or Ctrl-C, ends the storm
