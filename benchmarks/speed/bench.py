@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from redis import Redis
+
 from speed.apps.work import STAMP
 from support.processes import Process
 from support.servers import RedisServer
@@ -56,7 +58,8 @@ class Bench:
 
     def reset(self):
         if not self.keep_data:
-            self.redis.flushall()
+            with Redis.from_url(self.server.url, socket_timeout=None) as patient:  # it may hold millions
+                patient.flushall()
         self.forget_stamps()
 
     def forget_stamps(self):

@@ -110,7 +110,7 @@ def million_waiting(bench):
     measures["Reading the load, ms"] = load_milliseconds
     yield ["Scheduled for tomorrow", *measures]
     for count in (1000, 1_000_000):
-        bench.redis.flushall()
+        bench.reset()
         copy_jobs(bench, 0, count, (datetime.now(UTC) + timedelta(days=1)).timestamp(), 0.01)
         bench.keep_data = True
         yield [f"{count:,} jobs", *in_turns(measures).values()]
