@@ -10,8 +10,8 @@ from typing import Any
 from redis import ResponseError
 
 from rq_delayed.admin.inspection import Inspector, moment
-from rq_delayed.admin.masking import mask_text
 from rq_delayed.failures import classify
+from rq_delayed.masking import mask_text
 from rq_delayed.store import keys
 from rq_delayed.store.failure_index import trace_in, unpack_trace
 from rq_delayed.store.rows import as_time

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, moment
-from rq_delayed.admin.masking import mask_text
 from rq_delayed.logs import counted
+from rq_delayed.masking import mask_text
 from rq_delayed.store import failure_index
 from rq_delayed.store.failure_index import QueueIndex, StoredGroup
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rq_delayed.admin.listings import EXPIRING, STATES, Listing, SortedListing, WaitingListing, key_of
-from rq_delayed.admin.masking import mask_description, mask_text
+from rq_delayed.masking import mask_description, mask_text
 from rq_delayed.store import keys
 from rq_delayed.store.failure_index import read_failures, split_entry
 from rq_delayed.store.keys import KEY_PREFIX

@@ -4,6 +4,7 @@ import logging
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import printable
+from rq_delayed.masking import mask_description
 from rq_delayed.outcomes import Kind
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
@@ -24,6 +25,13 @@ def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None
     fields = {"job_id": claim.job_id, "queue": claim.queue}
     names = printable(claim.job_id), printable(claim.queue)
     log.log(level, "Job %s on %s %s", *names, event, exc_info=error, extra=fields)
+
+
+def log_start(claim: Claim, *, with_description: bool) -> None:
+    if log.isEnabledFor(logging.INFO):
+        call = mask_description(claim.description, None, hides_arguments=False) if with_description else None
+        event = f"started{describe_resumption(claim)}"
+        log_job(logging.INFO, claim, event if call is None else f"{event}: {printable(call)}")
 
 
 def describe_resumption(claim: Claim) -> str:
