@@ -97,6 +97,24 @@ def test_max_jobs_per_process_in_env_still_holds_unless_the_pool_sets_its_own():
 
     assert values() == ["50"]
     assert values(maxJobsPerProcess=1) == ["1"]
+    assert values(maxJobsPerProcess=0) == [""]
+
+
+@pytest.mark.parametrize(
+    ("pool", "variables"),
+    [
+        ({}, {}),
+        ({"concurrency": 10, "lifespan": "shop:pool"}, {}),
+        ({"maxJobsPerProcess": 1}, {"MAX_JOBS_PER_PROCESS": "1"}),
+        ({"maxJobsPerProcess": 0}, {"MAX_JOBS_PER_PROCESS": "", "LASTING_PROCESSES": "true"}),
+        ({"unwind": True}, {"UNWIND": "true"}),
+        ({"unwind": False}, {"UNWIND": "false"}),
+    ],
+)
+def test_a_worker_is_told_only_what_its_pool_says_about_processes(pool, variables):
+    told = {name.removeprefix("RQ_DELAYED_"): value for name, value in environment(workers=[pool]).items()}
+    names = told.keys() & {"MAX_JOBS_PER_PROCESS", "LASTING_PROCESSES", "UNWIND"}
+    assert {name: told[name] for name in names} == variables
 
 
 @pytest.mark.parametrize("name", ["shop-timer", "shop-worker-default"])

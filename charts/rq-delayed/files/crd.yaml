@@ -555,26 +555,33 @@ spec:
                       maxItems: 32
                       type: array
                     processes:
-                      description: Job processes in each pod.
+                      description: Job processes that run at once in each pod.
                       maximum: 256
                       minimum: 1
                       type: integer
                       default: 1
                     concurrency:
-                      description: Jobs that each process runs at once.
+                      description: Jobs that each process runs at once. Above 1, processes last, and their jobs
+                        share globals.
                       maximum: 10000
                       minimum: 1
                       type: integer
                       default: 1
                     maxJobsPerProcess:
-                      minimum: 1
+                      minimum: 0
                       type: integer
-                      description: A process is replaced after this many jobs. With 1, each job has a process of
-                        its own, as under RQ.
+                      description: A process is replaced after this many jobs, or never with 0. If omitted, each
+                        job has a process of its own, as under RQ, unless concurrency is above 1, there is a lifespan
+                        or the worker is a SimpleWorker.
+                    unwind:
+                      type: boolean
+                      description: True raises Interrupted in a job that has its own process, at a stop or the end
+                        of the grace period, so that its `finally` runs. Otherwise it is killed, as under RQ. A
+                        lasting process always raises it.
                     maxMemory:
                       maxLength: 32
                       type: string
-                      description: A job process that grows past this, such as 512Mi, is replaced once its jobs
+                      description: A lasting process that grows past this, such as 512Mi, is replaced once its jobs
                         have ended.
                       x-kubernetes-validations:
                       - message: maxMemory must be an amount of memory with its unit, such as 512Mi or 1.5Gi
@@ -833,9 +840,10 @@ spec:
                     rule: '!self.suspend || self.autoscaling.enabled'
                   - message: 'Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas'
                     rule: self.strategy.type != 'Handover' || self.autoscaling.enabled
-                  - message: 'maxJobsPerProcess must not be below concurrency, or some slots could never be filled:
-                      lower concurrency, and raise processes to run as many jobs at once'
-                    rule: '!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency'
+                  - message: 'maxJobsPerProcess must be 0 or at least concurrency, or some slots could never be
+                      filled: lower concurrency, and raise processes to run as many jobs at once'
+                    rule: '!has(self.maxJobsPerProcess) || self.maxJobsPerProcess == 0 || self.maxJobsPerProcess
+                      >= self.concurrency'
                 maxItems: 16
                 minItems: 1
                 type: array

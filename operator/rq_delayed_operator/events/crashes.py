@@ -61,7 +61,8 @@ def _deaths(pod: Object) -> Iterator[tuple[str, Notice]]:
 def _cause(pod: Object, container: str, ended: Object) -> str:
     if ended.get("reason") == "OOMKilled":
         limit = _spec(pod, container).get("resources", {}).get("limits", {}).get("memory")
-        cure = "raise its memory" + (", lower concurrency or set maxMemory" if container == "worker" else "")
+        for_workers = ", lower processes or concurrency, or set maxMemory if its processes last"
+        cure = "raise its memory" + (for_workers if container == "worker" else "")
         return f"it ran out of memory ({f'its limit is {limit}' if limit else 'it has no limit'}): {cure}"
     last_line = ended.get("message", "").strip().rpartition("\n")[2]
     failed = f"it failed with exit code {ended['exitCode']}" + (f": {last_line}" if last_line else "")

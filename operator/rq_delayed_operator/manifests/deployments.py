@@ -61,7 +61,8 @@ def workers(
     settings: dict[Variable, Setting] = {
         Variable.PROCESSES: pool.processes,
         Variable.CONCURRENCY: pool.concurrency,
-        Variable.MAX_JOBS_PER_PROCESS: pool.max_jobs_per_process,
+        **_jobs_per_process(pool),
+        Variable.UNWIND: None if pool.unwind is None else str(pool.unwind).lower(),
         Variable.GRACE_PERIOD: pool.termination_grace_period_seconds,
         Variable.ON_INTERRUPT: pool.on_interrupt,
         Variable.POOL: pool.name,
@@ -106,6 +107,14 @@ def workers(
     budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
     deployment = _deployment(resource, name, selector, template, replicas, pool.strategy)
     return [versions.versioned(resource, pool, deployment, live), *budgets]
+
+
+def _jobs_per_process(pool: Pool) -> dict[Variable, Setting]:
+    """Only the worker knows the default, since `args` and the app's own worker class take part in it."""
+    if pool.max_jobs_per_process != 0:
+        return {Variable.MAX_JOBS_PER_PROCESS: pool.max_jobs_per_process}
+    # The workers of 0.1 refuse a 0. The empty value hides any limit in `env`, `envFrom` or the image.
+    return {Variable.MAX_JOBS_PER_PROCESS: "", Variable.LASTING_PROCESSES: "true"}
 
 
 def _flags(pool: Pool) -> list[str]:

@@ -28,6 +28,8 @@ class Variable(StrEnum):
     PROCESSES = auto()
     CONCURRENCY = auto()
     MAX_JOBS_PER_PROCESS = auto()
+    LASTING_PROCESSES = auto()
+    UNWIND = auto()
     GRACE_PERIOD = auto()
     ON_INTERRUPT = auto()
     POOL = auto()
@@ -50,7 +52,7 @@ class Variable(StrEnum):
 
 
 # Resources could set these in `env` before pools had fields for them, and must stay valid.
-_ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.FAILURE_TTL)
+_ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.LASTING_PROCESSES, Variable.UNWIND, Variable.FAILURE_TTL)
 # Only the console is given these, and `env` may set them for commands in the other pods.
 _ALSO_ALLOWED = (Variable.READ_ONLY, Variable.HIDE_ARGUMENTS, Variable.PUBLIC_URL)
 _RESERVED = [variable.value for variable in Variable if variable not in _ALLOWED + _ALSO_ALLOWED]

@@ -49,9 +49,10 @@ class Pool(Model):
                 "self.strategy.type != 'Handover' || self.autoscaling.enabled": (
                     "Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas"
                 ),
-                "!has(self.maxJobsPerProcess) || self.maxJobsPerProcess >= self.concurrency": (
-                    "maxJobsPerProcess must not be below concurrency, or some slots could never be filled: "
-                    "lower concurrency, and raise processes to run as many jobs at once"
+                "!has(self.maxJobsPerProcess) || self.maxJobsPerProcess == 0"
+                " || self.maxJobsPerProcess >= self.concurrency": (
+                    "maxJobsPerProcess must be 0 or at least concurrency, or some slots could never be "
+                    "filled: lower concurrency, and raise processes to run as many jobs at once"
                 ),
             }
         )
@@ -72,13 +73,24 @@ class Pool(Model):
     env_from: list[OpenObject] = Field(default=[], max_length=32)
     """ConfigMaps and Secrets for this pool's workers, after those of spec.envFrom."""
     processes: int = Field(default=1, ge=1, le=256)
-    """Job processes in each pod."""
+    """Job processes that run at once in each pod."""
     concurrency: int = Field(default=1, ge=1, le=10_000)
-    """Jobs that each process runs at once."""
-    max_jobs_per_process: int | None = Field(default=None, ge=1)
-    """A process is replaced after this many jobs. With 1, each job has a process of its own, as under RQ."""
+    """Jobs that each process runs at once. Above 1, processes last, and their jobs share globals."""
+    max_jobs_per_process: int | None = Field(
+        default=None,
+        ge=0,
+        description="A process is replaced after this many jobs, or never with 0. If omitted, each job has "
+        "a process of its own, as under RQ, unless concurrency is above 1, there is a lifespan or the "
+        "worker is a SimpleWorker.",
+    )
+    unwind: bool | None = Field(
+        default=None,
+        description="True raises Interrupted in a job that has its own process, at a stop or the end of the "
+        "grace period, so that its `finally` runs. Otherwise it is killed, as under RQ. A lasting process "
+        "always raises it.",
+    )
     max_memory: str | None = Field(default=None, max_length=32, json_schema_extra=rules(_MEMORY_RULES))
-    """A job process that grows past this, such as 512Mi, is replaced once its jobs have ended."""
+    """A lasting process that grows past this, such as 512Mi, is replaced once its jobs have ended."""
     termination_grace_period_seconds: int = Field(default=300, ge=1, le=7 * DAY)
     """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
     on_interrupt: Literal["Requeue", "Fail"] = "Requeue"
