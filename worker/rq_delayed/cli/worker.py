@@ -60,7 +60,17 @@ def _at_least_a_second(text: object) -> int:
     default=5,
     help="How long a timed-out or stopped job may clean up before its process is replaced.",
 )
-@option("--max-jobs-per-process", type=POSITIVE, help="Replace a process after this many jobs.")
+@option(
+    "--max-jobs-per-process",
+    type=click.IntRange(0),
+    help="Replace a process after this many jobs; 0 is never. The default is 1, a process for each job, "
+    "but 0 with --concurrency above 1, a --lifespan or a SimpleWorker class.",
+)
+@option(
+    "--unwind",
+    is_flag=True,
+    help="Raise Interrupted in a job that has its own process before killing it, so that `finally` runs.",
+)
 @option("--max-memory", type=Size(), help="Replace a process that has grown past this, such as 512Mi.")
 @option("--app", metavar="COMMAND", help="The app's own worker command, such as 'manage.py rqworker'.")
 @option(
@@ -146,7 +156,8 @@ def _at_least_a_second(text: object) -> int:
     type=click.Path(path_type=Path),
     help="Ends the version's trial once it holds the word 'passed'.",
 )
-@option("--pool", default="", hidden=True)  # the operator sets these three
+@option("--lasting-processes", is_flag=True, hidden=True)  # the operator sets these four
+@option("--pool", default="", hidden=True)
 @option("--pod", default="", hidden=True)
 @option("--retire-file", type=click.Path(path_type=Path), hidden=True)
 @schedule_options

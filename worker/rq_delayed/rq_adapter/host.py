@@ -13,7 +13,7 @@ from rq.job import Job
 from rq.registry import BaseRegistry
 from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
-from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
+from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
 from rq_delayed.outcomes import Outcome, as_ttl
@@ -106,6 +106,7 @@ class Host:
         self._queues = {queue.name: queue for queue in worker.queues}
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
+        self.is_simple_worker = issubclass(worker_class, SimpleWorker)
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
         current_job.install(self.job)

@@ -27,6 +27,8 @@ class Cause(StrEnum):
     CRASHED = "crashed"
     OVERDUE = "overdue"
     LAPSED = "lapsed"
+    STOPPED = "stopped"
+    KILLED = "killed"
 
 
 @dataclass(frozen=True, kw_only=True)

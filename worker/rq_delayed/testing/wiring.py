@@ -45,7 +45,7 @@ from rq_delayed.worker.shared import Report
 Complete = Callable[[Coroutine[Any, Any, Ending]], Ending]
 
 # Those of a worker's settings that the runner reads.
-_SETTINGS = SimpleNamespace(max_jobs_per_process=None, disable_job_desc_logging=False, on_interrupt="requeue")
+_SETTINGS = SimpleNamespace(has_process_per_job=False, disable_job_desc_logging=False, on_interrupt="requeue")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,7 +29,9 @@ class WorkerSettings:
     stop_timeout: float
 
     max_jobs: int | None
-    max_jobs_per_process: int | None
+    max_jobs_per_process: int | None  # 0 for no limit. None until the app is loaded, unless it was given
+    lasting_processes: bool  # a pool's maxJobsPerProcess is 0
+    unwind: bool
     max_memory: int | None  # bytes
     max_idle_time: float | None
 
@@ -66,6 +68,25 @@ class WorkerSettings:
     def slots(self) -> int:
         """How many jobs one process runs at once."""
         return min(self.concurrency, self.max_jobs_per_process or self.concurrency)
+
+    @property
+    def has_process_per_job(self) -> bool:
+        return self.max_jobs_per_process == 1
+
+    @property
+    def kills_jobs(self) -> bool:
+        """At a stop, or the end of the grace period. If not, `Interrupted` is raised in the job first.
+
+        A job that unwinds and then runs again has run its `finally` twice, which RQ's jobs don't expect.
+        """
+        return self.has_process_per_job and not self.unwind and self.on_interrupt != "fail"
+
+    def jobs_per_process(self, *, has_simple_worker: bool) -> int:
+        """A process lasts only if the user has asked for something that needs it to."""
+        if self.max_jobs_per_process is not None:
+            return self.max_jobs_per_process
+        lasts = self.lasting_processes or self.concurrency > 1 or self.lifespan or has_simple_worker
+        return 0 if lasts else 1
 
     def problem(self) -> str | None:
         if len(self.queues) > MAX_QUEUES:

@@ -76,6 +76,7 @@ class Report(ctypes.Structure):
         ("claimed", c_int64),
         ("deadline", c_double),  # the earliest time at which a running job must be stopped
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
+        ("job_names", c_int64 * 2),  # of its job, if that is to be killed rather than unwound
         ("spent_at", c_double),  # when it reached its limit of jobs or of memory
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.

@@ -91,7 +91,8 @@ def load_app(
             check_same_redis(call.worker.connection, session)
         # A copy, since settings that have connected can't be sent to the supervisor.
         connected = session or connect(replace(changed.redis))
-        finish(replace(_load(changed, connected, time_limit, call.worker), changes=changes))
+        app = _load(changed, connected, time_limit, call.worker)
+        finish(replace(app, changes={**changes, **app.changes}))
 
     try:
         if settings.app is None:
@@ -158,7 +159,7 @@ def _load(
     if built and has_horse_killed_handler(built):
         log.warning("The app's work_horse_killed_handler is never called: see --max-crashes")
     return App(
-        changes={},
+        changes={"max_jobs_per_process": settings.jobs_per_process(has_simple_worker=host.is_simple_worker)},
         session=session,
         host=host,
         lifespans=lifespans,

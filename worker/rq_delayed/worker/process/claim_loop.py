@@ -24,6 +24,7 @@ from rq_delayed.worker.process.job_log import log_end
 from rq_delayed.worker.process.limits import Limits
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
+from rq_delayed.worker.stops import NO_NAMES, names_of
 
 log = logging.getLogger(__name__)
 
@@ -254,6 +255,8 @@ class ClaimLoop:
         attempts = [Attempt(claim) for claim in turn.claims]
         self._running.update(attempts)
         self._report.claimed += len(attempts)
+        if self._settings.kills_jobs and not turn.claims[0].verdict:
+            self._report.job_names = names_of(turn.claims[0])
         if self._strategy == "round_robin":
             self._flags.next_queue = self._settings.queues.index(turn.claims[-1].queue) + 1
             self._rotate_queues()
@@ -329,6 +332,7 @@ class ClaimLoop:
             return
         if attempt.state in (State.DISOWNED, State.ABANDONED):
             self.batcher.forget(claim.execution)
+        self._report.job_names = NO_NAMES
         log_end(attempt)
         was_put_back = attempt.outcome and attempt.outcome.kind is Kind.PUT_BACK
         if not (was_put_back or claim.verdict):  # which may have waited long for a process to record it

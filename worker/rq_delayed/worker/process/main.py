@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -16,8 +15,7 @@ from redis import RedisError
 from rq_delayed import checkpoints
 from rq_delayed.attempts import Attempt
 from rq_delayed.errors import SetupError
-from rq_delayed.store.claims import Verdict, VerdictKind
-from rq_delayed.store.commands import PING_SECONDS, Command
+from rq_delayed.store.commands import PING_SECONDS
 from rq_delayed.store.leases import Lease
 from rq_delayed.threads import start_real_thread, try_vital_thread
 from rq_delayed.worker import greenlets
@@ -36,14 +34,13 @@ from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Flags, Order, Phase, Report
-
-log = logging.getLogger(__name__)
+from rq_delayed.worker.stops import Stop, names_of
 
 
 def run_job_process(
     app: App, settings: WorkerSettings, flags: Flags, report: Report, channel: Connection
 ) -> NoReturn:
-    """`channel` brings one order from the supervisor, and then RQ's commands."""
+    """`channel` brings one order from the supervisor, and then the stops that it is to carry out."""
     seconds = 0
     while not channel.poll(seconds):  # a spare connects ahead, and keeps that connection alive
         seconds = PING_SECONDS
@@ -154,7 +151,7 @@ class JobProcess:
         while True:
             time.sleep(POLL_SECONDS)
             self._does_chores = self._does_chores or self._start_chores()
-            if self._flags.interrupting:
+            if self._flags.interrupting and not self._settings.kills_jobs:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
             self._recorder.housekeeper.collect_if_idle()
@@ -174,20 +171,9 @@ class JobProcess:
                         self._loop.batcher.audit()
                     audit_at = time.monotonic() + AUDIT_SECONDS
 
-    def _obey(self, command: Command) -> None:
-        stopped = Verdict(VerdictKind.STOPPED, "a stop command was sent")
-        match command:
-            case {"command": "stop-job", "job_id": job_id}:
-                self._stop(stopped, lambda attempt: attempt.claim.job_id == job_id)
-            case {"command": "stop-execution", "execution_id": execution}:
-                self._stop(stopped, lambda attempt: attempt.claim.execution_id == execution)
-            case {"command": "kill-horse"}:
-                self._stop(Verdict(VerdictKind.KILLED, "a kill-horse command was sent"), lambda attempt: True)
-            case _:
-                log.warning("Ignored an unknown command: %r", command.get("command"))
-
-    def _stop(self, verdict: Verdict, matching: Callable[[Attempt], bool]) -> None:
-        for attempt in self._watchdog.stop(verdict, matching=matching):
+    def _obey(self, stop: Stop) -> None:
+        verdict = stop.verdict
+        for attempt in self._watchdog.stop(verdict, matching=lambda each: stop.is_for(names_of(each.claim))):
             log_job(logging.INFO, attempt.claim, f"is told to stop: {verdict.detail}")
             self._lease.store_verdict(attempt.claim.execution, verdict, give_up=False)
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 
 from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State, current_attempt
-from rq_delayed.logs import printable
 from rq_delayed.outcomes import Kind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.store import keys, large_values
@@ -17,7 +16,7 @@ from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
-from rq_delayed.worker.process.job_log import describe_resumption, log, log_job
+from rq_delayed.worker.process.job_log import log_job, log_start
 from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.verdicts import fail_by_verdict
 from rq_delayed.worker.settings import WorkerSettings
@@ -35,19 +34,15 @@ class Runner:
     ) -> None:
         self._app, self._host, self._settings, self._session = app, app.host, settings, session
         self._caller, self._recorder = caller, recorder
-        self._logs_starts = log.isEnabledFor(logging.INFO)
 
     def begin(self, attempt: Attempt) -> None:
         current_attempt.set(attempt)
         claim = attempt.claim
-        if self._settings.max_jobs_per_process == 1:  # only then: the C library never frees such a value
+        if self._settings.has_process_per_job:  # only then: the C library never frees such a value
             with suppress(ValueError):  # an id with a null byte
                 os.environ["RQ_JOB_ID"] = claim.job_id
-        if self._logs_starts and not claim.verdict:
-            description = (
-                "" if self._settings.disable_job_desc_logging else f": {printable(claim.description)}"
-            )
-            log_job(logging.INFO, claim, f"started{describe_resumption(claim)}{description}")
+        if not claim.verdict:
+            log_start(claim, with_description=not self._settings.disable_job_desc_logging)
 
     def run(self, attempt: Attempt) -> None:
         """On a thread that may block."""

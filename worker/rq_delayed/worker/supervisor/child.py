@@ -3,14 +3,15 @@
 import logging
 import signal
 import time
+from collections import deque
 from contextlib import suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection
 
-from rq_delayed.store.commands import Command
 from rq_delayed.store.leases import Cause
 from rq_delayed.worker.fork_server import kill_group
 from rq_delayed.worker.shared import Order, Phase, Report
+from rq_delayed.worker.stops import Stop
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +53,39 @@ class Child:
         self.name = "(spare)"
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
+        self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
 
     @property
     def seconds_in_state(self) -> float:
         return time.monotonic() - self.since
+
+    @property
+    def has_job_to_kill(self) -> bool:
+        """As against a job that is to unwind, which the process itself sees to."""
+        return all(self.report.job_names)
 
     def start(self, order: Order) -> None:
         self.name = order.terms.name
         self._move(ChildState.STARTING)
         self.send(order)
 
-    def send(self, message: Order | Command) -> None:
+    def send(self, message: Order | Stop) -> None:
         with suppress(OSError):  # the fork server will tell of its exit
             self._channel.send(message)
+
+    def kill_soon_if_named(self, stop: Stop) -> None:
+        """From any thread."""
+        self._stops.append((stop, time.monotonic()))
+
+    def carry_out_stops(self) -> None:
+        """A stop can overtake the reply to its job's claim, so it waits for the claim loop's next round."""
+        while self._stops:
+            stop, came_at = self._stops[0]
+            if self.report.pulse <= came_at and not self.has_job_to_kill:
+                return
+            self._stops.popleft()
+            if self.has_job_to_kill and stop.is_for(self.report.job_names):
+                self.kill(Cause(stop.verdict.kind), stop.verdict.detail)
 
     def follow_report(self) -> None:
         if self.report.phase >= Phase.DONE and self._can_move(ChildState.LEAVING):

@@ -44,7 +44,10 @@ class Children:
         overdue = time.monotonic() - self._stop_timeout - WATCHDOG_SLACK_SECONDS
         for child in self.all:
             self._follow_report(child)
-            if child.state is ChildState.LEAVING:
+            child.carry_out_stops()
+            if self._shared.flags.interrupting and child.has_job_to_kill:
+                child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail)
+            elif child.state is ChildState.LEAVING:
                 is_unfit = child.report.phase == Phase.UNFIT  # a job that wouldn't stop may be in the way
                 limit = self._stop_timeout if is_unfit else LEAVING_SECONDS
                 if child.seconds_in_state > limit and (is_unfit or not draining):

@@ -14,6 +14,7 @@ from rq_delayed.store.leases import Cause, HandBack, Terms
 from rq_delayed.store.session import Session
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Flags, Phase
+from rq_delayed.worker.stops import Stop
 from rq_delayed.worker.supervisor.child import Child
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.seat import Seat, SeatState
@@ -178,5 +179,10 @@ class Seats:
     def _obey(self, seat: Seat, command: Command) -> None:
         if command.get("command") == "shutdown":
             self.shutdown_asked = True
-        elif child := seat.child:
-            child.send(command)
+        elif not (stop := Stop.read(command)):
+            log.warning("Ignored an unknown command: %r", command.get("command"))
+        elif (child := seat.child) and self._settings.kills_jobs:
+            child.kill_soon_if_named(stop)
+            self._wake()
+        elif child:
+            child.send(stop)

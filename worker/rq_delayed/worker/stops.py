@@ -1,0 +1,36 @@
+"""RQ's commands that stop a job, in a form that the supervisor and a job process can both match."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from rq_delayed.store.claims import Claim, Verdict, VerdictKind
+from rq_delayed.store.commands import Command
+
+_STOPPED = Verdict(VerdictKind.STOPPED, "a stop command was sent")
+_KILLED = Verdict(VerdictKind.KILLED, "a kill-horse command was sent")
+NO_NAMES = (0, 0)
+
+
+def names_of(claim: Claim) -> tuple[int, int]:
+    """Hashes, so that ids of any length fit in shared memory. Forked processes hash alike."""
+    return hash(f"job {claim.job_id}"), hash(f"execution {claim.execution_id}")
+
+
+@dataclass(frozen=True)
+class Stop:
+    verdict: Verdict
+    name: int | None  # None for every job
+
+    @classmethod
+    def read(cls, command: Command) -> "Stop | None":
+        match command:
+            case {"command": "stop-job", "job_id": job_id}:
+                return cls(_STOPPED, hash(f"job {job_id}"))
+            case {"command": "stop-execution", "execution_id": execution_id}:
+                return cls(_STOPPED, hash(f"execution {execution_id}"))
+            case {"command": "kill-horse"}:
+                return cls(_KILLED, None)
+        return None
+
+    def is_for(self, names: Collection[int]) -> bool:
+        return self.name is None or self.name in names
