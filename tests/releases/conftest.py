@@ -1,6 +1,6 @@
 import pytest
 
-from support.releases import RELEASES, TODAY, Version
+from support.releases import LAST, RELEASES, TODAY, Version
 
 
 @pytest.fixture(params=RELEASES)
@@ -8,7 +8,16 @@ def release(request):
     return Version(request.param)
 
 
-@pytest.fixture(params=["upgrade", "rollback"])
-def versions(request, release):
-    """A release and today's code, in each order."""
-    return (release, TODAY) if request.param == "upgrade" else (TODAY, release)
+@pytest.fixture(params=[(LAST, TODAY), (TODAY, LAST)], ids=["upgrade", "rollback"])
+def versions(request):
+    """The last release and today's code, in each order."""
+    return request.param
+
+
+@pytest.fixture(
+    params=[*((Version(each), TODAY) for each in RELEASES), (TODAY, LAST)],
+    ids=[*RELEASES, "rollback"],
+)
+def succession(request):
+    """A version that stores, and one that goes on from there: today's after any release, and a rollback."""
+    return request.param

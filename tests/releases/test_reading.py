@@ -1,4 +1,4 @@
-"""The operator reads the timers of every release."""
+"""The operator reads today's timer and the last release's."""
 
 import asyncio
 from datetime import timedelta
@@ -11,7 +11,7 @@ from rq_delayed_operator.control.reader import read_load
 from rq_delayed_operator.load import horizons
 from support import jobs
 from support.controller import resource
-from support.releases import RELEASES, Version
+from support.releases import LAST, TODAY
 
 
 def read_as_operator(timer, horizons=()):
@@ -22,13 +22,13 @@ def read_as_operator(timer, horizons=()):
     return asyncio.run(read())
 
 
-@pytest.mark.parametrize("commit", [*(pytest.param(each, marks=pytest.mark.slow) for each in RELEASES), None])
-def test_each_of_the_most_pools_gets_all_its_horizons(rig, queue, commit):
+@pytest.mark.parametrize("version", [pytest.param(LAST, marks=pytest.mark.slow), TODAY], ids=str)
+def test_each_of_the_most_pools_gets_all_its_horizons(rig, queue, version):
     leads = [200 * n + 7 for n in range(16)]
     pools = [{"name": f"p{lead}", "autoscaling": {"leadSeconds": lead}} for lead in leads]
     for seconds in (100, 1100, 2900):
         queue.enqueue_in(timedelta(seconds=seconds), jobs.note)
-    timer = Version(commit).timer(rig, "default", http=True)
+    timer = version.timer(rig, "default", http=True)
 
     reading = read_as_operator(timer, horizons(resource(workers=pools).spec))
 

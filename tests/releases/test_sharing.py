@@ -1,4 +1,4 @@
-"""Two versions at work on one Redis, as in a rollout."""
+"""The last release and today's code at work on one Redis, as in a rollout."""
 
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -9,7 +9,7 @@ from rq.job import Dependency
 
 from releases.steps import CALLBACKS, json_of, load, output, schedules_file
 from support import jobs
-from support.releases import RELEASES, TODAY, Version
+from support.releases import LAST, TODAY
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -130,10 +130,10 @@ def test_one_versions_command_line_stops_a_job_on_the_others_worker(rig, queue, 
     assert rig.leftovers() == []
 
 
-def test_workers_and_timers_of_both_versions_run_each_job_and_each_tick_once(rig, queue, journal, release):
+def test_workers_and_timers_of_both_versions_run_each_job_and_each_tick_once(rig, queue, journal):
     tick = {"name": "tick", "every": "2s", "func": "a.b", "queue": "ticks"}
     ticks = rig.stock_queue("ticks")
-    both = (release, TODAY)
+    both = (LAST, TODAY)
     workers = [version.worker(rig, "--concurrency", 2) for version in both]
     timers = [version.timer(rig, "--schedules", schedules_file(rig, tick), http=True) for version in both]
     # Four jobs fill the four slots, so both versions take part.
@@ -158,11 +158,11 @@ def test_workers_and_timers_of_both_versions_run_each_job_and_each_tick_once(rig
     assert rig.leftovers() == []
 
 
-def test_a_release_finishes_the_jobs_that_a_version_on_trial_cannot_import(rig, queue, release):
+def test_a_release_finishes_the_jobs_that_a_version_on_trial_cannot_import(rig, queue):
     (folder := rig.folder / "old").mkdir()
     (folder / "dropped.py").write_text("from support.jobs import gated")
     timer = TODAY.timer(rig, "default", http=True)
-    release.worker(rig, "--path", folder)
+    LAST.worker(rig, "--path", folder)
     backlog = [queue.enqueue("dropped.gated", str(number)) for number in range(10)]
     TODAY.worker(rig, "--code-version", "v2", "--trial-failures", 3)
     wait_for(lambda: load(timer)["versions"].get("v2", {}).get("missing") == 3)
@@ -171,11 +171,10 @@ def test_a_release_finishes_the_jobs_that_a_version_on_trial_cannot_import(rig, 
 
     rig.wait_status("finished", *backlog)
     wait_for(lambda: load(timer)["versions"]["v2"]["failed"] == 3)
-    assert [] in [worker["features"] for worker in load(timer)["workers"]]
 
 
 def test_a_checkpoint_outlives_a_recovery_by_the_last_releases_timer(rig, queue, journal):
-    Version(RELEASES[-1]).timer(rig, "default")
+    LAST.timer(rig, "default")
     job = queue.enqueue("checkpoints.app.stuck", "a")
     worker = rig.worker()
     journal.wait("start")

@@ -116,9 +116,9 @@ def test_jobs_in_every_state_and_their_counters_are_taken_over_whole(rig, queue,
     ids=["crashed", "interrupted", "timeout", "stopped"],
 )
 def test_a_verdict_that_one_version_left_is_recorded_by_the_other(
-    rig, queue, journal, versions, verdict, flags, status, error
+    rig, queue, journal, succession, verdict, flags, status, error
 ):
-    first, second = versions
+    first, second = succession
     timeout = 3 if verdict == "timeout" else None
     job = queue.enqueue(jobs.ignore_everything, "a", job_timeout=timeout, **CALLBACKS)
     worker = first.worker(rig, *flags)
@@ -144,8 +144,10 @@ def test_a_verdict_that_one_version_left_is_recorded_by_the_other(
     assert rig.leftovers() == []
 
 
-def test_suspects_that_one_version_left_run_alone_and_keep_their_crash_counts(rig, queue, journal, versions):
-    first, second = versions
+def test_suspects_that_one_version_left_run_alone_and_keep_their_crash_counts(
+    rig, queue, journal, succession
+):
+    first, second = succession
     flags = ("--concurrency", 4, "--max-crashes", 2)
     all_jobs = {name: queue.enqueue(jobs.gated, name, job_id=name) for name in "abcd"}
     worker = first.worker(rig, *flags)
@@ -182,13 +184,13 @@ SCHEDULES = [
 
 
 @pytest.mark.parametrize("source", ["file", "operator"])
-def test_schedules_go_on_from_the_other_versions_cursors(rig, queue, versions, source):
+def test_schedules_go_on_from_the_other_versions_cursors(rig, queue, succession, source):
     def start(version):
         if source == "file":
             return version.timer(rig, "--schedules", schedules_file(rig, *SCHEDULES), http=True)
         return version.timer(rig, "--resource", "shop/jobs", env=from_operator(SCHEDULES), http=True)
 
-    first, second = versions
+    first, second = succession
     timer = start(first)
     wait_for(lambda: load(timer)["schedules"][-1]["skipped"])
     timer.kill()

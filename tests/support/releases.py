@@ -14,8 +14,9 @@ from pathlib import Path
 from support.processes import TESTS, Process
 from support.servers import free_port
 
-# The commit of each release, oldest first. A new entry is all that tests/releases needs.
-RELEASES = ["7232aaa"]
+# The commit of each release, oldest first. Today's code opens what any of them stored, and keeps the names
+# of all. Only the last runs beside it.
+RELEASES = ["7232aaa", "a452b34"]
 
 CHECKOUT = TESTS.parent
 INSTALLED = CHECKOUT / ".venv-releases"
@@ -70,6 +71,7 @@ class Version:
 
 
 TODAY = Version(None)
+LAST = Version(RELEASES[-1])
 
 
 def install(commit):
