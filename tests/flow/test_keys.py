@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from rq import RateLimit
+from rq import RateLimit, Worker
 
 from rq_delayed import DelayedQueue
 from rq_delayed.outcomes import Kind
@@ -251,11 +251,11 @@ def test_release_puts_every_job_on_rqs_list_with_each_keys_in_order(stage):
     assert flow_records(stage.redis) == []
 
 
-def test_the_timer_keeps_jobs_on_rqs_list_while_only_workers_that_know_no_lanes_serve_it(stage):
+def test_the_timer_keeps_jobs_on_rqs_list_while_only_stock_workers_serve_it(stage):
     stage.add("a", key="k")
     stage.tick()
     close_lease(stage.session, stage.lease.id, Cause.UNSTARTED, "")
-    stage.worker(features=())
+    Worker(["default"], connection=stage.redis).register_birth()
     stage.add("b", key="k")
     stage.tick()
     assert stage.queue.job_ids == ["a", "b"]

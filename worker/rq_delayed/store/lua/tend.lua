@@ -4,9 +4,9 @@
 -- Returns {whether there is more to do at once, bad keys}.
 --#use lanes slots servers
 
--- RQ's tools cancel and delete jobs with no word to us, and earlier releases free no slots. Walking everything
--- for that would cost a queue that is held as much as one that runs. So this draws samples, and goes on only
--- while it finds dead entries.
+-- RQ's tools cancel and delete jobs with no word to us, and a slot outlives a lease whose keys are lost. Walking
+-- everything for that would cost a queue that is held as much as one that runs. So this draws samples, and goes
+-- on only while it finds dead entries.
 local SAMPLE, LARGER_SAMPLE, STEPS_PER_CALL = 4, 40, 400
 
 local steps_left = STEPS_PER_CALL

@@ -14,7 +14,7 @@ if args.passed then
 end
 local missing = version_key('missing', args)
 if try('ZREMRANGEBYSCORE', missing, '-inf', exact(now)) and args.has_trial and not args.passed then
-  -- Stock workers and those of the first release don't say when they have imported a job.
+  -- A cancel leaves this set as it is, and so does a stock worker that runs the job.
   for _, id in ipairs(call('ZRANGE', missing, 0, JOBS_PER_CALL - 1)) do
     local status = try('HGET', rq .. 'job:' .. id, 'status')
     if status == 'finished' or status == 'canceled' then forget_lack(id, status == 'finished' and '') end

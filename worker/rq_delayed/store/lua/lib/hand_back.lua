@@ -66,9 +66,8 @@ local function hand_back_one(lease, queue, execution, cause, detail)
       note_attempt(lease, job, {outcome = IS_CRASH[cause] and 'crashed' or 'handed back',
         started = try('HGET', record, 'created_at') or nil, error = IS_CRASH[cause] and detail:sub(1, 200) or nil})
     end
-    -- A producer's save() may have written older times. An earlier release's claim has not checked the stamp.
-    local stamped, attempt = unpack(call('HMGET', job, STAMP, ATTEMPT))
-    if (stamped or cause == 'interrupted') and attempt == execution_id then stamp(job) end
+    -- A producer's save() may have written older times.
+    if cause == 'interrupted' or call('HEXISTS', job, STAMP) == 1 then stamp(job) end
     if not try('LPUSH', rq .. 'queue:' .. queue, id) then put_off(queue, id) end
     count(dq .. 'stats:' .. queue, IS_CRASH[cause] and 'recovered' or 'handedBack', 1)
     if IS_CRASH[cause] then

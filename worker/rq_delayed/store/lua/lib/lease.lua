@@ -20,7 +20,7 @@ local function load_lease(id)
   lease.id, lease.key, lease.held_key, lease.worker_key = id, key, held_key, rq .. 'worker:' .. lease.name
   lease.executions_key = lease.worker_key .. ':executions'
   lease.turn, lease.held, lease.retired = tonumber(turn), tonumber(held), retired
-  if lease.version == '' then lease.version = nil end -- as in the terms of earlier releases
+  if lease.version == '' then lease.version = nil end -- stored terms may also lack the field
   lease.busy = busy + held * (now - changed)
   return lease
 end

@@ -11,30 +11,14 @@ local function code_of(lease)
   return redis.sha1hex(lease.version or lease.supervisor):sub(1, 12)
 end
 
--- Workers of the first release know no index, and only take what is on the queue.
-local served_by_first_release
-
-local function has_worker_without_index(queue)
-  if not served_by_first_release then
-    served_by_first_release = {}
-    for _, id in ipairs(try('ZRANGEBYSCORE', dq .. 'leases', exact(now), '+inf') or {}) do
-      local other = load_lease(id)
-      if other and not other.features then
-        for _, name in ipairs(other.queues) do served_by_first_release[name] = true end
-      end
-    end
-  end
-  return served_by_first_release[queue]
-end
-
-local function add_to_lacked(lease, id, job, outcome, on_trial)
+local function add_to_lacked(lease, id, job, outcome)
   local lacked = read_lacked(job)
     or {created_at = call('HGET', job, 'created_at') or '', since = outcome.claimed, by = {}, trials = {}}
   local code = code_of(lease)
   if not table.concat(lacked.by, ','):find(code, 1, true) then
     note_tried(id, lacked)
     if lease.version and #lacked.by == 0 then lacked.only = {resource = lease.resource, version = lease.version} end
-    if on_trial then
+    if is_on_trial(lease) then
       table.insert(lacked.trials, {resource = lease.resource, version = lease.version, error = outcome.error})
     end
     table.insert(lacked.by, code)
@@ -45,19 +29,15 @@ end
 
 -- Check first that the scheduled set `holds`. The job keeps the claim's lack of an expiry.
 local function put_back(lease, queue, id, outcome)
-  local job, on_trial = rq .. 'job:' .. id, is_on_trial(lease)
-  local lacked, due = add_to_lacked(lease, id, job, outcome, on_trial), outcome.wait_until
+  local job = rq .. 'job:' .. id
+  local lacked, due = add_to_lacked(lease, id, job, outcome), outcome.wait_until
   local missing = lacked.only and version_key('missing', lacked.only)
   if missing and try('ZADD', missing, due, id) then call('EXPIRE', missing, KEEP_SECONDS) end
-  if on_trial and has_worker_without_index(queue) then
-    due = exact(math.min(tonumber(due), now + 1))
-  else
-    local group = table.concat(lacked.by, ',')
-    local groups, index = dq .. 'lacking:' .. queue, dq .. 'lacked-by:' .. group .. ':' .. queue
-    if try('SADD', groups, group) and try('ZADD', index, due, id) then
-      call('EXPIRE', groups, KEEP_SECONDS) -- only claims clean them, and the queue may have had its last
-      call('EXPIRE', index, KEEP_SECONDS)
-    end
+  local group = table.concat(lacked.by, ',')
+  local groups, index = dq .. 'lacking:' .. queue, dq .. 'lacked-by:' .. group .. ':' .. queue
+  if try('SADD', groups, group) and try('ZADD', index, due, id) then
+    call('EXPIRE', groups, KEEP_SECONDS) -- only claims clean them, and the queue may have had its last
+    call('EXPIRE', index, KEEP_SECONDS)
   end
   call('ZADD', rq .. 'scheduled:' .. queue, due, id)
   -- RQ takes the rate limiter's slot from a job of any status but queued or started.

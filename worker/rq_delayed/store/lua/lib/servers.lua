@@ -11,13 +11,11 @@ local function leases_serving(queue)
   return leases
 end
 
--- Stock workers, and those of the first release, find only what is on RQ's list.
+-- Stock workers find only what is on RQ's list.
 local function is_served_only_without_lanes(queue)
   local leases = leases_serving(queue)
   for _, lease in ipairs(leases) do
-    for _, feature in ipairs(lease.features or {}) do
-      if feature == 'flow' then return false end
-    end
+    if lease.id then return false end
   end
   return #leases > 0
 end
