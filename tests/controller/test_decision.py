@@ -1,4 +1,5 @@
 import random
+from collections import defaultdict
 
 import pytest
 
@@ -64,6 +65,40 @@ def test_a_pool_that_keeps_up_with_fast_jobs_is_not_idle_though_no_reading_catch
     for second in range(300):
         workers = [process(pod, busySeconds=0.8 * second) for pod in range(4)]
         assert pool.see(second, workers=workers, finished=1000 * second, runSeconds=3.2 * second) == 4
+
+
+def stream_of_quick_jobs(pool, *, a_second, slot_seconds):
+    """Yields each second's wait. As on a real worker, a job counts as 1.5 ms, and as 2.5 ms of busy time."""
+    waiting, finished, busy = 0, 0, defaultdict(float)
+    for second in range(600):
+        pods = range(pool.replicas)
+        done = min(waiting + a_second, round(len(pods) / slot_seconds))
+        waiting, finished = waiting + a_second - done, finished + done
+        for pod in pods:
+            busy[pod] += 0.0025 * done / len(pods)
+        workers = [process(pod, busySeconds=busy[pod]) for pod in pods]
+        pool.see(second, workers=workers, waiting=waiting, finished=finished, runSeconds=0.0015 * finished)
+        yield waiting / a_second
+
+
+@pytest.mark.parametrize(
+    ("slot_seconds", "pods"), [(0.008, range(4, 8)), (0.04, range(20, 30)), (0.0025, [2, 3])]
+)
+def test_the_time_that_it_takes_to_replace_a_jobs_process_counts_as_work(slot_seconds, pods):
+    pool = Scaled(replicas=1)
+    waits = list(stream_of_quick_jobs(pool, a_second=500, slot_seconds=slot_seconds))
+    assert max(waits) <= 5
+    assert max(waits[60:]) == 0
+    assert pool.replicas in pods
+
+
+@pytest.mark.parametrize("queue", [{"waiting": 5}, {"waiting": 5000, "flow": {"rate": "100/s"}}])
+def test_slots_that_are_empty_for_want_of_jobs_that_may_start_do_not_count_as_work(queue):
+    pool = Scaled(replicas=4)
+    for second in range(5):
+        workers = [process(pod, busySeconds=0.025 * second) for pod in range(4)]
+        pool.see(second, workers=workers, finished=100 * (second + 1), runSeconds=0.1 * (second + 1), **queue)
+    assert pool.memory.meter.busy_slots == pytest.approx(0.1)
 
 
 def test_a_steady_stream_of_delayed_jobs_is_not_counted_twice():

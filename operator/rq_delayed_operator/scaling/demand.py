@@ -147,7 +147,7 @@ def _share(queue: str, pool: Pool, pools: Sequence[Pool]) -> float:
 
 def _queue_demand(name: str, pool: Pool, share: float, meter: Meter, reading: Reading) -> _QueueDemand:
     queue, duration = reading.load.queues[name], meter.durations[name]
-    seconds, target = duration.seconds, pool.autoscaling.target_wait_seconds
+    seconds, target = duration.seconds + meter.gap_seconds, pool.autoscaling.target_wait_seconds
     due = reading.due_within(name, pool.autoscaling.lead_seconds)
     return _QueueDemand(
         waiting=queue.waiting,

@@ -1,6 +1,6 @@
 """Turns the counters of successive readings into how busy a pool is and how long its jobs take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ WINDOW_SECONDS = 10
 DURATION_HALF_LIFE_SECONDS = 120
 MIN_DURATION_WEIGHT = 5
 """However old the mean duration is, it counts as this many jobs: one odd job does not replace it."""
+MOST_GAP_SECONDS = 0.1
+"""A slot that stands empty for longer between two jobs has some other reason than a new process."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Meter:
     running: int = 0
     blocked_seconds: float = 0
     """How long jobs have waited while every slot was taken, no pod was starting and no job ended."""
+    gap_seconds: float = 0
+    """How long a slot is empty between two jobs, as their process is replaced. No counter includes this."""
 
     @property
     def window_seconds(self) -> float:
@@ -107,13 +111,13 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
     elapsed = 0 if before.time is None else max(0, load.time - before.time)
     # A pod that drains in a rollout already has a successor, so its work is no demand.
     processes = load.processes_on(fleet.pod_names)
-    busy_seconds = sum(
-        min(
+    busy = {
+        process.name: min(
             max(0, process.busy_seconds - before.busy_by_process.get(process.name, 0)),
             process.slots * elapsed,
         )
         for process in processes
-    )
+    }
     queues = {name: load.queues[name] for name in pool.queues}
     known = {name: before.durations.get(name, Duration()) for name in queues}
     ended = {name: max(0, queue.run_seconds - known[name].run_seconds) for name, queue in queues.items()}
@@ -122,7 +126,18 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
         name: ended[name] if ended[name] and known[name].seconds <= elapsed else queue.running * elapsed
         for name, queue in queues.items()
     }
-    sample = Sample(elapsed, busy_seconds, sum(ended.values()), before.waiting, work)
+    # A process for each job has one slot. One that is new or retired is idle for other reasons.
+    serving = [
+        busy[each.name]
+        for each in processes
+        if each.slots == 1 and each.name in before.busy_by_process and busy[each.name] and not each.retired
+    ]
+    # The gap is learnt anew for other pods, whose processes may last.
+    has_same_pods = not fleet.rolling and before.busy_by_process.keys() & busy.keys()
+    gap, in_gaps = _gaps(before, queues, serving, elapsed) if has_same_pods else (0, 0)
+    sample = Sample(
+        elapsed, sum(busy.values()) + in_gaps, sum(ended.values()) + in_gaps, before.waiting, work
+    )
     samples = [*before.samples, sample] if elapsed else []
     while sum(sample.seconds for sample in samples[1:]) >= WINDOW_SECONDS:
         del samples[0]
@@ -141,4 +156,26 @@ def measure(before: Meter, pool: Pool, fleet: Fleet, load: Load) -> Meter:
         samples=tuple(samples),
         running=running,
         blocked_seconds=before.blocked_seconds + elapsed if blocked else 0,
+        gap_seconds=gap,
     )
+
+
+def _gaps(
+    before: Meter, queues: Mapping[str, QueueLoad], busy: Sequence[float], elapsed: float
+) -> tuple[float, float]:
+    """The gap after each job, and all gaps together, for slots that were each so `busy` since `before`."""
+    known = {name: before.durations[name] for name in queues.keys() & before.durations.keys()}
+    attempts = {name: queues[name].attempts - each.attempts for name, each in known.items()}
+    spent = sum(queues[name].run_seconds - each.run_seconds for name, each in known.items())
+    if not busy or spent <= 0 or sum(attempts.values()) <= 0:
+        return before.gap_seconds, 0
+    # The queues count the jobs of other pools too.
+    jobs = sum(attempts.values()) * min(1, sum(busy) / spent)
+    empty = (len(busy) * elapsed - sum(busy)) / jobs
+    # While jobs wait that no rule holds back, a slot is empty only if it can't take one yet.
+    never_ran_dry = any(
+        before.waiting[name] > attempts[name] and queues[name].waiting and not queues[name].flow
+        for name in known
+    )
+    gap = min(empty, MOST_GAP_SECONDS if never_ran_dry else before.gap_seconds)
+    return gap, gap * jobs
