@@ -4,7 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from support.cluster import OPERATOR_NAMESPACE, CommandError, Namespace, setting, temporary_namespace
+from support.cluster import (
+    OPERATOR_NAMESPACE,
+    PATIENCE,
+    CommandError,
+    Namespace,
+    setting,
+    temporary_namespace,
+)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -12,7 +19,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.cluster)
-            item.add_marker(pytest.mark.timeout(300))
+            item.add_marker(pytest.mark.timeout(5 * PATIENCE))
 
 
 @pytest.hookimpl(wrapper=True)

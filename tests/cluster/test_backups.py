@@ -9,7 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import manual
-from support.cluster import delayed_queue, eventually, run, setting, temporary_namespace
+from support.cluster import (
+    PATIENCE,
+    becomes,
+    delayed_queue,
+    eventually,
+    is_ready,
+    run,
+    setting,
+    temporary_namespace,
+)
 
 JOBS = 10_000
 SPEC = {
@@ -52,7 +61,7 @@ class Shell:
 
 
 def ledger(namespace, expression):
-    return json.loads(namespace.kubectl("exec", "deploy/shop-timer", "--", "python", "ledger.py", expression))
+    return json.loads(namespace.in_timer("python", "ledger.py", expression, name="shop"))
 
 
 def start_own_redis(namespace):
@@ -74,12 +83,11 @@ def start_own_redis(namespace):
         namespace.apply({"apiVersion": "v1", "kind": kind, "metadata": metadata, **body})
 
 
-@pytest.mark.timeout(400)
 def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(namespace, tmp_path):
     with temporary_namespace() as lost:
         lost.deploy("shop", **SPEC)
         ledger(lost, f"place(range({JOBS}), 86400)")
-        schedules = ledger(lost, "schedules()")
+        schedules = eventually(lambda: ledger(lost, "schedules()"))
         Shell(lost, tmp_path).follow("/rq-delayed/backup")
     namespace.apply(delayed_queue("shop", **SPEC))
     start_own_redis(namespace)
@@ -93,7 +101,7 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
     eventually(lambda: namespace.call("counts", name="shop")["waiting"] == JOBS)
     assert ledger(namespace, "runs()") == [0, 0]
     shell.follow("-- rq resume")
-    eventually(lambda: ledger(namespace, "runs()") == [JOBS, JOBS], 120, interval=2)
+    becomes(lambda: ledger(namespace, "runs()"), [JOBS, JOBS], timeout=2 * PATIENCE, interval=2)
 
     with ThreadPoolExecutor() as threads:
         producer = threads.submit(ledger, namespace, f"produce({JOBS})")
@@ -104,6 +112,7 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
         finally:
             ledger(namespace, "STOP.touch()")
     acknowledged = producer.result()
+    eventually(lambda: is_ready(namespace.get("pods", "cache-0")))
     in_another_database = 'REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -n 1 "$@"'
     namespace.kubectl("exec", "cache-0", "--", "sh", "-c", in_another_database, "sh", "set", "theirs", "1")
     with pytest.raises(AssertionError, match="db1:keys=1"):
@@ -118,5 +127,5 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
     shell.follow("rq:suspended")
 
     ledger(namespace, "hurry()")
-    eventually(lambda: ledger(namespace, "runs()") == [acknowledged, acknowledged])
+    becomes(lambda: ledger(namespace, "runs()"), [acknowledged, acknowledged])
     assert ledger(namespace, "schedules()") == schedules

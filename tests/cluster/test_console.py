@@ -50,7 +50,7 @@ def test_the_console_comes_up_from_the_resource_alone_and_shows_a_failed_job(nam
     namespace.call("schedule", seconds="not a number", name="shop")
     eventually(lambda: namespace.call("counts", name="shop")["failed"] == 1)
 
-    namespace.wait_reason("Serving", "ConsoleReady", "shop", timeout=120)
+    namespace.wait_reason("Serving", "ConsoleReady", "shop")
     [pod] = namespace.pods("console", "shop")
     assert pod["spec"]["containers"][0]["image"] == setting("OPERATOR_IMAGE")
     address = namespace.kubectl(*PRINT_ADDRESS).strip()
@@ -64,7 +64,7 @@ def test_the_console_comes_up_from_the_resource_alone_and_shows_a_failed_job(nam
 
     for command in ROTATE:
         namespace.kubectl(*command)
-    namespace.kubectl("rollout", "status", "deployment/shop-console", "--timeout=90s")
+    namespace.wait_rolled_out("shop-console")
     assert namespace.kubectl(*PRINT_ADDRESS).strip() != address
 
     namespace.apply(delayed_queue("shop", env=env, timer={"replicas": 1}, console={"enabled": False}))

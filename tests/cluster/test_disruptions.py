@@ -1,9 +1,9 @@
 import time
 from collections import Counter
 
-from support.cluster import Namespace, eventually, worker_names
+from support.cluster import Namespace, becomes, eventually, worker_names
 
-WORKERS = "deployment/app-worker-default"
+WORKERS = "app-worker-default"
 POOL = {
     "name": "default",
     "queues": ["default"],
@@ -14,7 +14,7 @@ POOL = {
 
 
 def restart(namespace, pod):
-    namespace.kubectl("rollout", "restart", WORKERS)
+    namespace.kubectl("rollout", "restart", "deployment", WORKERS)
 
 
 def delete(namespace, pod):
@@ -23,7 +23,7 @@ def delete(namespace, pod):
 
 def pod_that_runs(namespace, job):
     """Wait until the workers have settled and one of them runs the job."""
-    namespace.kubectl("rollout", "status", WORKERS, "--timeout=90s")
+    namespace.wait_rolled_out(WORKERS)
 
     def live_pod():
         live = worker_names(namespace)
@@ -47,12 +47,12 @@ def test_5000_delayed_jobs_survive_a_rolling_restart_a_pod_deletion_and_an_evict
         short += namespace.call("schedule", count, job=job, seconds=0.5, spread=count / 120)
         disrupted[pod] = time.time()
         disrupt(namespace, pod)
-        namespace.kubectl("wait", "--for=delete", f"pod/{pod}", "--timeout=90s")
+        eventually(lambda pod=pod: not namespace.get("pods", pod))
 
     pod_that_runs(namespace, overrunning)
     namespace.call("release")
     all_done = {"scheduled": 0, "waiting": 0, "running": 0, "finished": 5001, "failed": 0}
-    eventually(lambda: namespace.call("counts") == all_done)
+    becomes(lambda: namespace.call("counts"), all_done)
 
     events = namespace.call("events")
     starts = Counter(event["job"] for event in events if event["event"] == "start")

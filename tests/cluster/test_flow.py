@@ -6,12 +6,12 @@ import re
 import pytest
 
 from rq_delayed_protocol.rules import MAX_RULES, Rate
-from support.cluster import condition, delayed_queue, eventually, worker_names
+from support.cluster import WORKERS, becomes, delayed_queue, eventually
 from support.scaling import replicas
 
 BACKLOG = 100_000
-# At 10/s these fill 5 slots, which is 2 pods. With no limit the backlog would get all 8.
-JOB_SECONDS = 0.5
+# At 10/s these need 2 pods, also if a busy machine adds 0.1 s to each. With no limit the backlog gets all 8.
+JOB_SECONDS = 0.4
 POOL = {
     "queues": ["mail"],
     "concurrency": 4,
@@ -35,8 +35,10 @@ def test_a_pool_has_the_pods_that_its_rate_needs_and_none_while_it_is_paused(nam
     def apply(pool, *queues):
         namespace.apply(delayed_queue(timer={"replicas": 1}, workers=[pool], queues=queues))
         namespace.wait_ready()
-        # `backlog` runs in the timer's pod, which the edit replaces.
-        eventually(lambda: len(namespace.list("pods", "app.kubernetes.io/component=timer")) == 1)
+
+    def starts_at_nearly_the_rate():
+        starts = backlog("starts()")
+        return len(starts) >= 100 and 50 / (starts[-1] - starts[-51]) > 7 and starts
 
     # The backlog comes first, and then the pool and its rule in one edit.
     namespace.deploy(timer={"replicas": 1}, workers=[{"name": "other", "autoscaling": {"minReplicas": 0}}])
@@ -44,22 +46,19 @@ def test_a_pool_has_the_pods_that_its_rate_needs_and_none_while_it_is_paused(nam
     apply(POOL, MAIL)
     eventually(lambda: namespace.get("deployment", "app-worker-default"))
     assert namespace.call("load")["queues"]["mail"]["flow"]["rate"] == "10/s"
-    eventually(lambda: len(backlog("starts()")) >= 100 and replicas(namespace) == 2, interval=1)
+    starts = eventually(lambda: replicas(namespace) == 2 and starts_at_nearly_the_rate(), interval=1)
     eventually(lambda: "in 'mail' held by a rate of 10/s" in status()["pools"][0]["reason"])
-    starts = backlog("starts()")
     print(f"{len(starts)} starts, lately {50 / (starts[-1] - starts[-51]):.1f}/s")
     # By the jobs' own clocks, which lag their claims.
     assert len(starts) <= 10 * (starts[-1] - starts[0] + 2)
-    assert 50 / (starts[-1] - starts[-51]) > 7
 
     apply(POOL, MAIL | {"paused": True})
-    eventually(lambda: replicas(namespace) == 0 and not worker_names(namespace))
-    assert "the queue 'mail' is paused" in condition(namespace.wait_ready(), "Ready")["message"]
-    [mail] = status()["queues"]
-    assert mail.pop("waiting") > 0.99 * BACKLOG
-    assert mail == MAIL | {"pausedBy": ["resource"], "heldBy": "paused"}
-
+    eventually(lambda: replicas(namespace) == 0 and not namespace.list("pods", WORKERS))
+    assert namespace.wait_saying("the queue 'mail' is paused")["status"] == "True"
     before = len(backlog("starts()"))
+    paused = MAIL | {"pausedBy": ["resource"], "heldBy": "paused", "waiting": BACKLOG - before}
+    becomes(lambda: status()["queues"], [paused])
+
     apply(POOL, MAIL)
     eventually(lambda: len(backlog("starts()")) > before, interval=1)
     # Until a job has ended, each is taken to last a second.

@@ -1,16 +1,20 @@
 """Deploys under Handover. tests/controller/test_rollout.py has the rest of its decisions."""
 
 import re
-from collections import Counter
 
 import pytest
 
 from rq_delayed_operator.rollout.trial import PROBES
-from support.cluster import condition, eventually, temporary_namespace, worker_names
-from support.deploys import deploy, orders, release, versions, wait_idle, wait_stalled
+from support.cluster import WORKERS, becomes, condition, eventually, temporary_namespace, worker_names
+from support.deploys import deploy, finish_orders, orders, release, versions, wait_idle, wait_stalled
 from support.scaling import history
 
-WORKERS = "app.kubernetes.io/component=worker"
+
+def deploy_alone(namespace, name):
+    """When the resource is Ready, older pods have been told to stop claiming, but may not have heard."""
+    resource = deploy(namespace, name)
+    becomes(lambda: len(namespace.list("pods", WORKERS)), 1)
+    return resource
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +26,9 @@ def shop():
 @pytest.fixture
 def namespace(shop):
     """Each test starts on the release `good`, which has passed its trial."""
-    deploy(shop, "good")
+    deploy_alone(shop, "good")
     orders(shop, "place(10, HURRY)")
-    eventually(lambda: [each["stage"] for each in versions(shop.get("dq", "app"))] == ["Passed"])
+    becomes(lambda: [each["stage"] for each in versions(shop.get("dq", "app"))], ["Passed"])
     wait_idle(shop)
     return shop
 
@@ -60,15 +64,13 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
     assert wait_idle(namespace)["failed"] == 20 + PROBES
 
     [way_out] = re.findall("`(.*)`", stalled["message"])
-    namespace.kubectl("exec", "deployment/app-timer", "--", *way_out.split())
-    assert wait_idle(namespace)["failed"] == 0
-    runs = orders(namespace, "runs()")
-    assert (len(dict(runs)), Counter(by for _, by in runs)) == (2000, {"good": 2000})
-    assert "ReleaseFailed" in {event["reason"] for event in namespace.list("events")}
+    namespace.in_timer(*way_out.split(), "--yes")
+    assert finish_orders(namespace) == {"good"}
+    eventually(lambda: namespace.told("ReleaseFailed"))
 
 
 def test_a_release_with_no_work_is_ready_until_its_first_few_jobs_fail(namespace):
-    [wanted, *_] = versions(deploy(namespace, "raises-later"))
+    [wanted, *_] = versions(deploy_alone(namespace, "raises-later"))
     assert wanted["stage"] == "Untried"
     orders(namespace, "place(3, HURRY)")
 
@@ -96,7 +98,7 @@ def test_a_release_that_cannot_import_ends_the_same_way_whenever_the_operator_is
             now = [each["metadata"].get("annotations", {}).get("rq-delayed.io/stage") for each in deployments]
             return now[-len(stages) :] == list(stages)
 
-        eventually(reached, interval=0.05, timeout=90)
+        eventually(reached, interval=0.05)
         operator.kubectl("delete", "pods", "--all", "--force", "--grace-period=0")
 
     [good_pod] = worker_names(namespace)
@@ -105,14 +107,11 @@ def test_a_release_that_cannot_import_ends_the_same_way_whenever_the_operator_is
     kill_operator_at("Passed", "Trial")  # Its pods are starting.
     kill_operator_at("Passed", "Stopped")  # Its pods are retiring.
     assert "No module named 'stripe'" in wait_stalled(namespace)["message"]
-    eventually(lambda: worker_names(namespace) == {good_pod})
+    becomes(lambda: worker_names(namespace), {good_pod})
 
     namespace.apply(release("fixed"))
     kill_operator_at("Trial")
     kill_operator_at("Passed")  # The cap is being lifted, and the old pods are retiring.
     namespace.wait_ready()
-    orders(namespace, "hurry()")
-    assert wait_idle(namespace)["failed"] == 0
-    runs = orders(namespace, "runs()")
-    assert (len(runs), len(dict(runs)), {by for _, by in runs}) == (2000, 2000, {"good", "fixed"})
+    assert finish_orders(namespace) == {"good", "fixed"}
     eventually(lambda: len(namespace.list("deployments", WORKERS)) == 1)

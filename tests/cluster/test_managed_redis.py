@@ -19,7 +19,7 @@ def ready_pod(namespace, other_than=None):
                 return pod["metadata"]["uid"]
         return None
 
-    return eventually(ready, 90)
+    return eventually(ready)
 
 
 def ask(namespace, *command):

@@ -1,12 +1,11 @@
 """What takes pods away from running jobs: a node's drain, a node autoscaler and a foreground deletion."""
 
 from collections import Counter
-from contextlib import suppress
 
 import pytest
 
 from rq_delayed_operator.protection import KEEP_OFF
-from support.cluster import CommandError, eventually, temporary_namespace
+from support.cluster import PATIENCE, TIMEOUT, becomes, eventually, temporary_namespace
 from support.scaling import edit_pool, history, occupy_pods
 
 LABEL = "rq-delayed.io/spare-node"
@@ -15,7 +14,7 @@ ON_SPARE = {"podTemplate": {"spec": {"nodeSelector": {LABEL: "true"}, "toleratio
 REDIS = "app-dq-redis-0"
 POOL = {
     "concurrency": 20,
-    "terminationGracePeriodSeconds": 40,
+    "terminationGracePeriodSeconds": PATIENCE,
     "protectAfterSeconds": 0,
     "autoscaling": {"minReplicas": 2, "maxReplicas": 2},
 }
@@ -52,14 +51,14 @@ def test_in_a_drain_redis_leaves_after_the_workers_and_no_job_is_lost_or_run_twi
     jobs += app.call("schedule", 300, job="sleep_through_outages", seconds=1, spread=30)
 
     # Had Redis left first, the workers could not record their jobs, which would then start twice.
-    app.kubectl("drain", SPARE, "--ignore-daemonsets", "--timeout=90s")
+    app.kubectl("drain", SPARE, "--ignore-daemonsets", TIMEOUT)
     assert REDIS not in running_pods(app)
 
     app.kubectl("uncordon", SPARE)
     eventually(lambda: REDIS in running_pods(app))
     app.wait_ready()
     all_done = {"scheduled": 0, "waiting": 0, "running": 0, "finished": len(jobs), "failed": 0}
-    eventually(lambda: app.call("counts") == all_done)
+    becomes(lambda: app.call("counts"), all_done)
     events = {tuple(event.values()) for event in app.call("events")}  # a job may have sent one twice
     assert Counter(event[:2] for event in events) == {(e, job): 1 for job in jobs for e in ("start", "end")}
 
@@ -69,6 +68,7 @@ def test_node_autoscalers_are_kept_off_a_pod_only_while_it_runs_a_long_job(app):
         pods = (pod["metadata"] for pod in app.pods("worker"))
         return {pod["name"]: pod.get("annotations", {}) for pod in pods}
 
+    app.wait_rolled_out("app-worker-default")
     [(busy, start)] = occupy_pods(app, 1).items()
     app.kubectl("annotate", "pod", busy, "karpenter.sh/do-not-disrupt=true")
     before = annotations()
@@ -77,22 +77,14 @@ def test_node_autoscalers_are_kept_off_a_pod_only_while_it_runs_a_long_job(app):
     eventually(lambda: KEEP_OFF.items() <= annotations()[busy].items())
     assert annotations() | {busy: before[busy]} == before
     app.call("release", start["job"])
-    eventually(lambda: annotations() == before)
+    becomes(annotations, before)
 
 
 def test_redis_serves_until_the_workers_of_a_resource_deleted_in_the_foreground_have_drained(app):
     [(worker, start)] = occupy_pods(app, 1).items()
-
-    def connects():
-        with suppress(CommandError):
-            return app.kubectl("exec", worker, "--", "python", "-c", "import jobs; print(jobs.counts())")
-
     app.kubectl("delete", "dq", "app", "--cascade=foreground", "--wait=false")
-    # Garbage collection can lag a minute behind a new CRD.
-    eventually(
-        lambda: not app.pods("worker") and not app.list("pods", "app.kubernetes.io/component=timer"), 100
-    )
-    eventually(connects, timeout=20)
+    eventually(lambda: not app.pods("worker") and not app.list("pods", "app.kubernetes.io/component=timer"))
+    eventually(lambda: app.kubectl("exec", worker, "--", "python", "-c", "import jobs; print(jobs.counts())"))
     # Not from the worker's pod, which would end under the command.
     release = "REDISCLI_AUTH=$REDIS_PASSWORD redis-cli set test:released 1"
     app.kubectl("exec", REDIS, "--", "sh", "-c", release)

@@ -7,10 +7,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.chart import metrics_in_alerts
 from support.cluster import (
+    PATIENCE,
     CommandError,
+    becomes,
     condition,
     delayed_queue,
     eventually,
+    is_ready,
     operator_page,
     setting,
     temporary_namespace,
@@ -18,7 +21,7 @@ from support.cluster import (
 )
 
 CHILDREN = "deployments,statefulsets,services,poddisruptionbudgets"
-POOL = {"terminationGracePeriodSeconds": 120, "autoscaling": {"maxReplicas": 1}}
+POOL = {"terminationGracePeriodSeconds": PATIENCE, "autoscaling": {"maxReplicas": 1}}
 SPEC = {"timer": {"replicas": 1}, "workers": [POOL]}
 
 
@@ -36,15 +39,15 @@ def test_everything_runs_under_restricted_pod_security(app, operator):
     pods = app.list("pods") + operator.list("pods")
     components = {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in pods}
     assert components == {"operator", "redis", "timer", "worker"}
-    assert all(condition(pod, "Ready")["status"] == "True" for pod in pods)
+    eventually(lambda: all(map(is_ready, app.list("pods") + operator.list("pods"))))
 
 
 def test_kubectl_get_shows_the_jobs_and_the_pods(app):
     app.call("schedule", 3, delay=7 * 86400)
-    eventually(lambda: app.get("dq", "app")["status"]["scheduled"] == 3)
-    header, row = (line.split() for line in app.kubectl("get", "dq").splitlines())
+    header = app.kubectl("get", "dq").splitlines()[0].split()
     assert header == ["NAME", "READY", "SCHEDULED", "WAITING", "RUNNING", "PODS", "FAILED", "OLDEST", "AGE"]
-    assert row[:7] == ["app", "True", "3", "0", "0", "1", "0"]
+    row = ["app", "True", "3", "0", "0", "1", "0"]
+    becomes(lambda: app.kubectl("get", "dq", "--no-headers").split()[:7], row)
 
 
 def test_the_operator_serves_the_metrics_that_its_alerts_need(app, operator):
@@ -76,6 +79,7 @@ def test_timers_are_spread_and_a_pool_can_set_its_own_budget_and_strategy(app):
         app.evict(worker, "dryRun=All")
 
     app.deploy(**SPEC)
+    eventually(lambda: not app.get("pdb", "app-worker-default"))
     app.evict(worker, "dryRun=All")
     assert worker_names(app) == {worker}
 
@@ -114,19 +118,22 @@ def test_a_service_that_loses_its_address_is_mended_and_does_not_end_the_operato
         "ipFamilyPolicy": None,
     }
     app.kubectl("patch", "service", "app-timer", "--type=merge", "-p", json.dumps({"spec": name_only}))
-    eventually(lambda: app.get("service", "app-timer")["spec"].get("clusterIP"), timeout=20)
+    eventually(lambda: app.get("service", "app-timer")["spec"].get("clusterIP"))
     assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in operator.list("pods")] == [0]
 
 
 def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
-    workers, timers = worker_names(app), app.pods("timer")
+    def timers():
+        return [pod["metadata"]["uid"] for pod in app.pods("timer")]
+
+    workers, timers_before = worker_names(app), timers()
     edited = app.deploy(
         **SPEC | {"workers": [POOL | {"concurrency": 3, "resources": {"requests": {"cpu": 0.05}}}]}
     )
     assert edited["status"]["observedGeneration"] == edited["metadata"]["generation"] > 1
-    assert not worker_names(app) & workers
-    eventually(lambda: [process["slots"] for process in app.call("load")["workers"]] == [3])
-    assert app.pods("timer") == timers
+    eventually(lambda: not worker_names(app) & workers)
+    becomes(lambda: [process["slots"] for process in app.call("load")["workers"]], [3])
+    assert timers() == timers_before
 
 
 def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(app):
@@ -142,7 +149,7 @@ def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(a
     assert [pool["replicas"] for pool in app.wait_ready()["status"]["pools"]] == [1, 0]
 
     assert len(app.deploy(**SPEC | {"workers": [pool]})["status"]["pools"]) == 1
-    assert app.get("deployment", "app-worker-extra") is None
+    eventually(lambda: not app.get("deployment", "app-worker-extra"))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +185,7 @@ def test_a_broken_edit_is_named_and_stops_no_worker(app, template, reason, cause
     eventually(named)
     app.kubectl("patch", "dq", "app", "--type=merge", "-p", '{"spec": {"podTemplate": null}}')
     app.wait_ready()
-    assert worker_names(app) == workers
+    becomes(lambda: worker_names(app), workers)
 
 
 @pytest.mark.parametrize(
@@ -205,6 +212,7 @@ def test_a_change_that_cannot_be_made_is_refused(app, change, message):
         ("new", {"workers": [{"suspend": True, "autoscaling": {"enabled": False}}]}, "suspend needs"),
         ("new", {"workers": [{"strategy": {"rollingUpdate": {"maxSurge": "0%"}}}]}, "must not both be 0"),
         ("new", {"workers": [{"concurrency": 2, "maxJobsPerProcess": 1}]}, "raise processes"),
+        ("new", {"workers": [{"maxJobsPerProcess": -1}]}, "maxJobsPerProcess"),
         ("new", {"workers": [{"maxMemory": "512m"}]}, "such as 512Mi"),
         ("new", {"workers": [{"maxMemory": "0Gi"}]}, "such as 512Mi"),
         ("new", {"workers": [{"disruptionBudget": {}}]}, "minAvailable or maxUnavailable"),
@@ -224,15 +232,22 @@ def test_a_mistake_is_refused_at_apply_in_plain_words(app, name, spec, message):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("pool", [{"concurrency": 2, "maxJobsPerProcess": 0}, {"unwind": True}])
+def test_a_pool_may_choose_its_kind_of_process(app, pool):
+    written = json.dumps(delayed_queue("new", workers=[pool]))
+    assert app.refusal("create", "--dry-run=server", "-f", "-", stdin=written) is None
+
+
 def test_a_deleted_redis_secret_is_made_again_and_everything_restarts_with_it(app):
     password = app.get("secret", "app-dq-redis")["data"]["password"]
     pods = {pod["metadata"]["uid"] for pod in app.list("pods")}
     app.kubectl("delete", "secret", "app-dq-redis")
     app.kubectl("rollout", "restart", "deployment/app-timer")
-    eventually(lambda: not pods & {pod["metadata"]["uid"] for pod in app.list("pods")}, timeout=120)
+    eventually(lambda: not pods & {pod["metadata"]["uid"] for pod in app.list("pods")})
+    app.wait_rolled_out("app-worker-default")
     app.wait_ready()
     assert app.get("secret", "app-dq-redis")["data"]["password"] != password
-    assert app.call("counts")["scheduled"] == 3
+    becomes(lambda: app.call("counts")["scheduled"], 3)
 
 
 def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_its_jobs(app):
@@ -241,9 +256,8 @@ def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_it
     [worker] = worker_names(app)
 
     app.kubectl("delete", "dq", "app")
-    # Garbage collection can lag a minute behind a new CRD.
-    eventually(lambda: not app.list("pods", "app.kubernetes.io/component=timer"), timeout=100)
-    assert "deletionTimestamp" in app.get("pod", worker)["metadata"]
+    eventually(lambda: not app.list("pods", "app.kubernetes.io/component=timer"))
+    eventually(lambda: "deletionTimestamp" in app.get("pods", worker)["metadata"])
     assert app.pods("redis")
     # On a new connection, so the Service is there too.
     app.kubectl("exec", worker, "--", "python", "-c", "import jobs; jobs.connection().ping()")

@@ -5,7 +5,7 @@ import secrets
 
 import trustme
 
-from support.cluster import condition, delayed_queue, eventually, setting
+from support.cluster import becomes, condition, delayed_queue, eventually, setting
 from support.scaling import replicas
 
 PASSWORDS = {name: f"p@ss/{secrets.token_hex(8)}" for name in ("master", "sentinel", "wrong")}
@@ -120,17 +120,16 @@ def test_a_wrong_password_is_named_and_the_right_one_runs_jobs(namespace, operat
         ready = condition(namespace.get("dq", "app"), "Ready")
         return ready.get("reason") == "RedisUnavailable" and "password" in ready["message"]
 
-    eventually(names_the_password, timeout=90)
-    assert replicas(namespace) == 1, "a reading that fails is never taken for an empty queue"
+    eventually(names_the_password)
+    becomes(lambda: replicas(namespace), 1)  # A reading that fails is never taken for an empty queue.
     assert_no_password_shows(namespace, operator)
 
-    resource = namespace.deploy(**spec("master"))
-    assert "allkeys-lru" in condition(resource, "RedisWarning")["message"]
+    namespace.deploy(**spec("master"))
+    namespace.wait_saying("allkeys-lru", "RedisWarning")
     assert namespace.list("statefulsets") == []
-    eventually(lambda: len(namespace.list("pods", "app.kubernetes.io/component=timer")) == 1)
     namespace.python(
         CONNECT + "queue.enqueue_in(datetime.timedelta(seconds=0.1), 'math.gcd', 12, 18, job_id='gcd')"
     )
     result = CONNECT + "job = queue.fetch_job('gcd'); print(job.key, job.return_value())"
-    eventually(lambda: namespace.python(result).split() == ["{shop}:job:gcd", "6"])
+    becomes(lambda: namespace.python(result).split(), ["{shop}:job:gcd", "6"])
     assert_no_password_shows(namespace, operator)

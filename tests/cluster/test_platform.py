@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from support import manual
-from support.cluster import CommandError, delayed_queue, temporary_namespace
+from support.cluster import CommandError, delayed_queue, eventually, temporary_namespace
 
 
 @pytest.fixture(scope="module")
@@ -24,17 +24,16 @@ def dry_run(namespace, text, *flags):
 def test_view_may_see_resources_and_edit_may_make_them(empty):
     for role in ("view", "edit"):
         empty.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
-        empty.kubectl("get", "dq", f"--as={role}")
+        eventually(lambda role=role: not empty.refusal("get", "dq", f"--as={role}"))
     resource = json.dumps(delayed_queue())
-    assert "created" in dry_run(empty, resource, "--as=edit")
+    eventually(lambda: "created" in dry_run(empty, resource, "--as=edit"))
     with pytest.raises(CommandError, match="forbidden"):
         dry_run(empty, resource, "--as=view")
 
 
 def test_kubectl_explains_a_field(empty):
-    assert "How long before jobs fall due" in empty.kubectl(
-        "explain", "dq.spec.workers.autoscaling.leadSeconds"
-    )
+    explained = eventually(lambda: empty.kubectl("explain", "dq.spec.workers.autoscaling.leadSeconds"))
+    assert "How long before jobs fall due" in explained
 
 
 def test_a_resource_that_the_operator_has_not_seen_does_not_look_healthy(empty):

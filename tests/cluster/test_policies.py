@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from support import manual, policies
-from support.cluster import eventually, setting
+from support.cluster import OPERATOR, eventually, setting
 
 pytestmark = pytest.mark.exclusive
 
@@ -49,7 +49,7 @@ def strict(namespace, operator):
         for each in (namespace, operator):
             for kind, spec in LIMITS.items():
                 each.apply({"apiVersion": "v1", "kind": kind, "metadata": {"name": "limits"}, "spec": spec})
-        [pod] = operator.list("pods")
+        [pod] = operator.wait_rolled_out(OPERATOR)
         probe = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": pod["spec"]}
         dry_run = ("create", "--dry-run=server", "-f", "-")
         eventually(lambda: "no fixed user" in (operator.refusal(*dry_run, stdin=yaml.safe_dump(probe)) or ""))

@@ -25,7 +25,7 @@ def wait_for_starts(namespace, job, count):
         found = [event for event in namespace.call("events", job) if event["event"] == "start"]
         return len(found) >= count and found
 
-    return eventually(starts, timeout=90)
+    return eventually(starts)
 
 
 def test_a_job_starts_again_after_an_oom_kill(app):

@@ -42,7 +42,9 @@ def marks(namespace):
 
 
 def wait_for_zero(namespace):
-    eventually(lambda: replicas(namespace) == 0 and not worker_names(namespace))
+    eventually(
+        lambda: replicas(namespace) == pool(namespace)["readyReplicas"] == 0 and not worker_names(namespace)
+    )
 
 
 def test_a_pool_wakes_from_zero_before_its_jobs_fall_due_and_goes_back(app):
@@ -54,7 +56,8 @@ def test_a_pool_wakes_from_zero_before_its_jobs_fall_due_and_goes_back(app):
     jobs = app.call("schedule", 20, delay=1800)
     eventually(lambda: pool(app)["readyReplicas"] == 1)
     assert app.call("events") == []
-    assert re.fullmatch(r"Pool default 0 → 1: \d+ jobs? due within 3600 s, .*", scaling_events(app)[-1])
+    woken = r"Pool default 0 → 1: \d+ jobs? due within 3600 s, .*"
+    eventually(lambda: re.fullmatch(woken, scaling_events(app)[-1]))
 
     app.call("make_due", jobs)
     eventually(lambda: app.call("counts")["finished"] == 20)
@@ -64,7 +67,8 @@ def test_a_pool_wakes_from_zero_before_its_jobs_fall_due_and_goes_back(app):
 
 def test_a_backlog_grows_the_pool_which_then_shrinks_around_a_long_job(app):
     assert shrink_around_a_long_job(app) == ["start", "end"]
-    assert any(re.match(r"Pool default \d → 4: \d jobs? waiting", event) for event in scaling_events(app))
+    grown = re.compile(r"Pool default \d → 4: \d jobs? waiting")
+    eventually(lambda: any(map(grown.match, scaling_events(app))))
 
 
 @pytest.mark.exclusive
@@ -81,7 +85,7 @@ def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(a
     operator.kubectl("delete", "pods", "--all")
     app.call("schedule", delay=7 * 86400)
     scheduled = app.call("counts")["scheduled"]
-    eventually(lambda: pool(app).get("scheduled") == scheduled, timeout=90)
+    eventually(lambda: pool(app).get("scheduled") == scheduled)
     assert marks(app) == marked
 
     edit_pool(app, maxReplicas=2)
@@ -92,8 +96,10 @@ def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(a
     assert [history(app, job) for job in jobs] == [["start"], ["start"]]
 
     app.kubectl("rollout", "restart", "deployment/app-worker-default")
-    eventually(lambda: not worker_names(app) & pods, timeout=90)
+    # Until they have gone, the end of their grace period could fall between a job's last line and its record.
+    eventually(lambda: not any(app.get("pods", pod) for pod in pods))
     app.call("release", *jobs)
+    eventually(lambda: all("end" in history(app, job) for job in jobs))
     wait_for_zero(app)
     assert [history(app, job).count("end") for job in jobs] == [1, 1]
 
@@ -121,8 +127,5 @@ def test_replicas_left_to_another_scaler_outlast_an_edit_and_an_empty_queue(app)
 
 
 def test_the_timer_that_hung_all_along_shows_in_a_condition(app):
-    def timed_out():
-        return "did not answer" in condition(app.get("dq", "hung"), "LoadAvailable").get("message", "")
-
-    eventually(timed_out)
+    app.wait_saying("did not answer", "LoadAvailable", "hung")
     assert condition(app.get("dq", "hung"), "Ready")["status"] == "False"

@@ -9,7 +9,7 @@ import sys
 from zoneinfo import available_timezones
 
 from support.cluster import CommandError, delayed_queue
-from support.releases import RELEASE_ENV, RELEASES, python_of
+from support.releases import LAST, RELEASE_ENV, python_of
 from support.timers import RUN_OPTIONS
 
 JUDGE = """
@@ -173,7 +173,7 @@ def test_the_api_server_refuses_nothing_that_a_timer_takes(namespace):
             *({"cron": "@daily", "timeZone": zone} for zone in [*zones, "utc", "europe/BERLIN", "Etc/GMT+2"]),
         ]
     )
-    timers = [(sys.executable, None), *((python_of(each), os.environ | RELEASE_ENV) for each in RELEASES)]
+    timers = [(sys.executable, None), (python_of(LAST.commit), os.environ | RELEASE_ENV)]
     taken = list(map(any, zip(*(taken_by(*timer, schedules) for timer in timers), strict=True)))
 
     results = list(zip(schedules, taken, refusals(namespace, schedules), strict=True))

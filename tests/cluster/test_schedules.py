@@ -2,10 +2,12 @@ import json
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from support.cluster import condition, delayed_queue, eventually, worker_names
+from support.cluster import becomes, condition, delayed_queue, eventually, worker_names
 
 ARGS = ["\"q\" 'q' $(RQ_REDIS_URL) $$ {b} 日本語", None, {"nested": [1, None, True]}]
-TICK = {"name": "tick", "every": "2s", "func": "jobs.tick", "args": ARGS, "kwargs": {"none": None}}
+# A timer that is a whole period late skips a run, as after an outage.
+PERIOD = 4
+TICK = {"name": "tick", "every": f"{PERIOD}s", "func": "jobs.tick", "args": ARGS, "kwargs": {"none": None}}
 
 
 def spec(*schedules, lead=3600):
@@ -25,9 +27,8 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     namespace.deploy(**spec(daily, *bad, lead=60))
     next_run = eventually(lambda: status_of(namespace, "daily").get("nextRun"))
     assert datetime.fromisoformat(next_run) == due
-    message = condition(namespace.get("dq", "app"), "BadSchedule")["message"]
-    assert "zone: timeZone 'Europe/Atlantis' is unknown" in message
-    assert "lost: no pool serves its queue, 'typo'" in message
+    namespace.wait_saying("zone: timeZone 'Europe/Atlantis' is unknown", "BadSchedule")
+    namespace.wait_saying("lost: no pool serves its queue, 'typo'", "BadSchedule")
     # A timer that is slow to start gets the pool one pod, for as long as the load can't be read.
     eventually(lambda: not worker_names(namespace) and namespace.get("dq", "app")["status"]["pods"] == 0)
 
@@ -46,5 +47,5 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     runs = namespace.call("ticks")
     assert (runs[0]["args"], runs[0]["kwargs"]) == (ARGS, {"none": None})
     dues = [datetime.fromisoformat(run["due"]).timestamp() for run in runs]
-    assert {later - earlier for earlier, later in pairwise(dues)} == {2}
-    assert condition(namespace.get("dq", "app"), "BadSchedule") == {}
+    assert {later - earlier for earlier, later in pairwise(dues)} == {PERIOD}
+    becomes(lambda: condition(namespace.get("dq", "app"), "BadSchedule"), {})

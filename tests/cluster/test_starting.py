@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.cluster import CommandError, condition, delayed_queue, eventually, temporary_namespace
+from support.cluster import PATIENCE, TIMEOUT, CommandError, delayed_queue, eventually, temporary_namespace
 
 TEXT = "$(RQ_REDIS_URL) $$ 'a b'"
 # Like any shell, it has no handler for SIGTERM.
@@ -24,10 +24,10 @@ SPEC = {
     "workers": [
         pool("wrapped"),
         pool("bare", containers=[{"name": "worker", "command": ["rq-delayed"]}]),
-        pool("unshared", shareProcessNamespace=False),  # as with a sidecar
+        pool("shared", shareProcessNamespace=True),
     ],
 }
-DEPLOYMENTS = ["app-timer", "app-worker-wrapped", "app-worker-bare", "app-worker-unshared"]
+DEPLOYMENTS = ["app-timer", "app-worker-wrapped", "app-worker-bare", "app-worker-shared"]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def app():
 
 
 def test_the_wrapper_gets_its_words_as_they_were_written(app):
-    environments = app.kubectl("exec", "deployment/app-timer", "--", "sh", "-c", "cat /proc/*/environ; true")
+    environments = app.in_timer("sh", "-c", "cat /proc/*/environ; true")
     assert f"INJECTED={TEXT}" in environments.split("\0")
 
 
@@ -46,17 +46,22 @@ def test_thirty_pods_deleted_while_they_start_all_stop_and_strand_no_job(app):
     templates = [app.get("deployment", name)["spec"]["template"] for name in DEPLOYMENTS]
     jobs = app.call("schedule", 1000, seconds=0.5)
     chance = random.Random(1)
+    # Seconds after the pod was made. The last go when their container runs, however long that takes here.
+    moments = [chance.uniform(0, 5) for _ in range(24)] + [None] * 6
 
     def start_and_delete(number, seconds):
         # The Deployment's pod without its labels, so that no other replaces it.
         name, spec = f"pod-{number}", templates[number % len(templates)]["spec"]
-        spec = spec | {"terminationGracePeriodSeconds": 300}
+        spec = spec | {"terminationGracePeriodSeconds": 2 * PATIENCE}  # A lost SIGTERM outlasts the wait.
         app.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
-        time.sleep(seconds)
-        app.kubectl("delete", "pod", name, "--timeout=30s")
+        if seconds is None:
+            eventually(lambda: app.get("pods", name)["status"]["phase"] == "Running", interval=0.05)
+        else:
+            time.sleep(seconds)
+        app.kubectl("delete", "pod", name, TIMEOUT)
 
     with ThreadPoolExecutor(5) as threads:
-        list(threads.map(start_and_delete, range(30), [chance.uniform(0, 5) for _ in range(30)]))
+        list(threads.map(start_and_delete, range(30), moments))
 
     counts, events = app.call("counts"), app.call("events")
     ran = {event["job"] for event in events}
@@ -64,10 +69,13 @@ def test_thirty_pods_deleted_while_they_start_all_stop_and_strand_no_job(app):
     assert counts == {"scheduled": 0, "waiting": waiting, "running": 0, "finished": len(ran), "failed": 0}
     assert set(Counter((event["job"], event["event"]) for event in events).values()) <= {1}
     assert app.call("load")["queues"]["default"]["recovered"] == 0
+
+    def started():
+        return {each["involvedObject"]["name"] for each in app.list("events") if each["reason"] == "Started"}
+
     # Else the moments have all missed the start.
-    started = {each["involvedObject"]["name"] for each in app.list("events") if each["reason"] == "Started"}
     workers = {f"pod-{number}" for number in range(30) if number % len(templates)}
-    assert started & workers - {event["pod"] for event in events}
+    eventually(lambda: started() & workers - {event["pod"] for event in events})
 
 
 @pytest.mark.parametrize(
@@ -76,7 +84,7 @@ def test_thirty_pods_deleted_while_they_start_all_stop_and_strand_no_job(app):
 )
 def test_the_status_names_the_program_that_is_missing(app, command, said):
     app.apply(delayed_queue(**SPEC | {"command": command}))
-    eventually(lambda: said in condition(app.get("dq", "app"), "Ready")["message"])
+    app.wait_saying(said)
 
 
 @pytest.mark.parametrize(

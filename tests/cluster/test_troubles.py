@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import policies
-from support.cluster import condition, delayed_queue, eventually, temporary_namespace, worker_names
+from support.cluster import becomes, delayed_queue, eventually, temporary_namespace, worker_names
 
 READ_ONLY = {
     "spec": {"containers": [{"name": "worker", "securityContext": {"readOnlyRootFilesystem": True}}]}
@@ -49,13 +49,14 @@ def test_a_pause_that_blocks_an_edit_is_a_condition_and_an_undo_is_put_back_with
     assert f"kubectl rollout resume {pool}" in app.wait_reason("RolloutPaused", "Stalled")
     app.kubectl("rollout", "resume", pool)
     app.wait_ready()
-    assert app.told("RollingOut") == ["Deployment app-worker-default is replacing its pods"]
+    becomes(lambda: app.told("RollingOut"), ["Deployment app-worker-default is replacing its pods"])
+    app.wait_rolled_out("app-worker-default")
 
     template, workers = app.get("deployment", "app-worker-default")["spec"]["template"], worker_names(app)
     app.kubectl("rollout", "undo", pool)
     eventually(lambda: app.told("Reverted"))
     assert app.get("deployment", "app-worker-default")["spec"]["template"] == template
-    eventually(lambda: worker_names(app) == workers)
+    becomes(lambda: worker_names(app), workers)
 
 
 def test_a_bad_amount_in_one_pool_is_named_and_the_other_still_scales(app):
@@ -84,9 +85,8 @@ def test_a_queue_that_is_taken_out_of_every_pool_is_reported(app):
     app.call("schedule", 2, queue="mail", delay=3600)
     app.apply(delayed_queue(**spec(pools=1, concurrency=2)))
     assert "'mail'" in app.wait_reason("NoPool", "UnservedQueues")
-    assert app.get("dq", "app")["status"]["unservedQueues"] == [
-        {"name": "mail", "waiting": 0, "scheduled": 2}
-    ]
+    mail = {"name": "mail", "waiting": 0, "scheduled": 2}
+    becomes(lambda: app.get("dq", "app")["status"]["unservedQueues"], [mail])
 
 
 def test_a_full_redis_is_not_ready_and_is_not_blamed_on_max_replicas(app):
@@ -101,7 +101,7 @@ def test_a_full_redis_is_not_ready_and_is_not_blamed_on_max_replicas(app):
     app.python("import jobs, rq; rq.suspension.resume(jobs.connection())")
     app.wait_reason("RedisFull")
     eventually(lambda: "full" in app.get("dq", "app")["status"]["pools"][0]["reason"])
-    assert condition(app.get("dq", "app"), "RedisWarning")["reason"] == "RedisFull"
+    app.wait_reason("RedisFull", "RedisWarning")
     assert replicas(app, "default") == 1
     limit(0)
     app.wait_ready()

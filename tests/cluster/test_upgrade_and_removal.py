@@ -2,12 +2,21 @@
 
 import json
 import shutil
-import time
 
 import pytest
 import yaml
 
-from support.cluster import CHART, eventually, operator_page, temporary_namespace
+from rq_delayed_operator.control.loops import LOAD_REPORT_SECONDS
+from support.cluster import (
+    CHART,
+    OPERATOR,
+    TIMEOUT,
+    becomes,
+    eventually,
+    operator_metrics,
+    operator_page,
+    temporary_namespace,
+)
 from support.scaling import history
 
 pytestmark = pytest.mark.exclusive
@@ -54,15 +63,36 @@ def versions(namespace):
     return {(obj["kind"], obj["metadata"]["name"]): obj["metadata"]["resourceVersion"] for obj in objects}
 
 
-def test_a_second_pass_writes_nothing(app):
+def wait_for_passes(app, operator):
+    """With nothing else to wake it, one comes a second: so these take longer than a status is held back."""
+
+    def passes():
+        samples = operator_metrics(operator)["reconciles"]
+        return next(each.value for each in samples if each.labels["namespace"] == app.name)
+
+    enough = eventually(passes) + LOAD_REPORT_SECONDS + 2
+    eventually(lambda: passes() >= enough, interval=1)
+
+
+def wait_for_controllers(app):
+    """Kubernetes' own write the children's status, and answer even an annotation on a Deployment."""
+    app.wait_rolled_out("app-timer")
+    app.wait_rolled_out("app-worker-default")
+    eventually(lambda: app.get("pdb", "app-timer")["status"]["disruptionsAllowed"] == 1)
+
+
+def test_a_second_pass_writes_nothing(app, operator):
+    wait_for_controllers(app)
     eventually(lambda: app.get("dq", "app")["status"]["pods"] == 1)
     # The count is the whole cluster's, so earlier tests' resources must be gone.
     eventually(lambda: len(app.kubectl("get", "dq", "--all-namespaces", "-o", "name").split()) == 1)
+    wait_for_passes(app, operator)
     writes = operator_writes(app)
     assert writes
     app.kubectl("annotate", f"delayedqueues,{CHILDREN},pods", "--all", "example.com/wake=up")
+    wait_for_controllers(app)
     before = versions(app)
-    time.sleep(6)  # Nothing to wait for: several readings, and longer than a status is held back.
+    wait_for_passes(app, operator)
     assert versions(app) == before
     assert operator_writes(app) == writes
 
@@ -91,11 +121,13 @@ def test_an_upgrade_updates_the_crd_and_restarts_no_pod_of_a_resource(app, held,
 
     operator.install_chart("--set", "log.json=true", chart=chart)
 
-    app.kubectl("patch", "dq", "app", "--type=merge", "-p", '{"spec": {"novelty": "yes"}}')
+    # Until the API server has taken up the new CRD, it drops the field.
+    patch = ("patch", "dq", "app", "--type=merge", "-p", '{"spec": {"novelty": "yes"}}')
+    eventually(lambda: app.kubectl(*patch, "-o", "jsonpath={.spec.novelty}"))
     assert app.wait_ready()["spec"]["novelty"] == "yes"
     assert not pods(operator) & old_operator
     assert (pods(app), history(app, held)) == (before, ["start"])
-    line, *_ = map(json.loads, operator.kubectl("logs", "deployment/rq-delayed-operator").splitlines())
+    line, *_ = map(json.loads, operator.kubectl("logs", f"deployment/{OPERATOR}").splitlines())
     assert line.keys() == {"time", "level", "logger", "message"}
     assert line["message"] == "watching all namespaces"
 
@@ -105,10 +137,10 @@ def test_a_watched_namespace_that_is_gone_keeps_no_other_from_being_served(app, 
         operator.install_chart("--reset-values", "--set", f"watchNamespaces={{{app.name},{other.name}}}")
     eventually(lambda: not other.list("roles"))
     operator.kubectl("delete", "pods", "--all")
-    operator.kubectl("rollout", "status", "deployment/rq-delayed-operator", "--timeout=60s")
+    operator.wait_rolled_out(OPERATOR)
     app.kubectl("patch", "dq", "app", "--type=merge", "-p", '{"spec": {"timer": {"replicas": 2}}}')
     eventually(lambda: app.get("deployment", "app-timer")["spec"]["replicas"] == 2)
-    assert operator_page(operator, "healthz") == "ok"
+    becomes(lambda: operator_page(operator, "healthz"), "ok")
 
 
 def test_an_uninstall_leaves_the_queue_running(app, held, operator):
@@ -122,5 +154,5 @@ def test_an_uninstall_leaves_the_queue_running(app, held, operator):
 
 
 def test_a_namespace_goes_with_no_operator_and_a_job_that_never_ends(app, held):
-    app.kubectl("delete", "namespace", app.name, "--timeout=90s")
+    app.kubectl("delete", "namespace", app.name, TIMEOUT)
     assert app.get("namespace", app.name) is None

@@ -2,13 +2,15 @@
 
 import itertools
 import json
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import manual
 from support.cluster import (
+    OPERATOR,
     CommandError,
+    becomes,
     delayed_queue,
     eventually,
     operator_page,
@@ -20,7 +22,7 @@ from support.cluster import (
 
 pytestmark = pytest.mark.exclusive
 
-OPERATOR = "deployment/rq-delayed-operator"
+DEPLOYMENT = f"deployment/{OPERATOR}"
 KUBECONFIG = {
     "current-context": "proxy",
     # Nothing listens at the server's address, so our calls and kopf's must both follow proxy-url.
@@ -80,18 +82,18 @@ class TestThroughAProxy:
         }
         volume = {"name": "proxy", "configMap": {"name": "proxy"}}
         pod = {"initContainers": [proxy], "containers": [redirected], "volumes": [volume]}
-        operator.kubectl("patch", OPERATOR, "-p", json.dumps({"spec": {"template": {"spec": pod}}}))
-        operator.kubectl("rollout", "status", OPERATOR, "--timeout=90s")
+        operator.kubectl("patch", DEPLOYMENT, "-p", json.dumps({"spec": {"template": {"spec": pod}}}))
+        operator.wait_rolled_out(OPERATOR)
         yield
-        operator.kubectl("rollout", "undo", OPERATOR)
-        operator.kubectl("rollout", "status", OPERATOR, "--timeout=90s")
+        operator.kubectl("rollout", "undo", DEPLOYMENT)
+        operator.wait_rolled_out(OPERATOR)
 
     def set_fault(self, operator, fault):
-        operator.kubectl("exec", OPERATOR, "-c", "proxy", "--", "sh", "-c", f"echo {fault} >/tmp/fault")
+        operator.kubectl("exec", DEPLOYMENT, "-c", "proxy", "--", "sh", "-c", f"echo {fault} >/tmp/fault")
 
     def hits(self, operator, fault):
         """How often the watch on DelayedQueues has met the fault."""
-        lines = operator.kubectl("logs", OPERATOR, "-c", "proxy").splitlines()
+        lines = operator.kubectl("logs", DEPLOYMENT, "-c", "proxy").splitlines()
         return sum(line.startswith(f"{fault} ") and "/delayedqueues?watch" in line for line in lines)
 
     @pytest.mark.parametrize(
@@ -121,32 +123,39 @@ class TestThroughAProxy:
         assert restarts(operator) == 0
 
     def test_liveness_fails_once_an_error_has_ended_a_watch(self, app, operator):
-        assert operator_page(operator, "healthz") == "ok"
-        self.set_fault(operator, "404")
-        new_resource(app)
-        eventually(lambda: self.hits(operator, "404"))
-        self.set_fault(operator, "none")
-
         def fails():
             try:
                 operator_page(operator, "healthz")
             except CommandError as error:
                 return "ServiceUnavailable" in str(error)
 
-        eventually(fails)
-        eventually(lambda: restarts(operator) == 1, timeout=25)  # Sooner than the kubelet would act.
+        becomes(lambda: operator_page(operator, "healthz"), "ok")
+        with ThreadPoolExecutor() as threads:
+            # It looks from the start, because the operator ends a few seconds later.
+            failure = threads.submit(eventually, fails)
+            self.set_fault(operator, "404")
+            new_resource(app)
+            eventually(lambda: self.hits(operator, "404"))
+            self.set_fault(operator, "none")
+            failure.result()
+        eventually(lambda: restarts(operator))
+        # It ended by itself, sooner than the kubelet would act.
+        [pod] = operator.list("pods")
+        its_own = (
+            e for e in operator.list("events") if e["involvedObject"].get("uid") == pod["metadata"]["uid"]
+        )
+        assert "Killing" not in {event["reason"] for event in its_own}
 
 
 def test_it_hears_again_after_the_api_server_restarts(app, operator):
     def server_started():
-        with suppress(CommandError):
-            app.kubectl("get", "--raw", "/readyz")
-            metrics = app.kubectl("get", "--raw", "/metrics").splitlines()
-            return next(line for line in metrics if line.startswith("process_start_time_seconds"))
+        app.kubectl("get", "--raw", "/readyz")
+        metrics = app.kubectl("get", "--raw", "/metrics").splitlines()
+        return next(line for line in metrics if line.startswith("process_start_time_seconds"))
 
     wait_until_served(app, new_resource(app))
     before = server_started()
     run(str(manual.ROOT / "hack" / "cluster"), "restart-api")
-    eventually(lambda: server_started() not in (None, before), timeout=120)
-    wait_until_served(app, new_resource(app))
+    eventually(lambda: server_started() != before)
+    wait_until_served(app, eventually(lambda: new_resource(app)))
     assert restarts(operator) == 0

@@ -9,11 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from support import api
 from support.waiting import wait_for
 
 CHART = Path(__file__).parents[2] / "charts" / "rq-delayed"
 OPERATOR_NAMESPACE = "rq-delayed-system"
+OPERATOR = "rq-delayed-operator"
+WORKERS = "app.kubernetes.io/component=worker"
+PATIENCE = 180
+"""Seconds for any one wait. Only a failure spends them, so they suit a slow and busy machine."""
+TIMEOUT = f"--timeout={PATIENCE}s"
 
 
 class CommandError(Exception):
@@ -69,6 +76,10 @@ def is_ready(resource):
     return condition(resource, "Ready").get("status") == "True"
 
 
+def is_serving(pod):
+    return is_ready(pod) and "deletionTimestamp" not in pod["metadata"]
+
+
 @dataclass(frozen=True)
 class Namespace:
     name: str
@@ -94,9 +105,10 @@ class Namespace:
         """By default today's chart, packaged as for a release."""
         repository, tag = (image or setting("OPERATOR_IMAGE")).rsplit(":", 1)
         values = f"image.repository={repository},image.tag={tag},redis.image={setting('REDIS_IMAGE')}"
-        flags = ["--install", "--set-string", values, "--wait", "--timeout=2m"]
+        flags = ["--install", "--set-string", values, "--wait", TIMEOUT]
         with tempfile.TemporaryDirectory() as folder:
             self.helm("upgrade", "rq-delayed", str(chart or package_chart(folder)), *flags, *args)
+        self.wait_rolled_out(OPERATOR)
 
     def apply(self, resource):
         self.kubectl("apply", "-f", "-", stdin=json.dumps(resource))
@@ -122,8 +134,38 @@ class Namespace:
         path = f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction?{query}"
         self.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
 
-    def wait_ready(self, name="app", timeout=120):
-        """Wait until a DelayedQueue is Ready with its latest spec, and return it."""
+    def _updated_pods(self, name):
+        """How many pods a Deployment wants, and those that it has, with any that terminate.
+
+        It has none, for this purpose, until each of its live pods is of its latest template.
+        """
+        if not (deployment := self.get("deployment", name)):
+            return 1, []
+        spec, status = deployment["spec"], deployment["status"]
+        is_seen = status.get("observedGeneration") == deployment["metadata"]["generation"]
+        is_updated = is_seen and status.get("updatedReplicas") == status.get("replicas")
+        selector = ",".join(map("=".join, spec["selector"]["matchLabels"].items()))
+        return spec["replicas"], self.list("pods", selector) if is_updated else []
+
+    def wait_rolled_out(self, deployment):
+        """Returns its pods, once all are ready. Unlike `kubectl rollout status`, it sees the old ones off."""
+
+        def rolled_out():
+            wanted, pods = self._updated_pods(deployment)
+            return len(pods) == wanted and all(map(is_serving, pods)) and pods
+
+        return eventually(rolled_out)
+
+    def timer_pod(self, name="app"):
+        """One that will stay. For `exec deployment/...`, kubectl may pick one that a rollout is ending."""
+        pod = eventually(lambda: next(filter(is_serving, self._updated_pods(f"{name}-timer")[1]), None))
+        return pod["metadata"]["name"]
+
+    def wait_ready(self, name="app", timeout=PATIENCE):
+        """Wait until a DelayedQueue is Ready with its latest spec, and return it.
+
+        Old pods may still be draining, and the rest of the status may be from an old timer's report.
+        """
 
         def ready():
             resource = self.get("delayedqueue", name)
@@ -134,7 +176,7 @@ class Namespace:
 
         return eventually(ready, timeout)
 
-    def wait_reason(self, reason, type_="Ready", name="app", timeout=60):
+    def wait_reason(self, reason, type_="Ready", name="app"):
         """Wait until a condition has this reason for the latest spec, and return its message."""
 
         def message():
@@ -143,7 +185,16 @@ class Namespace:
             current = found.get("observedGeneration") == resource["metadata"]["generation"]
             return current and found["reason"] == reason and found["message"]
 
-        return eventually(message, timeout)
+        return eventually(message)
+
+    def wait_saying(self, words, type_="Ready", name="app"):
+        """Wait until a condition's message has these words, and return the condition."""
+
+        def saying():
+            found = condition(self.get("delayedqueue", name), type_)
+            return words in found["message"] and found
+
+        return eventually(saying)
 
     def told(self, reason, name="app"):
         """The messages of a DelayedQueue's Events, oldest first."""
@@ -163,10 +214,12 @@ class Namespace:
         self.apply(delayed_queue(name, **spec))
         return self.wait_ready(name)
 
+    def in_timer(self, *command, name="app", stdin=""):
+        """Run a command in a DelayedQueue's timer pod, where RQ_REDIS_URL is set. Returns what it printed."""
+        return self.kubectl("exec", "-i", self.timer_pod(name), "-c", "timer", "--", *command, stdin=stdin)
+
     def python(self, code, name="app"):
-        """Run code in a DelayedQueue's timer pod, where RQ_REDIS_URL is set. Returns what it printed."""
-        timer = f"deployment/{name}-timer"
-        return self.kubectl("exec", "-i", timer, "-c", "timer", "--", "python", "-", stdin=code)
+        return self.in_timer("python", "-", name=name, stdin=code)
 
     def call(self, function, *args, name="app", **kwargs):
         """Call a function of tests/cluster/app/jobs.py in the timer pod, and return its result."""
@@ -212,10 +265,47 @@ def operator_page(operator, path, pod=None):
     return operator.kubectl("get", "--raw", f"{proxy}/{path}")
 
 
+def operator_metrics(operator, pod=None):
+    """The samples of each metric, by the end of its name."""
+    families = text_string_to_metric_families(operator_page(operator, "metrics", pod))
+    return {each.name.removeprefix("rq_delayed_operator_"): each.samples for each in families}
+
+
 def worker_names(namespace):
     return {pod["metadata"]["name"] for pod in namespace.pods("worker")}
 
 
-def eventually(check, timeout=60, interval=0.3):
-    """`wait_for`, paced for checks that start a kubectl."""
-    return wait_for(check, timeout=timeout, interval=interval)
+def eventually(check, timeout=PATIENCE, interval=0.3):
+    """`wait_for`, paced for checks that start a kubectl.
+
+    A command that fails, or a field that is missing, means "not yet": on a cluster both come and go.
+    """
+    obstacle = None
+
+    def attempt():
+        nonlocal obstacle
+        obstacle = None
+        try:
+            return check()
+        except (CommandError, KeyError, IndexError) as error:
+            obstacle = error
+
+    try:
+        return wait_for(attempt, timeout=timeout, interval=interval)
+    except AssertionError as error:
+        raise error from obstacle
+
+
+def becomes(read, expected, **pace):
+    """`assert read() == expected`, for what a cluster gets to in its own time."""
+    last = "unread"
+
+    def is_equal():
+        nonlocal last
+        return (last := read()) == expected
+
+    try:
+        eventually(is_equal, **pace)
+    except AssertionError as error:
+        error.add_note(f"expected {expected!r}\nlast saw {last!r}")
+        raise

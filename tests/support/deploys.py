@@ -33,7 +33,7 @@ def versions(resource):
 
 
 def wait_stalled(namespace):
-    return eventually(lambda: condition(namespace.get("dq", "app"), "Stalled"), timeout=90)
+    return eventually(lambda: condition(namespace.get("dq", "app"), "Stalled"))
 
 
 def wait_idle(namespace):
@@ -41,4 +41,17 @@ def wait_idle(namespace):
         now = namespace.call("counts")
         return not (now["waiting"] or now["running"] or now["scheduled"]) and now
 
-    return eventually(counts, timeout=90)
+    return eventually(counts)
+
+
+def finish_orders(namespace):
+    """Works off the backlog, and sees that each order ran once. Returns the releases that ran them."""
+    orders(namespace, "hurry()")
+    assert wait_idle(namespace)["failed"] == 0
+    runs, placed = orders(namespace, "[runs(), placed()]")
+    assert len(runs) == len(dict(runs)) == placed
+    return {by for _, by in runs}
+
+
+def wait_for_orders_on(namespace, name):
+    eventually(lambda: orders(namespace, f"{name!r} in dict(runs()).values()"))

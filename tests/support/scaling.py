@@ -50,12 +50,7 @@ def replicas(namespace):
 
 
 def scaling_events(namespace):
-    events = namespace.list("events")
-    return [
-        each["message"]
-        for each in events
-        if each["reason"] == "Scaled" and each["involvedObject"]["name"] == "app"
-    ]
+    return namespace.told("Scaled")
 
 
 def occupy_pods(namespace, count):
@@ -66,7 +61,7 @@ def occupy_pods(namespace, count):
         starts = {event["pod"]: event for event in namespace.call("events") if event["job"] in held}
         return len(starts) == count and starts
 
-    return eventually(all_started, timeout=90)
+    return eventually(all_started)
 
 
 def history(namespace, job):
@@ -81,7 +76,7 @@ def shrink_around_a_long_job(namespace):
     pod = max(starts, key=lambda name: starts[name]["time"])
     long_job = starts.pop(pod)["job"]
     namespace.call("release", *(start["job"] for start in starts.values()))
-    eventually(lambda: len(worker_names(namespace)) <= 1, timeout=90)
+    eventually(lambda: len(worker_names(namespace)) <= 1)
     assert worker_names(namespace) == {pod}
     time.sleep(max(GRACE_SECONDS, began + LONG_JOB_SECONDS - time.monotonic()))  # The job's length.
     namespace.call("release", long_job)

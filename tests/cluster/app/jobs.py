@@ -14,11 +14,14 @@ from redis import Redis
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 from rq import get_current_job
+from rq.command import send_stop_job_command
 
 from rq_delayed import DelayedQueue
 
 EVENTS = "test:events"
 RELEASED = "test:released"
+
+jobs_of_this_process = []
 
 
 @cache
@@ -64,6 +67,22 @@ def release(*jobs):
     connection().mset({f"{RELEASED}:{job}": 1 for job in jobs} or {RELEASED: 1})
 
 
+def count_in_a_global(_seconds):
+    jobs_of_this_process.append(get_current_job().id)
+    record(f"job {len(jobs_of_this_process)} of its process")
+
+
+def hold_and_tidy_up(seconds):
+    try:
+        hold(seconds)
+    finally:
+        record("finally")
+
+
+def stop(job):
+    send_stop_job_command(connection(), job)
+
+
 def tick(*args, **kwargs):
     """For a schedule."""
     run = {"due": get_current_job().meta["due"], "time": time.time(), "args": args, "kwargs": kwargs}
@@ -96,7 +115,9 @@ def schedule(count=1, *, seconds=0, delay=0, spread=0, queue="default", job="sle
     """Schedule jobs that last `seconds`, due evenly from `delay` to `delay + spread`. Returns their ids."""
     target = DelayedQueue(queue, connection=connection())
     delays = (timedelta(seconds=delay + spread * n / count) for n in range(count))
-    return [target.enqueue_in(due_in, f"jobs.{job}", seconds, result_ttl=3600).id for due_in in delays]
+    # RQ's defaults are shorter than a test on a slow machine.
+    limits = {"job_timeout": 3600, "result_ttl": 3600}
+    return [target.enqueue_in(due_in, f"jobs.{job}", seconds, **limits).id for due_in in delays]
 
 
 def events(job=None):
@@ -112,7 +133,7 @@ def load():
 
 
 def counts(queue="default"):
-    """How many of a queue's jobs are in each state, by RQ's own registries."""
+    """How many of a queue's jobs are in each state, by RQ's own registries, at one instant."""
     target = DelayedQueue(queue, connection=connection())
     registries = {
         "scheduled": target.scheduled_job_registry,
@@ -121,4 +142,7 @@ def counts(queue="default"):
         "failed": target.failed_job_registry,
     }
     # Not the registries' own counts, which clean up as they read.
-    return {"waiting": target.count} | {state: connection().zcard(r.key) for state, r in registries.items()}
+    together = connection().pipeline().llen(target.key)
+    for registry in registries.values():
+        together.zcard(registry.key)
+    return dict(zip(["waiting", *registries], together.execute(), strict=True))

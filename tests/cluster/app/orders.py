@@ -12,17 +12,22 @@ from rq_delayed import DelayedQueue
 
 RELEASE = os.environ.get("RELEASE", "")
 HURRY, OUTAGE, RUNS, STEPS = "test:hurry", "test:outage", "test:runs", "test:steps"
-EXPORTER = "test:exporter"
+EXPORTER, PLACED = "test:exporter", "test:placed"
+LEAST_BACKLOG = 500
 
 if RELEASE.startswith("unimportable"):
     raise ModuleNotFoundError("No module named 'stripe'", name="stripe")
 
 
 def charge(number):
-    """Slow until the test says otherwise, so that a backlog outlasts a pod's start."""
+    """Until the test says to hurry, it is slow and keeps up the backlog, which so outlasts any deploy."""
     if RELEASE.startswith("raises"):
         raise KeyError(f"price of order {number}")
-    time.sleep(0 if connection().exists(HURRY) else 0.5)
+    if not connection().exists(HURRY):
+        time.sleep(0.5)
+        queue = DelayedQueue(connection=connection())
+        if queue.count < LEAST_BACKLOG:
+            queue.enqueue(charge, connection().incr(PLACED))
     if connection().exists(OUTAGE):
         raise ConnectionError("the database is down")
     connection().rpush(RUNS, f"{get_current_job().id} {RELEASE}")
@@ -44,13 +49,18 @@ def place(count, *flags):
     """Starts afresh, with only these of HURRY and OUTAGE set."""
     queue = DelayedQueue(connection=connection())
     connection().delete(HURRY, OUTAGE, RUNS, queue.failed_job_registry.key)
+    connection().set(PLACED, count)
     for flag in flags:
         connection().set(flag, 1)
     queue.enqueue_many([queue.prepare_data(charge, [number]) for number in range(count)])
 
 
+def placed():
+    return int(connection().get(PLACED))
+
+
 def start_export():
-    return DelayedQueue(connection=connection()).enqueue(export, job_timeout=600).id
+    return DelayedQueue(connection=connection()).enqueue(export, job_timeout=3600).id
 
 
 def kill_export():
