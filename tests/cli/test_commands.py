@@ -6,7 +6,6 @@ import pytest
 from rq import Callback
 from rq.suspension import suspend
 
-from rq_delayed.durations import parse_duration, parse_time
 from support import jobs
 from support.servers import free_port
 from support.waiting import wait_for
@@ -22,33 +21,6 @@ def run(rig):
         return process.log
 
     return run
-
-
-@pytest.mark.parametrize(
-    "text", ["5400", "5400s", "1.5h", "1h30m", " 1H 30M ", "90 minutes", "0.0625d", "5400000ms"]
-)
-def test_durations_as_people_type_them(text):
-    assert parse_duration(text) == timedelta(minutes=90)
-
-
-@pytest.mark.parametrize("text", ["", "-5", "1h30", "1,5h", "5x", "3M", "nan", "1e3", "9999999w", "1" * 5000])
-def test_durations_that_are_unclear_are_refused(text):
-    with pytest.raises(ValueError, match=r"duration|minutes or months|100 years"):
-        parse_duration(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "2027-01-05T09:00+01:00",
-        "2027-01-05 08:00Z",
-        " 2027-01-05t08:00:00.000z",
-        "2027-01-05  08:00 UTC",
-        "2027-01-05 09:00:00 +0100",
-    ],
-)
-def test_times_as_people_type_them(text):
-    assert parse_time(text) == datetime(2027, 1, 5, 8, tzinfo=UTC)
 
 
 def test_enqueue_prints_the_id_and_the_due_time_as_understood(run, queue):
@@ -142,7 +114,7 @@ def test_requeue_takes_one_failed_job_or_all(run, rig, queue):
     failed = [queue.enqueue(jobs.fail_once, str(number)) for number in range(3)]
     rig.burst()
     assert run("requeue", failed[1].id) == "Requeued 1 job\n"
-    assert run("requeue", "--all") == "2 jobs match: 2 failed on default\nRequeued 2 jobs\n"
+    assert run("requeue", "--all", "-y") == "2 jobs match: 2 failed on default\nRequeued 2 jobs\n"
     assert (queue.failed_job_registry.count, rig.redis.ttl(failed[0].key)) == (0, -1)
     rig.burst()
     assert [job.return_value() for job in failed] == ["0", "1", "2"]

@@ -74,7 +74,7 @@ def test_a_name_that_is_not_utf_8_stops_no_timer_and_no_worker(rig, queue, run):
     assert b'{queue="caf\\\\xe9",state="waiting"} 1' in timer.get("/metrics", lambda reply: reply.read())[1]
     worker.stop()
     assert "Redis is unavailable" not in worker.log
-    assert "Requeued 1 job" in run("requeue", "--all")
+    assert "Requeued 1 job" in run("requeue", "--all", "--yes")
     assert rig.leftovers() == []
     timer.stop()
 

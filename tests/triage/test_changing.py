@@ -60,7 +60,7 @@ def test_jobs_and_requeue_take_the_same_filters(queue, failed, ask, filters, pla
     wanted = {failed[place].id for place in places}
     assert {job["id"] for job in ask("jobs", *filters)["jobs"]} == wanted
     assert (ask("requeue", *filters, "--dry-run")["matched"], queue.count) == (len(wanted), 0)
-    assert ask("requeue", *filters)["changed"] == len(wanted)
+    assert ask("requeue", *filters, "--yes")["changed"] == len(wanted)
     assert set(queue.job_ids) == wanted
     assert sum(group["count"] for group in ask("errors")["groups"]) == 8 - len(wanted)
 
@@ -82,6 +82,31 @@ def test_on_a_terminal_it_asks_first(rig, queue, failed, answer, left):
     for end in (ours, theirs):
         os.close(end)
     assert ("Delete 4 jobs?" in ended.stderr, queue.failed_job_registry.count) == (True, left)
+
+
+@pytest.mark.parametrize(
+    ("line", "step"),
+    [
+        ("delete --state waiting --all", "delete 2 jobs"),
+        ("delete --func charge --json", "delete 1 job"),
+        ("cancel --all", "cancel 2 jobs"),
+        ("empty default", "delete 2 jobs"),
+        ("requeue --all", "requeue 1 job"),
+    ],
+)
+def test_with_no_terminal_a_change_by_filter_needs_yes(rig, queue, run, line, step):
+    made = [queue.enqueue(app.charge, 1)]
+    rig.burst()
+    made += [queue.enqueue(jobs.note) for _ in range(2)]
+    assert run(*line.split(), code=1).endswith(f"add --yes to {step}\n")
+    assert [job.get_status() for job in made] == ["failed", "queued", "queued"]
+    run(*line.split(), "--yes")
+    assert (queue.count, queue.failed_job_registry.count) != (2, 1)
+
+
+def test_with_no_terminal_ids_and_a_filter_that_matches_nothing_need_no_yes(queue, run):
+    assert "Deleted 1 job" in run("delete", queue.enqueue(jobs.note).id)
+    assert "Deleted 0 jobs" in run("empty", "default")
 
 
 def test_a_change_touches_only_what_matched_and_is_still_so(rig, queue, failed):
@@ -125,7 +150,7 @@ def test_a_requeue_ends_though_its_jobs_fail_again_at_once(rig, queue, ask):
     queue.enqueue_many([queue.prepare_data(app.charge, (order,)) for order in range(1200)])
     rig.command("worker", "--log-level", "CRITICAL")
     wait_for(lambda: queue.failed_job_registry.count == 1200)
-    assert ask("requeue", "--func", "charge")["changed"] == 1200
+    assert ask("requeue", "--func", "charge", "--yes")["changed"] == 1200
     wait_for(lambda: rig.redis.hget("rq:dq:v1:stats:default", "failed") == b"2400")
     assert [group["count"] for group in ask("errors")["groups"]] == [1200]
 
@@ -138,8 +163,8 @@ def test_deleting_and_emptying_leave_nothing_behind(rig, queue, failed, run):
     wait_for(lambda: queue.count == 0)
     timer.stop()
     rig.stock_queue().enqueue(jobs.note)
-    assert "Deleted 1,101 jobs" in run("empty", "default")
-    assert "Deleted 8 jobs" in run("delete", "--all")
+    assert "Deleted 1,101 jobs" in run("empty", "default", "--yes")
+    assert "Deleted 8 jobs" in run("delete", "--all", "-y")
     kinds = ("job:", "results:", "queue:", "failed:", "dq:v1:failures", "dq:v1:failure-g")
     assert [key for kind in kinds for key in rig.redis.keys(f"rq:{kind}*")] == [later.key.encode()]
     assert flow_records(rig.redis) == []
@@ -152,7 +177,7 @@ def test_cancel_by_filter_spares_running_jobs(rig, queue, journal, ask):
     others = [queue.enqueue(jobs.gated, "waiting"), queue.enqueue_in(HOUR, jobs.gated)]
     others.append(queue.enqueue(jobs.gated, depends_on=running))
     spared = queue.enqueue(jobs.note, "spared")
-    assert ask("cancel", "--func", "gated")["changed"] == 3
+    assert ask("cancel", "--func", "gated", "--yes")["changed"] == 3
     journal.open()
     rig.wait_status("finished", running, spared)
     assert ({job.get_status() for job in others}, journal.names("start")) == (

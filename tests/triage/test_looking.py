@@ -140,9 +140,9 @@ def test_no_command_unpickles_and_looking_writes_nothing(rig, queue, run):
     for job in (finished, failed, scheduled):
         run("show", job.id)
     assert rig.redis.info()["rdb_changes_since_last_save"] == writes
-    run("requeue", "--all")
+    run("requeue", "--all", "--yes")
     run("cancel", scheduled.id)
-    run("empty", "default")
+    run("empty", "default", "--yes")
     run("delete", finished.id)
     assert set(rig.folder.glob("sprung-*")) == sprung != set()
 

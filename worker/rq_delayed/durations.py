@@ -1,7 +1,7 @@
-"""Reads durations and times as people type them."""
+"""Reads durations as people type them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 
 LONGEST = timedelta(days=36500)
@@ -17,6 +17,7 @@ _UNITS: dict[str, Decimal | int] = {
 _SECONDS_IN = {name: seconds for names, seconds in _UNITS.items() for name in names.split()}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
 _PART = re.compile(rf"\s*({_NUMBER})\s*([a-z]+)\s*")
+_MINUTES_BY_THEIR_PLACE = re.compile(r"h[a-z]*[\d\s.]+m|m[\d\s.]+s", re.IGNORECASE)
 
 
 def parse_duration(text: str) -> timedelta:
@@ -25,7 +26,8 @@ def parse_duration(text: str) -> timedelta:
     advice = "write it like 90, 90s, 1.5h or 1h30m (units: ms, s, m, h, d, w)"
     if len(written) > 100:
         raise ValueError(f"the duration is too long to read: {advice}")
-    if re.fullmatch(rf"(?:{_NUMBER})\s*M", written):
+    # A capital M is plainly minutes only beside hours or seconds, as in 1H 30M.
+    if re.search(r"[\d\s]M(?![A-Za-z])", written) and not _MINUTES_BY_THEIR_PLACE.search(written):
         raise ValueError(f"{written!r} could be minutes or months: write m for minutes, or use days")
     lowered = f"{written}s" if re.fullmatch(_NUMBER, written) else written.lower()
     parts = _PART.findall(lowered)
@@ -35,26 +37,6 @@ def parse_duration(text: str) -> timedelta:
     if seconds > LONGEST.total_seconds():
         raise ValueError(f"{written!r} is longer than 100 years")
     return timedelta(microseconds=int(seconds * 1_000_000))
-
-
-def parse_time(text: str, *, needs_offset: bool = False) -> datetime:
-    try:
-        moment = datetime.fromisoformat(" ".join(text.upper().split()).removesuffix(" UTC").strip())
-        if text.strip().upper().endswith(" UTC") and not moment.tzinfo:
-            moment = moment.replace(tzinfo=UTC)
-        # Without an offset it is local time, as in RQ.
-        first, second = (moment.replace(fold=fold).astimezone() for fold in (0, 1))
-    except (ValueError, OverflowError):
-        raise ValueError(f"{text!r} is not a time: write it like 2027-01-05T09:00+01:00") from None
-    if needs_offset and not moment.tzinfo:
-        raise ValueError(f"{text!r} has no time zone: add an offset, like +01:00, or UTC")
-    if first != second:
-        raise ValueError(
-            f"{text!r} is skipped or repeated when the clocks change: add an offset, like +01:00"
-        )
-    if abs(first - datetime.now(UTC)) > LONGEST:
-        raise ValueError(f"{text!r} is more than 100 years away")
-    return moment if moment.tzinfo else first
 
 
 def as_duration(what: str, value: object, *, least: timedelta | None = timedelta(0)) -> timedelta:

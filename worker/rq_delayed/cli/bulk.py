@@ -11,6 +11,7 @@ from rq_delayed.admin.changes import Action, Selection, select_by_ids
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.search import Search
+from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import print_json
 from rq_delayed.cli.options import Setup, options
 from rq_delayed.cli.progress import with_progress
@@ -22,7 +23,7 @@ MOST_PLACES_SHOWN = 10
 
 bulk_options = options(
     click.option("--dry-run", is_flag=True, help="Only say how many jobs match."),
-    click.option("--yes", "-y", is_flag=True, help="Don't ask, also on a terminal."),
+    yes_option,
     json_option,
 )
 selection_options = options(
@@ -37,7 +38,7 @@ class ChangeCommand:
     def __init__(
         self, inspector: Inspector, action: Action, *, dry_run: bool, yes: bool, as_json: bool
     ) -> None:
-        self._inspector, self._action, self._dry_run, self._asks = inspector, action, dry_run, not yes
+        self._inspector, self._action, self._dry_run, self._yes = inspector, action, dry_run, yes
         self.as_json, self.selection = as_json, Selection()
         self._is_by_filter = False
         self._done = self._changed = 0
@@ -50,7 +51,7 @@ class ChangeCommand:
         everything: bool,
         states: Sequence[str],
     ) -> None:
-        # The first release let --queue stand beside ids, and ignored it.
+        # `rq requeue` wants --queue beside its ids, so that one is allowed.
         if ids and (everything or filters.given - {"queues"}):
             raise click.UsageError("Give the ids of jobs or filters, not both.")
         if ids:
@@ -68,11 +69,10 @@ class ChangeCommand:
 
     def carry_out(self, *, each_named: Sequence[str] = ()) -> None:
         size, action = self.selection.size, self._action
-        asks = self._asks and self._is_by_filter and size and sys.stdin.isatty() and not self._dry_run
-        if asks or ((self._is_by_filter or self._dry_run) and not self.as_json):
+        if (self._is_by_filter or self._dry_run) and not self.as_json:
             click.echo(self._describe_matches(), err=not self._dry_run)
-        if asks and not click.confirm(f"{action.verb.capitalize()} {counted(size, 'job')}?", err=True):
-            raise click.ClickException("nothing was changed")
+        if self._is_by_filter and size and not self._dry_run:
+            require_consent(f"{action.verb} {counted(size, 'job')}", yes=self._yes)
         try:
             if not self._dry_run:
                 with _held_interrupts() as interrupts:

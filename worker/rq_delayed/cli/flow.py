@@ -11,7 +11,6 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import list_workers
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.progress import with_progress
-from rq_delayed.durations import parse_duration
 from rq_delayed.limits import LIFTED, parse_limits
 from rq_delayed.logs import counted, printable
 from rq_delayed.queue_names import require_utf_8
@@ -20,6 +19,7 @@ from rq_delayed.store import flows
 from rq_delayed.store.load import read_load
 from rq_delayed.store.promotion import known_queues
 from rq_delayed.store.session import Session
+from rq_delayed.times import parse_distance
 
 
 def _show(session: Session, queues: Sequence[str]) -> None:
@@ -36,7 +36,7 @@ def _show(session: Session, queues: Sequence[str]) -> None:
 @click.command()
 @click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 @click.option(
-    "--for", "length", type=explained(parse_duration), metavar="DURATION", help="Resume by itself after this."
+    "--for", "length", type=explained(parse_distance), metavar="DURATION", help="Resume by itself after this."
 )
 @with_session
 def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: timedelta | None) -> None:
@@ -122,7 +122,7 @@ def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     """Before going back to `rq worker`: put the jobs that wait by key on RQ's lists, in QUEUES or in all."""
     queues, inspector = list(queues) or known_queues(session), Inspector(session)
     for worker in list_workers(inspector):
-        if "flow" in worker.features and set(worker.queues) & set(queues):
+        if worker.lease and set(worker.queues) & set(queues):
             raise click.ClickException(
                 f"the worker {worker.name} would sort them again: stop our workers first"
             )

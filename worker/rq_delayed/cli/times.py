@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
+from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.options import explained
-from rq_delayed.durations import parse_duration, parse_time
+from rq_delayed.times import has_passed, parse_distance, parse_time
 
 
 def show_time(moment: datetime) -> str:
@@ -22,13 +23,13 @@ def show_due(due: datetime) -> str:
 
 
 def with_due(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `--in` and `--at`, and passes on `due`, which is None if neither is given."""
+    """Adds `--in`, `--at` and `--yes`, and passes on `due`, which is None if neither is given."""
 
     @click.option(
         "--in",
         "--schedule-in",
         "delay",
-        type=explained(parse_duration),
+        type=explained(parse_distance),
         metavar="DURATION",
         help="Like 90s or 1h30m.",
     )
@@ -37,12 +38,15 @@ def with_due(command: Callable[..., Any]) -> Callable[..., Any]:
         "--schedule-at",
         type=explained(parse_time),
         metavar="TIME",
-        help="Like 2027-01-05T09:00+01:00. Without Z or an offset it is local time.",
+        help="Like 2027-01-05T09:00+01:00, or now. Without Z or an offset it is local time.",
     )
+    @yes_option
     @functools.wraps(command)
-    def run(*, delay: timedelta | None, at: datetime | None, **others: Any) -> Any:
+    def run(*, delay: timedelta | None, at: datetime | None, yes: bool, **others: Any) -> Any:
         if delay is not None and at:
             raise click.UsageError("Give --in or --at, not both.")
+        if at and has_passed(at):
+            require_consent(f"run the job at once, since {show_time(at)} has passed", yes=yes)
         return command(due=at if delay is None else (datetime.now(UTC) + delay).astimezone(), **others)
 
     return run

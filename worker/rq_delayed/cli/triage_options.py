@@ -12,8 +12,8 @@ from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.cli.options import Setup, explained, option, options, with_session
-from rq_delayed.durations import parse_duration
 from rq_delayed.store.session import Session
+from rq_delayed.times import parse_distance
 
 RQ_NAMES = {"queued": "waiting", "started": "running"}
 
@@ -26,7 +26,7 @@ group_filters = options(
     ),
     click.option("--error", metavar="TEXT", help="Only failures whose error has this text, in any case."),
     click.option(
-        "--since", type=explained(parse_duration), metavar="DURATION", help="Only the last 2h, say."
+        "--since", type=explained(parse_distance), metavar="DURATION", help="Only the last 2h, say."
     ),
 )
 _job_filters = options(

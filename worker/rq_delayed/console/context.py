@@ -57,8 +57,8 @@ def go_back() -> Response:
     return redirect(referring_page(), 303)
 
 
-def changed(what: str) -> Response:
-    """Logs a change, and tells of it on the page that it came from."""
+def changed(what: str, *, then: str | None = None) -> Response:
+    """Logs a change, and tells of it on the page `then`, or else on the one that it came from."""
     log.info("%s, for %s", escaped(what), request.remote_addr)
     flash(f"{what[:300]}.", "done")
-    return go_back()
+    return redirect(then, 303) if then else go_back()

@@ -10,8 +10,8 @@ from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.listings import STATES
 from rq_delayed.console.context import as_mistake
 from rq_delayed.console.links import name_in
-from rq_delayed.durations import parse_duration
 from rq_delayed.errors import SetupError
+from rq_delayed.times import parse_distance
 
 PARAMETERS = ("state", "queue", "q", "func", "error", "group", "version", "since")
 
@@ -36,7 +36,7 @@ class Filters:
                 error=given("error"),
                 group=given("group"),
                 version=given("version"),
-                since=parse_duration(since) if (since := given("since")) else None,
+                since=parse_distance(since, needs_unit=True) if (since := given("since")) else None,
                 text=given("q"),
             )
 

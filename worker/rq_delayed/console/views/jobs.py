@@ -1,7 +1,7 @@
 """Lists of jobs, and one job."""
 
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC
 from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, request
@@ -15,9 +15,9 @@ from rq_delayed.admin.story import read_story
 from rq_delayed.console import links
 from rq_delayed.console.context import as_mistake, changed, context, inspect
 from rq_delayed.console.filters import Filters
-from rq_delayed.durations import parse_duration, parse_time
 from rq_delayed.errors import SetupError, TooLateError
 from rq_delayed.store.scheduling import reschedule
+from rq_delayed.times import has_passed, parse_due
 
 pages = Blueprint("jobs", __name__)
 
@@ -56,17 +56,26 @@ def job() -> str:
     inspector, job_id = inspect(), links.named("id")
     if not (story := read_story(inspector, job_id)):
         abort(404, f"There is no job {job_id!r}. It may have expired, or have been deleted.")
+    if move_to := request.args.get("move_to"):
+        with as_mistake():
+            due = parse_due(move_to)
+        if has_passed(due):
+            return render_template("move.html", now=inspector.now, job_id=job_id, due=due)
     return render_template("job.html", now=inspector.now, story=story, job=story.job, actions=list(Action))
 
 
 @pages.post("/job/move")
 def move() -> ResponseReturnValue:
-    job_id, when = links.named("id"), request.form.get("when", "").strip()
+    job_id, when = links.named("id"), request.form.get("when", "")
     with as_mistake():
-        is_time = "-" in when[1:] or ":" in when
-        due = parse_time(when, needs_offset=True) if is_time else datetime.now(UTC) + parse_duration(when)
+        due = parse_due(when)
+    if has_passed(due) and "confirmed" not in request.form:
+        return redirect(links.link("jobs.job", id=links.ref(job_id), move_to=due.isoformat()), 303)
     try:
         reschedule(context().session.redis, job_id, due)
     except (NoSuchJobError, TooLateError) as error:
         raise SetupError(str(error)) from error
-    return changed(f"Moved job {job_id} to {due.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC")
+    return changed(
+        f"Moved job {job_id} to {due.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
+        then=links.link("jobs.job", id=links.ref(job_id)),
+    )

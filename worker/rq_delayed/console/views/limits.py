@@ -6,12 +6,12 @@ from flask.typing import ResponseReturnValue
 from rq_delayed.admin import flows as rules
 from rq_delayed.console import links
 from rq_delayed.console.context import as_mistake, changed, context, inspect
-from rq_delayed.durations import parse_duration
 from rq_delayed.errors import SetupError
 from rq_delayed.limits import parse_limits
 from rq_delayed.rq_adapter.labels import as_label
 from rq_delayed.store import flows
 from rq_delayed.store.load import read_load
+from rq_delayed.times import parse_distance
 
 pages = Blueprint("limits", __name__)
 
@@ -36,7 +36,7 @@ def page() -> str:
 def pause() -> ResponseReturnValue:
     queue, typed = links.named("queue"), _typed("for")
     with as_mistake():
-        length = parse_duration(typed) if typed else None
+        length = parse_distance(typed, needs_unit=True) if typed else None
     if length is not None and not length:
         raise SetupError("a pause must last more than 0. Leave it empty to pause until you resume")
     flows.pause(context().session.redis, queue, length)
