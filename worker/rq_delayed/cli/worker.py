@@ -46,7 +46,12 @@ def _at_least_a_second(text: object) -> int:
 @option("--concurrency", type=click.IntRange(1, 10_000), default=1, help="Jobs at once in each process.")
 @option("--with-timer", "--with-scheduler", "-s", is_flag=True, help="Run a timer for these queues too.")
 @option("--burst", "-b", is_flag=True, help="Exit once the queues are empty.")
-@option("--grace-period", type=Seconds(0), default=300, help="The whole time from SIGTERM to SIGKILL.")
+@option(
+    "--grace-period",
+    type=Seconds(0),
+    callback=lambda _context, _option, seconds: math.inf if seconds is None else seconds,
+    help="The whole time from SIGTERM to SIGKILL. Without it, running jobs take as long as they need.",
+)
 @option(
     "--on-interrupt",
     type=click.Choice(["requeue", "fail"], case_sensitive=False),

@@ -53,8 +53,9 @@ def promote(
     )
 
 
-def recover(session: Session, timer: str, queues: Sequence[str]) -> Recovery:
-    closed, is_releasing, bad_keys = session.run("recover", name=timer, queues=queues)
+def recover(session: Session, timer: str | None, queues: Sequence[str]) -> Recovery:
+    """With no `timer`, the caller is a worker, which stands in only while no timer is alive."""
+    closed, is_releasing, bad_keys = session.run("recover", name=timer or False, queues=queues)
     session.note_bad_keys(bad_keys)
     return Recovery({text(worker): HandBack.read(*jobs) for worker, *jobs in closed}, bool(is_releasing))
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from redis import RedisError
 from rq.utils import utcformat
 
-from rq_delayed.logs import counted, log_fates, log_missing_jobs
+from rq_delayed.logs import log_missing_jobs
 from rq_delayed.store import promotion
 from rq_delayed.store.flows import ResourceRules
 from rq_delayed.store.server import check_server
@@ -22,6 +22,7 @@ from rq_delayed.store.unserved import UnservedScan
 from rq_delayed.store.wakeups import timer_listener
 from rq_delayed.timer.bookkeeping import Bookkeeper
 from rq_delayed.timer.flows import FlowKeeper
+from rq_delayed.timer.recovery import recover
 from rq_delayed_protocol.load import RedisWarning
 
 if TYPE_CHECKING:
@@ -130,11 +131,7 @@ class Timer:
         """Returns whether it is done, or has further steps to take at once."""
         if self._serves_all:
             self.queues = promotion.known_queues(self.session)
-        recovery = promotion.recover(self.session, self._name, self.queues)
-        for worker, jobs in recovery.jobs_by_worker.items():
-            log.warning("The lease of worker %r has lapsed, with %s", worker, counted(len(jobs.fates), "job"))
-            log_fates(log, worker, jobs.fates)
-        return not recovery.is_releasing
+        return recover(self.session, self._name, self.queues)
 
     def _promote(self, *, all_locks: bool) -> promotion.Promotion:
         # A batch is bounded, so the queues take turns at being first.

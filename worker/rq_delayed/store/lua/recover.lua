@@ -1,19 +1,25 @@
 #!lua flags=allow-oom
 -- A timer's tick: closes lapsed leases, mends what a worker's death left half done, and tidies up.
--- args: name, queues.
+-- args: name, queues. A worker gives no name, and does this only while no timer is alive.
 -- Returns {{worker name, jobs that went back, their fates} for each lease that it closed, whether dependents
 --          are still to be released, bad keys}.
 -- Invariant: nobody is called dead for a time in which Redis itself may have been away.
---#use enqueue lease close_lease dependents progress
+--#use lease
+if not args.name and (try('ZCOUNT', dq .. 'timers', exact(now - LEASE_SECONDS), '+inf') or 0) > 0 then
+  return {{}, 0, {}}
+end
+--#use enqueue close_lease dependents progress
 
 local GAP_SECONDS, LEASES_PER_TICK, JOBS_PER_TICK, TRIMS_PER_TICK = 3, 50, 500, 5000
 local DETAIL_TEXT = 'its worker stopped renewing its lease: it was killed (out of memory, or with its node), ' ..
   'froze, or was cut off from Redis'
 
-local tick, steady_since = unpack(try('HMGET', dq .. 'state', 'tick', 'steady_since') or {})
+local TICK, STEADY_SINCE = 'tick', 'steady_since'
+if not args.name then TICK, STEADY_SINCE = 'workers_tick', 'workers_steady_since' end
+local tick, steady_since = unpack(try('HMGET', dq .. 'state', TICK, STEADY_SINCE) or {})
 if not tick or math.abs(now - tick) > GAP_SECONDS then steady_since = exact(now) end
-try('HSET', dq .. 'state', 'tick', exact(now), 'steady_since', steady_since)
-try('ZADD', dq .. 'timers', exact(now), args.name)
+try('HSET', dq .. 'state', TICK, exact(now), STEADY_SINCE, steady_since)
+if args.name then try('ZADD', dq .. 'timers', exact(now), args.name) end
 try('ZREMRANGEBYSCORE', dq .. 'timers', '-inf', now - LEASE_SECONDS)
 
 -- A worker's processes die together, but their leases may be closed in different ticks. So before the first

@@ -13,7 +13,7 @@ from rq_delayed.worker.supervisor.child import Child, ChildState
 WATCHDOG_SLACK_SECONDS = 2
 # Far above the longest that a turn can take on a Redis that doesn't answer.
 WEDGED_SECONDS = 30
-# For the ends of lifespans and for exit handlers, while the next process waits. A drain has its own limit.
+# For the ends of lifespans and for exit handlers, while the next process waits. A grace period overrides it.
 LEAVING_SECONDS = 30
 # A start that takes this many times as long as any before it, and longer than WEDGED_SECONDS, has hung.
 SLOW_START_FACTOR = 3
@@ -23,6 +23,7 @@ RESTART_PAUSE_SECONDS = 1
 class Children:
     def __init__(self, settings: WorkerSettings, shared: Shared, fork_server: ForkServer) -> None:
         self._stop_timeout, self._shared, self._fork_server = settings.stop_timeout, shared, fork_server
+        self._has_grace_period = math.isfinite(settings.grace_period)
         self.all: tuple[Child, ...] = ()  # replaced whole, because other threads read it
         self.failure = ""  # why the latest one could not start, until another has
         self._next_fork = 0.0
@@ -50,7 +51,7 @@ class Children:
             elif child.state is ChildState.LEAVING:
                 is_unfit = child.report.phase == Phase.UNFIT  # a job that wouldn't stop may be in the way
                 limit = self._stop_timeout if is_unfit else LEAVING_SECONDS
-                if child.seconds_in_state > limit and (is_unfit or not draining):
+                if child.seconds_in_state > limit and (is_unfit or not (draining and self._has_grace_period)):
                     detail = f"its --lifespan and exit handlers have not ended after {limit:g} s"
                     child.kill(Cause.UNSTARTED, detail)
             elif child.state is ChildState.STARTING:

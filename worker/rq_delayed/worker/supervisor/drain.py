@@ -13,18 +13,25 @@ def reserve(grace_period: float) -> float:
 class Drain:
     """Monotonic times."""
 
-    interrupt_at: float  # raise inside the jobs that still run
-    kill_at: float  # kill the processes that are still there, then hand back
-    exit_at: float  # leave, even if Redis hasn't answered: the leases will lapse
+    interrupt_at: float  # kill the jobs that still run, or raise inside them
+    reserve: float  # seconds
 
     @classmethod
     def starting_now(cls, grace_period: float) -> "Drain":
         kept = reserve(grace_period)
-        interrupt_at = time.monotonic() + grace_period - kept
-        # With no grace at all it is still better to try the hand-back than to leave it to the timer.
-        return cls(interrupt_at, interrupt_at + kept / 2, interrupt_at + (0.9 * kept or 0.5))
+        return cls(time.monotonic() + grace_period - kept, kept)
+
+    @property
+    def kill_at(self) -> float:
+        """Kill the processes that are still there, then hand back."""
+        return self.interrupt_at + self.reserve / 2
+
+    @property
+    def exit_at(self) -> float:
+        """Leave, even if Redis hasn't answered: the leases will lapse."""
+        # With no grace at all it is still better to try the hand-back than to leave it to recovery.
+        return self.interrupt_at + (0.9 * self.reserve or 0.5)
 
     def brought_forward(self) -> "Drain":
         """Skips the wait for running jobs."""
-        skipped = max(0, self.interrupt_at - time.monotonic())
-        return Drain(self.interrupt_at - skipped, self.kill_at - skipped, self.exit_at - skipped)
+        return Drain(min(self.interrupt_at, time.monotonic()), self.reserve)

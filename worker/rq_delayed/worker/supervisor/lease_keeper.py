@@ -10,6 +10,7 @@ from redis import RedisError
 from rq_delayed.store.flows import release_stranded
 from rq_delayed.store.leases import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
+from rq_delayed.timer.recovery import recover
 from rq_delayed.worker.supervisor.seat import Departure, SeatState
 from rq_delayed.worker.supervisor.seats import Seats
 from rq_delayed.worker.supervisor.version_keeper import VersionKeeper
@@ -37,7 +38,7 @@ class LeaseKeeper:
         self._retired = ""
         self._is_draining = False
         self._nudged = threading.Event()
-        self._next_beat = 0.0
+        self._next_beat = self._next_recovery = 0.0
 
     def nudge(self) -> None:
         self._nudged.set()
@@ -61,6 +62,7 @@ class LeaseKeeper:
                 self._store_departures()
                 self._renew_leases()
                 self._version.renew_if_due()
+                self._recover_if_due()
             except RedisError as error:
                 self._session.back_off(error)
             else:
@@ -83,6 +85,12 @@ class LeaseKeeper:
                 release_stranded(self._session.redis, self._queues)
             self._stored.add(departure)
             self._post(partial(self._seats.note_departure_stored, seat, returned))
+
+    def _recover_if_due(self) -> None:
+        """`rq worker` needs no scheduler to see to a dead worker's jobs, so we must not need a timer."""
+        if time.monotonic() >= self._next_recovery:
+            self._next_recovery = time.monotonic() + RENEW_SECONDS
+            recover(self._session, None, self._queues)
 
     def _renew_leases(self) -> None:
         live = {

@@ -164,8 +164,8 @@ class Supervisor:
         now, running = time.monotonic(), self._children.running()
         if self._signals.reason and not self._fatal:
             left = max(0, drain.interrupt_at - now)
-            jobs = counted(running, "job")
-            log.info("Draining after %s: %.0f s for %s to finish", self._signals.reason, left, jobs)
+            wait, jobs = "waiting" if math.isinf(left) else f"{left:.0f} s", counted(running, "job")
+            log.info("Draining after %s: %s for %s to finish", self._signals.reason, wait, jobs)
             self._signals.reason = ""
         if now >= drain.interrupt_at and not self._flags.interrupting:
             if running:

@@ -1,0 +1,121 @@
+"""A job that has a process of its own is ended as under RQ, unless it is to unwind."""
+
+import signal
+
+import pytest
+from rq import Callback, Retry
+from rq.command import send_kill_horse_command, send_stop_job_command
+
+from faults.checks import kill_whole
+from isolation import app
+from support import jobs
+from support.processes import is_running
+from support.waiting import wait_for
+
+
+@pytest.mark.parametrize(
+    ("function", "flags", "successors"),
+    [
+        (app.chain, [], 1),
+        (app.chain_async, [], 1),
+        (app.chain, ["--worker-class", "support.apps.WrappingWorker"], 1),
+        (app.chain, ["--on-interrupt", "fail"], 1),
+        (app.chain, ["--unwind"], 2),
+        (app.chain, ["--max-jobs-per-process", 0], 2),
+    ],
+)
+def test_a_chain_that_outlasts_the_grace_period_is_not_doubled(
+    rig, queue, journal, function, flags, successors
+):
+    job = queue.enqueue(function)
+    worker = rig.worker("--grace-period", 30, *flags)
+    journal.wait("start")
+    worker.signal(signal.SIGINT)
+    worker.wait_for_log("Draining").signal(signal.SIGINT)
+    assert worker.exit_code() == 0
+
+    journal.open()
+    rig.burst()
+
+    assert job.get_status() == ("failed" if "fail" in flags else "finished")
+    assert rig.stock_queue("next").count == successors
+
+
+@pytest.mark.parametrize(("flags", "successors"), [([], 0), (["--unwind"], 1)])
+def test_a_stop_ends_a_chain(rig, queue, journal, flags, successors):
+    job = queue.enqueue(app.chain, on_stopped=Callback(jobs.on_stopped), retry=Retry(2))
+    rig.worker(*flags)
+    journal.wait("start")
+
+    send_stop_job_command(rig.redis, job.id)
+
+    rig.wait_status("stopped", job)
+    assert journal.names("stopped callback") == [job.id]
+    assert rig.stock_queue("next").count == successors
+    rig.wait_status("finished", queue.enqueue(jobs.note, "after"))
+
+
+@pytest.mark.parametrize("function", [jobs.hold_the_gil, jobs.ignore_everything, jobs.gated_subprocess])
+def test_a_stop_kills_a_job_whatever_it_is_doing(rig, queue, journal, function):
+    job = queue.enqueue(function, "a")
+    rig.worker("--stop-timeout", 1000)
+    (start,) = journal.wait("start")
+    children = journal.wait("child") if function is jobs.gated_subprocess else []
+
+    send_stop_job_command(rig.redis, job.id)
+
+    rig.wait_status("stopped", job)
+    wait_for(lambda: not any(map(is_running, [start.pid, *(entry.child for entry in children)])))
+    assert journal.names("finally") == []
+
+
+def test_kill_horse_kills_the_running_job_and_spares_the_next(rig, queue, journal):
+    worker = rig.worker("--name", "one")
+    send_kill_horse_command(rig.redis, "one")  # while it is idle
+    rig.wait_for_renewal()
+    rig.wait_status("finished", queue.enqueue(jobs.note, "before"))
+    job = queue.enqueue(app.chain)
+    journal.wait("start", "chain")
+
+    send_kill_horse_command(rig.redis, "one")
+
+    rig.wait_status("failed", job)
+    assert "kill-horse" in job.latest_result().exc_string
+    assert rig.stock_queue("next").count == 0
+    assert worker.alive
+
+
+def test_a_stop_for_another_job_kills_nothing(rig, queue, journal):
+    worker = rig.worker("--name", "one")
+    job = queue.enqueue(jobs.gated, "a")
+    journal.wait("start")
+    rig.redis.publish("rq:pubsub:one", '{"command": "stop-job", "job_id": "other"}')
+    rig.redis.publish("rq:pubsub:one", '{"command": "unheard-of"}')
+    worker.wait_for_log("unheard-of")
+    rig.wait_for_renewal()
+    journal.open()
+    rig.wait_status("finished", job)
+
+
+def test_with_no_grace_period_a_drain_waits_for_its_job_as_under_rq(rig, queue, journal):
+    queue.enqueue(jobs.gated, "a")
+    worker = rig.worker()
+    journal.wait("start")
+    worker.signal(signal.SIGTERM)
+    worker.wait_for_log("Draining after SIGTERM: waiting for 1 job to finish", 10)
+    journal.open()
+    assert worker.exit_code() == 0
+
+
+@pytest.mark.slow
+def test_a_dead_workers_job_runs_again_though_there_is_no_timer(rig, queue, journal):
+    job = queue.enqueue(jobs.gated, "a")
+    first = rig.worker()
+    journal.wait("start")
+    kill_whole(first)
+    journal.open()
+
+    rig.worker()
+
+    rig.wait_status("finished", job)
+    assert rig.redis.zcard("rq:dq:v1:timers") == 0
