@@ -202,9 +202,11 @@ class Flow(RuleBasedStateMachine):
     def give_up(self, which, what):
         lease = self.lease(which)
         if execution := pick(lease.known, what):
-            lease.real.store_verdict(execution, Verdict(VerdictKind.TIMEOUT, "it hangs"), give_up=True)
+            lease.real.store_verdict(execution, Verdict(VerdictKind.TIMEOUT, "it hangs"))
             self.hand_back(lease, [execution], "failing")
             lease.known.remove(execution)
+            lease.unconfirmed = lease.unconfirmed or {}  # in doubt, so that its next turn hands that one back
+            self.turn(lease, {each: end for each, end in lease.unconfirmed.items() if each != execution}, 0)
 
     @rule(which=picks, cause=st.sampled_from(Cause), takes_suspects=st.booleans())
     def replace_a_worker(self, which, cause, takes_suspects):

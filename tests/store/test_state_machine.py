@@ -132,9 +132,11 @@ class Store(RuleBasedStateMachine):
             for _ in range(1 + twice):
                 held = lease.held.get(execution)
                 verdict = Verdict(VerdictKind((held and held.verdict) or kind), "it would not stop")
-                lease.real.store_verdict(execution, verdict, give_up=True)
+                lease.real.store_verdict(execution, verdict)
             self.model.hand_back(lease, [execution], kind)
             lease.known.remove(execution)
+            lease.unconfirmed = lease.unconfirmed or {}  # in doubt, so that its next turn hands that one back
+            self.turn(lease, {each: end for each, end in lease.unconfirmed.items() if each != execution}, 0)
 
     @rule(which=picks, cause=st.sampled_from(Cause), replacement=st.none() | new_terms)
     def close(self, which, cause, replacement):

@@ -43,10 +43,10 @@ def test_the_jobs_that_a_version_failed_are_listed_and_requeued(rig, queue):
     assert "pod-of-v2" in output(rig, "jobs")
     assert fine.return_value() == "fine"
     assert rig.redis.xrange(f"rq:results:{fine.id}")[0][1][b"dq:v1:version"] == b"v1"
-    assert "the version is empty" in output(rig, "requeue", "--all", "--version", "", code=2)
-    assert "Failed jobs ran on: v1 (2), v2 (1)" in output(rig, "requeue", "--version", "v")
-    assert "Requeued 1 job" in output(rig, "requeue", "--version", "v1", "--queue", "other")
-    assert "Requeued 1 job" in output(rig, "requeue", "--version", "v1")
+    assert "the version is empty" in output(rig, "requeue", "--yes", "--all", "--version", "", code=2)
+    assert "Failed jobs ran on: v1 (2), v2 (1)" in output(rig, "requeue", "--yes", "--version", "v")
+    assert "Requeued 1 job" in output(rig, "requeue", "--yes", "--version", "v1", "--queue", "other")
+    assert "Requeued 1 job" in output(rig, "requeue", "--yes", "--version", "v1")
     statuses = [job.get_status() for job in (bad, elsewhere, rerun, later)]
     assert statuses == ["queued", "queued", "failed", "failed"]
 

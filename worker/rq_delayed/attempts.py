@@ -42,7 +42,7 @@ _MOVES = {
 
 
 class Attempt:
-    __slots__ = ("claim", "hosted", "outcome", "progress", "state", "subprocesses", "verdict")
+    __slots__ = ("claim", "hosted", "is_let_go", "outcome", "progress", "spawned", "state", "verdict")
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
@@ -51,7 +51,8 @@ class Attempt:
         self.outcome: Outcome | None = None
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
         self.progress: Any = None  # the job process's record of its checkpoints, once it has made one
-        self.subprocesses: Any = None  # the job process's record of them, once it may have any
+        self.spawned: Any = None  # the same, of its threads and subprocesses
+        self.is_let_go = False  # it is abandoned, and its function has ended after all
 
     def move(self, state: State) -> None:
         assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state!r} to {state!r}"

@@ -5,6 +5,7 @@ import os
 import threading
 from _thread import start_new_thread  # now, before gevent can replace it
 from collections.abc import Callable
+from contextvars import Context
 from functools import cache
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def vital(name: str, run: Callable[[], object]) -> Callable[[], None]:
 
 def start_vital_thread(name: str, run: Callable[[], object]) -> threading.Thread:
     thread = threading.Thread(target=vital(name, run), name=name, daemon=True)
-    thread.start()
+    Context().run(thread.start)  # or it would count as the thread of whichever job made it necessary
     return thread
 
 

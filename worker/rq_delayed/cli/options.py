@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -140,7 +141,7 @@ def with_setup(command: Callable[..., Any]) -> Callable[..., Any]:
             url=url,
             rq_config=rq_config,
             password=redis_password,
-            ca_file=redis_ca_file,
+            ca_file=redis_ca_file and str(Path(redis_ca_file).absolute()),
             sentinels=sentinel,
             sentinel_master=sentinel_master,
             sentinel_password=sentinel_password,

@@ -12,12 +12,12 @@ from rq import Queue
 from rq.job import Job
 from rq.registry import BaseRegistry
 from rq.serializers import Serializer
-from rq.timeouts import BaseDeathPenalty
+from rq.timeouts import BaseDeathPenalty, BaseTimeoutException
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
 
 from rq_delayed.attempts import Attempt, CutShort, Recorder
 from rq_delayed.outcomes import Outcome, as_ttl
-from rq_delayed.rq_adapter import current_job, missing_code, rules, sequence, versions
+from rq_delayed.rq_adapter import current_job, missing_code, plain_data, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, prepare_callback
 from rq_delayed.rq_adapter.overrides import (
@@ -106,6 +106,7 @@ class Host:
         self._queues = {queue.name: queue for queue in worker.queues}
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
+        self._loads_if_plain = partial(plain_data.loads_if_plain, worker.serializer)
         self.is_simple_worker = issubclass(worker_class, SimpleWorker)
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
@@ -128,13 +129,28 @@ class Host:
 
     def peek_call(self, claim: Claim) -> Call | None:
         """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""
+        return self._read_call(claim, self._worker.serializer.loads)
+
+    def plain_call(self, claim: Claim) -> Call | None:
+        """Like `peek_call`, but also None if the call is large, or reading it could run the app's code."""
+        return self._read_call(claim, self._loads_if_plain) if claim.unpack_if_small() else None
+
+    def function_name(self, claim: Claim) -> str:
+        return plain_data.function_name(self._worker.serializer, claim.payload())
+
+    def is_plain(self, value: object) -> bool:
+        return plain_data.is_plain(self._worker.serializer, value)
+
+    def _read_call(self, claim: Claim, loads: Callable[[bytes], Any]) -> Call | None:
         if self._code_check.is_due(claim):
             return None
         try:
-            name, instance, args, kwargs = self._worker.serializer.loads(claim.payload())
+            name, instance, args, kwargs = loads(claim.payload())
+        except BaseTimeoutException:
+            raise
         except Exception:
             return None
-        return name, instance, args, kwargs
+        return str(name), instance, args, kwargs
 
     def call(self, attempt: Attempt) -> Call:
         job = self.job(attempt)

@@ -78,13 +78,14 @@ class Claim:
         """The serialized call. Raises if the job is damaged."""
         return self._payload or zlib.decompress(self.fields[b"data"])
 
-    def unpack_if_small(self) -> None:
+    def unpack_if_small(self) -> bool:
         """Spares the job's thread a switch to the next: zlib lets go of the GIL for any size."""
-        if len(data := self.fields.get(b"data", b"")) <= SMALL_PAYLOAD_BYTES:
+        if not self._payload and len(data := self.fields.get(b"data", b"")) <= SMALL_PAYLOAD_BYTES:
             try:
                 self._payload = zlib.decompress(data)
             except zlib.error:
-                return  # `payload` raises it where that is recorded
+                return False  # `payload` raises it where that is recorded
+        return bool(self._payload)
 
     @property
     def job_id(self) -> str:

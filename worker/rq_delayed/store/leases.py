@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from rq.version import VERSION
@@ -53,7 +53,7 @@ class Terms:
     version: str = ""
     trial_failures: int = 0  # 0 if the version is not on trial
     wait_for_code: float = 0
-    # For an operator that is newer than its pods.
+    # The last release's timers and operator take a worker that lacks these for too old to serve.
     features: Sequence[str] = ("trial", "wait-for-code", "failure-ttl", "flow")
 
     @cached_property
@@ -94,12 +94,12 @@ class Lease:
         """For a job's own code, on a connection that the job's timeout may break at any point."""
         return bool(run_script(self.session.app_redis, "owns", {"lease": self.id, "execution": execution}))
 
-    def store_verdict(self, execution: str, verdict: Verdict, *, give_up: bool) -> None:
-        args = {"lease": self.id, "execution": execution, "give_up": give_up, "verdict": verdict.kind}
+    def store_verdict(self, execution: str, verdict: Verdict) -> bool:
+        """Returns whether recording it could start a job that must not run beside this attempt."""
         detail = verdict.detail.encode(errors="backslashreplace")
-        self.session.insist(
-            lambda: self.session.run("verdict", **args, detail=detail, failed_tries=verdict.failed_tries)
-        )
+        args = {"lease": self.id, "execution": execution, "verdict": verdict.kind, "detail": detail}
+        store = partial(self.session.run, "verdict", **args, failed_tries=verdict.failed_tries)
+        return bool(self.session.insist(store))
 
 
 def renew_leases(

@@ -156,7 +156,7 @@ class JobSlot:
             app=app,
             settings=cast(Any, _SETTINGS),
             session=session,
-            caller=Caller(app, watchdog, complete),
+            caller=Caller(app, watchdog, complete, process_lasts=True),
             recorder=self._recorder,
         )
         self._runner.escapes = self.escapes

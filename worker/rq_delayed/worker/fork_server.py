@@ -25,7 +25,8 @@ from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
 from rq_delayed.worker.process.main import run_job_process
-from rq_delayed.worker.process.spawning import track_subprocesses
+from rq_delayed.worker.process.own_tasks import hide_other_jobs_tasks
+from rq_delayed.worker.process.spawning import track_spawning
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Phase, Shared
@@ -122,7 +123,8 @@ def _fork(name: str, run: Callable[[], None]) -> int:
 
 def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, shared: Shared) -> None:
     _outlive_signals()
-    track_subprocesses()
+    track_spawning()
+    hide_other_jobs_tasks()
     greenlets.Patches(concurrency=settings.concurrency)
 
     def serve(app: App) -> None:

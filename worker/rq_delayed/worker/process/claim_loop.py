@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import log_missing_jobs
@@ -48,6 +48,10 @@ class Wakeup(Enum):
     WATCH = auto()  # it is our turn to watch the queues
 
 
+class Release(NamedTuple):
+    execution: str
+
+
 class Work(Protocol):
     """What the loop hands on."""
 
@@ -81,11 +85,12 @@ class ClaimLoop:
         self._queues = list(settings.queues)
         if strategy == "round_robin":
             self._rotate_queues()
+        self._random = random.Random()  # jobs seed the module's, and draw from it
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
         self._has_backlog = False  # the last turn claimed a whole batch
         self._sent_at = 0.0  # of the last turn
-        self._inbox: Inbox[Attempt | Question | Wakeup] = Inbox()
+        self._inbox: Inbox[Attempt | Question | Release | Wakeup] = Inbox()
         self._last_phase: Phase | None = None  # set once it claims no more
         self._look_at = 0.0
         self._due_at = math.inf  # of the next scheduled job, which a turn then promotes itself
@@ -98,7 +103,7 @@ class ClaimLoop:
         self._standby = standby_listener(lease, look, partial(self._inbox.put, Wakeup.WATCH))
         self._queue_watch = QueueWatch(lease.session, settings.queues, look)
 
-    # These four are safe on any thread.
+    # These five are safe on any thread.
 
     def ask(self, attempt: Attempt, request: Request) -> Question:
         """Returns once the question is answered."""
@@ -121,6 +126,10 @@ class ClaimLoop:
 
     def ended(self, attempt: Attempt) -> None:
         self._inbox.put(attempt)
+
+    def release(self, attempt: Attempt) -> None:
+        """Lets another process record an abandoned attempt. Otherwise the end of this process does."""
+        self._inbox.put(Release(attempt.claim.execution))
 
     def close(self, last_phase: Phase = Phase.DONE) -> None:
         """Claim nothing more. Safe in a signal handler too."""
@@ -208,7 +217,7 @@ class ClaimLoop:
 
     def _send(self, want: int) -> None:
         if self._strategy == "random":
-            random.shuffle(self._queues)
+            self._random.shuffle(self._queues)
         self._releasing, self._sent_at = False, time.monotonic()
         self.batcher.send(
             want=want,
@@ -314,6 +323,8 @@ class ClaimLoop:
             elif isinstance(event, Attempt):
                 self._note_end(event)
                 self._look_at = 0
+            elif isinstance(event, Release):
+                self.batcher.forget(event.execution)
             else:
                 self._waiting = True  # with no room, we pass the watch on
                 if event is Wakeup.WATCH:
@@ -330,7 +341,7 @@ class ClaimLoop:
             self._report.claimed -= 1
             self.batcher.forget(claim.execution)
             return
-        if attempt.state in (State.DISOWNED, State.ABANDONED):
+        if attempt.state is State.DISOWNED:
             self.batcher.forget(claim.execution)
         self._report.job_names = NO_NAMES
         log_end(attempt)

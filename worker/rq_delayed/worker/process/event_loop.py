@@ -87,8 +87,12 @@ class EventLoop:
             self._started.discard(task)
 
     def _restart_cancelled(self, tasks: list["asyncio.Task[None]"], starts: list[Start]) -> None:
-        """A job may cancel every task. One that had not begun would end without running a line."""
-        cancelled = {task: start for task, start in zip(tasks, starts, strict=True) if task.cancelled()}
+        """The app may cancel every task. One that had not begun would end without running a line."""
+        cancelled = {
+            task: start
+            for task, start in zip(tasks, starts, strict=True)
+            if task in self._started and task.cancelled()
+        }
         if cancelled:
             self._started.difference_update(cancelled)
             self._start(list(cancelled.values()))

@@ -1,9 +1,10 @@
 """Gives each attempt the place where its function belongs: a thread, or a task on the event loop."""
 
 import asyncio
+import decimal
 import logging
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextvars import Context, copy_context
 from functools import partial
@@ -15,6 +16,7 @@ from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.threads import start_vital_thread
 from rq_delayed.worker.app import App
+from rq_delayed.worker.process import own_tasks
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.functions import Caller, Ending
@@ -44,10 +46,11 @@ class Executor:
     ) -> None:
         self._host, self._session, self._recorder, self._watchdog = app.host, app.session, recorder, watchdog
         self._event_loop, self._variables, self._stop_timeout = event_loop, variables, settings.stop_timeout
-        self._caller = Caller(app, watchdog, self._complete)
+        self._caller = Caller(app, watchdog, self._complete, process_lasts=not settings.has_process_per_job)
         self._runner = Runner(
             app=app, settings=settings, session=app.session, caller=self._caller, recorder=recorder
         )
+        self._decimal_context = variables.run(decimal.getcontext)
         self._has_warned = False
 
     def serve(self, claim_loop: Callable[[], None]) -> None:
@@ -60,7 +63,7 @@ class Executor:
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
         self._recorder.housekeeper.before_jobs()
-        self._on_thread(*[partial(self._runner.run, attempt) for attempt in attempts])
+        self._on_thread(*[partial(self._run, attempt) for attempt in attempts])
         return len(attempts)
 
     def settle(self, question: Question) -> None:
@@ -74,11 +77,20 @@ class Executor:
         if in_background:
             self._on_thread(self._maintain)
         else:
-            self._variables.copy().run(self._maintain)
+            self._fresh_variables().run(self._maintain)
+
+    def _fresh_variables(self) -> Context:
+        variables = self._variables.copy()
+        # Code changes this one in place, where other context variables are set anew.
+        variables.run(decimal.setcontext, self._decimal_context.copy())
+        return variables
+
+    def _run(self, attempt: Attempt) -> None:
+        self._runner.run(attempt)
 
     def _on_thread(self, *works: Callable[[], None]) -> None:
         for work in works:
-            self._variables.copy().run(work)
+            self._fresh_variables().run(work)
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         ending = self._event_loop.complete(coroutine)
@@ -110,7 +122,8 @@ class ConcurrentExecutor(Executor):
         self._threads = ThreadPool()
 
     def serve(self, claim_loop: Callable[[], None]) -> None:
-        asyncio.set_event_loop(self._event_loop.get())
+        own_tasks.shared_loop = self._event_loop.get()
+        asyncio.set_event_loop(own_tasks.shared_loop)
         has_ended = threading.Event()
 
         def claim() -> None:
@@ -128,13 +141,11 @@ class ConcurrentExecutor(Executor):
         for attempt in attempts:
             attempt.claim.unpack_if_small()
         calls = {
-            attempt: call for attempt in attempts if (call := self._caller.known_coroutine_call(attempt))
+            attempt: call for attempt in attempts if (call := self._caller.plain_coroutine_call(attempt))
         }
         if calls:
             self._watchdog.add(calls)
-            self._event_loop.start_soon(
-                [(partial(self._run_task, *each), self._variables.copy()) for each in calls.items()]
-            )
+            self._start_tasks(calls)
         others = [attempt for attempt in attempts if attempt not in calls]
         threads = self._threads.grow(len(others))
         for attempt in others[threads:]:
@@ -142,8 +153,19 @@ class ConcurrentExecutor(Executor):
             self._recorder.end(attempt)
         return super().start(others[:threads])
 
+    def _run(self, attempt: Attempt) -> None:
+        if call := self._caller.coroutine_call(attempt):
+            self._start_tasks({attempt: call})
+        else:
+            self._runner.run(attempt)
+
+    def _start_tasks(self, calls: Mapping[Attempt, Call]) -> None:
+        self._event_loop.start_soon(
+            [(partial(self._run_task, *each), self._fresh_variables()) for each in calls.items()]
+        )
+
     def _on_thread(self, *works: Callable[[], None]) -> None:
-        self._threads.submit([partial(self._variables.copy().run, work) for work in works])
+        self._threads.submit([partial(self._fresh_variables().run, work) for work in works])
 
     def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         ending: Future[Ending] = Future()
@@ -160,5 +182,5 @@ class ConcurrentExecutor(Executor):
     async def _run_task(self, attempt: Attempt, call: Call) -> None:
         self._runner.begin(attempt)
         ending = await self._caller.run_as_task(attempt, call)
-        if not self._runner.commit_if_plain(attempt, ending):
-            self._on_thread(partial(self._runner.conclude, attempt, ending))
+        if not (self._host.is_plain(ending[0]) and self._runner.commit_if_plain(attempt, ending)):
+            self._on_thread(partial(self._runner.finish, attempt, ending))

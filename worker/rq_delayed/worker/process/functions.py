@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
 from typing import Any
@@ -14,27 +15,52 @@ from rq_delayed.worker.process.watchdog import Watchdog
 
 # What a function returned, or what it raised. A task that raised SystemExit would stop the event loop.
 Ending = tuple[object, BaseException | None]
+BACKGROUND_POLL_SECONDS = 0.02
 
 
 class Caller:
     def __init__(
-        self, app: App, watchdog: Watchdog, complete: Callable[[Coroutine[Any, Any, Ending]], Ending]
+        self,
+        app: App,
+        watchdog: Watchdog,
+        complete: Callable[[Coroutine[Any, Any, Ending]], Ending],
+        *,
+        process_lasts: bool,
     ) -> None:
         """`complete` runs a coroutine to its end, from a thread that has no event loop."""
         self._app, self._host, self._watchdog, self._complete = app, app.host, watchdog, complete
         self._contexts = [*app.framework_contexts, *app.job_contexts]
-        self._coroutine_functions: set[tuple[str, type]] = set()
+        self._process_lasts = process_lasts
+        # A function's first job starts on a thread, so that no import ever runs on the event loop.
+        self._coroutine_functions: dict[str, set[type]] = {}  # and the types of their instances
         self._pid = os.getpid()
 
-    def known_coroutine_call(self, attempt: Attempt) -> Call | None:
-        """A function's first job starts on a thread, so that no import ever runs on the event loop."""
-        if not self._coroutine_functions or attempt.verdict or attempt.claim.left_out:
+    def plain_coroutine_call(self, attempt: Attempt) -> Call | None:
+        """The call, if it can go straight to the event loop. This runs none of the app's code."""
+        if not self._may_be_task(attempt):
             return None
+        return self._if_coroutine(self._host.plain_call(attempt.claim))
+
+    def coroutine_call(self, attempt: Attempt) -> Call | None:
+        """The same for any arguments, on a thread that may block. What goes wrong here, `run` meets again."""
         try:
-            call = self._host.peek_call(attempt.claim)
-            return call if call and (call[0], type(call[1])) in self._coroutine_functions else None
-        except BaseException:  # it fails again on its thread, where that is recorded
+            if not self._may_be_task(attempt):
+                return None
+            if self._host.function_name(attempt.claim) not in self._coroutine_functions:
+                return None
+            try:
+                self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
+                return self._if_coroutine(self._host.peek_call(attempt.claim))
+            finally:
+                self._watchdog.disarm(attempt)
+        except BaseException:
             return None
+
+    def _may_be_task(self, attempt: Attempt) -> bool:
+        return bool(self._coroutine_functions) and not (attempt.verdict or attempt.claim.left_out)
+
+    def _if_coroutine(self, call: Call | None) -> Call | None:
+        return call if call and type(call[1]) in self._coroutine_functions.get(call[0], ()) else None
 
     def run(self, attempt: Attempt) -> Ending:
         try:
@@ -56,6 +82,8 @@ class Caller:
                 with entered(self._contexts):
                     value, error = await self._await(attempt, self._host.resolve(call)(*call[2], **call[3]))
                     if error is not None:
+                        while self._watchdog.works_on(attempt, error):
+                            await asyncio.sleep(BACKGROUND_POLL_SECONDS)
                         raise error
                     return value, None
             finally:
@@ -65,6 +93,15 @@ class Caller:
 
     def call(self, attempt: Attempt, call: Call) -> object:
         """The bare call, for when RQ's `perform_job` sets the time limit."""
+        try:
+            return self._call(attempt, call)
+        except BaseException as error:
+            # If that takes too long, the watchdog has the process replaced.
+            while self._process_lasts and self._watchdog.works_on(attempt, error):
+                time.sleep(BACKGROUND_POLL_SECONDS)
+            raise
+
+    def _call(self, attempt: Attempt, call: Call) -> object:
         attempt.claim.function = call[0]
         function = self._host.resolve(call)
         try:
@@ -75,7 +112,7 @@ class Caller:
         if not asyncio.iscoroutine(value):
             return value
         if inspect.iscoroutinefunction(function) and not self._host.overrides.why_perform_job:
-            self._coroutine_functions.add((call[0], type(call[1])))
+            self._coroutine_functions.setdefault(call[0], set()).add(type(call[1]))
         value, error = self._complete(self._await(attempt, value))
         if error is not None:
             raise error

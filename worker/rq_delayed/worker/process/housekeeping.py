@@ -1,5 +1,6 @@
 """Puts right, between jobs, what RQ is rid of by ending each job's process."""
 
+import signal
 import time
 
 from rq_delayed.logs import JobLogging
@@ -12,9 +13,16 @@ from rq_delayed.worker.process.job_log import log
 IDLE_SECONDS = 0.1
 
 
+class _Alarm:
+    def mend(self, *, others_run: bool) -> None:
+        """One that a job has left set would go off in a later job."""
+        if not others_run:
+            signal.alarm(0)
+
+
 class Housekeeper:
     def __init__(self) -> None:
-        self._kept: tuple[JobStreams | JobLogging, ...] = ()
+        self._kept: tuple[JobStreams | JobLogging | _Alarm, ...] = ()
         # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
@@ -22,7 +30,7 @@ class Housekeeper:
     def before_jobs(self) -> None:
         """Once for each batch, before its threads wake."""
         if not self._kept:  # only now has all of the app's setup run
-            self._kept = JobStreams(), JobLogging(log)
+            self._kept = JobStreams(), JobLogging(log), _Alarm()
             default_loops.make_on_demand()
         self._idle_since = None
         self._busy_collector.collect_if_grown()

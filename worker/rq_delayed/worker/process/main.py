@@ -81,6 +81,7 @@ class JobProcess:
         self._recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
         app.host.attach(order.terms.name, self._recorder)
         checkpoints.keeper = CheckpointKeeper(Saver(self._lease), self._watchdog, lambda: flags.draining)
+        self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(order.terms.slots)
         self._lifespans = Lifespans(
@@ -154,6 +155,7 @@ class JobProcess:
             if self._flags.interrupting and not self._settings.kills_jobs:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
+            self._release_ended()
             self._recorder.housekeeper.collect_if_idle()
 
     def _start_chores(self) -> bool:
@@ -175,21 +177,30 @@ class JobProcess:
         verdict = stop.verdict
         for attempt in self._watchdog.stop(verdict, matching=lambda each: stop.is_for(names_of(each.claim))):
             log_job(logging.INFO, attempt.claim, f"is told to stop: {verdict.detail}")
-            self._lease.store_verdict(attempt.claim.execution, verdict, give_up=False)
+            self._lease.store_verdict(attempt.claim.execution, verdict)
 
     def _abandon(self, attempt: Attempt) -> None:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
-            if attempt.verdict:
-                self._lease.store_verdict(attempt.claim.execution, attempt.verdict, give_up=True)
+            execution, verdict = attempt.claim.execution, attempt.verdict
+            must_end_first = verdict and self._lease.store_verdict(execution, verdict)
             if self._executor.is_inline:  # the job has the only thread that could leave the lifespans
                 self._report.phase = Phase.UNFIT
                 flush_buffers()
                 os._exit(0)
             self._report.phase = Phase.FINISHING
             self._watchdog.remove(attempt)
+            if must_end_first:
+                self._still_running.append(attempt)
+            else:
+                self._loop.release(attempt)
             self._loop.ended(attempt)
 
         self._loop.close()
         if not try_vital_thread("abandon", give_up):
             give_up()
+
+    def _release_ended(self) -> None:
+        for attempt in [each for each in self._still_running if each.is_let_go]:
+            self._still_running.remove(attempt)
+            self._loop.release(attempt)

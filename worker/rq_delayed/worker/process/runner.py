@@ -18,6 +18,7 @@ from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
 from rq_delayed.worker.process.recorder import BatchRecorder
+from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.verdicts import fail_by_verdict
 from rq_delayed.worker.settings import WorkerSettings
 
@@ -51,18 +52,17 @@ class Runner:
             self._see_through(attempt, self._run_in_steps)
             return
         ending = self._caller.run(attempt)
-        if not self.commit_if_plain(attempt, ending):
-            self.conclude(attempt, ending)
+        self.finish(attempt, ending)
         del ending  # an error's traceback leads to this frame, and the cycle would keep the job's variables
 
     def commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
-        """Most jobs just return, and need none of RQ's code. This never blocks."""
+        """Most jobs just return, and need none of RQ's code. This never waits for Redis."""
         value, error = ending
         if error is not None or attempt.state is not State.CONCLUDING:
             return False
         try:
             outcome = self._host.plain_success(attempt, value)
-        except BaseException:  # `conclude` meets it again, and fails the job
+        except BaseException:  # `finish` meets it again, and fails the job
             return False
         if not outcome or large_values.is_large(outcome):
             return False
@@ -70,10 +70,11 @@ class Runner:
         self._recorder.end(attempt)
         return True
 
-    def conclude(self, attempt: Attempt, ending: Ending) -> None:
+    def finish(self, attempt: Attempt, ending: Ending) -> None:
         """For a job whose function has ended. On a thread that may block."""
         current_attempt.set(attempt)
-        self._see_through(attempt, partial(self._run_callbacks, ending=ending))
+        if not self.commit_if_plain(attempt, ending):
+            self._see_through(attempt, partial(self._run_callbacks, ending=ending))
 
     def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
         """For an outcome that nobody waited for. On a thread that may block."""
@@ -117,13 +118,12 @@ class Runner:
 
     def _stop(self, attempt: Attempt) -> None:
         assert attempt.verdict
-        may_run_again = (
-            self._settings.on_interrupt == "requeue" or keys.CHECKPOINT_FIELD in attempt.claim.fields
-        )
-        if attempt.verdict is AT_CHECKPOINT:  # at once: the process's other jobs may take minutes
-            if attempt.subprocesses:
-                attempt.subprocesses.kill()
-            self._recorder.hand_back(attempt)
+        has_checkpoint = attempt.verdict is AT_CHECKPOINT or keys.CHECKPOINT_FIELD in attempt.claim.fields
+        may_run_again = has_checkpoint or self._settings.on_interrupt == "requeue"
+        if subprocesses := subprocesses_of(attempt):
+            subprocesses.kill()
+        if attempt.verdict is AT_CHECKPOINT and not has_background_work(attempt):
+            self._recorder.hand_back(attempt)  # at once: the process's other jobs may take minutes
         elif attempt.verdict.kind == VerdictKind.INTERRUPTED and may_run_again:
             # It is not handed back from here, so that two attempts never overlap.
             self._recorder.leave_interrupted(attempt)
@@ -140,7 +140,9 @@ class Runner:
         self._take_step(attempt, step)
         if attempt.state is State.STOPPING:
             self._take_step(attempt, self._stop)
-        if attempt.state is not State.ABANDONED:  # whoever abandoned it has ended it
+        if attempt.state is State.ABANDONED:  # whoever abandoned it has freed its slot
+            attempt.is_let_go = True
+        else:
             self._recorder.end(attempt)
 
     def _take_step(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:

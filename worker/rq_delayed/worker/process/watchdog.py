@@ -1,7 +1,8 @@
 """Stops jobs from inside their process: for a timeout, a stop command, or the end of the grace period.
 
-It first raises in the job, so that `finally` runs. A job that goes on is abandoned. The job's
-subprocesses get SIGTERM with the exception, and SIGKILL once the job has let it out or is abandoned.
+It first raises in the job, so that `finally` runs. A job that goes on is abandoned, and so is one whose
+threads or tasks do. The job's subprocesses get SIGTERM with the exception, and SIGKILL once the job has let
+it out or is abandoned.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
 from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.worker import greenlets
+from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.subprocesses import ProcessTable, send_signal
 from rq_delayed.worker.shared import Report
 
@@ -56,6 +58,7 @@ class _TimeLimit:
     raising_since: float = 0
     is_delivered: bool = True  # false until a signal or a cancellation has brought `raising` to the job
     has_killed: bool = False  # the attempt's subprocesses
+    let_out: BaseException | None = None  # by a function whose background work went on
 
     def deliver(self) -> BaseException | None:
         """Returns `raising` only once, whichever way to the job comes first."""
@@ -66,9 +69,18 @@ class _TimeLimit:
 
 
 def _kill_subprocesses(attempt: Attempt, limit: _TimeLimit) -> None:
-    if attempt.subprocesses and not limit.has_killed:
+    if (subprocesses := subprocesses_of(attempt)) and not limit.has_killed:
         limit.has_killed = True
-        attempt.subprocesses.kill()
+        subprocesses.kill()
+
+
+def _is_interrupted(attempt: Attempt) -> bool:
+    is_stopping = attempt.state is State.STOPPING
+    return bool(is_stopping and attempt.verdict and attempt.verdict.kind == VerdictKind.INTERRUPTED)
+
+
+def _format(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))[-10_000:]
 
 
 class Watchdog:
@@ -124,6 +136,17 @@ class Watchdog:
     def raising_in(self, attempt: Attempt) -> BaseException | None:
         limit = self._limits.get(attempt)
         return limit.raising if limit else None
+
+    def works_on(self, attempt: Attempt, error: BaseException) -> bool:
+        """Whether a job that was cut short, and has raised `error`, is still at work in the background."""
+        limit = self._limits.get(attempt)
+        if attempt.state is State.ABANDONED:
+            return has_background_work(attempt)
+        if not (limit and limit.raising) or _is_interrupted(attempt):
+            return False
+        _kill_subprocesses(attempt, limit)  # a thread may be waiting for one
+        limit.let_out = error
+        return has_background_work(attempt)
 
     def explain(self, attempt: Attempt, error: BaseException) -> None:
         """Only a bare class can be raised in another thread. This gives it its message."""
@@ -201,8 +224,8 @@ class Watchdog:
         pids = [
             pid
             for attempt in exceptions
-            if attempt.subprocesses
-            for pid in attempt.subprocesses.find(table())
+            if (subprocesses := subprocesses_of(attempt))
+            for pid in subprocesses.find(table())
         ]
         for attempt, exception in exceptions.items():
             limit = self._limits[attempt]
@@ -236,11 +259,7 @@ class Watchdog:
             raise exception
 
     def _give_up_on(self, attempt: Attempt, limit: _TimeLimit) -> bool:
-        if (
-            attempt.state is State.STOPPING
-            and attempt.verdict
-            and attempt.verdict.kind == VerdictKind.INTERRUPTED
-        ):
+        if _is_interrupted(attempt):
             return False  # the supervisor is about to kill this process
         self._drop_deadline(attempt)
         if not attempt.has_ended:
@@ -250,16 +269,22 @@ class Watchdog:
 
     def _verdict_on(self, attempt: Attempt, limit: _TimeLimit) -> Verdict:
         detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
+        if limit.let_out:
+            detail = (
+                f"threads or tasks that it had started went on for {self._stop_timeout:g} s."
+                f" Its function had ended with:\n{_format(limit.let_out)}"
+            )
         if attempt.state is not State.CONCLUDING:
             return attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
         # It is a callback that hangs. If that is the one for a failure, it must not be called again.
         if attempt.verdict:
-            return replace(attempt.verdict, failed_tries=TRIES_WITH_CALLBACKS)
+            tries = max(TRIES_WITH_CALLBACKS, attempt.verdict.failed_tries + 1)
+            return replace(attempt.verdict, failed_tries=tries)
         detail = f"{CALLBACK_TIMED_OUT} ({limit.seconds} seconds), and {detail}"
         if (error := attempt.hosted and attempt.hosted.error) is None:
             return Verdict(VerdictKind.TIMEOUT, detail)
-        cause = "".join(traceback.format_exception(error))[-10_000:]
-        return Verdict(VerdictKind.TIMEOUT, f"{detail}. It was called for:\n{cause}", TRIES_WITH_CALLBACKS)
+        detail = f"{detail}. It was called for:\n{_format(error)}"
+        return Verdict(VerdictKind.TIMEOUT, detail, TRIES_WITH_CALLBACKS)
 
     # The report is always exact, because the next job may hold the GIL for as long as it runs.
     def _set_deadline(self, attempt: Attempt, deadline: float) -> None:

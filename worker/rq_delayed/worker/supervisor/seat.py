@@ -76,7 +76,8 @@ class Seat:
         # A worker whose processes can't start must not look as if it served.
         had_started = report.claimed or report.phase == Phase.DONE
         stays = is_wanted and had_started and self.state is SeatState.TAKEN and not report.lease_is_gone
-        if stays and child.cause == Cause.UNSTARTED:
+        # An unfit process leaves the jobs that wouldn't stop on the lease.
+        if stays and child.cause == Cause.UNSTARTED and report.phase != Phase.UNFIT:
             self._move(SeatState.VACANT)
         else:
             phase = Phase.UNFIT if self.state is SeatState.REPLACED else report.phase

@@ -1,0 +1,101 @@
+"""One job doesn't change another's result, in a process of its own or in one that lasts."""
+
+import decimal
+import random
+
+import pytest
+
+from isolation import app
+from support import jobs
+
+OWN, LASTING, CONCURRENT = (), ("--max-jobs-per-process", 100_000), ("--concurrency", 4)
+EVERY_PROCESS = pytest.mark.parametrize("flags", [OWN, LASTING, CONCURRENT], ids=["own", "lasting", "4"])
+
+
+def run_in_turn(rig, *calls):
+    ended = []
+    for call in calls:
+        ended.append(rig.queue.enqueue(*call))
+        rig.wait_status("finished", ended[-1])
+    return [job.return_value() for job in ended]
+
+
+@EVERY_PROCESS
+def test_each_job_starts_with_the_apps_decimal_context(rig, flags):
+    rig.worker("--preload", "isolation.app", *flags)
+    round_ = [app.lower_precision], [app.add_money], [app.lower_precision_async], [app.add_money_async]
+    assert run_in_turn(rig, *round_, *round_)[1::2] == [("1234.57", decimal.ROUND_DOWN)] * 4
+
+
+def test_a_coroutine_that_cancels_every_task_runs_once_and_cancels_no_other_job(rig, queue, journal):
+    worker = rig.worker("--concurrency", 5)
+    run_in_turn(rig, [app.cancel_every_task, "first"])  # later ones start straight on the loop
+    neighbour = queue.enqueue(jobs.gated_async, "neighbour")
+    journal.wait("start", "neighbour")
+    run_in_turn(rig, [app.cancel_every_task, "cancels"])
+    journal.open()
+    worker.stop()
+    assert len(journal.entries("start", "cancels")) == 1
+    assert neighbour.get_status() == "finished"
+
+
+def test_a_coroutine_that_awaits_every_task_waits_only_for_its_own(rig, queue, journal):
+    rig.worker(*CONCURRENT)
+    queue.enqueue(jobs.gated_async, "neighbour")
+    journal.wait("start")
+    assert run_in_turn(rig, [app.await_every_task], [app.await_every_task]) == [(["own"], True)] * 2
+
+
+@pytest.mark.parametrize(
+    ("function", "argument", "step"),
+    [
+        (app.echo, app.SlowToRead(), "reading"),
+        (jobs.identity, app.SlowToRead(), "reading"),
+        (app.echo, "slow result", "writing"),
+    ],
+)
+def test_no_job_waits_while_another_is_pickled_or_unpickled(rig, queue, journal, function, argument, step):
+    rig.worker(*CONCURRENT)
+    run_in_turn(rig, [app.echo, "first"])
+    slow = queue.enqueue(function, argument)
+    journal.wait("start", step)
+
+    assert run_in_turn(rig, [app.echo, "async"], [jobs.identity, "plain"]) == ["async", "plain"]
+
+    journal.open()
+    rig.wait_status("finished", slow)
+    assert slow.return_value().startswith(step)
+    assert len(journal.entries("start", step)) == 1
+
+
+@pytest.mark.parametrize("flags", [OWN, LASTING], ids=["own", "lasting"])
+def test_jobs_that_seed_random_do_not_decide_the_order_of_queues(rig, journal, flags):
+    names = ["a", "b"]
+    for queue in map(rig.stock_queue, names):
+        queue.enqueue_many([queue.prepare_data(app.seed, [queue.name]) for _ in range(40)])
+    rig.burst(*names, "-ds", "random", "--max-jobs", 40, "--preload", "isolation.app", *flags)
+    order = "".join(journal.names("start")[2:])
+    assert order not in ("aa" * 19, "bb" * 19, "ab" * 19, "ba" * 19)  # all that one seed can give
+
+
+def test_the_worker_draws_none_of_a_jobs_random_numbers(rig, queue, journal):
+    rig.worker("default", "other", "--dequeue-strategy", "random", *CONCURRENT)
+    drawing = queue.enqueue(app.draw_around_gate)
+    journal.wait("start")
+    run_in_turn(rig, [jobs.identity, 1])
+    journal.open()
+    rig.wait_status("finished", drawing)
+    assert drawing.return_value() == random.Random(0).random()
+
+
+@EVERY_PROCESS
+def test_an_alarm_that_a_job_leaves_set_does_not_reach_the_next(rig, flags):
+    rig.worker(*flags)
+    assert run_in_turn(rig, [app.leave_an_alarm], [app.seconds_to_alarm]) == [None, 0]
+
+
+@EVERY_PROCESS
+def test_a_subprocess_gets_the_environment_that_it_would_inherit(rig, flags):
+    rig.worker(*flags)
+    calls = [[app.variable_in_subprocess, how] for how in ("environ", "putenv", "setenv", "unsetenv")]
+    assert run_in_turn(rig, *calls) == ["inherited", "set", "set", "unset"]
