@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import time
 from datetime import UTC, datetime, timedelta
@@ -23,8 +24,14 @@ def test_every_key_comes_back_with_its_expiry_suspended_and_survives_a_restart(p
     pod.redis.mset({b"\xff\n%d" % number: number for number in range(2000)} | {"elsewhere": 1})
     pod.redis.move("elsewhere", 3)
     keys = set(pod.redis.keys())
-    pod.redis.set("short-lived", 1, px=400)
-    backup = pod.backup()
+    lifetimes = (400 * 2**number for number in itertools.count())
+
+    def back_up_before_a_key_expires():
+        pod.redis.set("short-lived", 1, px=next(lifetimes))
+        backup = pod.backup()
+        return pod.redis.exists("short-lived") and backup
+
+    backup = wait_for(back_up_before_a_key_expires)
     wait_for(lambda: not pod.redis.exists("short-lived"))
 
     new = make_pod()

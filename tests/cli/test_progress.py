@@ -10,6 +10,7 @@ from rq_delayed.store import flows
 from rq_delayed.store.session import Session
 from support import jobs
 
+END = b"the end"
 AT_ONCE = """
 import runpy
 from rq_delayed.cli import progress
@@ -32,10 +33,13 @@ def test_a_bar_fills_on_a_terminal_and_stays_out_of_a_pipe(rig, queue, args, lab
 
     ours, theirs = pty.openpty()
     run(theirs)
-    shown = os.read(ours, 100_000).decode()
+    os.write(theirs, END)  # A terminal passes output on in its own time, and in pieces.
+    shown = b""
+    while END not in shown:
+        shown += os.read(ours, 100_000)
     for end in (ours, theirs):
         os.close(end)
 
-    assert label in shown
-    assert "5/5" in shown
+    assert label.encode() in shown
+    assert b"5/5" in shown
     assert b"5/5" not in run(subprocess.PIPE).stderr

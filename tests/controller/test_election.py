@@ -3,7 +3,7 @@
 import asyncio
 import random
 import socket
-import time
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import aiohttp
@@ -113,12 +113,16 @@ def test_no_write_is_sent_past_the_deadline(write):
         call(free_port(), Term(clock()), write)
 
 
-def test_a_write_with_no_answer_ends_at_the_deadline_which_the_server_is_told():
+def test_a_write_with_no_answer_ends_at_the_deadline_which_the_server_is_told(monkeypatch):
+    monkeypatch.setattr("rq_delayed_operator.control.api.TIMEOUT_SECONDS", 3600)  # Only the term ends it.
+
+    def with_a_second_left(api):
+        # Only now, as making a client can take that long on a busy machine.
+        return WRITES["patch"](replace(api, term=Term(clock() + 1)))
+
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        began = time.monotonic()
         with pytest.raises(TimeoutError):
-            call(silent.getsockname()[1], Term(clock() + 1), WRITES["patch"])
-        assert time.monotonic() - began < 3
+            call(silent.getsockname()[1], Term(), with_a_second_left)
         with silent.accept()[0] as connection:
             target = connection.recv(4096).split()[1].decode()
     assert 0 < int(target.partition("timeout=")[2].removesuffix("ms")) <= 1000

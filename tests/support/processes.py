@@ -67,6 +67,15 @@ class Process:
         self.signal(signal.SIGTERM)
         assert self.exit_code() == 0
 
+    def interrupt(self):
+        """Takes a worker straight to the end of its grace period.
+
+        A short grace period would do that too, but leave a busy machine under a second for the hand-back.
+        """
+        self.signal(signal.SIGINT)
+        self.wait_for_log("Draining").signal(signal.SIGINT)
+        assert self.exit_code() == 0
+
     def wait_for_stock_sign_off(self):
         """`rq worker` now and then hangs in its very last step, closing its subscription."""
         self.wait_for_log("unsubscribing from channel").kill()

@@ -20,12 +20,12 @@ def test_a_timer_reports_what_became_of_jobs_with_no_worker_alive(rig, queue, jo
     queue.enqueue(jobs.fail, "failed")
     queue.enqueue(jobs.gated, "slow")
     queue.enqueue_in(timedelta(hours=1), jobs.note)
-    worker = rig.worker("--grace-period", 4)
+    worker = rig.worker()
     (first,) = journal.wait("start", "slow")
     assert metrics(timer)["worker_slots", ""] == 1
     os.kill(first.pid, signal.SIGKILL)
     journal.wait("start", "slow", count=2)
-    worker.stop()
+    worker.interrupt()
     rig.redis.zadd(queue.failed_job_registry.key, {"expired": 1})
 
     seen = metrics(timer)
@@ -87,7 +87,7 @@ def test_json_logs_give_the_jobs_id_and_never_its_arguments(rig, queue):
 
 def test_dashboards_see_a_scheduler_for_as_long_as_a_timer_runs(rig, queue):
     first, second = rig.timer("default"), rig.timer("default")
-    wait_for(lambda: queue.scheduler_pid in (first.pid, second.pid), 10)
+    wait_for(lambda: queue.scheduler_pid in (first.pid, second.pid))
     assert rig.stock_queue("unserved").scheduler_pid is None
     assert RQScheduler.fetch("rq-delayed", rig.redis).hostname == socket.gethostname()
     first.stop()

@@ -81,7 +81,9 @@ def test_an_edit_rolls_out_with_no_double_or_missed_run_and_a_removal_leaves_not
     assert rig.redis.hkeys(STATES) == [b"tick"]
 
     new.stop()
-    rig.timer(*flags(rig)).stop()
+    with_none = rig.timer(*flags(rig))
+    wait_for(lambda: not rig.redis.exists(STATES))
+    with_none.stop()
     wait_for(lambda: rig.redis.keys("*schedules*") == [])
 
 

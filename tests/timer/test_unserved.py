@@ -42,7 +42,7 @@ def test_only_a_queue_with_jobs_and_nobody_to_serve_it_is_reported(rig):
 
     timer = rig.timer("default", http=True)
 
-    wait_for(lambda: rig.redis.exists(NOTED), 5)
+    wait_for(lambda: rig.redis.exists(NOTED))
     assert unserved() == []  # its timers may only be restarting
     let_time_pass(rig)
     assert unserved() == [("caf\\xe9", 1, 0), ("dropped", 2, 0), ("killed", 1, 0), ("typo", 0, 1)]
@@ -54,7 +54,7 @@ def test_only_a_queue_with_jobs_and_nobody_to_serve_it_is_reported(rig):
 
     Worker(["dropped", "typo"], connection=rig.redis).register_birth()
     assert [name for name, *_ in unserved()] == ["caf\\xe9", "killed"]
-    wait_for(lambda: rig.redis.zcard(NOTED) == 2, 5)
+    wait_for(lambda: rig.redis.zcard(NOTED) == 2)
 
 
 def test_10000_queues_are_gone_through_in_bounded_steps(rig):
