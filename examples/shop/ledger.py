@@ -1,5 +1,6 @@
 """The jobs' own record of each start and callback, so that the demo needn't take the worker's word for it."""
 
+import itertools
 import json
 import socket
 import time
@@ -10,6 +11,7 @@ from rq import get_current_job
 from rq.job import Job
 
 KEY = "shop:ledger"
+_notes = itertools.count()
 
 
 class Entry(NamedTuple):
@@ -18,10 +20,11 @@ class Entry(NamedTuple):
     retries_left: int | None  # tells a retry from the same try run twice
     pod: str
     time: float
+    earlier_notes: int  # that its process had made
 
 
 def note(event: str, job: Job) -> None:
-    entry = Entry(event, job.id, job.retries_left, socket.gethostname(), time.time())
+    entry = Entry(event, job.id, job.retries_left, socket.gethostname(), time.time(), next(_notes))
     job.connection.rpush(KEY, json.dumps(entry))
 
 

@@ -27,6 +27,7 @@ def report(orders: list[Order], fates: Fates, ledger: list[Entry]) -> bool:
     # Places in the ledger, as the pods' clocks may differ.
     first = {(entry.event, entry.job): place for place, entry in reversed(list(enumerate(ledger)))}
     failing = [order for order in orders if fails_at_first(order.number)]
+    in_a_new_process = {start.job for start in starts if not start.earlier_notes}
     checks = {
         "retries": [(order.payment, PAYMENT_RETRIES - 1) in tries for order in failing],
         "callbacks": [("paid", order.payment) in first for order in orders]
@@ -35,6 +36,7 @@ def report(orders: list[Order], fates: Fates, ledger: list[Entry]) -> bool:
             first.get(("paid", order.payment), len(ledger)) < first.get(("start", order.courier), 0)
             for order in orders
         ],
+        "own process": [order.review in in_a_new_process for order in orders],
     }
     for name, happened in checks.items():
         print(f"{name:11} {sum(happened)} of {len(happened)}")

@@ -1,11 +1,13 @@
-"""What the demo says of jobs that have not finished when its patience ends."""
+"""What the demo says of its jobs, also of those that have not finished when its patience ends."""
 
 import importlib
 import re
 from datetime import timedelta
 
 import pytest
+import yaml
 
+from support.pools import start_pool
 from support.releases import CHECKOUT
 
 
@@ -33,6 +35,24 @@ def test_orders_that_no_worker_got_to_are_waiting_and_not_lost(shop, capsys):
     rush = shop("rush", ORDERS=2, HEAD_START=timedelta(0), RUSH=timedelta(0), PATIENCE=timedelta(0))
     assert rush.main() == 1
     assert counts(capsys) == {"finished": 0, "waiting": 8, "failed": 0, "lost": 0}
+
+
+@pytest.mark.parametrize(("flags", "passes"), [((), True), (("--processes", 1, "--concurrency", 2), False)])
+def test_the_examples_pools_run_the_orders_and_must_give_each_review_a_process(
+    shop, rig, capsys, flags, passes
+):
+    rush = shop("rush", ORDERS=3, HEAD_START=timedelta(0), RUSH=timedelta(0))
+    shop("orders", CANCELLATION_WINDOW=timedelta(0), DELIVERY_TIME=timedelta(0))
+    spec = yaml.safe_load((CHECKOUT / "examples/shop.yaml").read_text())["spec"]
+    rig.timer(*rush.QUEUES)
+    for pool in spec["workers"]:
+        pool["args"] = list(map(str, flags))
+        start_pool(rig, spec, pool["name"], env={"PYTHONPATH": str(CHECKOUT / "examples")})
+
+    assert rush.main() == (0 if passes else 1)
+    report = capsys.readouterr().out
+    assert "finished    12 of 12" in report
+    assert f"own process {3 if passes else 1} of 3" in report
 
 
 def test_each_job_is_reported_by_where_it_is(shop, rig, queue, capsys):
