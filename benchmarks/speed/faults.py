@@ -1,4 +1,4 @@
-"""How soon things go on after a kill, at the default settings."""
+"""How soon things go on after a kill, in a lasting process and otherwise at the default settings."""
 
 import json
 import os
@@ -13,6 +13,8 @@ from speed.bench import REPEATS, Figure
 from support import jobs
 from support.rig import Rig
 from support.waiting import wait_for
+
+LASTING = ("--max-jobs-per-process", 0)
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def recovery(bench):
 
     with _rig(bench) as rig:
         rig.timer()
-        worker = rig.worker("--max-crashes", 100)
+        worker = rig.worker(*LASTING, "--max-crashes", 100)
         rig.queue.enqueue(jobs.gated, "long")
         rig.journal.wait("start")
         process = [
@@ -38,7 +40,7 @@ def recovery(bench):
         ]
         whole = []
         for _ in range(REPEATS):
-            doomed, worker = worker, rig.worker("--max-crashes", 100)
+            doomed, worker = worker, rig.worker(*LASTING, "--max-crashes", 100)
             whole.append(seconds_until_restart(rig, lambda pid, doomed=doomed: doomed.kill()))
     yield ["SIGKILL of", "Seconds until its job starts again"]
     yield ["A job process", Figure(tuple(process))]
@@ -51,7 +53,7 @@ def schedule(bench):
         file.write_text(
             json.dumps([{"name": "tick", "every": "2s", "func": "support.jobs.note", "args": ["a"]}])
         )
-        rig.worker()
+        rig.worker(*LASTING)
         timers = [rig.timer("--schedules", file) for _ in range(2)]
         rig.journal.wait("end", count=5)
         timers[0].kill()

@@ -1,4 +1,4 @@
-"""Today's code beside our earlier releases."""
+"""Today's code beside our last release."""
 
 import os
 from dataclasses import replace
@@ -7,15 +7,14 @@ from pathlib import Path
 
 from speed.bench import in_turns
 from speed.systems import OURS
-from support.releases import RELEASES
+from support.releases import LAST
 
 
 def releases(bench):
-    """With BASELINE, the path of another checkout, that takes the releases' place."""
-    earlier = [replace(OURS, name=commit, release=commit) for commit in RELEASES]
+    """With BASELINE, the path of another checkout, that takes the release's place."""
+    earlier = replace(OURS, name=LAST.commit, release=LAST.commit)
     if baseline := os.environ.get("BASELINE"):
-        earlier = [replace(OURS, name="the baseline", checkout=Path(baseline).resolve())]
-    names = [system.name for system in earlier]
+        earlier = replace(OURS, name="the baseline", checkout=Path(baseline).resolve())
     measures = {
         "No-op coroutines/s at concurrency 200": partial(bench.throughput, kind="noop_async", count=16_000),
         "No-op functions/s at concurrency 50": partial(
@@ -31,15 +30,13 @@ def releases(bench):
         {
             (name, system.name): partial(measure, system)
             for name, measure in measures.items()
-            for system in (OURS, *earlier)
+            for system in (OURS, earlier)
         }
     )
-    yield ["", "Today", *(title for commit in names for title in (commit, f"Today over {commit}"))]
+    yield ["In a lasting process", "Today", earlier.name, f"Today over {earlier.name}"]
     for name in measures:
-        today, cells = figures[name, OURS.name], []
-        for commit in names:
-            cells += [figures[name, commit], f"{today.median / figures[name, commit].median:.2f}x"]
-        yield [name, today, *cells]
+        today, then = figures[name, OURS.name], figures[name, earlier.name]
+        yield [name, today, then, f"{today.median / then.median:.2f}x"]
 
 
 def _lateness_with_log(bench, system):

@@ -1,4 +1,7 @@
-"""How each system is installed and started: one worker process, quiet logs, otherwise its defaults."""
+"""How each system is installed and started: one worker process, quiet logs, otherwise its defaults.
+
+Our job process lasts, unless a table asks for a process for each job.
+"""
 
 import os
 import subprocess
@@ -86,6 +89,8 @@ OURS = System(
     8000,
     head_start=7,
     queue_class="rq_delayed.DelayedQueue",
+    # As `--max-jobs-per-process 0`, which the last release refuses. It ignores this, and its processes last.
+    env=(("RQ_DELAYED_LASTING_PROCESSES", "true"),),
 )
 STOCK = "-m rq.cli worker --quiet --with-scheduler"
 FORKING = System("RQ", "rq", "with_rq", STOCK, 60, head_start=3)
