@@ -118,7 +118,7 @@ def _jobs_per_process(pool: Pool) -> dict[Variable, Setting]:
 
 
 def _flags(pool: Pool) -> list[str]:
-    """Not variables: a worker too old to know these must refuse to start, rather than run without them."""
+    """These must stay flags: a change to the pod template would restart every pool at an upgrade."""
     values = {"--app": pool.app, "--lifespan": pool.lifespan, "--max-memory": pool.max_memory}
     return [f"{flag}={value}" for flag, value in values.items() if value is not None]
 
