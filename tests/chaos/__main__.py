@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from chaos.stage import Stage
-from support.releases import RELEASES, Version
+from support.releases import LAST
 
 JOBS_PER_SECOND, JOBS_PER_FAULT = 420, 450
 
@@ -19,11 +19,11 @@ JOBS_PER_SECOND, JOBS_PER_FAULT = 420, 450
 @click.command()
 @click.option("--seed", type=int, default=1)
 @click.option("--jobs", type=click.IntRange(1), default=100_000)
-@click.option("--mixed", is_flag=True, help="Tidy jobs, and half of the processes run the last release.")
+@click.option("--mixed", is_flag=True, help="Half of the workers and timers run the last release.")
 def main(seed, jobs, mixed):
     folder, started = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     print(f"Seed {seed}, {jobs:,} jobs. If the run fails, its logs and data stay in {folder}", flush=True)
-    stage = Stage(folder, seed, release=Version(RELEASES[-1]) if mixed else None)
+    stage = Stage(folder, seed, release=LAST if mixed else None)
     try:
         stage.storm(jobs=jobs, faults=jobs / JOBS_PER_FAULT, seconds=jobs / JOBS_PER_SECOND)
         print(f"The last job and fault are dealt after {time.monotonic() - started:.0f} s", flush=True)

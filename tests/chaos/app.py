@@ -1,18 +1,22 @@
 """The jobs of a chaos run. Each run writes its start and its end to the journal, under a token of its own."""
 
 import asyncio
+import itertools
 import os
 import random
 import secrets
 import time
-from importlib import import_module
+from contextlib import contextmanager
 
 from rq import Retry, Worker, get_current_job
 
 import rq_delayed
 from chaos.plans import step_number, step_of
 from chaos.rebooking import rebook
+from rq_delayed.attempts import current_attempt
 from support.journal import Journal
+
+_runs_in_this_process = itertools.count()
 
 
 class PlannedFailure(Exception):
@@ -26,13 +30,6 @@ class CallbackFailure(Exception):
 def noise(name, size):
     """Bytes that don't compress, and that can be made again to compare."""
     return random.Random(name).randbytes(size)
-
-
-def _claimed(job, is_release):
-    """By Redis's clock. RQ's `perform_job`, which some workers go through, sets `started_at` anew."""
-    if is_release:
-        return job.started_at.timestamp()
-    return import_module("rq_delayed.attempts").current_attempt.get().claim.started
 
 
 class Run:
@@ -51,12 +48,23 @@ class Run:
             token=self._token,
             worker=os.environ["CHAOS_WORKER"],
             step=step_number(self._job),
-            claimed=_claimed(self._job, is_release),
+            # By Redis's clock. RQ's `perform_job`, which some workers go through, sets `started_at` anew.
+            claimed=current_attempt.get().claim.started,
+            earlier_runs=next(_runs_in_this_process),
             call=call,
             booked_by=booked_by,
             payload_size=len(payload) if payload and payload == noise(name, len(payload)) else 0,
             is_release=is_release,
         )
+
+    @contextmanager
+    def working(self):
+        """Notes if the job is unwound, which would run a real job's `finally`."""
+        try:
+            yield
+        except BaseException as error:
+            self._journal.write("unwound", self._job.id, token=self._token, by=repr(error))
+            raise
 
     def rebook(self):
         rebook(self._job, self._token, self._interval)
@@ -78,25 +86,28 @@ class Run:
 
 def plain(seconds, **orders):
     run = Run(**orders)
-    if run.step.rebooks:
-        run.rebook()
-    time.sleep(seconds)
+    with run.working():
+        if run.step.rebooks:
+            run.rebook()
+        time.sleep(seconds)
     return run.end()
 
 
 async def coroutine(seconds, **orders):
     run = Run(**orders)
-    if run.step.rebooks:
-        await asyncio.to_thread(run.rebook)
-    await asyncio.sleep(seconds)
+    with run.working():
+        if run.step.rebooks:
+            await asyncio.to_thread(run.rebook)
+        await asyncio.sleep(seconds)
     return run.end()
 
 
 def gated(seconds, **orders):
     """Waits for the gate that is named after its worker."""
     run = Run(**orders)
-    while not Journal().is_open(os.environ["CHAOS_WORKER"]):
-        time.sleep(0.01)
+    with run.working():
+        while not Journal().is_open(os.environ["CHAOS_WORKER"]):
+            time.sleep(0.01)
     return run.end()
 
 

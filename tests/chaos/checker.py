@@ -4,10 +4,11 @@ import math
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
 
 from rq import Retry
 
-from chaos import flow_checks, stored
+from chaos import flow_checks, kinds, stored
 from chaos.causes import cause_of
 from chaos.workload import HELD, QUEUES
 
@@ -23,7 +24,8 @@ class Report:
     problems: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     faults: Counter = field(default_factory=Counter)
     jobs: Counter = field(default_factory=Counter)  # that came to their right end, by plan and by trait
-    runs: Counter = field(default_factory=Counter)  # by the code that ran them
+    runs: Counter = field(default_factory=Counter)  # by the kind of process that ran them
+    cut_short: Counter = field(default_factory=Counter)  # runs, by that kind and by how they ended
     extra_runs: Counter = field(default_factory=Counter)  # by the fault that explains them
     counters: Counter = field(default_factory=Counter)
     peaks: Counter = field(default_factory=Counter)  # by limit
@@ -37,8 +39,9 @@ class Report:
             f"{self.faults.total()} faults: {listed(self.faults)}",
             f"Jobs that ended as planned: {listed(self.jobs)}",
             f"{self.runs.total():,} runs: {listed(self.runs)}",
+            f"{self.cut_short.total():,} runs cut short: {listed(self.cut_short)}",
             f"Redis counted: {listed(self.counters)}",
-            f"{self.pauses} pauses. The most seen: {listed(self.peaks) or 'limits are not checked'}",
+            f"{self.pauses} pauses. The most seen: {listed(self.peaks)}",
             f"{self.extra_runs.total()} extra runs explained by: {listed(self.extra_runs)}",
         ]
         for kind, cases in self.problems.items():
@@ -46,15 +49,13 @@ class Report:
         return "\n".join(lines)
 
 
-def check(specs, journal, redis, faults, logs, pauses):
-    """`pauses` is None if some workers ignore the queues' rules."""
+def check(specs, journal, redis, faults, logs, pauses, kinds_by_worker):
     report = Report(faults=Counter(f"{fault.target.split('-')[0]} {fault.kind}" for fault in faults))
     runs, callbacks = _read_runs(journal), defaultdict(set)
     for call in journal.entries("callback"):
         callbacks[call.name].add((call.token, call.kind))
-    report.runs.update(
-        "release" if run.is_release else "today's code" for own in runs.values() for run in own
-    )
+    for kind, detail in kinds.problems(kinds_by_worker, chain.from_iterable(runs.values()), report):
+        report.problems[kind].append(detail)
     maybe_uncounted = Counter()
     # A debounce call replaces the earlier one that was given the same job.
     calls, specs = len(specs), list({spec.name: spec for spec in specs}.values())
@@ -93,10 +94,9 @@ def check(specs, journal, redis, faults, logs, pauses):
         if not problems:
             report.jobs.update(_traits(spec))
 
-    if pauses is not None:
-        report.pauses = len(pauses)
-        for kind, detail in flow_checks.problems(specs, runs, faults, pauses, report.peaks):
-            report.problems[kind].append(detail)
+    report.pauses = len(pauses)
+    for kind, detail in flow_checks.problems(specs, runs, faults, pauses, report.peaks):
+        report.problems[kind].append(detail)
     _check_counters(specs, redis, maybe_uncounted, report)
     for key in stored.leaked_keys(specs, redis):
         report.problems["leaked key"].append(key)
@@ -107,8 +107,9 @@ def check(specs, journal, redis, faults, logs, pauses):
 
 def _read_runs(journal):
     runs, ends = defaultdict(list), {entry.token: entry.time for entry in journal.entries("end")}
+    unwound = {entry.token: entry.by for entry in journal.entries("unwound")}
     for run in journal.entries("start"):
-        run.ended = ends.get(run.token)
+        run.ended, run.unwound = ends.get(run.token), unwound.get(run.token)
         runs[run.name].append(run)
     return runs
 

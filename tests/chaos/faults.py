@@ -98,7 +98,7 @@ class Service(Target):
 
     def sigkill(self):
         with self._fault("sigkill", takes_jobs_after=0):
-            self._signal(signal.SIGKILL, self.process.family())
+            self._signal(signal.SIGKILL, self._stop_family()[::-1])
             self.process.exit_code()
         self.start()
 
@@ -130,10 +130,17 @@ class Service(Target):
             with suppress(ProcessLookupError):
                 os.kill(pid, signum)
 
+    def _stop_family(self):
+        """Looks again until it has all, since a worker may fork while it is being listed."""
+        family = []
+        while forked := [pid for pid in self.process.family() if pid not in family]:
+            self._signal(signal.SIGSTOP, forked)
+            family += forked
+        return family
+
     @contextmanager
     def _stopped(self):
-        family = self.process.family()
-        self._signal(signal.SIGSTOP, family)
+        family = self._stop_family()
         yield
         # The supervisor wakes last, or it would kill a stale job process before that could try to record.
         self._signal(signal.SIGCONT, family[1:])
@@ -170,9 +177,10 @@ class Worker(Service):
             self.process.exit_code()
         self.start()
 
-    def sigkill_job_process(self):
+    def sigkill_job_process(self, pid=None):
+        """Any one, if none is named. It may be a spare, which has no job yet."""
         job_processes = wait_for(lambda: self.process.family()[2:], PATIENCE_SECONDS, interval=0.2)
-        pid = job_processes[int(self.rng.random() * len(job_processes))]
+        pid = pid or job_processes[int(self.rng.random() * len(job_processes))]
         with self._fault("sigkill_job_process", takes_jobs_after=0, pid=pid):
             self._signal(signal.SIGKILL, [pid])
 

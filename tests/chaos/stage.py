@@ -15,18 +15,23 @@ import rq_delayed
 from chaos import producer, workload
 from chaos.checker import check
 from chaos.faults import GRACE_SECONDS, Service, Store, Worker
+from chaos.kinds import LASTING, Kind
 from chaos.rules import Rules
-from chaos.workload import QUEUES
+from chaos.workload import QUEUES, SHARED_QUEUES
 from support.processes import TESTS
 from support.releases import TODAY
 from support.rig import Rig
 
+# Forking for each job takes much of a core, so only three slots are of that kind.
+# Beside a release every second worker is the release's, and so has only flags that the release knows.
 WORKERS = (
-    ("--concurrency", 1, "--processes", 2),
+    ("--processes", 2, "--preload", "chaos.app"),
     ("--concurrency", 8, "--processes", 2, "--max-jobs-per-process", 2000),
-    ("--concurrency", 16, "--maintenance-interval", 20),
+    ("--unwind", "--preload", "chaos.app"),
     ("--concurrency", 32),
+    ("--max-jobs-per-process", 0),
     ("--concurrency", 4, "--worker-class", "chaos.app.HookedWorker"),
+    ("--concurrency", 16, "--maintenance-interval", 20),
 )
 # No job is to blame for these crashes, so none may fail for them.
 WORKER_FLAGS = ("--grace-period", GRACE_SECONDS, "--max-crashes", 100)
@@ -44,7 +49,7 @@ class Stage:
     def __init__(self, folder, seed, *, workers=WORKERS, timers=2, release=None):
         """Workers and timers run `self.package`, a copy that a test may change before it starts them.
 
-        With a `release`, every second one runs that instead, and a storm's jobs are tidy.
+        With a `release`, every second one runs that instead.
         """
         self.package = folder / "package" / "rq_delayed"
         shutil.copytree(Path(rq_delayed.__file__).parent, self.package)
@@ -52,22 +57,26 @@ class Stage:
         self.rig.env["PYTHONPATH"] = f"{self.package.parent}:{TESTS}"
         self.rig.env["CHAOS_REDIS_URL"] = self.rig.server.url  # past the proxies
         self._seed, self._launching, self.specs = seed, threading.Lock(), []
-        self._make_specs = workload.tidy_specs if release else workload.untidy_specs
         if release and len(workers) % 2:
             workers = (*workers, workers[-1])
 
-        def service(kind, command, number, *flags):
-            version = release if release and number % 2 else TODAY
-            launch = partial(self._launch, version, [command, *flags, *QUEUES])
+        def version(number):
+            return release if release and number % 2 else TODAY
+
+        def service(kind, command, number, *args):
+            launch = partial(self._launch, version(number), [command, *args])
             return kind(f"{command}-{number}", seed, launch, self.rig.server.port)
 
         self.store = Store(self.rig.server, seed)
         self.rules = Rules(self.rig.redis, self.store.up, seed)
-        self._are_rules_kept, self._to_withdraw = not release, deque()
-        self.timers = [service(Service, "timer", n) for n in range(timers)]
-        self.workers = [
-            service(Worker, "worker", n, *WORKER_FLAGS, *flags) for n, flags in enumerate(workers)
-        ]
+        self._to_withdraw = deque()
+        self.timers = [service(Service, "timer", n, *QUEUES) for n in range(timers)]
+        self.workers, self.kinds = [], {}
+        for number, flags in enumerate(workers):
+            kind = Kind.of(flags, version(number))
+            queues = SHARED_QUEUES if kind.process == LASTING else QUEUES
+            self.workers.append(service(Worker, "worker", number, *WORKER_FLAGS, *flags, *queues))
+            self.kinds[self.workers[-1].name] = kind
 
     def close(self):
         with ExitStack() as proxies:
@@ -84,7 +93,7 @@ class Stage:
 
     def storm(self, *, jobs, faults, seconds):
         """Spreads the jobs and the faults over about `seconds`. Each target has one fault at a time."""
-        specs, hands = self._make_specs(self._seed, jobs), self._deal(faults)
+        specs, hands = workload.untidy_specs(self._seed, jobs), self._deal(faults)
         size = max(1, round(jobs / seconds / 2))
         batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
         hands.append([self.rules.pause] * max(1, round(faults / FAULTS_PER_PAUSE)))
@@ -133,8 +142,9 @@ class Stage:
         services = self.timers + self.workers
         faults = [fault for target in (self.store, *services) for fault in target.faults]
         logs = [life.log for service in services for life in service.lives]
-        pauses = self.rules.pauses if self._are_rules_kept else None
-        return check(self.specs, self.rig.journal, self.rig.redis, faults, logs, pauses)
+        return check(
+            self.specs, self.rig.journal, self.rig.redis, faults, logs, self.rules.pauses, self.kinds
+        )
 
     def _withdraw(self, keep):
         while len(self._to_withdraw) > keep:

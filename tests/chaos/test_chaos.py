@@ -3,10 +3,11 @@ from contextlib import closing
 import pytest
 
 from chaos import app
+from chaos.kinds import FLAGS, KILLING, LASTING, UNWINDING
 from chaos.plans import PLANS
 from chaos.stage import Stage
 from chaos.workload import ODD_TTLS, WITHDRAWALS, Spec
-from support.releases import RELEASES, Version
+from support.releases import LAST
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -40,8 +41,9 @@ def hold_a_job_on_the_first_worker(stage):
     stage.timers[0].start()
     stage.workers[0].start()
     stage.enqueue([Spec(name="job-0", function=app.gated, seconds=60)])
-    stage.rig.journal.wait("start")
+    [run] = stage.rig.journal.wait("start")
     stage.workers[1].start()
+    return run.pid
 
 
 @pytest.mark.timeout(300)
@@ -58,26 +60,39 @@ def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
     assert report.pauses > 0
     assert len(report.peaks) == 5  # each kind of limit had runs to check
     assert report.jobs.keys() >= {*PLANS, *(f"ttl {ttl}" for ttl in ODD_TTLS), *habits}
-    assert report.runs.keys() == {"today's code"}
+    assert report.runs.keys() == {KILLING, UNWINDING, LASTING}
 
 
 @pytest.mark.timeout(300)
 def test_a_short_storm_breaks_no_promise_when_half_of_the_processes_are_the_last_release(tmp_path):
-    with closing(Stage(tmp_path, seed=1, release=Version(RELEASES[-1]))) as stage:
+    with closing(Stage(tmp_path, seed=1, release=LAST)) as stage:
         stage.storm(jobs=3000, faults=26, seconds=18)
         report = stage.verdict()
 
     assert not report.problems, str(report)
     assert report.faults.total() >= 26
-    assert report.runs.keys() == {"today's code", "release"}
+    assert report.runs.keys() == {KILLING, UNWINDING, LASTING, f"{LASTING} at {LAST}"}
+
+
+@pytest.mark.parametrize(("kind", "end"), [(KILLING, "killed"), (UNWINDING, "unwound"), (LASTING, "unwound")])
+def test_the_report_says_how_the_end_of_the_grace_period_cut_a_job_short(tmp_path, kind, end):
+    with closing(Stage(tmp_path, seed=1, workers=[FLAGS[kind]] * 2, timers=1)) as stage:
+        hold_a_job_on_the_first_worker(stage)
+        stage.rig.journal.open("worker-1")
+        stage.workers[0].sigterm()
+        stage.rig.journal.open()
+        report = stage.verdict()
+
+    assert (report.problems, report.extra_runs) == ({}, {"sigterm": 1})
+    assert (report.runs, report.cut_short) == ({kind: 2}, {f"{kind}, {end}": 1})
 
 
 @pytest.mark.parametrize("mutation", [[], NO_HAND_BACK], ids=["as it is", "mutated"])
 def test_the_checker_finds_a_stuck_job_only_if_hand_back_is_removed(stage, mutation):
     mutate(stage, mutation)
-    hold_a_job_on_the_first_worker(stage)
+    pid = hold_a_job_on_the_first_worker(stage)
 
-    stage.workers[0].sigkill_job_process()
+    stage.workers[0].sigkill_job_process(pid)
     wait_for(lambda: "died" in stage.workers[0].process.log)
     stage.rig.journal.open()
 
@@ -107,11 +122,11 @@ def test_the_checker_finds_two_results_only_if_the_ownership_check_is_removed(st
 
 
 def test_the_checker_finds_a_second_run_that_only_another_workers_fault_could_explain(stage):
-    hold_a_job_on_the_first_worker(stage)
+    pid = hold_a_job_on_the_first_worker(stage)
 
     stage.workers[1].sigkill_job_process()
     stage.workers[0].cut_replies()
-    stage.workers[0].sigkill_job_process()
+    stage.workers[0].sigkill_job_process(pid)
     stage.workers[0].faults.pop()  # as if the process had died by itself
     stage.rig.journal.wait("start", count=2)
     stage.rig.journal.open()

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from chaos.faults import Fault
+from chaos.kinds import LASTING, UNWINDING, Kind
 from chaos.rules import Pause
 from chaos.stage import Stage
 from chaos.workload import HELD, WITHDRAWALS, Spec
@@ -60,14 +61,14 @@ def stage(sound_run):
     """The sound run, which is put back as it was afterwards."""
     redis, journal = sound_run.rig.redis, sound_run.rig.folder / "journal"
     keys = [(key, redis.pexpiretime(key), redis.dump(key)) for key in redis.scan_iter()]
-    lines, specs = journal.read_text(), list(sound_run.specs)
+    lines, specs, kinds = journal.read_text(), list(sound_run.specs), dict(sound_run.kinds)
     yield sound_run
     redis.flushall()
     for key, expiry, value in keys:
         if value:
             redis.restore(key, max(expiry, 0), value, absttl=True)
     journal.write_text(lines)
-    sound_run.specs = specs
+    sound_run.specs, sound_run.kinds = specs, kinds
     sound_run.rules.pauses.clear()
     sound_run.workers[0].faults.clear()
 
@@ -127,7 +128,25 @@ def run_a_withdrawn_job(stage):
     entries("start", "gone", lambda run: [run, run | {"name": SPECS["cancel"].name}])(stage)
 
 
+def calling(worker, kind):
+    return lambda stage: stage.kinds.update({worker: kind})
+
+
 CASES = {
+    "a kind of process runs nothing": (calling("worker-1", Kind(UNWINDING)), "not covered"),
+    "a lasting process does not last": (calling("worker-0", Kind(LASTING)), "not covered"),
+    "a job is run by the wrong code": (
+        entries("start", "large", lambda run: [run | {"is_release": True}]),
+        "wrong code",
+    ),
+    "a job's own process has run another": (
+        entries("start", "large", lambda run: [run | {"earlier_runs": 1}]),
+        "shared a process",
+    ),
+    "a job that is to be killed is unwound": (
+        entries("end", "large", lambda end: [end, end | {"event": "unwound", "by": "Interrupted()"}]),
+        "unwound",
+    ),
     "a repeat is missing": (command("XTRIM", "rq:results:job-5", "MAXLEN", 2), "wrong outcome"),
     "a returned retry is not recorded": (command("XTRIM", "rq:results:job-4", "MAXLEN", 1), "wrong outcome"),
     "a retry is spent with no run": (entries("start", "retried", lambda run: [run] * run["step"]), "lost"),

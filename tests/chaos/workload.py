@@ -25,7 +25,10 @@ LIMITS = {
     "metered": Limits(rate=30, key_rate=6),
 }
 HELD = "held"  # a queue that is paused from first to last, and whose jobs are withdrawn
-QUEUES = (*LIMITS, HELD, *FREE_QUEUES)
+# Lasting processes take nearly all jobs of the other queues, so faults would seldom hit a job in its own.
+ISOLATED = "isolated"
+SHARED_QUEUES = (*LIMITS, HELD, *FREE_QUEUES)
+QUEUES = (*SHARED_QUEUES, ISOLATED)
 WITHDRAWALS = ("cancel", "delete", "expire")
 KEPT_SECONDS = 86400  # results must outlast the run
 ODD_TTLS = (sys.maxsize, -1, 0, 200_000.1)  # the job sets the float itself
@@ -75,8 +78,7 @@ class Spec:
         self.is_blocked = any(parent.last_status in blocking for parent in parents)
 
 
-def tidy_specs(seed, count):
-    """Jobs that every release gets right, though not every one keeps their limits."""
+def _tidy_specs(seed, count):
     rng, specs = random.Random(f"{seed} jobs"), []
     for number in range(count):
         spec = Spec(
@@ -102,7 +104,7 @@ def tidy_specs(seed, count):
 
 def untidy_specs(seed, count):
     """The tidy jobs, of which some are given each habit that real jobs have."""
-    rng, specs = random.Random(f"{seed} untidy"), tidy_specs(seed, count)
+    rng, specs = random.Random(f"{seed} untidy"), _tidy_specs(seed, count)
     _vary_plans(rng, specs)
     _add_families(rng, specs)
     for spec in specs:
@@ -121,6 +123,8 @@ def _add_limits_and_keys(rng, specs):
             spec.queue = "metered"
         elif rng.random() < 0.04:
             spec.queue, spec.seconds = "limited", max(spec.seconds, rng.uniform(0.02, 0.1))
+        elif rng.random() < 0.015:  # which keeps about half of the slots for it busy
+            spec.queue, spec.seconds = ISOLATED, rng.choices([0, 0.1, 1, 6], [45, 45, 8, 2])[0]
         if rng.random() < {"high": 0, "default": 0.1}.get(spec.queue, 0.8):
             spec.key, spec.producer = f"key-{int(rng.expovariate(0.3))}", DelayedQueue
 
