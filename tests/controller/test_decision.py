@@ -56,6 +56,13 @@ def test_with_no_measured_duration_three_jobs_get_one_pod_and_five_thousand_get_
     assert Scaled().see(waiting=5000) == 100
 
 
+def test_the_first_jobs_are_taken_to_have_run_only_since_a_reading_saw_them():
+    pool = Scaled()
+    assert pool.see(0, waiting=60) == 10
+    assert pool.see(5, waiting=60, running=1) <= 11
+    assert pool.see(10, waiting=60, running=1) >= 30
+
+
 def test_a_backlog_is_weighed_by_its_jobs_duration_but_never_gets_more_slots_than_jobs():
     assert [Scaled().see(waiting=50, **each_took(seconds)) for seconds in (0.001, 5, 86_400)] == [1, 25, 50]
 

@@ -29,14 +29,18 @@ class Duration:
     run_seconds: float = 0
     unfinished_seconds: float = 0
     """How long jobs have been running while none has ever ended."""
+    was_running: bool = False
 
     def updated(self, queue: QueueLoad, elapsed: float) -> "Duration":
         ended, spent = queue.attempts - self.attempts, queue.run_seconds - self.run_seconds
-        counted = replace(self, attempts=queue.attempts, run_seconds=queue.run_seconds)
+        counted = replace(
+            self, attempts=queue.attempts, run_seconds=queue.run_seconds, was_running=bool(queue.running)
+        )
         if ended < 0:  # Redis has lost its counters.
             return counted
         if not ended and not self.weight:
-            unfinished = self.unfinished_seconds + elapsed if queue.running else 0
+            # A job that no earlier reading saw may have started a moment ago.
+            unfinished = self.unfinished_seconds + elapsed if queue.running and self.was_running else 0
             return replace(
                 counted, unfinished_seconds=unfinished, seconds=max(GUESSED_JOB_SECONDS, unfinished)
             )
