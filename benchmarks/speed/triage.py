@@ -78,7 +78,7 @@ def million_failed(bench):
         yield row("`errors`", lambda: command("errors"))
         yield row(
             f"`requeue` of a kind of {RARE:,}, which fail again at once",
-            lambda: command("requeue", "--group", rare),
+            lambda: command("requeue", "--group", rare, "--yes"),
             1,
         )
         wait_for(lambda: redis.zcard("rq:failed:default") == FAILED and bench.done() >= RARE, 120)
