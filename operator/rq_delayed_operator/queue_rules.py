@@ -36,11 +36,14 @@ def timer_is_too_old(load: Load) -> bool:
     return load.versions is None
 
 
+def timer_has_rules(spec: Spec, observed: Observed) -> bool:
+    """Whether every timer was given these rules."""
+    timer = observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))
+    return bool(timer and is_up_to_date(timer) and has_rules_of(spec, timer))
+
+
 def timer_has_settled(spec: Spec, observed: Observed, now: float) -> bool:
     """Whether timers that were given these rules have had time to copy them."""
-    timer = observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))
-    if not (timer and is_up_to_date(timer) and has_rules_of(spec, timer)):
-        return False
-    return any(
+    return timer_has_rules(spec, observed) and any(
         is_ready(pod) and seconds_so(pod, now) >= SETTLING_SECONDS for pod in observed.live_pods("timer")
     )

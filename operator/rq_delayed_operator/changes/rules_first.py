@@ -1,15 +1,23 @@
 """Keeps a pool from taking up a queue before a timer has copied that queue's rules to Redis.
 
 Redis may hold a backlog already, and a worker would run it at full speed. Rules stay in Redis once they are
-there, so only the Deployment that first gives a pool the queue has to wait.
+there, so only the Deployment that first gives a pool the queue has to wait, and a pool that has no pods.
 """
+
+from collections.abc import Sequence
 
 from rq_delayed_operator import names
 from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.common import literal
 from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.observed import Observed, container
-from rq_delayed_operator.queue_rules import are_in_force, flow_of, timer_has_settled, timer_is_too_old
+from rq_delayed_operator.queue_rules import (
+    are_in_force,
+    flow_of,
+    timer_has_rules,
+    timer_has_settled,
+    timer_is_too_old,
+)
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import Spec
@@ -23,12 +31,25 @@ def waits(
     missing = [rules.name for rules in spec.queues if not are_in_force(rules, flow_of(rules.name, load))]
     found = []
     for pool in spec.workers:
-        new = [name for name in missing if name in pool.queues and not _serves(pool, name, observed)]
+        # Rules that can't be read count as missing, but a timer that is down must not keep a pool at zero.
+        wakes = _has_no_pods(pool, observed) and (load or not timer_has_rules(spec, observed))
+        new = [
+            name for name in missing if name in pool.queues and (wakes or not _serves(pool, name, observed))
+        ]
         if new and _is_worth_waiting(new, spec, observed, reading, now):
             message = f"The pool {pool.name} waits for the timer to put the rules of {new[0]!r} in force"
             selector = names.selector(observed.name, "worker", pool.name)
             found.append(Mistake(selector, Problem("Progressing", message)))
     return found
+
+
+def keeps_at_zero(pool: Pool, observed: Observed, waits: Sequence[Mistake]) -> bool:
+    selector = names.selector(observed.name, "worker", pool.name)
+    return _has_no_pods(pool, observed) and any(wait.selector == selector for wait in waits)
+
+
+def _has_no_pods(pool: Pool, observed: Observed) -> bool:
+    return not any(each["spec"]["replicas"] for each in observed.deployments(pool.name))
 
 
 def _serves(pool: Pool, queue: str, observed: Observed) -> bool:

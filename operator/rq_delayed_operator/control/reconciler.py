@@ -149,13 +149,14 @@ class Reconciler:
     async def _act(
         self, resource: DelayedQueue, reading: Reading | FailedReading | None, *, has_changed: bool
     ) -> None:
+        waits = self._waits
         with self._steps.confine("Working out the children") as is_due:
             timer_image = timer.image(resource.spec, self.observed, reading, time.time())
             waits = rules_first.waits(resource.spec, self.observed, reading, time.time())
             if is_due and (has_changed or (timer_image, waits) != (self._timer_image, self._waits)):
                 await self._children.sync(resource, self._mistakes + waits, timer_image=timer_image)
                 self._timer_image, self._waits = timer_image, waits
-        await self._scaler.scale(resource.spec, reading)
+        await self._scaler.scale(resource.spec, reading, waits)
         with self._steps.confine("Marking pods for node autoscalers") as is_due:
             if is_due:
                 await self._protector.protect(resource, reading)

@@ -2,16 +2,19 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from rq_delayed_operator import names
+from rq_delayed_operator.changes import rules_first
 from rq_delayed_operator.changes.pools import Annotate, Delete, Resize, Write, writes
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.control.events import Announcer
 from rq_delayed_operator.control.steps import Steps
 from rq_delayed_operator.events.notice import Notice
 from rq_delayed_operator.load import FailedReading, Reading
+from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.observed import Observed
 from rq_delayed_operator.rollout.plan import Plan, plan
@@ -33,24 +36,34 @@ class Scaler:
     rollouts: dict[str, Plan] = field(default_factory=dict)
     """The same, for those that have versions to tell apart."""
 
-    async def scale(self, spec: Spec, reading: Reading | FailedReading | None) -> None:
+    async def scale(
+        self, spec: Spec, reading: Reading | FailedReading | None, waits: Sequence[Mistake]
+    ) -> None:
+        """`waits` are those of pools for their queues' rules."""
         earlier, self.pools, self.rollouts = self.pools, {}, {}
         work = []
         for pool in spec.workers:
             with self.steps.confine(f"Planning the pool {pool.name}"):
                 memory = earlier[pool.name][1].memory if pool.name in earlier else Memory()
-                if due := self._plan(pool, spec, reading, memory):
+                if due := self._plan(pool, spec, reading, memory, waits):
                     work.append(self._carry_out(pool.name, due))
         if work:
             await asyncio.gather(*work)
 
     def _plan(
-        self, pool: Pool, spec: Spec, reading: Reading | FailedReading | None, memory: Memory
+        self,
+        pool: Pool,
+        spec: Spec,
+        reading: Reading | FailedReading | None,
+        memory: Memory,
+        waits: Sequence[Mistake],
     ) -> list[Write]:
         now, load = time.time(), reading.load if isinstance(reading, Reading) else None
         if not (versions := versions_of(self.observed, pool.name, now)):
             return []
         decision = decide(pool, spec.workers, serving_fleet(versions), reading, memory)
+        if decision.replicas and rules_first.keeps_at_zero(pool, self.observed, waits):
+            decision = decision._replace(replicas=0, reason="waiting for its queues' rules")
         planned = plan(pool, versions, decision.replicas, load, now)
         self.pools[pool.name] = (whole_fleet(versions), decision)
         if pool.strategy.type == "Handover" or len(versions) > 1:
