@@ -90,7 +90,7 @@ def test_a_slot_is_one_attempts_and_comes_back_once_however_that_ends(stage):
     assert (stage.run(), flow_records(stage.redis)) == ([*"efg"], [])
 
 
-def test_a_timer_frees_the_slots_of_a_lease_that_an_earlier_release_has_closed(stage):
+def test_a_timer_frees_the_slots_of_a_lease_whose_keys_are_lost(stage):
     stage.queue.limit(concurrency=1, per_key=True)
     stage.add("a", "b", key="k")
     other = stage.worker()
