@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +17,8 @@ from rq_delayed_operator.control.pulse import Pulse
 RENEW_WATCH_SECONDS = 20
 """The API server ends each watch after this long, so one that is still open soon after has stalled."""
 RETRY_SECONDS = 3
+EXIT_SECONDS = 10
+"""After an error has ended a watch, kopf can hang in its own shutdown, and no longer heeds SIGTERM."""
 
 
 class Watches:
@@ -30,6 +33,7 @@ class Watches:
         def note_ending(_: object) -> None:
             if not self._is_ending:
                 self._is_ending = True
+                asyncio.get_running_loop().call_later(EXIT_SECONDS, os._exit, 1)
                 on_ending()
 
         ours = asyncio.all_tasks()
@@ -92,8 +96,7 @@ def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # It would need cluster-wide rights.
     settings.posting.enabled = False
-    # After an error has ended a watch, kopf can hang in its own shutdown, and no longer heeds SIGTERM.
-    settings.process.ultimate_exiting_timeout = 10
+    settings.process.ultimate_exiting_timeout = None  # It sends itself SIGKILL, which a pod's PID 1 ignores.
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
     settings.networking.error_backoffs = itertools.repeat(RETRY_SECONDS)  # kopf's own run out in a minute.
