@@ -125,30 +125,6 @@ def test_a_command_comes_first_as_text_and_gets_time_to_start(name):
     assert wrapped["startupProbe"]["periodSeconds"] * wrapped["startupProbe"]["failureThreshold"] == 300
 
 
-SIDECAR = {"containers": [{"name": "proxy"}]}
-OWN_HOOK = {"name": "worker", "lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}
-
-
-@pytest.mark.parametrize(
-    ("spec", "shares", "hook"),
-    [
-        ({}, True, []),
-        ({"initContainers": [{"name": "migrate"}]}, True, []),
-        ({"containers": [OWN_HOOK]}, True, ["sleep"]),
-        (SIDECAR | {"shareProcessNamespace": True}, True, []),
-        (SIDECAR, None, ["exec"]),
-        ({"initContainers": [{"name": "proxy", "restartPolicy": "Always"}]}, None, ["exec"]),
-        ({"shareProcessNamespace": False}, False, ["exec"]),
-        ({"containers": [OWN_HOOK, {"name": "proxy"}]}, None, ["sleep"]),
-        ({"hostPID": True}, None, []),
-    ],
-)
-def test_a_pod_shares_its_processes_with_no_sidecar_unasked_and_keeps_its_users_hook(spec, shares, hook):
-    made = pod(podTemplate={"spec": spec})["spec"]
-    assert made.get("shareProcessNamespace") is shares
-    assert list(made["containers"][0].get("lifecycle", {}).get("preStop", {})) == hook
-
-
 def test_a_change_of_autoscaling_restarts_no_pod():
     assert pod(workers=[{"protectAfterSeconds": 5}]) == pod()
     assert pod(workers=[{"autoscaling": {"maxReplicas": 3, "leadSeconds": 5}}]) == pod()

@@ -99,7 +99,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               env:
-                description: Environment variables for workers, timers and the console.
+                description: Environment variables for workers and timers. The console gets only those that it reads.
                 items:
                   properties:
                     name:
@@ -133,8 +133,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               envFrom:
-                description: ConfigMaps and Secrets that become the environment of workers, timers and the console,
-                  as in a pod.
+                description: ConfigMaps and Secrets for workers and timers, as in a pod. The console gets only the
+                  keys it reads.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

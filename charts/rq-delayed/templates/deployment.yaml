@@ -36,8 +36,6 @@ spec:
     spec:
       serviceAccountName: {{ include "rq-delayed.name" . }}
       enableServiceLinks: false
-      # As PID 1 the operator would miss a SIGTERM that comes while it starts, and hold up the next one.
-      shareProcessNamespace: true
       securityContext: {{ toJson $security }}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
@@ -105,6 +103,21 @@ spec:
           httpGet: {path: /healthz, port: http}
           timeoutSeconds: 5
           failureThreshold: 4
+        # As PID 1 the operator would miss a SIGTERM that comes while it starts, and hold up the next one.
+        # The kubelet sends it once this has seen a handler for it: bit 0x4000 of either mask.
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - sh
+              - -c
+              - |
+                while :; do
+                  while read -r name mask; do
+                    case $name$mask in SigBlk:*[4-7c-f]??? | SigCgt:*[4-7c-f]???) exit 0 ;; esac
+                  done </proc/1/status || exit 1
+                  sleep 0.1 || exit 1
+                done
         resources: {{ toJson .Values.resources }}
         securityContext:
           allowPrivilegeEscalation: false

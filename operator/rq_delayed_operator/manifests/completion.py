@@ -12,7 +12,7 @@ DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volum
 
 def with_requests(template: Object, container: str, platform: Platform) -> Object:
     """A pod that requests nothing gets no CPU on a busy node, and is killed for missing its probes."""
-    ours = _find(template, container)
+    ours = find_container(template, container)
     requests = {name: each for name, each in WORKER_REQUESTS.items() if name not in platform.default_requests}
     if not (ours and requests) or ours.get("resources") or template["spec"].get("resources"):
         return template
@@ -21,7 +21,7 @@ def with_requests(template: Object, container: str, platform: Platform) -> Objec
 
 def with_startup_probe(template: Object, container: str) -> Object:
     """On a busy node, or behind a wrapper that waits for secrets, a start outlasts the liveness probe."""
-    ours = _find(template, container)
+    ours = find_container(template, container)
     liveness, theirs = ours.get("livenessProbe"), ours.get("startupProbe") or {}
     if not (isinstance(liveness, dict) and isinstance(theirs, dict)) or handlers_of(theirs):
         return template
@@ -37,7 +37,7 @@ def with_startup_probe(template: Object, container: str) -> Object:
 
 def with_writable_tmp(template: Object, container: str) -> Object:
     """Only under a read-only root: a volume hides the image's /tmp, and `kubectl drain` asks about it."""
-    ours = _find(template, container)
+    ours = find_container(template, container)
     try:
         is_read_only = ours["securityContext"]["readOnlyRootFilesystem"]
         has_tmp = any(mount["mountPath"].rstrip("/") == "/tmp" for mount in ours.get("volumeMounts", []))
@@ -54,7 +54,7 @@ def with_writable_tmp(template: Object, container: str) -> Object:
     return _add(merge(template, volume), mount)
 
 
-def _find(template: Object, container: str) -> Object:
+def find_container(template: Object, container: str) -> Object:
     """Empty if the template is malformed. The API server then says how."""
     try:
         [ours] = (each for each in template["spec"]["containers"] if each["name"] == container)

@@ -1,7 +1,7 @@
 """The console, which runs from the operator's image so that the app's needs nothing more."""
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import completion, sigterm
+from rq_delayed_operator.manifests import completion, console_environment, sigterm
 from rq_delayed_operator.manifests.common import child, labels, literal, pod_template, probe, service
 from rq_delayed_operator.manifests.environment import Setting, ca_volume, variables
 from rq_delayed_operator.manifests.platform import OwnImage, Platform
@@ -74,7 +74,6 @@ def _container(resource: DelayedQueue, settings: Console, image: OwnImage) -> Ob
         "command": ["rq-delayed"],
         "args": ["console"],
         "env": _variables(resource, settings, image),
-        "envFrom": resource.spec.env_from,
         "ports": [{"name": "http", "containerPort": names.CONSOLE_PORT}],
         # Also without Redis: the console is where a person learns that it is down.
         "readinessProbe": probe("/healthz", period=2),
@@ -95,7 +94,14 @@ def _variables(resource: DelayedQueue, settings: Console, image: OwnImage) -> li
         Variable.HIDE_ARGUMENTS: "true" if settings.hide_arguments else None,
         Variable.PUBLIC_URL: settings.public_url,
     }
-    # These describe the app's image. They are set, and not just left out, because `envFrom` may hold them.
+    # These describe the app's image. They are set, and not just left out, because the console's podTemplate
+    # may give it the app's `envFrom`.
     pinned = dict.fromkeys(_EMPTIED, "") | dict(image.search_paths)
-    kept = [each for each in variables(resource, own) if each["name"] not in pinned]
-    return kept + [{"name": name, "value": literal(value)} for name, value in pinned.items()]
+    listed = [each for each in variables(resource, own) if each["name"] not in pinned]
+    listed += [{"name": name, "value": literal(value)} for name, value in pinned.items()]
+    return console_environment.needed(
+        listed,
+        resource.spec.env_from,
+        theirs={each.name for each in resource.spec.env} - pinned.keys(),
+        pod_template=settings.pod_template,
+    )

@@ -61,9 +61,9 @@ class Spec(Model):
     image_pull_secrets: list[PullSecret] = Field(default=[], max_length=16, json_schema_extra=BY_NAME)
     """Secrets for pulling the images."""
     env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
-    """Environment variables for workers, timers and the console."""
+    """Environment variables for workers and timers. The console gets only those that it reads."""
     env_from: list[OpenObject] = Field(default=[], max_length=32)
-    """ConfigMaps and Secrets that become the environment of workers, timers and the console, as in a pod."""
+    """ConfigMaps and Secrets for workers and timers, as in a pod. The console gets only the keys it reads."""
     serializer: str = Field(default="pickle", max_length=256, pattern=r"^(pickle|json|[^\s.]+(\.[^\s.]+)+)$")
     """How jobs are serialized: pickle, json or a dotted path. Producers must use the same."""
     pod_template: PodTemplate = Field(default={})
