@@ -11,6 +11,7 @@ import pytest
 from rq_delayed_operator import manifests
 from support.chart import of_kind
 from support.controller import PLATFORM, resource
+from support.servers import free_port
 from support.waiting import wait_for
 
 # It has no handler for SIGTERM until it reads a line.
@@ -107,6 +108,12 @@ def test_the_operators_own_pod_has_such_a_hook_too(tmp_path):
     pod = deployment["spec"]["template"]["spec"]
     assert "shareProcessNamespace" not in pod
     assert exit_code_once_sigterm_is_heard(pod, tmp_path) == 0
+
+
+def test_a_console_that_gets_sigterm_as_soon_as_the_hook_lets_it_stops_cleanly(rig):
+    pending = f"import signal; {BLOCK}; signal.raise_signal(signal.SIGTERM)"
+    code = f"{pending}; from rq_delayed.__main__ import main; main()"
+    assert rig.python("-c", code, "console", "--port", free_port()).exit_code() == 0
 
 
 @on_linux

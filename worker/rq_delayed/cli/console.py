@@ -2,6 +2,7 @@
 
 import secrets
 import signal
+from contextlib import suppress
 from importlib.util import find_spec
 
 import click
@@ -66,5 +67,6 @@ def console(
     click.echo(f"The console is at {address}/" + ("" if token else f"?token={settings.token}"))
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, signal.default_int_handler)  # which ends `serve`
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
-    serve()
+    with suppress(KeyboardInterrupt):  # from a signal that came during the start
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
+        serve()
