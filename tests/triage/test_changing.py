@@ -148,7 +148,7 @@ def test_with_no_timer_workers_drop_expired_jobs_from_the_index(rig, queue):
 
 def test_a_requeue_ends_though_its_jobs_fail_again_at_once(rig, queue, ask):
     queue.enqueue_many([queue.prepare_data(app.charge, (order,)) for order in range(1200)])
-    rig.command("worker", "--log-level", "CRITICAL")
+    rig.command("worker", "--log-level", "CRITICAL", "--max-jobs-per-process", 0)
     wait_for(lambda: queue.failed_job_registry.count == 1200)
     assert ask("requeue", "--func", "charge", "--yes")["changed"] == 1200
     wait_for(lambda: rig.redis.hget("rq:dq:v1:stats:default", "failed") == b"2400")
