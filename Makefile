@@ -46,8 +46,8 @@ SCRIPTS := .ci/run hack/cluster hack/console hack/demo hack/dist hack/tools hack
 
 # What hack/tools provides for each target.
 LINT_NEEDS := actionlint shellcheck
-LOCAL_NEEDS := $(PYTHON) history ps redis-server redis-server@6.2 redis-server@7.0 valkey-server helm postgres \
-  chromium prometheus
+LOCAL_NEEDS := $(PYTHON) history ps redis-server redis-server@6.2 redis-server@7.0 redis-server@7.2.4 \
+  valkey-server helm postgres chromium prometheus
 CLUSTER_NEEDS := cluster kubectl helm
 
 .PHONY: test lint test-local test-fast test-cluster chaos demo cluster-setup image app-image release-image constraints

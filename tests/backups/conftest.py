@@ -20,10 +20,10 @@ PATH = f"{Path(shutil.which('redis-server') or '.').resolve().parent}{os.pathsep
 class Pod:
     """A Redis with the files and the environment that its pod would have."""
 
-    def __init__(self, folder, prefix="rq"):
+    def __init__(self, folder, prefix="rq", more_config=()):
         self.password = f"pass word{secrets.token_hex(8)}"
         config = [f'requirepass "{self.password}"', "appendonly yes", "repl-diskless-sync-delay 0"]
-        self.server = RedisServer(folder, *config, password=self.password)
+        self.server = RedisServer(folder, *config, *more_config, password=self.password)
         self.redis, self.data = self.server.client, self.server.folder
         self.url = f"redis://:{self.password.replace(' ', '%20')}@127.0.0.1:{self.server.port}/0"
         self.queue = Queue(connection=self.redis)

@@ -93,6 +93,13 @@ def test_the_spare_database_is_not_taken_from_an_app(pod, backup):
         pod.restore(backup, "--replace")
 
 
+def test_a_redis_without_a_command_of_the_last_step_is_left_as_it_was(make_pod, backup):
+    pod = make_pod(more_config=['rename-command FLUSHDB ""'])
+    pod.redis.set("rq:job:live", 1)
+    with refused(pod, "a restore needs FLUSHDB"):
+        pod.restore(backup, "--replace")
+
+
 def test_a_terminal_is_refused(pod):
     ours, theirs = pty.openpty()
     try:

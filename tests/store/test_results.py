@@ -32,11 +32,3 @@ def test_a_result_wakes_whoever_blocks_for_it(rig):
     waiter.join()
 
     assert [result.return_value for result in results] == [1]
-
-
-def test_results_are_stored_where_copy_is_forbidden(rig):
-    rig.redis.execute_command("ACL", "SETUSER", "default", "-copy")
-    job = rig.queue.enqueue(jobs.identity, 1)
-    rig.burst()
-
-    assert [result.return_value for result in job.results()] == [1]

@@ -63,7 +63,7 @@ def test_a_refused_write_shows_a_full_redis_that_hides_its_memory(rig):
 
 def test_a_redis_that_answers_only_reads_is_not_reported_as_healthy(rig, queue):
     def assert_refuses(cause):
-        wait_for(lambda: timer.get("/load")[0] == 503, 5)
+        wait_for(lambda: timer.get("/load")[0] == 503)
         assert cause in timer.get("/load")[1]["error"]
         figures = metrics(timer)
         assert (figures[("redis_writable",)], figures["jobs", "default", "waiting"]) == (0, 1)
@@ -74,8 +74,8 @@ def test_a_redis_that_answers_only_reads_is_not_reported_as_healthy(rig, queue):
     for cause, begin, end in [
         ("replica", f"REPLICAOF 127.0.0.1 {free_port()}", "REPLICAOF NO ONE"),
         ("NOREPLICAS", "CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
-        ("forbids SET", "ACL SETUSER default -@write", "ACL SETUSER default +@all"),
-        ("forbids RPUSH", "ACL SETUSER default -rpush", "ACL SETUSER default +@all"),
+        ("SET, ", "ACL SETUSER default -@write", "ACL SETUSER default +@all"),
+        ("run RPUSH", "ACL SETUSER default -rpush", "ACL SETUSER default +@all"),
     ]:
         command(*begin.split())
         assert_refuses(cause)

@@ -1,4 +1,4 @@
-"""Says once that Redis is in trouble, and once that it is back."""
+"""Says once that Redis is away or refuses a command, and once that this is over."""
 
 import ctypes
 import logging
@@ -10,13 +10,11 @@ log = logging.getLogger(__name__)
 CALM_SECONDS = 5
 
 
-class Trouble(ctypes.Structure):
-    """The latest failed Redis call. It can live in shared memory, so that all processes report to one log."""
-
-    _fields_ = (("at", ctypes.c_double), ("cause", ctypes.c_char * 400))
+class _Latest(ctypes.Structure):
+    _fields_ = (("at", ctypes.c_double), ("cause", ctypes.c_char * 600))
 
     def note(self, cause: str) -> None:
-        self.cause = cause.encode(errors="replace")[:399]
+        self.cause = cause.encode(errors="replace")[:599]
         self.at = time.monotonic()
 
     def current(self) -> str | None:
@@ -25,16 +23,39 @@ class Trouble(ctypes.Structure):
         return None
 
 
+class Trouble(ctypes.Structure):
+    """The latest failed Redis calls. It can live in shared memory, so that all processes share one log."""
+
+    _fields_ = (("outage", _Latest), ("refusal", _Latest))
+    outage: _Latest
+    refusal: _Latest  # of a command, by a Redis that answers
+
+    def note(self, cause: str) -> None:
+        self.outage.note(cause)
+
+    def current(self) -> str | None:
+        return self.outage.current() or self.refusal.current()
+
+
 class OutageLog:
     def __init__(self, trouble: Trouble) -> None:
-        self._trouble = trouble
+        self._outage, self._refusal = trouble.outage, trouble.refusal
         self._since: float | None = None
+        self._refusals: set[str] = set()
 
     def update(self) -> None:
-        cause = self._trouble.current()
+        cause = self._outage.current()
         if cause and self._since is None:
-            self._since = self._trouble.at
+            self._since = self._outage.at
             log.warning("Redis is unavailable, and will be tried until it is back: %s", cause)
         elif not cause and self._since is not None:
-            log.warning("Redis is back, after %.1f s", self._trouble.at - self._since)
+            log.warning("Redis is back, after %.1f s", self._outage.at - self._since)
             self._since = None
+
+        refusal = self._refusal.current()
+        if refusal and refusal not in self._refusals:
+            self._refusals.add(refusal)
+            log.error("%s. What needs that waits, and goes on once it is allowed", refusal)
+        elif not refusal and self._refusals:
+            log.warning("Redis refuses no more commands")
+            self._refusals.clear()

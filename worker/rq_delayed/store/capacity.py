@@ -6,7 +6,8 @@ from typing import Any
 
 from redis import ResponseError
 
-from rq_delayed.store.errors import refuses_writes
+from rq_delayed.store.errors import refusal_in, refuses_writes
+from rq_delayed.store.scripts import needs_to_move_jobs
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.load import Memory, RedisWarning
 
@@ -29,7 +30,7 @@ class CapacityCheck:
     def run(self) -> Capacity:
         used, limit = self._used_and_limit()
         share = {"share": used / limit if limit else 0} if used else {}
-        args = {**share, "only_looks": self._only_looks}
+        args = {**share, "only_looks": self._only_looks, "needs": needs_to_move_jobs()}
         try:
             is_full, is_nearly_full = self._session.run_even_if_full("memory", args)
         except ResponseError as error:
@@ -37,7 +38,9 @@ class CapacityCheck:
                 raise
             self._session.note(error)
             return Capacity(
-                Memory(used=used, limit=limit, is_full=False), [], f"Redis refuses writes: {error}"
+                Memory(used=used, limit=limit, is_full=False),
+                [],
+                refusal_in(error) or f"Redis refuses writes: {error}",
             )
         memory = Memory(used=used, limit=limit, is_full=bool(is_full))
         return Capacity(memory, [_warning(memory)] if is_full or is_nearly_full else [])

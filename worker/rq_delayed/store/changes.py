@@ -38,7 +38,9 @@ def delete(session: Session, batch: Batch) -> int:
 
 def cancel(session: Session, batch: Batch) -> int:
     """A job that runs is interrupted, but only if it was selected as running."""
-    return _in_steps(session, "remove", batch, stops=batch.state == "running")
+    stops = batch.state == "running"
+    needs = [["PUBLISH", keys.commands("*"), ""]] if stops else []  # or a canceled job would run on
+    return _in_steps(session, "remove", batch, stops=stops, needs=needs)
 
 
 def stop(session: Session, batch: Batch) -> int:
@@ -51,7 +53,7 @@ def stop(session: Session, batch: Batch) -> int:
     )
 
 
-def _in_steps(session: Session, script: str, batch: Batch, **how: bool) -> int:
+def _in_steps(session: Session, script: str, batch: Batch, **how: object) -> int:
     first = changed = 0
     while first < len(batch.ids):
         done, more, *running = session.run(script, **batch.as_args(first), **how)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from redis import RedisError
-from redis.exceptions import NoPermissionError, TimeoutError
+from redis.exceptions import TimeoutError
 
 from rq_delayed.store import keys
-from rq_delayed.store.errors import is_permanent
+from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.session import Session
 from rq_delayed.threads import try_vital_thread
 
@@ -21,6 +21,7 @@ Command = dict[str, Any]
 
 # A subscriber only reads, so it would never learn by itself that its connection is dead.
 PING_SECONDS = 5
+ASK_AGAIN_SECONDS = 1  # after Redis has refused the subscription
 
 
 def listen_for_commands(
@@ -31,18 +32,23 @@ def listen_for_commands(
     *,
     until: threading.Event,
 ) -> bool:
-    """Returns whether it got a thread. It calls `on_subscribed` also if that fails, for now or for good."""
+    """Returns whether it got a thread. It calls `on_subscribed` also if that fails."""
 
     def keep_listening() -> None:
+        said = ""
         while not until.is_set():
             try:
                 for command in _commands(session, worker, on_subscribed, until):
                     obey(command)
             except RedisError as error:
-                if isinstance(error, NoPermissionError) or is_permanent(error):
-                    log.warning("Stop and shutdown commands won't arrive: this Redis user may not subscribe")
-                    return
-                session.back_off(error)
+                if not (refusal_in(error) or is_permanent(error)):
+                    session.back_off(error)
+                    continue
+                # Jobs run without these commands, so this is no cause to be unready.
+                if said != (said := describe(error)):
+                    log.warning("Stop and shutdown commands won't arrive for now. %s", said)
+                on_subscribed()
+                until.wait(ASK_AGAIN_SECONDS)
             finally:
                 on_subscribed()
 

@@ -1,20 +1,21 @@
 """Tells the errors that waiting can mend from those that it can't, and words them."""
 
+import re
 from typing import Any
 
 from redis import ConnectionError, ConnectionPool, DataError, RedisError, ResponseError
 from redis.connection import Connection, SSLConnection
 from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 
+from rq_delayed.store.keys import KEY_PREFIX
+
 # Anything else is taken for transient: proxies and hosted services word an outage as they like.
 _BAD_REQUEST = (
-    *("WRONGTYPE", "user_script:", "Error compiling script", "unknown command", "syntax error"),
+    *("WRONGTYPE", "user_script:", "Error compiling script", "syntax error"),
     *("wrong number of arguments", "value is not", "out of range", "invalid expire time"),
 )
 # A script passes these on from a command inside it.
 _SERVER_STATE = (
-    "ACL failure",
-    "NOPERM",
     "OOM ",
     "READONLY",
     "MISCONF",
@@ -22,6 +23,33 @@ _SERVER_STATE = (
     "CLUSTERDOWN",
     "non local key",
 )
+
+# redis-py quotes the command of a pipeline, with a job's data.
+_IN_PIPELINE = re.compile(r"Command # \d+ \((?P<command>\w+).*\) of pipeline caused error: ", re.DOTALL)
+_FROM_A_SCRIPT = re.compile(r"this user may not run (.*?)(?: script: .*)?$")
+_FORBIDDEN = re.compile(r"no permissions to run the '([^']+)' command")
+_UNKNOWN = re.compile(r"unknown (?:sub)?command ['`]([^'`]+)")
+
+
+def refusal_in(error: RedisError) -> str | None:
+    """Says what Redis refuses, if the cause is its ACL or a renamed command. A person can mend either."""
+    if not isinstance(error, ResponseError):
+        return None
+    message, command = str(error), "a command"
+    if quoted := _IN_PIPELINE.match(message):
+        message, command = message[quoted.end() :], quoted["command"]
+    if found := _FROM_A_SCRIPT.search(message):
+        return f"Redis does not let this user run {found[1]}"
+    if found := _FORBIDDEN.search(message):
+        return f"Redis does not let this user run {found[1].upper().replace('|', ' ')}"
+    if "EXEC without MULTI" in message:  # redis-py reports only the last error of a transaction
+        return "Redis does not let this user run MULTI"
+    if found := _UNKNOWN.search(message):
+        return f"Redis does not let this user run {found[1].upper()} (renamed or disabled)"
+    if isinstance(error, NoPermissionError) or "NOPERM" in message or "ACL failure" in message:
+        needs = f"rq-delayed needs ~{KEY_PREFIX}* and &{KEY_PREFIX}* in its ACL"
+        return f"Redis does not let this user run {command}: {message.rstrip('.')} ({needs})"
+    return None
 
 
 def is_permanent(error: RedisError) -> bool:
@@ -33,6 +61,7 @@ def is_permanent(error: RedisError) -> bool:
         type(error) is ResponseError
         and any(mark in message for mark in _BAD_REQUEST)
         and not any(mark in message for mark in _SERVER_STATE)
+        and not refusal_in(error)
     )
 
 
@@ -48,7 +77,7 @@ def describe(error: RedisError) -> str:
         return f"Redis refused the user or password: {error}"
     if isinstance(error, OutOfMemoryError):
         return "Redis has reached its maxmemory and refuses writes"
-    return f"{type(error).__name__}: {error}"
+    return refusal_in(error) or f"{type(error).__name__}: {error}"
 
 
 def explain_refusals(pool: ConnectionPool) -> None:

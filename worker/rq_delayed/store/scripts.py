@@ -2,6 +2,8 @@
 
 A `--#use` line stands for those files of lua/lib. Lua defines a script's functions anew on every call, so a
 line inside a block keeps that cost from the calls that never get there.
+
+Each script first checks that Redis allows every command in its source: see lib/base.lua.
 """
 
 import json
@@ -15,6 +17,7 @@ from redis import Redis
 from redis.commands.core import Script
 
 from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.store.script_commands import ARGUMENTS, checks_of, commands_in
 
 LUA = Path(__file__).with_name("lua")
 
@@ -51,12 +54,25 @@ def _with_libraries(source: bytes, in_scope: set[bytes]) -> bytes:
     return re.sub(rb"(?m)^(?P<indent> *)--#use (?P<names>.*)", include, source)
 
 
+def _source(name: str) -> bytes:
+    shebang, body = (LUA / f"{name}.lua").read_bytes().split(b"\n", 1)
+    return _with_libraries(shebang + b"\n--#use base\n" + body, set())
+
+
 @cache
 def script(name: str, allow_oom: bool) -> Script:
-    shebang, body = (LUA / f"{name}.lua").read_bytes().split(b"\n", 1)
-    source = _with_libraries(b"--#use base\n" + body, set())
+    shebang, source = _source(name).split(b"\n", 1)
+    checks = b"'only reads'" if b"no-writes" in shebang else checks_of(commands_in(source))
+    source = source.replace(b"--#checks", checks, 1)
     first_line = b"#!lua flags=allow-oom" if allow_oom else shebang
     return Script(None, first_line + b"\n" + source)  # type: ignore[arg-type]  # each call names its client
+
+
+@cache
+def needs_to_move_jobs() -> list[list[str]]:
+    """The commands without which jobs stand still. Any script checks those given as its argument `needs`."""
+    commands = commands_in(b"".join(map(_source, ("turn", "promote", "recover"))))
+    return [[name, *[f"{KEY_PREFIX}*"] * ARGUMENTS[name]] for name in commands]
 
 
 def run_script(

@@ -9,6 +9,7 @@ from rq_delayed.errors import SetupError
 from rq_delayed.store import keys
 from rq_delayed.store.connection import HAS_HASH_TAG, OLDEST_REDIS
 from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.store.scripts import needs_to_move_jobs, run_script
 from rq_delayed_protocol.load import RedisWarning
 
 
@@ -47,6 +48,11 @@ def check_server(redis: Redis) -> list[RedisWarning]:
         )
         warnings.append(RedisWarning.of("RqSchedulerJobs", message))
     return warnings
+
+
+def check_rights(redis: Redis) -> None:
+    """Raises Redis's error if it refuses a command that jobs need. A full Redis passes."""
+    run_script(redis, "memory", {"only_looks": True, "needs": needs_to_move_jobs()}, allow_oom=True)
 
 
 def _describe(redis: Redis) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from redis import Redis, RedisError
 from redis.exceptions import OutOfMemoryError
 
 from rq_delayed.outages import Trouble
-from rq_delayed.store.errors import describe, is_permanent
+from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.scripts import run_script, text
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,9 @@ class Session:
         if is_permanent(error):
             self._complain(f"Redis refused a request: {error}")
             return
+        if refusal := refusal_in(error):
+            self.trouble.refusal.note(refusal)
+            return
         self.trouble.note(describe(error))
         # Idle connections may be as dead as the one that failed, or lead to a former master.
         for client in (self.redis, self.app_redis):
@@ -64,9 +67,13 @@ class Session:
             except RedisError as error:
                 self.back_off(error)
 
-    def note_bad_keys(self, keys: Iterable[bytes]) -> None:
+    def note_bad_keys(self, keys: Iterable[bytes | list[bytes]]) -> None:
+        """A pair is a command of the app's own classes, and the error that it met."""
         for key in keys:
-            self._complain(describe_bad_key(key))
+            if isinstance(key, bytes):
+                self._complain(describe_bad_key(key))
+            else:
+                self._complain(f"A job was stored without its class's command {text(key[0])}: {text(key[1])}")
 
     def _complain(self, message: str) -> None:
         if (now := time.monotonic()) >= self._forget_complaints_at:

@@ -1,7 +1,11 @@
 -- Returns a line that says what jobs this Redis holds. ARGV: the key prefix.
 local rq = ARGV[1] .. ':'
 local waiting, scheduled, due, running = 0, 0, 0, 0
-local function count(...) return tonumber(redis.pcall(...)) or 0 end -- a key may be of the wrong type
+local function count(...)
+  local reply = redis.pcall(...)
+  if type(reply) == 'table' and not reply.err:find('WRONGTYPE') then error(reply) end
+  return tonumber(reply) or 0
+end
 for _, key in ipairs(redis.call('SMEMBERS', rq .. 'queues')) do
   local queue = key:sub(#(rq .. 'queue:') + 1)
   waiting = waiting + count('LLEN', key) + count('HGET', rq .. 'dq:v1:flow:' .. queue, 'sorted')

@@ -24,6 +24,12 @@ local function what_would_be_lost()
   until cursor == '0'
 end
 
+-- Redis can't roll a script back, and hardening guides have people rename FLUSHDB away.
+for _, command in ipairs({{'FLUSHDB'}, {'SWAPDB', 0, spare}, {'HSET', MARK, 1, 1}, {'EXPIRE', MARK, 1}, {'DEL', MARK}}) do
+  local is_known, is_allowed = pcall(redis.acl_check_cmd, unpack(command))
+  if not (is_known and is_allowed) then return refusal('a restore needs ' .. command[1] .. ', which this Redis refuses') end
+end
+
 redis.call('SELECT', spare)
 local is_ours = redis.call('EXISTS', MARK) == 1
 if is_ours and step ~= 'commit' then redis.call('FLUSHDB', 'SYNC') end

@@ -1,7 +1,7 @@
 #!lua
 -- Finds out whether Redis takes writes, and remembers when it was last short of memory.
 -- With no flags in its first line, Redis refuses this script whenever it would refuse a write, though it
--- seldom makes one. Only an ACL is checked command by command.
+-- seldom makes one. Only an ACL is checked command by command, which the caller asks for with `needs`.
 -- args: share (of its maxmemory that Redis uses; 0 with no limit, absent if unknown),
 --       is_full (it has just refused this script), only_looks (it then remembers nothing).
 -- Returns {1 if it counts as full, 1 if as nearly full}.
@@ -12,16 +12,6 @@ local NEARLY_FULL, NO_LONGER_NEARLY_FULL, HAS_ROOM = 0.8, 0.75, 0.9
 local SHORT_HOLD_SECONDS, LONG_HOLD_SECONDS = 3, 30
 
 local state = dq .. 'state'
-local WRITES = {
-  {'SET', 1}, {'EXPIRE', 1}, {'DEL'}, {'HSET', 1, 1}, {'HDEL', 1}, {'ZADD', 1, 1}, {'ZREM', 1},
-  {'RPUSH', 1}, {'LPUSH', 1}, {'SADD', 1}, {'SREM', 1},
-}
-for _, write in ipairs(redis.acl_check_cmd and WRITES or {}) do
-  if not redis.acl_check_cmd(write[1], state, unpack(write, 2)) then
-    return redis.error_reply('NOPERM the ACL of this user forbids ' .. write[1])
-  end
-end
-
 local remember = args.only_looks and function() end or try
 local full_at, was_nearly_full = unpack(try('HMGET', state, 'full_at', 'nearly_full') or {})
 if args.is_full then

@@ -21,7 +21,10 @@ lease.turn = args.turn
 local answers, rejections, want = {}, {}, args.want
 if args.requests[1] then
   local executions = {}
-  for i, request in ipairs(args.requests) do executions[i] = request.execution end
+  for i, request in ipairs(args.requests) do
+    executions[i] = request.execution
+    if request.commands then require_rights(request.commands) end
+  end
   for i, queue in ipairs(call('HMGET', lease.held_key, unpack(executions))) do
     answers[i], rejections[#rejections + 1] = commit(lease, args.requests[i], queue)
   end

@@ -17,7 +17,7 @@ from rq_delayed.logs import counted
 from rq_delayed.outages import OutageLog
 from rq_delayed.store.errors import describe
 from rq_delayed.store.leases import Cause, renew_leases
-from rq_delayed.store.server import check_server
+from rq_delayed.store.server import check_rights, check_server
 from rq_delayed.store.session import Session
 from rq_delayed.threads import start_vital_thread
 from rq_delayed.timer.loop import Timer
@@ -144,7 +144,7 @@ class Supervisor:
 
     def _why_unready(self) -> str | None:
         if self._ready:
-            return self._seats.why_none_serves()
+            return self._flags.trouble.refusal.current() or self._seats.why_none_serves()
         return self._flags.trouble.current() or "starting"
 
     def _reason_to_leave(self) -> str | None:
@@ -227,6 +227,8 @@ class Supervisor:
         for warning in self._session.insist(lambda: check_server(redis)):
             if not self._timer:  # which says it itself
                 log.warning("%s", warning.message)
+        if self._settings.burst:
+            check_rights(redis)
         self._session.insist(lambda: renew_leases(self._session, []))  # checks the keys that all leases need
 
     def _stop_timer(self) -> None:

@@ -3,9 +3,85 @@
 -- ARGV[1]  the script's arguments, as a JSON object.
 local call, call_safely, type, unpack = redis.call, redis.pcall, type, unpack -- locals are quicker
 local rq = KEYS[1]
+
+-- Redis 7.2.0 to 7.2.4 pass a round number to a command as "1e+8", which it refuses or stores as it is.
+-- Valkey gives 7.2.4 as its version too, and is free of that from its own version 8.
+local redis_version = redis.REDIS_VERSION_NUM or 0
+if redis_version >= 0x070200 and redis_version <= 0x070204 and (redis.VALKEY_VERSION_NUM or 0) < 0x080000 then
+  local function with_digits(run)
+    return function(...)
+      local words = {...}
+      for i = 3, #words do -- after the command and its key
+        local word = words[i]
+        if type(word) == 'number' and word % 1 == 0 and math.abs(word) >= 1e7 then
+          words[i] = string.format('%.0f', word)
+        end
+      end
+      return run(unpack(words))
+    end
+  end
+  call, call_safely = with_digits(call), with_digits(call_safely)
+end
+
+-- Redis can't roll a script back, so an error halfway would leave jobs half moved. An ACL can change between
+-- any two calls, and a command can be renamed away. So each call first checks all that its script may run.
+-- Only an ACL that covers every key under the prefix matches the key that it is checked with.
+local may = redis.acl_check_cmd or function() return true end -- a server without it has no ACL
+
+local function check_each(check, key)
+  return --#checks
+end
+
+-- Stops the script if Redis would refuse any of the commands that `for_each` passes to its first argument.
+-- errors.py reads the message.
+local function stop_if_refused(for_each, ...)
+  local refused, is_listed = {}, {}
+  for_each(function(command, ...)
+    local is_known, answer = pcall(may, command, ...)
+    local key = ...
+    local is_refused = not answer or (not is_known and string.find(answer, 'Invalid command'))
+    if is_refused then
+      local name = string.upper(command)
+      if not is_known then
+        name = name .. ' (renamed or disabled)'
+      elseif key and key:sub(1, #rq) ~= rq or name == 'PUBLISH' then
+        name = name .. ' on ' .. key
+      end
+      if not is_listed[name] then refused[#refused + 1], is_listed[name] = name, true end
+    end
+    return true
+  end, ...)
+  if refused[1] then error({err = 'NOPERM this user may not run ' .. table.concat(refused, ', ')}) end
+end
+
+-- For commands that are not in the source, each with its arguments. Call it before the first write.
+local function require_rights(commands)
+  stop_if_refused(function(check)
+    for _, command in ipairs(commands) do check(unpack(command)) end
+  end)
+end
+
+-- Stops the script with the error of a command. Redis's own words for a refusal may not name the command.
+local function raise(reply, ...)
+  require_rights({{...}})
+  error(reply)
+end
+
+local are_known, verdict = pcall(check_each, may, rq .. '*')
+if not (are_known and verdict) then
+  stop_if_refused(check_each, rq .. '*')
+elseif verdict == 'only reads' then -- it can stop anywhere, so it needs only the commands that it comes to
+  call = function(...)
+    local reply = call_safely(...)
+    if type(reply) == 'table' and reply.err then raise(reply, ...) end
+    return reply
+  end
+end
+
 local dq = rq .. 'dq:v1:'
 local DUE = 'dq:v1:due' -- a field of a job's hash, from its promotion to its claim
 local args = cjson.decode(ARGV[1])
+if args.needs then require_rights(args.needs) end -- what the caller will send next, to finish the step
 local clock = args.test_clock or call('TIME') -- see scripts.py
 local second = tonumber(clock[1])
 local now = second + clock[2] / 1e6
@@ -17,19 +93,23 @@ local function exact(number)
   return number == now and now_exactly or string.format('%.6f', number)
 end
 
--- Redis can't roll a script back, so an error halfway would leave jobs half moved. Anyone can put a value
--- of the wrong type under a key. Scripts therefore check a key that a job needs with `holds` before their
--- first write for that job, and reach all other keys with `try`. Both note the key for the caller's log.
+-- Anyone can put a value of the wrong type under a key. Scripts therefore check a key that a job needs with
+-- `holds` before their first write for that job, and reach all other keys with `try`. Both note the key for
+-- the caller's log.
 local bad_keys, is_bad, types = {}, {}, {}
 
 local function note_bad_key(key)
   if not is_bad[key] then bad_keys[#bad_keys + 1], is_bad[key] = key, true end
 end
 
--- Like `call`, but returns nil if Redis refuses.
+-- Like `call`, but returns nil if the key holds a value of the wrong type, or a counter that can't count on.
 local function try(command, key, ...)
   local reply = call_safely(command, key, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
+  local err = reply.err
+  if not (err:find('WRONGTYPE') or err:find('hash value is') or err:find('increment') or err:find('exhausted')) then
+    raise(reply, command, key, ...)
+  end
   note_bad_key(key)
   return nil
 end

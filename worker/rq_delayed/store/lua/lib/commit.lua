@@ -29,10 +29,10 @@ local function append_result(stream, lease, execution_id, kind, started, ended, 
     'execution_id', execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
 end
 
--- Returns nil if Redis refuses it. XADD sets 4 kB aside in a new stream, for entries that most jobs never get.
+-- Returns nil if the key is of the wrong type. XADD sets 4 kB aside in a new stream, for entries that most jobs never get.
 -- A copy takes only what it holds, so a result is written elsewhere, and copied if it is the job's first.
 local function add_result(results, ...)
-  local is_copied = append_result(DRAFT, ...) and call_safely('COPY', DRAFT, results) == 1
+  local is_copied = append_result(DRAFT, ...) and call('COPY', DRAFT, results) == 1
   call('DEL', DRAFT)
   return is_copied or append_result(results, ...)
 end
@@ -131,7 +131,13 @@ local function record(lease, queue, execution, id, execution_id, outcome)
   if outcome.has_crashed then call('HDEL', job, CRASHES) end
   if outcome.commands then
     call('HDEL', job, ATTEMPT)
-    for _, command in ipairs(outcome.commands) do try(unpack(command)) end
+    for _, command in ipairs(outcome.commands) do
+      -- The turn has checked the rights. As in RQ's transaction, a mistake in one command stops no other.
+      local reply = call_safely(unpack(command))
+      if type(reply) == 'table' and reply.err then
+        note_bad_key(reply.err:find('WRONGTYPE') and command[2] or {command[1], reply.err})
+      end
+    end
   else
     write_outcome(queue, id, job, results, registry, outcome)
     if outcome.failure and registry then

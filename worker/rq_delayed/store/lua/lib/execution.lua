@@ -1,7 +1,7 @@
 -- An execution is RQ's record of one attempt, named "<job id>:<execution id>".
 -- Our fields in a job's hash:
 local CRASHES = 'dq:v1:crashes'
-local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that this release claimed
+local ATTEMPT = 'dq:v1:attempt' -- the id of the latest execution that we claimed
 local STAMP = 'dq:v1:stamp' -- it has a checkpoint, or was handed back: see progress.lua
 -- Where its latest attempt ran. Other workers leave these behind, so they hold only while RAN_BY is its worker.
 local POD, VERSION, RAN_BY = 'dq:v1:pod', 'dq:v1:version', 'dq:v1:ran_by'

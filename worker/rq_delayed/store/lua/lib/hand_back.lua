@@ -4,12 +4,12 @@
 --   crashed      the process died
 --   overdue      the process was killed because a job in it outlasted its timeout and nothing in it answered
 --   lapsed       the whole worker died, or stopped renewing the lease
---   timeout, stopped, killed   one job would not stop; the cause is its verdict
+--   stopped, killed   one job would not stop; the cause is its verdict
 -- A death during a drain is no crash: the platform has most likely cut the grace period short.
 -- A job with a verdict must fail, which needs its callbacks: it waits in verdicts:<queue> for a job process.
 --#use enqueue lease execution ownership progress slots story
 local IS_CRASH = {crashed = true, overdue = true, lapsed = true}
-local IS_VERDICT = {timeout = true, stopped = true, killed = true}
+local IS_VERDICT = {stopped = true, killed = true}
 local LAST_CRASH_SECONDS = 86400
 
 local function outlasted_timeout(job, record)
@@ -95,9 +95,9 @@ local function hand_back(lease, executions, cause, detail)
     end
   end
   -- However many jobs a process takes down with it, one of them has failed.
-  if lease.version and returned > 0 and (cause == 'timeout' or (IS_CRASH[cause] and not lease.is_draining)) then
+  if lease.version and returned > 0 and IS_CRASH[cause] and not lease.is_draining then
     --#use version
-    count_failure(lease, (cause == 'timeout' and 'A job timed out: ' or 'A job process died: ') .. detail:sub(1, 800))
+    count_failure(lease, 'A job process died: ' .. detail:sub(1, 800))
   end
   flush()
   return returned, fates

@@ -14,7 +14,7 @@ local function key_of(id)
   return if_current(unpack(try('HMGET', rq .. 'job:' .. id, KEY, 'created_at') or {})) or ''
 end
 
--- From now on, the queue's jobs are sorted by key before any is claimed. Returns nil if Redis refuses.
+-- From now on, the queue's jobs are sorted by key before any is claimed. Returns nil if a key is of the wrong type.
 local function mark_keyed(queue)
   return try('HSET', dq .. 'flow:' .. queue, 'keyed', 1) and try('SADD', FLOWS, queue)
 end
