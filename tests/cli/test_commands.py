@@ -98,7 +98,7 @@ def test_cancel_takes_waiting_jobs_and_a_running_one_only_with_stop(run, rig, qu
     assert queue.count == 1
     run("cancel", "--stop", *ids)
 
-    journal.wait("finally")
+    worker.wait_for_log("a stop command was sent")
     worker.stop()
     assert {job.get_status() for job in [*others, running]} == {"canceled"}
     assert (journal.names("start"), journal.names("end"), rig.leftovers()) == (["running"], [], [])

@@ -144,5 +144,5 @@ def test_after_an_edit_the_running_job_starts_again_on_the_new_code(rig, queue, 
     journal.wait("start", count=2)
     journal.open()
     assert returned(job) == "good morning"
-    assert len(journal.entries("finally")) == 2  # the first run was interrupted, not killed
+    assert "its worker's grace period ran out" in watcher.log  # it was handed back, and not recovered
     watcher.stop()

@@ -10,11 +10,11 @@ from compat.actions import KINDS
 from compat.receiver import Receiver
 from compat.scenarios import SCENARIOS
 from compat.stage import EVENTS, Stage
+from support.kinds import CONCURRENT, LASTING, OWN
 from support.rig import Rig
 from support.waiting import wait_for
 
 THROUGH_RQ = ("--worker-class", "support.apps.WrappingWorker")
-CONCURRENT = ("--concurrency", "4")
 HANDLERS = [
     f"--exception-handler=support.apps.{name}"
     for name in ("handle_and_pass_on", "handle_and_stop", "never_reached")
@@ -85,6 +85,8 @@ def compare(tmp_path, *, kind, flags, modes, **queue_options):
             found += differences(expected, run.outcome(), mode)
             if "--concurrency" not in mode:
                 assert run.orders() == stock.orders()
+            if mode in (OWN, THROUGH_RQ):  # a stop kills the job, so the same jobs reach their `finally`
+                assert sorted(run.rig.journal.names("finally")) == sorted(stock.rig.journal.names("finally"))
             is_hosted = "inside RQ's perform_job" in run.worker.log
             assert is_hosted == bool({"--worker-class", "--job-class", "--queue-class"} & {*mode, *flags})
         assert not found, "\n".join(found)
@@ -93,13 +95,13 @@ def compare(tmp_path, *, kind, flags, modes, **queue_options):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_feature_ends_as_under_rq_worker_in_both_ways_of_running_a_job(tmp_path, kind):
-    modes = [(), CONCURRENT, THROUGH_RQ, THROUGH_RQ + CONCURRENT]
+    modes = [OWN, LASTING, CONCURRENT, THROUGH_RQ, THROUGH_RQ + CONCURRENT]
     compare(tmp_path, kind=kind, flags=HANDLERS, modes=modes)
 
 
 def test_every_feature_ends_as_under_rq_worker_with_json_and_other_flags(tmp_path):
     flags = ["-S", "json", "--results-ttl", "4000", "--queue-class", "support.apps.NotingQueue", "-d"]
-    compare(tmp_path, kind="function", flags=flags, modes=[()], serializer="json")
+    compare(tmp_path, kind="function", flags=flags, modes=[OWN], serializer="json")
 
 
 @pytest.mark.parametrize("job_class", ["WrappingJob", pytest.param("StampingJob", marks=pytest.mark.slow)])

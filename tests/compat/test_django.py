@@ -2,6 +2,7 @@ import pytest
 from rq import Callback
 
 from support import jobs
+from support.kinds import LASTING
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -20,7 +21,7 @@ def postgres(rig, postgres):
     ("max_age", "flags"),
     [
         ("0", ()),
-        ("3600", ("--queue-class", "django_rq.queues.DjangoRQ")),
+        ("3600", ("--queue-class", "django_rq.queues.DjangoRQ", *LASTING)),
         ("3600", ("--concurrency", "3", "--worker-class", "support.apps.WrappingWorker")),
     ],
 )

@@ -15,7 +15,7 @@ WAYS = pytest.mark.parametrize("way", [(), THROUGH_RQ], ids=["directly", "in per
 def test_the_app_is_loaded_once_for_all_processes(rig, queue, journal):
     for name in "abc":
         queue.enqueue(jobs.note, name)
-    rig.burst("--preload", "support.apps:start_up", "--processes", "2", "--max-jobs-per-process", "1")
+    rig.burst("--preload", "support.apps:start_up", "--processes", "2")
     (loaded,) = journal.entries("preload")
     assert len({loaded.pid, *(entry.pid for entry in journal.entries("end"))}) == 4
 
@@ -85,7 +85,7 @@ def test_a_job_class_may_replace_how_the_function_is_called(rig, queue):
 
 def test_rq_job_id_is_set_when_each_job_has_its_own_process(rig, queue):
     both = [queue.enqueue("os.getenv", "RQ_JOB_ID") for _ in range(2)]
-    rig.burst("--max-jobs-per-process", "1")
+    rig.burst()
     assert [job.return_value() for job in both] == [job.id for job in both]
 
 

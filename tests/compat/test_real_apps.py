@@ -73,7 +73,7 @@ def test_a_django_site_with_its_own_worker_command(rig, postgres):
         "coffee": {"status": "FAILED", "value": None, "errors": ["compat.site.models.Order.DoesNotExist"]},
         "housekeeping": {"deleted": [2, 1], "booked": 1},
     }
-    assert use_django(rig, postgres, web, hosting(rig, "--max-jobs-per-process", 1)) == stock
+    assert use_django(rig, postgres, web, hosting(rig)) == stock
 
 
 def use_flask(rig, web, start):

@@ -2,11 +2,12 @@ import pytest
 from rq import Retry
 
 from support import jobs
+from support.kinds import LASTING
 
 APP = "compat.sentry_app"
 
 
-@pytest.mark.parametrize("flags", [(), ("--concurrency", "3"), ("--max-jobs-per-process", "1")])
+@pytest.mark.parametrize("flags", [(), ("--concurrency", "3"), LASTING])
 def test_each_failure_is_reported_once_with_its_own_tags_before_the_process_exits(rig, queue, journal, flags):
     queue.enqueue(jobs.note, "good")
     queue.enqueue(jobs.gated, "late", job_id="late", job_timeout=1)

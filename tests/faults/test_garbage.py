@@ -7,6 +7,7 @@ import pytest
 
 from faults import untidy_app as app
 from faults.checks import has_ended
+from support.kinds import LASTING
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a process's size is read from /proc")
@@ -34,7 +35,7 @@ def measure(rig, field):
     ids=["raises", "on a thread", "in perform_job", "coroutine", "its own cycle"],
 )
 def test_a_process_does_not_grow_with_each_job(rig, queue, function, flags, jobs_worth):
-    rig.worker(*flags)
+    rig.worker(*LASTING, *flags)
     before = measure(rig, "VmRSS")
 
     for _ in range(12):

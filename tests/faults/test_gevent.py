@@ -5,6 +5,7 @@ from rq.command import send_stop_job_command
 
 from faults.checks import error_of
 from support import jobs
+from support.kinds import LASTING
 from support.waiting import wait_for
 
 APP = "faults.gevent_app"
@@ -18,7 +19,7 @@ def is_cooperative(rig):
 
 @pytest.mark.parametrize(
     ("flags", "processes"),
-    [((), 2), (("--max-jobs-per-process", 1), 2), (("--preload", APP), 1)],
+    [(LASTING, 2), (("--unwind",), 2), (("--preload", APP, *LASTING), 1)],
     ids=["by a job", "a process for each job", "preloaded"],
 )
 def test_jobs_run_patched_and_can_be_stopped(rig, queue, journal, flags, processes):
@@ -36,6 +37,18 @@ def test_jobs_run_patched_and_can_be_stopped(rig, queue, journal, flags, process
     worker.stop()
 
 
+@pytest.mark.parametrize("flags", [(), ("--preload", APP)], ids=["by a job", "preloaded"])
+def test_a_patched_job_with_its_own_process_can_be_stopped_or_time_out(rig, queue, journal, flags):
+    rig.worker(*flags)
+    assert is_cooperative(rig)
+    stopped, slow = queue.enqueue(f"{APP}.spin", "spin"), queue.enqueue(f"{APP}.sleep", "slow", job_timeout=1)
+    journal.wait("start", "spin")
+    send_stop_job_command(rig.redis, stopped.id)
+    rig.wait_status("stopped", stopped)
+    rig.wait_status("failed", slow)
+    assert journal.names("finally") == ["slow"]
+
+
 def test_connecting_after_a_jobs_patch_imports_nothing_that_two_of_our_threads_could_race_for(rig, queue):
     job = queue.enqueue(f"{APP}.imports_of_a_lookup")
     rig.burst()
@@ -44,7 +57,7 @@ def test_connecting_after_a_jobs_patch_imports_nothing_that_two_of_our_threads_c
 
 def test_our_threads_share_connections_where_only_sockets_are_patched(rig, queue, journal):
     """grequests patches in this way."""
-    worker = rig.worker("--preload", APP, env={"NOT_PATCHED": "thread select"})
+    worker = rig.worker("--preload", APP, *LASTING, env={"NOT_PATCHED": "thread select"})
     for name in "abc":
         wait_for(lambda: rig.redis.info("clients")["blocked_clients"])
         job = queue.enqueue(f"{APP}.sleep", name)

@@ -6,6 +6,7 @@ import pytest
 
 from faults import untidy_app as app
 from support import jobs
+from support.kinds import LASTING
 
 BUFFERED = {"PYTHONUNBUFFERED": ""}
 
@@ -32,7 +33,7 @@ def run(rig, function, *args, **kwargs):
     ],
 )
 def test_later_jobs_print_and_are_logged(rig, damage, concurrency):
-    worker = rig.worker("--concurrency", concurrency, env=BUFFERED)
+    worker = rig.worker("--concurrency", concurrency, *LASTING, env=BUFFERED)
     run(rig, damage)
 
     later = run(rig, app.speak, also_in_a_command=True)
@@ -63,20 +64,20 @@ def test_a_descriptor_that_is_closed_during_a_print_costs_no_line(rig, queue, re
 def test_a_job_that_disables_logging_silences_only_its_own_lines(rig, queue):
     queue.enqueue(app.disable_logging_and_fail)
     later = queue.enqueue(logging.warning, "said later")
-    log = rig.burst().log
+    log = rig.burst(*LASTING).log
     for line in ("ValueError: failed in silence", "WARNING:root:said later", f"{later.id} on default ended"):
         assert line in log
 
 
 def test_the_app_can_still_disable_logging(rig, queue):
     jobs_ = [queue.enqueue(logging.warning, "said") for _ in range(2)]
-    log = rig.burst("--preload", "faults.untidy_app:disable_logging").log
+    log = rig.burst("--preload", "faults.untidy_app:disable_logging", *LASTING).log
     assert all(job.is_finished and job.id not in log for job in jobs_)
     assert "said" not in log
 
 
 def test_prints_do_not_go_to_a_socket_that_got_the_number_of_stdout(rig):
-    worker = rig.worker(env=BUFFERED)
+    worker = rig.worker(*LASTING, env=BUFFERED)
     assert 1 in run(rig, app.reuse_descriptor).return_value()
 
     run(rig, app.speak)

@@ -9,6 +9,7 @@ from rq.command import send_stop_job_command
 from faults import spawning_app as app
 from faults.checks import error_of
 from support import jobs
+from support.kinds import LASTING
 from support.processes import is_running
 from support.waiting import wait_for
 
@@ -66,7 +67,7 @@ def test_a_stop_command_ends_that_jobs_subprocesses_and_no_others(rig, journal, 
 @pytest.mark.parametrize("way", [app.shell, app.deaf_to_sigterm, app.os_system, app.asyncio_shell])
 def test_a_timeout_ends_them_and_the_process_goes_on(rig, queue, journal, way):
     queue.enqueue(jobs.note, "before")
-    rig.worker(*PRELOAD)
+    rig.worker(*PRELOAD, *LASTING)
 
     job, pid = start(rig, way, "slow", job_timeout=1)
 
@@ -88,11 +89,13 @@ def test_those_of_a_job_that_will_not_stop_end_while_its_process_lives_on(rig, q
     assert is_running(journal.entries("start", "neighbour")[0].pid)
 
 
-def test_the_end_of_the_grace_period_ends_those_that_left_the_process_group(rig):
-    worker = rig.worker("--grace-period", 2)
+@pytest.mark.parametrize("flags", [(), LASTING], ids=["own", "lasting"])
+def test_the_end_of_the_grace_period_ends_those_that_left_the_process_group(rig, flags):
+    worker = rig.worker("--grace-period", 60, *flags)
     job, pid = start(rig, app.orphan_in_a_new_session, "long")
 
-    worker.signal(signal.SIGTERM)
+    worker.signal(signal.SIGINT)
+    worker.wait_for_log("Draining").signal(signal.SIGINT)
 
     assert worker.exit_code() == 0
     assert job.get_status() == "queued"
@@ -100,7 +103,7 @@ def test_the_end_of_the_grace_period_ends_those_that_left_the_process_group(rig)
 
 
 def test_what_an_earlier_job_left_running_or_shares_is_spared(rig, queue, journal):
-    rig.worker()
+    rig.worker(*LASTING)
     _, left = start(rig, app.leave_running, "left")
     queue.enqueue(app.make_shared_process_pool)
     job = queue.enqueue(app.use_shared_process_pool, "first")

@@ -7,6 +7,7 @@ from rq.command import send_stop_job_command
 
 from faults import untidy_app as app
 from support import jobs
+from support.kinds import LASTING
 from support.servers import free_port
 from support.waiting import wait_for
 
@@ -48,7 +49,7 @@ def test_a_job_that_will_not_stop_is_given_up_on_without_a_thread(rig, queue, jo
 def test_new_jobs_are_noticed_without_a_thread_to_wait_for_them(rig, queue, journal):
     queue.enqueue(app.forbid_threads)
     queue.enqueue(jobs.note, "before")
-    rig.worker()
+    rig.worker(*LASTING)
     journal.wait("end", "before")
     wait_for(lambda: rig.redis.keys("rq:dq:v1:watcher:*"))
 

@@ -118,7 +118,7 @@ def test_going_back_to_rq_runs_every_held_keyed_and_debounced_job(rig, queue):
     assert said(rig, "release") == "Released 5 jobs\n"
     rig.stock("worker", "--with-scheduler", "--worker-class", "rq.SimpleWorker")
     rig.wait_status("finished", *held)
-    assert "is stock RQ or an older rq-delayed" in said(rig, "limit", "default")
+    assert "is stock RQ" in said(rig, "limit", "default")
 
 
 def test_in_a_rollback_the_last_worker_that_knows_lanes_leaves_no_job_in_them(rig, queue):

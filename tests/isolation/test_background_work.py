@@ -9,10 +9,10 @@ from rq.command import send_stop_job_command
 
 from isolation import app
 from support import jobs
+from support.kinds import CONCURRENT, LASTING, OWN
 from support.processes import is_running
 from support.waiting import wait_for
 
-OWN, LASTING, CONCURRENT = (), ("--max-jobs-per-process", 100_000), ("--concurrency", 2)
 SOON = ("--stop-timeout", 0.2)
 
 

@@ -7,9 +7,7 @@ import pytest
 
 from isolation import app
 from support import jobs
-
-OWN, LASTING, CONCURRENT = (), ("--max-jobs-per-process", 100_000), ("--concurrency", 4)
-EVERY_PROCESS = pytest.mark.parametrize("flags", [OWN, LASTING, CONCURRENT], ids=["own", "lasting", "4"])
+from support.kinds import CONCURRENT, EVERY_KIND, LASTING, OWN
 
 
 def run_in_turn(rig, *calls):
@@ -20,9 +18,9 @@ def run_in_turn(rig, *calls):
     return [job.return_value() for job in ended]
 
 
-@EVERY_PROCESS
-def test_each_job_starts_with_the_apps_decimal_context(rig, flags):
-    rig.worker("--preload", "isolation.app", *flags)
+@EVERY_KIND
+def test_each_job_starts_with_the_apps_decimal_context(rig, kind):
+    rig.worker("--preload", "isolation.app", *kind)
     round_ = [app.lower_precision], [app.add_money], [app.lower_precision_async], [app.add_money_async]
     assert run_in_turn(rig, *round_, *round_)[1::2] == [("1234.57", decimal.ROUND_DOWN)] * 4
 
@@ -88,14 +86,14 @@ def test_the_worker_draws_none_of_a_jobs_random_numbers(rig, queue, journal):
     assert drawing.return_value() == random.Random(0).random()
 
 
-@EVERY_PROCESS
-def test_an_alarm_that_a_job_leaves_set_does_not_reach_the_next(rig, flags):
-    rig.worker(*flags)
+@EVERY_KIND
+def test_an_alarm_that_a_job_leaves_set_does_not_reach_the_next(rig, kind):
+    rig.worker(*kind)
     assert run_in_turn(rig, [app.leave_an_alarm], [app.seconds_to_alarm]) == [None, 0]
 
 
-@EVERY_PROCESS
-def test_a_subprocess_gets_the_environment_that_it_would_inherit(rig, flags):
-    rig.worker(*flags)
+@EVERY_KIND
+def test_a_subprocess_gets_the_environment_that_it_would_inherit(rig, kind):
+    rig.worker(*kind)
     calls = [[app.variable_in_subprocess, how] for how in ("environ", "putenv", "setenv", "unsetenv")]
     assert run_in_turn(rig, *calls) == ["inherited", "set", "set", "unset"]

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, contextmanager
 
 import redis.asyncio
 from fastapi import FastAPI
-from rq import Queue, get_current_job
 
 import rq_delayed
 from support import jobs
@@ -87,13 +86,6 @@ def trace_to_journal():
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(Exporter(), schedule_delay_millis=3_600_000))
     trace.set_tracer_provider(provider)
-
-
-def book_successor_in_finally():
-    try:
-        jobs.gated("chain")
-    finally:
-        Queue("next", connection=get_current_job().connection).enqueue(jobs.note, "successor")
 
 
 @contextmanager

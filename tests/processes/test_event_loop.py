@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support import jobs
-from support.waiting import wait_for
+from support.kinds import LASTING
 
 APP = "processes.app"
 
@@ -17,24 +17,23 @@ def concurrency(request):
 
 def test_a_module_level_async_client_serves_job_after_job(rig, queue):
     enqueued = [queue.enqueue(f"{APP}.use_client") for _ in range(6)]
-    rig.burst()
+    rig.burst(*LASTING)
     assert [job.return_value() for job in enqueued] == [1, 2, 3, 4, 5, 6]
 
 
-def test_every_attempt_ends_when_a_coroutine_cancels_all_tasks(rig, queue):
+def test_every_job_of_a_batch_finishes_when_a_coroutine_cancels_all_tasks(rig, queue):
     rig.worker("--concurrency", 32)
     # From their second job on, these functions' jobs start as tasks, a batch at a time.
     rig.wait_status("finished", queue.enqueue(f"{APP}.cancel_all"))
     rig.wait_status("finished", queue.enqueue(jobs.sleep_async, "neighbour", 0))
     neighbours = [queue.prepare_data(jobs.sleep_async, ("neighbour", 0.1)) for _ in range(10)]
     enqueued = queue.enqueue_many([*neighbours, queue.prepare_data(f"{APP}.cancel_all"), *neighbours])
-    wait_for(lambda: all(job.get_status() in ("finished", "failed") for job in enqueued))
-    assert all(job.is_finished for job in enqueued[10:])  # they had not begun
+    rig.wait_status("finished", *enqueued)
 
 
 def test_a_coroutine_that_stops_the_loop_goes_on(rig, queue, concurrency):
     enqueued = [queue.enqueue(f"{APP}.stop_the_loop") for _ in range(2)]
-    rig.burst(*concurrency)
+    rig.burst(*LASTING, *concurrency)
     assert [job.return_value() for job in enqueued] == ["went on"] * 2
 
 
@@ -54,20 +53,7 @@ def test_buffered_spans_are_sent_before_a_process_ends(rig, queue, journal):
     assert journal.names("span") == ["work", "work"]
 
 
-@pytest.mark.parametrize(("on_interrupt", "successors"), [("requeue", 2), ("fail", 1)])
-def test_a_finally_runs_at_a_hand_back_too_unless_the_job_must_not_run_twice(
-    rig, queue, journal, on_interrupt, successors
-):
-    worker = rig.worker("--grace-period", 3, "--on-interrupt", on_interrupt)
-    queue.enqueue(f"{APP}.book_successor_in_finally")
-    journal.wait("start")
-    worker.stop()
-    journal.open()
-    rig.burst()
-    assert rig.stock_queue("next").count == successors
-
-
-@pytest.mark.parametrize("flags", [[], ["--lifespan", "processes.app:api"]])
+@pytest.mark.parametrize("flags", [[], LASTING, ["--lifespan", "processes.app:api"]])
 def test_each_plain_job_finds_the_default_loop_that_it_would_under_rq(rig, queue, flags):
     enqueued = [queue.enqueue("processes.app.use_default_loop") for _ in range(3)]
     rig.burst(*flags)

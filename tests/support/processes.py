@@ -77,7 +77,17 @@ class Process:
         assert self.exit_code() == 0
 
     def wait_for_stock_sign_off(self):
-        """`rq worker` now and then hangs in its very last step, closing its subscription."""
+        """`rq worker` now and then hangs in its very last step, closing its subscription.
+
+        It also loses a SIGTERM whose handler raises inside a `__del__`.
+        """
+
+        def signs_off():
+            if "rq.exceptions.StopRequested" in self.log:
+                self.signal(signal.SIGTERM)
+            return "unsubscribing from channel" in self.log or not self.alive
+
+        wait_for(signs_off, interval=0.1, message="rq worker does not stop")
         self.wait_for_log("unsubscribing from channel").kill()
 
     def kill(self):

@@ -3,9 +3,10 @@ import zlib
 import pytest
 
 from support import jobs
+from support.kinds import LASTING
 
 pytestmark = pytest.mark.parametrize(
-    "flags", [(), ("--concurrency", 3), ("--worker-class", "support.apps.WrappingWorker")], ids=str
+    "flags", [(), LASTING, ("--concurrency", 3), ("--worker-class", "support.apps.WrappingWorker")], ids=str
 )
 
 

@@ -7,6 +7,7 @@ from rq import Callback, Retry
 
 from rq_delayed.worker.supervisor.drain import Drain
 from support import jobs
+from support.kinds import LASTING
 from support.processes import is_running
 from support.proxy import Proxy
 from support.waiting import wait_for
@@ -82,7 +83,7 @@ def test_an_overrunning_job_is_interrupted_and_goes_to_the_front_with_no_retry_s
     worker.signal(signal.SIGINT)
 
     assert worker.exit_code(20) == 0  # well before the grace period's end
-    assert len(journal.names("finally")) == concurrency
+    assert len(journal.names("finally")) == (0 if concurrency == 1 else concurrency)  # killed, or unwound
     assert journal.names("end") == journal.names("failure callback") == []
     assert queue.job_ids == [job.id for job in [*slow, behind]]
     for job in slow:
@@ -96,22 +97,22 @@ def test_an_overrunning_job_is_interrupted_and_goes_to_the_front_with_no_retry_s
 
 
 @pytest.mark.parametrize(
-    ("function", "concurrency"),
+    ("function", "flags"),
     [
-        (jobs.gated, 1),
-        (jobs.swallow_and_return, 1),
-        (jobs.ignore_everything, 1),
-        (jobs.hold_the_gil, 1),
-        (jobs.sleep_in_c, 2),
-        (jobs.block_the_loop, 2),
+        (jobs.hold_the_gil, ()),
+        (jobs.swallow_and_return, ("--unwind",)),
+        (jobs.ignore_everything, LASTING),
+        (jobs.hold_the_gil, LASTING),
+        (jobs.sleep_in_c, ("--concurrency", 2)),
+        (jobs.block_the_loop, ("--concurrency", 2)),
     ],
 )
 @pytest.mark.slow
 def test_whatever_a_job_does_it_is_handed_back_when_the_grace_period_ends(
-    rig, queue, journal, function, concurrency
+    rig, queue, journal, function, flags
 ):
     job = queue.enqueue(function, "stubborn")
-    worker = rig.worker("--concurrency", concurrency, "--grace-period", 8)
+    worker = rig.worker(*flags, "--grace-period", 8)
     (start,) = journal.wait("start")
 
     worker.stop()

@@ -8,6 +8,7 @@ import pytest
 from rq import Callback, Retry
 
 from support import jobs
+from support.kinds import LASTING
 from support.proxy import Cut, Proxy
 from support.rig import Rig
 from support.waiting import wait_for
@@ -206,7 +207,7 @@ def test_liveness_fails_for_a_wedged_loop_and_not_for_a_long_job(rig, queue, jou
     )
     evicting = rig.start_redis("maxmemory 1gb", "maxmemory-policy allkeys-lru")
     timer = rig.command("timer", "--config", "stuck", "--url", evicting.url, http=True)
-    wedged = rig.worker("other", http=True)
+    wedged = rig.worker("other", *LASTING, http=True)
     assert wedged.get("/healthz")[0] == 200
 
     os.kill(wedged.family()[-1], signal.SIGSTOP)

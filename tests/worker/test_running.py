@@ -7,6 +7,7 @@ from rq.results import Result
 
 from rq_delayed import DelayedQueue
 from support import jobs
+from support.kinds import LASTING
 from support.waiting import wait_for
 
 CONCURRENCIES = pytest.mark.parametrize("concurrency", [1, 4])
@@ -99,7 +100,7 @@ def test_each_concurrent_job_sees_itself_as_the_current_job(rig, queue, function
 
 
 def test_competing_workers_run_each_job_once(rig, queue, journal):
-    workers = [rig.worker("--concurrency", concurrency, "--processes", 2) for concurrency in (1, 20)]
+    workers = [rig.worker("--concurrency", slots, "--processes", 2, *LASTING) for slots in (1, 20)]
     queue.enqueue_many([queue.prepare_data(jobs.note_async, [str(n)]) for n in range(1000)])
 
     wait_for(lambda: queue.finished_job_registry.count == 1000)
@@ -145,7 +146,7 @@ def test_a_job_that_calls_sys_exit_fails_and_the_process_goes_on(rig, queue, jou
     queue.enqueue(jobs.note, "before")
     job = queue.enqueue(sys.exit, 3)
     queue.enqueue(jobs.note, "after")
-    rig.burst("--concurrency", concurrency)
+    rig.burst("--concurrency", concurrency, *LASTING)
     assert "SystemExit: 3" in job.latest_result().exc_string
     assert len({entry.pid for entry in journal.wait("end", count=2)}) == 1
 

@@ -2,6 +2,7 @@ import pytest
 from rq import Callback, Retry
 
 from support import jobs
+from support.kinds import LASTING
 from support.processes import is_running
 from support.waiting import wait_for
 
@@ -34,7 +35,7 @@ def enqueue_slow(queue, function, **options):
 def test_a_timeout_is_raised_inside_the_job_and_the_process_goes_on(
     rig, queue, journal, function, concurrency, worker_class
 ):
-    rig.worker("--concurrency", concurrency, "--worker-class", worker_class)
+    rig.worker("--concurrency", concurrency, "--worker-class", worker_class, *LASTING)
     neighbours = [queue.enqueue(jobs.gated_async, "neighbour") for _ in range(concurrency - 1)]
     slow = enqueue_slow(queue, function)
     after = queue.enqueue(jobs.note, "after")
@@ -46,6 +47,13 @@ def test_a_timeout_is_raised_inside_the_job_and_the_process_goes_on(
     rig.wait_status("finished", *neighbours)
     assert "slow" in journal.names("finally")
     assert len({entry.pid for entry in journal.entries("start")}) == 1
+
+
+@pytest.mark.parametrize("function", [jobs.sleep_in_c, jobs.gated_async, jobs.block_the_loop])
+def test_a_timeout_is_raised_inside_a_job_that_has_its_own_process(rig, queue, journal, function):
+    rig.worker()
+    assert_timed_out(rig, enqueue_slow(queue, function))
+    assert journal.names("finally") == ["slow"]
 
 
 @pytest.mark.parametrize("function", [jobs.gated_async, jobs.block_the_loop])
@@ -96,7 +104,7 @@ def test_a_timeout_spends_a_retry_as_under_rq(rig, queue, journal):
 def test_a_short_timeout_does_not_outlive_its_job(rig, queue, journal):
     queue.enqueue(jobs.note, "quick", job_timeout=1)
     job = queue.enqueue(jobs.hold_the_gil, "long", job_timeout=-1)
-    rig.worker("--stop-timeout", 0)
+    rig.worker("--stop-timeout", 0, *LASTING)
     journal.wait("start", "long")
     for _ in range(5):  # past the point at which the first job would have been killed
         rig.wait_for_renewal()

@@ -37,11 +37,12 @@ def _read_mark(pid: int) -> str:
 class ProcessTable:
     """The processes that there are now."""
 
-    def __init__(self) -> None:
+    def __init__(self, job_process: int | None = None) -> None:
+        """Leaves out those that are older than the job process, which is the caller unless it is given."""
         self.processes: dict[int, _Process] = {}
         self.children: defaultdict[int, list[int]] = defaultdict(list)
         self.marked: defaultdict[str, list[int]] = defaultdict(list)
-        ours = _read_process(os.getpid())
+        ours = _read_process(job_process or os.getpid())
         with suppress(OSError):
             for pid in (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()):
                 if ours and (process := _read_process(pid)) and process.started >= ours.started:
@@ -50,12 +51,28 @@ class ProcessTable:
                     if mark := _read_mark(pid):
                         self.marked[mark].append(pid)
 
+    def with_descendants(self, pids: list[int]) -> list[int]:
+        found = list(dict.fromkeys(pids))
+        seen = set(found)
+        for pid in found:
+            children = [child for child in self.children[pid] if child not in seen]
+            seen.update(children)
+            found += children
+        return found
+
+
+def started_by(job_process: int) -> list[int]:
+    """All that its jobs have started, also outside its process group."""
+    table, prefix = ProcessTable(job_process), f"{job_process}-"
+    marked = [pid for mark, pids in table.marked.items() if mark.startswith(prefix) for pid in pids]
+    return table.with_descendants(table.children[job_process] + marked)
+
 
 class Subprocesses:
     """Those of one attempt."""
 
     def __init__(self) -> None:
-        self._mark = f"{id(self)}-{time.time_ns()}"
+        self._mark = f"{os.getpid()}-{id(self)}-{time.time_ns()}"
         self._is_mark_used = False
         # When each started, by its id. A fork shows no mark in /proc, and a command may drop its own.
         self._started: dict[int, int] = {}
@@ -78,11 +95,7 @@ class Subprocesses:
             for pid, started in self._started.copy().items()
             if pid in table.processes and table.processes[pid].started == started
         ]
-        members: dict[int, int] = {}
-        for pid in found:
-            if pid not in members:
-                members[pid] = table.processes[pid].started
-                found.extend(table.children[pid])
+        members = {pid: table.processes[pid].started for pid in table.with_descendants(found)}
         self._started.update(members)
         return sorted(members, key=lambda pid: (members[pid], pid))
 

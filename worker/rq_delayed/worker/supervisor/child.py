@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 
 from rq_delayed.store.leases import Cause
 from rq_delayed.worker.fork_server import kill_group
+from rq_delayed.worker.process.subprocesses import send_signal, started_by
 from rq_delayed.worker.shared import Order, Phase, Report
 from rq_delayed.worker.stops import Stop
 
@@ -98,7 +99,9 @@ class Child:
             log.warning("Killing job process %s: %s", self.name, detail)
             self.cause, self.detail = cause, detail
             self._move(ChildState.KILLED)
+            subprocesses = started_by(self.report.pid)
             kill_group(self.report.pid)
+            send_signal(subprocesses, signal.SIGKILL)
 
     def note_exit(self, code: int) -> None:
         # One that has said its last word holds only what it never started, or what it was interrupted in.
