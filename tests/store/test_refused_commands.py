@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from redis import RedisError
 
+from rq_delayed.admin.inspection import Inspector
 from rq_delayed.outcomes import Kind, Outcome
 from rq_delayed.store import scripts
 from rq_delayed.store.commits import Answer, commit_request
@@ -135,6 +136,22 @@ def test_a_user_who_may_only_read_gets_the_load(rig, stage):
     rig.queue.enqueue_in(timedelta(days=1), "app.work")
     rig.redis.execute_command("ACL", "SETUSER", "default", "-@write")
     assert stage.load().scheduled == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "read"),
+    [
+        ("LLEN", lambda inspector: inspector.counts(["default"])),
+        ("HMGET", lambda inspector: inspector.locate("a")),
+        ("XREVRANGE", lambda inspector: inspector.errors_of(inspector.read("failed", "default", ["a"]))),
+    ],
+)
+def test_what_may_not_be_read_is_not_shown_as_absent(rig, stage, command, read):
+    stage.add("a")
+    rig.redis.execute_command("ACL", "SETUSER", "default", f"-{command}")
+    with pytest.raises(RedisError) as refusal:
+        read(Inspector(stage.session))
+    assert describe(refusal.value).endswith(f"run {command}")
 
 
 def commit_with(stage, claim, *commands):

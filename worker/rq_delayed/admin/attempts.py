@@ -13,6 +13,7 @@ from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.failures import classify
 from rq_delayed.masking import mask_text
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.failure_index import trace_in, unpack_trace
 from rq_delayed.store.rows import as_time
 from rq_delayed.store.scripts import raw, text
@@ -46,7 +47,7 @@ def read_attempts(
     reads = inspector.redis.pipeline(transaction=False).xrevrange(
         raw(keys.results(job_id)), count=MOST_RESULTS
     )
-    [entries] = reads.execute(raise_on_error=False)
+    [entries] = replies_of(reads)
     results = [] if isinstance(entries, Exception) else [_from_result(*entry) for entry in entries]
     created = as_time(fields.get(b"created_at"))
     # An earlier job with this id leaves its results. A producer's clock may be ahead, though.

@@ -9,6 +9,7 @@ from typing import Any
 from rq_delayed.admin.listings import EXPIRING, STATES, Listing, SortedListing, WaitingListing, key_of
 from rq_delayed.masking import mask_description, mask_text
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.failure_index import read_failures, split_entry
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.progress import hand_backs_of
@@ -73,9 +74,7 @@ class Inspector:
                 (reads.llen if state == "waiting" else reads.zcard)(key_of(state, queue))
             for state in EXPIRING:
                 reads.zcount(key_of(state, queue), 0, self.now)
-        replies = (
-            0 if isinstance(n, Exception) else int(n or 0) for n in reads.execute(raise_on_error=False)
-        )
+        replies = (0 if isinstance(n, Exception) else int(n or 0) for n in replies_of(reads))
         counts = {}
         for queue in queues:
             in_lanes = next(replies)
@@ -109,7 +108,7 @@ class Inspector:
     def locate(self, job_id: str) -> tuple[str, str] | None:
         """Its queue, and RQ's word for its status."""
         reads = self.redis.pipeline(transaction=False).hmget(raw(keys.job(job_id)), "origin", "status")
-        [found] = reads.execute(raise_on_error=False)
+        [found] = replies_of(reads)
         return (text(found[0]), text(found[1])) if isinstance(found, list) and all(found) else None
 
     def has_scheduler(self, queue: str) -> bool:

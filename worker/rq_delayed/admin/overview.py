@@ -9,6 +9,7 @@ from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import WorkerRow, list_workers
 from rq_delayed.store import keys
 from rq_delayed.store.capacity import CapacityCheck
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.load import read_load
 from rq_delayed.store.scripts import raw
@@ -93,9 +94,7 @@ def _read_queues(
         scheduled = raw(keys.scheduled(name))
         reads.zcount(scheduled, "-inf", inspector.now - 1).zrange(scheduled, 0, 0, withscores=True)
         reads.exists(raw(f"{KEY_PREFIX}scheduler-lock:{name}"))
-    replies: Any = (
-        0 if isinstance(reply, Exception) else reply for reply in reads.execute(raise_on_error=False)
-    )
+    replies: Any = (0 if isinstance(reply, Exception) else reply for reply in replies_of(reads))
     rows = []
     for name, overdue, next_due, has_timer in zip(names, replies, replies, replies, strict=True):
         own = load.queues[name]

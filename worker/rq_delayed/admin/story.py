@@ -9,6 +9,7 @@ from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector, JobRow
 from rq_delayed.admin.waits import explain_wait
 from rq_delayed.masking import mask_text
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.rows import as_time
 from rq_delayed.store.scripts import raw, text
 
@@ -54,9 +55,7 @@ def read_story(inspector: Inspector, job_id: str) -> Story | None:
     reads = inspector.redis.pipeline(transaction=False).ttl(key).scard(key + b":dependents")
     for name in _FIELDS:
         reads.hstrlen(key, name)
-    ttl, dependents, *sizes = (
-        0 if isinstance(n, Exception) else n for n in reads.execute(raise_on_error=False)
-    )
+    ttl, dependents, *sizes = (0 if isinstance(n, Exception) else n for n in replies_of(reads))
     names = [name for name, size in zip(_FIELDS, sizes, strict=True) if size <= MOST_FIELD_BYTES]
     stored = zip(names, inspector.redis.hmget(key, names), strict=True)
     fields = {name: value for name, value in stored if value}

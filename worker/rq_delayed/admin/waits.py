@@ -7,6 +7,7 @@ from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import list_workers
 from rq_delayed.logs import counted
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.load import read_load
 from rq_delayed.store.scripts import raw, text
@@ -54,7 +55,7 @@ def _for_parents(inspector: Inspector, job: JobRow) -> tuple[list[str], dict[str
     reads = inspector.redis.pipeline(transaction=False)
     for parent in ids:
         reads.hget(raw(keys.job(text(parent))), "status")
-    statuses = zip(ids, reads.execute(raise_on_error=False), strict=True)
+    statuses = zip(ids, replies_of(reads), strict=True)
     parents = {text(each): text(status) if isinstance(status, bytes) else "gone" for each, status in statuses}
     parents = {parent: status for parent, status in parents.items() if status != "finished"}
     reasons = ["It depends on jobs that have not finished."]
@@ -83,9 +84,7 @@ def _on_queue(inspector: Inspector, job: JobRow, key: str | None) -> list[str]:
     reads.lpos(raw(f"{keys.OURS}suspects:{job.queue}"), raw(job.id), maxlen=FURTHEST_PLACE)
     reads.zrank(raw(keys.lane(job.queue, key or "")), raw(job.id))
     reads.lpos(raw(keys.queue(job.queue)), raw(job.id), maxlen=FURTHEST_PLACE)
-    suspect, in_lane, on_list = (
-        n if isinstance(n, int) else None for n in reads.execute(raise_on_error=False)
-    )
+    suspect, in_lane, on_list = (n if isinstance(n, int) else None for n in replies_of(reads))
     if suspect is not None:
         reasons.append("It has been in several crashes, and waits to run alone.")
     elif in_lane is not None:

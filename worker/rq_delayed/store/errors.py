@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from redis import ConnectionError, ConnectionPool, DataError, RedisError, ResponseError
+from redis.client import Pipeline
 from redis.connection import Connection, SSLConnection
 from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 
@@ -63,6 +64,15 @@ def is_permanent(error: RedisError) -> bool:
         and not any(mark in message for mark in _SERVER_STATE)
         and not refusal_in(error)
     )
+
+
+def replies_of(reads: Pipeline) -> list[Any]:
+    """A key of the wrong type gives its error as the reply. Any other error is raised."""
+    replies: list[Any] = reads.execute(raise_on_error=False)
+    for reply in replies:
+        if isinstance(reply, Exception) and "WRONGTYPE" not in str(reply):
+            raise reply
+    return replies
 
 
 def refuses_writes(error: RedisError) -> bool:

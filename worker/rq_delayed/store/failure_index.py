@@ -13,6 +13,7 @@ from redis import Redis
 from rq_delayed.failures import OUT_OF_RETRIES, Failure, classify
 from rq_delayed.outcomes import ResultType
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.rows import StoredRow, as_time, read_rows
 from rq_delayed.store.scripts import raw, run_script, text
 from rq_delayed.store.session import Session
@@ -93,7 +94,7 @@ def read_failures(redis: Redis, rows: Sequence[StoredRow]) -> list[Failure]:
     for row in rows:
         reads.xrevrange(raw(keys.results(row.id)), count=1)
         reads.hget(raw(keys.job(row.id)), "exc_info")  # of RQ before 1.12, or on Redis before 5
-    replies = iter(reads.execute(raise_on_error=False))
+    replies = iter(replies_of(reads))
     failures = []
     for row, results, old_trace in zip(rows, replies, replies, strict=True):
         trace = trace_in(results[0][1]) if isinstance(results, list) and results else None
