@@ -153,3 +153,10 @@ def test_it_listens_on_loopback_alone_and_stops_quietly(rig, console, signum):
     assert (again.exit_code(), "can't listen on 127.0.0.1" in again.log) == (1, True)
     console.process.signal(signum)
     assert (console.process.exit_code(), "Traceback" in console.process.log) == (0, False)
+
+
+def test_a_command_that_redis_refuses_is_not_shown_as_an_outage(rig, queue, console):
+    queue.enqueue(jobs.note)
+    console.sign_in()
+    rig.redis.execute_command("ACL", "SETUSER", "default", "-smembers", "-sscan")
+    assert "Redis refused a request" in console.request("GET", "/jobs").text

@@ -14,7 +14,7 @@ from rq_delayed.console.settings import Settings
 from rq_delayed.console.views import changes, errors, jobs, limits, overview, schedules, workers
 from rq_delayed.errors import SetupError
 from rq_delayed.logs import counted
-from rq_delayed.store.errors import describe, is_permanent
+from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.session import Session
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def _show_outage(error: RedisError) -> ResponseReturnValue:
     if request.method == "POST":
         log.warning("A change failed, and may have been made in part: %s", describe(error))
         return _tell(f"Redis failed, so that may not have been done. {describe(error)}")
-    title = "Redis refused a request" if is_permanent(error) else "Redis doesn't answer"
+    title = "Redis refused a request" if is_permanent(error) or refusal_in(error) else "Redis doesn't answer"
     return render_template("outage.html", title=title, cause=describe(error)), 503
 
 
