@@ -74,13 +74,6 @@ def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tup
     metavar="NAME",
     help="This operator's name in the Lease, which no other that runs may have. Random by default.",
 )
-@click.option(
-    "--wait-for-pods",
-    envvar="RQ_DELAYED_WAIT_FOR_PODS",
-    show_envvar=True,
-    metavar="SELECTOR",
-    help="With --lease, stand by until these pods in its namespace have gone: operators that take no Lease.",
-)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this port.")
 @click.option("--verbose", is_flag=True, help="Log at debug level.")
@@ -95,7 +88,6 @@ def operator(
     security_profile: str,
     lease: tuple[str, str] | None,
     lease_holder: str | None,
-    wait_for_pods: str | None,
     host: str,
     port: int | None,
     verbose: bool,
@@ -122,7 +114,7 @@ def operator(
     )
     platform = Platform(redis_image, SecurityProfile(security_profile), own_image=own)
     identity = lease_holder or f"{socket.gethostname()}-{secrets.token_hex(4)}"
-    candidate = Candidate(*lease, identity, wait_for_pods) if lease else None
+    candidate = Candidate(*lease, identity) if lease else None
     try:
         asyncio.run(
             main.run(

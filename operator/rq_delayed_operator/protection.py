@@ -44,7 +44,7 @@ def changes(
 def _oldest_jobs(reading: Reading) -> dict[str | None, float]:
     ages: dict[str | None, float] = {}
     for process in reading.load.workers:
-        ages[process.pod] = max(ages.get(process.pod, 0), process.oldest_job_seconds or 0)
+        ages[process.pod] = max(ages.get(process.pod, 0), process.oldest_job_seconds)
     return ages
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from rq_delayed_operator.load import Load, QueueLoad
 from rq_delayed_operator.observed import Observed
-from rq_delayed_operator.queue_rules import are_in_force, flow_of, timer_has_settled, timer_is_too_old
+from rq_delayed_operator.queue_rules import are_in_force, flow_of, timer_has_settled
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.spec.resource import Spec
 from rq_delayed_operator.spec.status import KeyLimits, QueueStatus
@@ -44,25 +44,10 @@ def warnings(spec: Spec, observed: Observed, load: Load | None, now: float) -> I
         for rules in spec.queues
         if rules.name in served and not are_in_force(rules, flow_of(rules.name, load))
     ]
-    if ignored and timer_has_settled(spec, observed, now):
+    has_others = ignored and all(flow_of(name, load).has_rules for name in ignored)
+    if has_others and timer_has_settled(spec, observed, now):
         said = f"The rules of spec.queues for {', '.join(map(repr, ignored))} are not in force"
-        if timer_is_too_old(load):
-            yield Problem("OldPods", f"{said}, as the timer is too old: upgrade rq-delayed in the image")
-        elif all(flow_of(name, load).has_rules for name in ignored):
-            yield Problem("OtherRules", f"{said}: does another resource on this Redis set others?")
-    yield from _old_workers(spec, observed, load)
-
-
-def _old_workers(spec: Spec, observed: Observed, load: Load) -> Iterator[Problem]:
-    """One is enough to break a limit, so those of an outgoing version count too."""
-    for pool in spec.workers:
-        if ruled := ", ".join(repr(name) for name in pool.queues if flow_of(name, load).has_rules):
-            pods = {pod["metadata"]["name"] for pod in observed.live_pods("worker", pool.name)}
-            if any(
-                each.features is not None and "flow" not in each.features for each in load.processes_on(pods)
-            ):
-                said = f"Pods of the pool {pool.name} are too old to obey the rules of {ruled}"
-                yield Problem("OldPods", f"{said}: upgrade rq-delayed in the image")
+        yield Problem("OtherRules", f"{said}: does another resource on this Redis set others?")
 
 
 def _status(name: str, queue: QueueLoad, flow: Flow, time: float) -> QueueStatus:

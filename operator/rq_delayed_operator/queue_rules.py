@@ -31,11 +31,6 @@ def are_in_force(rules: QueueRules, flow: Flow) -> bool:
     )
 
 
-def timer_is_too_old(load: Load) -> bool:
-    """The first release knows neither versions nor rules."""
-    return load.versions is None
-
-
 def timer_has_rules(spec: Spec, observed: Observed) -> bool:
     """Whether every timer was given these rules."""
     timer = observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))

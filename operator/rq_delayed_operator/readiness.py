@@ -9,7 +9,6 @@ from rq_delayed_operator.names import Object
 from rq_delayed_operator.observed import (
     Observed,
     condition,
-    container,
     is_ready,
     is_up_to_date,
     seconds_since,
@@ -41,7 +40,7 @@ def obstacle(
         return fault
     if isinstance(reading, FailedReading):
         return _why_unread(spec, observed, reading, now)
-    if reading and reading.load.memory and reading.load.memory.is_full:
+    if reading and reading.load.memory.is_full:
         cure = "give it more memory, or delete failed jobs and shorten how long results are kept"
         return Problem("RedisFull", f"Redis is at its maxmemory, so it takes no new jobs: {cure}")
     # Once a spec has rolled out, pods that come and go are routine.
@@ -111,12 +110,8 @@ def _pools_out_of_work(spec: Spec, observed: Observed, load: Load, now: float) -
         elif not ready:
             if _seconds_unavailable(deployments, pods, now) >= health.OVERDUE_SECONDS:
                 yield wait_for(f"the pool {pool.name}", pods, observed, now)
-        elif (
-            any(seconds_so(pod, now) >= health.OVERDUE_SECONDS for pod in ready)
-            and not load.processes_on({pod["metadata"]["name"] for pod in pods})
-            # Workers of the first release can be unlisted between two jobs. Only the timer tells its release.
-            and load.versions is not None
-            and all(container(each, "worker")["image"] == spec.image for each in deployments)
+        elif any(seconds_so(pod, now) >= health.OVERDUE_SECONDS for pod in ready) and not load.processes_on(
+            {pod["metadata"]["name"] for pod in pods}
         ):
             yield Problem(
                 "WorkersMissing",

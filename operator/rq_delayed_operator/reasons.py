@@ -27,7 +27,6 @@ Doubtful = Literal[
     "NoImage",
     "NoPool",
     "NotFiring",
-    "OldPods",
     "OtherRules",
     "QueueName",
     "TinyAmount",

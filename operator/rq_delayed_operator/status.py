@@ -8,7 +8,7 @@ from typing import Any
 
 from rq_delayed_operator import console_report, health, queue_report, readiness, spec_warnings
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.manifests.schedules import explained, select
+from rq_delayed_operator.manifests.schedules import select
 from rq_delayed_operator.observed import Observed, condition
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.rollout import report
@@ -50,12 +50,11 @@ class Findings:
             load = self.reading.load
             said = (
                 load.suspended,
-                load.memory and load.memory.is_full,
+                load.memory.is_full,
                 load.warnings,
                 queue_report.gist(load),
                 [queue.name for queue in load.unserved],
                 [(s.name, s.problem, s.warning) for s in load.schedules],
-                {process.pod for process in load.workers if process.features == []},
             )
         sizes = [(fleet, decision.replicas) for fleet, decision in self.pools.values()]
         return self.problems, self.console_problems, said, sizes, self.rollouts
@@ -179,7 +178,7 @@ def _all_of(problems: Sequence[Problem]) -> Problem:
 
 def _schedules(spec: Spec, reading: Reading | FailedReading | None) -> list[ScheduleStatus]:
     reports = reading.load.schedules if isinstance(reading, Reading) else []
-    known = {each.name: ScheduleStatus(**vars(explained(each))) for each in reports}
+    known = {each.name: ScheduleStatus(**vars(each)) for each in reports}
     known |= {name: ScheduleStatus(name=name, problem=why) for name, why in select(spec).problems.items()}
     return [known.get(each.name, ScheduleStatus(name=each.name)) for each in spec.schedules]
 
@@ -188,7 +187,6 @@ def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]
     if not isinstance(reading, Reading):
         return {}
     loads = [load for name, load in reading.load.queues.items() if name in queues]
-    failed = [load.failed_jobs for load in loads if load.failed_jobs is not None]
     wait = max((load.oldest_wait_seconds for load in loads), default=0)
     # Rounded first: the timer subtracted this very time, and noise must not cause a write.
     since = datetime.fromtimestamp(max(0, round(reading.load.time - wait, 3)), UTC)
@@ -197,7 +195,7 @@ def _job_counts(reading: Reading | FailedReading | None, queues: Collection[str]
             count: sum(getattr(load, count) for load in loads)
             for count in ("scheduled", "waiting", "running")
         },
-        "failed": sum(failed) if failed else None,
+        "failed": sum(load.failed_jobs for load in loads),
         "oldest_waiting_since": _timestamp(since) if wait else None,
     }
 

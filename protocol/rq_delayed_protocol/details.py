@@ -27,6 +27,8 @@ class ProcessDetails(ProcessLoad):
     pool: str
     problem: str
     version: str | None
+    features: list[str]
+    """The operator of a452b34 takes a worker that lacks one for too old."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from rq_delayed_protocol.records import Limit
 
 MAX_HORIZONS = 64
-"""In one request. Timers of the first release refuse more, so this can't grow."""
+"""In one request. A timer refuses more, and may be older than its operator, so this can't grow."""
 
 MAX_BYTES = 16 * 2**20
 MAX_VALUES = 500_000
@@ -15,7 +15,7 @@ MAX_PROCESSES = 20_000
 MAX_ENTRIES = 1000
 """Of queues, schedules, versions and horizons. A resource has at most 512, 100, 100 and 480."""
 MAX_NOTES = 100
-"""Of warnings, unserved queues, handed-back jobs, and a process's features."""
+"""Of warnings, unserved queues and handed-back jobs."""
 MAX_NAME_LENGTH = 1000
 MAX_MESSAGE_LENGTH = 1000
 MAX_NUMBER = 10**15

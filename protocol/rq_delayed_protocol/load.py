@@ -69,8 +69,8 @@ class QueueLoad(Record):
     running: Count
     due_within: Annotated[list[Count], at_most(MAX_ENTRIES)]
     """For each horizon that was asked for, the jobs that fall due by then."""
-    failed_jobs: Count | None = None
-    """Unexpired entries of RQ's failed registry. None from a timer of the first release."""
+    failed_jobs: Count = 0
+    """Unexpired entries of RQ's failed registry."""
     finished: Count
     """Attempts since ever, like the next three."""
     failed: Count
@@ -98,11 +98,9 @@ class ProcessLoad(Record):
     pod: Name | None = None
     slots: Count
     running: Count
-    oldest_job_seconds: Elapsed | None = None
+    oldest_job_seconds: Elapsed = 0
     busy_seconds: Elapsed
     retired: Name = ""
-    features: Annotated[list[Name], at_most(MAX_NOTES)] | None = field(default_factory=list)
-    """What its release of rq-delayed can do. The first release lists nothing. None while that is unknown."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,24 +183,17 @@ class Load(Record):
     time: Time
     suspended: bool = False
     warnings: Annotated[list[RedisWarning], at_most(MAX_NOTES)] = field(default_factory=list)
-    memory: Memory | None = None
-    """None from a timer of the first release."""
+    memory: Memory = Memory(used=0, limit=0, is_full=False)
     queues: Annotated[Mapping[Name, QueueLoad], at_most(MAX_ENTRIES)]
     unserved: Annotated[list[UnservedQueue], at_most(MAX_NOTES)] = field(default_factory=list)
     workers: Annotated[Sequence[ProcessLoad], at_most(MAX_PROCESSES)]
     schedules: Annotated[list[ScheduleReport], at_most(MAX_ENTRIES)] = field(default_factory=list)
     handed_back: Annotated[list[RestartedJob], at_most(MAX_NOTES)] = field(default_factory=list)
     """Jobs that keep being handed back, with no progress in between."""
-    versions: Annotated[dict[Name, Outcomes], at_most(MAX_ENTRIES)] | None = None
-    """None from a timer of the first release."""
+    versions: Annotated[dict[Name, Outcomes], at_most(MAX_ENTRIES)] = field(default_factory=dict)
 
     def processes_on(self, pods: Collection[str]) -> list[ProcessLoad]:
         return [process for process in self.workers if process.pod in pods]
-
-    def pods_lack(self, feature: str, pods: Collection[str]) -> bool:
-        """False until their processes have reported."""
-        listed = [process.features for process in self.processes_on(pods)]
-        return bool(listed) and all(each is not None and feature not in each for each in listed)
 
 
 @dataclass(frozen=True, kw_only=True)

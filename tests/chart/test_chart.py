@@ -117,10 +117,11 @@ def test_each_release_has_a_lease_of_its_own():
     assert (lease("shop"), lease("billing")) == ("ops/shop-operator", "ops/billing-operator")
 
 
-def test_the_first_releases_values_give_what_todays_defaults_give(tmp_path):
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_values_give_what_todays_defaults_give(tmp_path, commit):
     """`helm upgrade --reuse-values` puts the installed chart's values.yaml in the place of the new one."""
     chart = shutil.copytree(CHART, tmp_path / "chart")
-    released = run("git", "-C", str(manual.ROOT), "show", f"{RELEASES[0]}:charts/rq-delayed/values.yaml")
+    released = run("git", "-C", str(manual.ROOT), "show", f"{commit}:charts/rq-delayed/values.yaml")
     (chart / "values.yaml").write_text(released)
     assert run("helm", "template", "rq", str(chart)) == run("helm", "template", "rq", str(CHART))
 

@@ -19,7 +19,7 @@ def managed(**fields):
     return {"redis": {"managed": fields}}
 
 
-def of_the_first_release():
+def stored_without_a_digest():
     """What 7232aaa made of a resource with nothing but an image, less the fields that have not changed."""
     made = stateful_set()
     del made["metadata"]["labels"]["rq-delayed.io/redis-settings"]
@@ -57,7 +57,7 @@ def test_a_pod_template_is_merged_over_redis_and_the_workers_is_not():
     }
 
 
-@pytest.mark.parametrize("running", [None, stateful_set(), of_the_first_release()])
+@pytest.mark.parametrize("running", [None, stateful_set(), stored_without_a_digest()])
 def test_odd_templates_and_quantities_are_left_for_the_api_server_to_name(running):
     for containers in ["redis", [1], [{"name": ["redis"]}], {"name": "redis"}]:
         made = stateful_set(running, **managed(podTemplate={"spec": {"containers": containers}}))
@@ -71,7 +71,7 @@ def test_odd_templates_and_quantities_are_left_for_the_api_server_to_name(runnin
         )
 
 
-@pytest.mark.parametrize("running", [stateful_set(), of_the_first_release()])
+@pytest.mark.parametrize("running", [stateful_set(), stored_without_a_digest()])
 def test_a_running_redis_is_restarted_by_neither_an_upgrade_nor_a_pools_edit(running):
     pools = [{"terminationGracePeriodSeconds": 5}, {"name": "slow", "terminationGracePeriodSeconds": 900}]
     upgraded = stateful_set(running)
@@ -91,7 +91,7 @@ EDITS = [
 
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_of_its_own_settings_gives_a_running_redis_todays_template(edit):
-    upgraded = stateful_set(of_the_first_release())
+    upgraded = stateful_set(stored_without_a_digest())
     edited = stateful_set(upgraded, **edit)
     assert edited == stateful_set(**edit)
     assert stateful_set(edited) == stateful_set()
@@ -99,7 +99,7 @@ def test_an_edit_of_its_own_settings_gives_a_running_redis_todays_template(edit)
 
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_that_comes_with_the_upgrade_restarts_redis_too(edit):
-    assert template(stateful_set(of_the_first_release(), **edit)) != template(of_the_first_release())
+    assert template(stateful_set(stored_without_a_digest(), **edit)) != template(stored_without_a_digest())
 
 
 def test_redis_refuses_writes_at_half_of_the_limit_that_its_pod_turns_out_to_have(tmp_path):

@@ -67,12 +67,11 @@ def test_without_a_reading_nothing_changes_unless_protection_is_turned_off():
     assert worker == pod()
 
 
-def test_a_pod_that_has_no_process_or_whose_timer_reports_no_ages_is_released():
-    for workers in ([], [process("0", running=1, busySeconds=9999)]):
-        worker = pod()
-        run_pass(worker, 60)
-        run_pass(worker, load=reading(resource().spec, workers=workers))
-        assert worker == pod()
+def test_a_pod_that_has_no_process_is_released():
+    worker = pod()
+    run_pass(worker, 60)
+    run_pass(worker, load=reading(resource().spec, workers=[]))
+    assert worker == pod()
 
 
 def test_each_pool_has_its_own_limit_and_protection_comes_before_release():

@@ -12,7 +12,7 @@ from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import container
 from rq_delayed_protocol.rules import MAX_RULES, RULES_GENERATION_VARIABLE, RULES_VARIABLE
-from support.controller import process, reading, resource
+from support.controller import reading, resource
 from support.observations import NOON, add_pod, conditions, report, rolled_out
 
 RULE = {"name": "default", "rate": "600/min", "perKey": {"concurrency": 1}}
@@ -22,10 +22,7 @@ SHOP = resource(queues=[RULE], workers=[{}, {"name": "free", "queues": ["free"]}
 
 def load(flow=IN_FORCE, at=0, *, waiting=0, **fields):
     queues = {"default": {"flow": flow, "waiting": waiting}}
-    return reading(SHOP.spec, at, queues=queues, **{"versions": {}} | fields)
-
-
-OF_OLD_TIMER = load(None, versions=None)
+    return reading(SHOP.spec, at, queues=queues, **fields)
 
 
 def deployments(generation=1, live=None, **spec):
@@ -102,18 +99,11 @@ def without_pools():
         (load({"keyConcurrency": 1, "byHand": ["rate"]}), False, False),
         (load({"rate": "1/s"}), True, False),
         (FailedReading("TimerUnreachable", ""), True, False),
-        (OF_OLD_TIMER, True, False),
     ],
 )
 def test_a_new_pool_waits_for_its_rules_while_waiting_can_help(read, waits_at_first, waits_for_good):
     for since, waits in ((1, waits_at_first), (60, waits_for_good)):
         assert held(with_timer(without_pools(), since), read) == ["shop-worker-default"] * waits
-
-
-def test_it_waits_while_a_handover_keeps_the_timer_on_an_image_that_knows_no_rules():
-    observed = with_timer(without_pools(), 60)
-    container(observed.objects[names.DEPLOYMENT]["shop-timer"], "timer")["image"] = "shop:0"
-    assert (held(observed, OF_OLD_TIMER), held(observed, load())) == (["shop-worker-default"], [])
 
 
 def test_a_running_pool_waits_only_for_a_queue_that_is_new_to_it():
@@ -182,15 +172,7 @@ def warning(read, shop=SHOP, timer_since=60):
 
 
 def test_rules_that_do_nothing_get_a_warning():
-    assert warning(load()) == warning(OF_OLD_TIMER, timer_since=1) == ""
-    assert "OldPods: The rules of spec.queues for 'default' are not in force" in warning(OF_OLD_TIMER)
+    assert warning(load()) == warning(load({"rate": "1/s"}), timer_since=1) == ""
     assert warning(load({"rate": "1/s"})).startswith("OtherRules")
     misspelt = resource(queues=[{"name": "defualt", "paused": True}])
     assert warning(None, misspelt) == "UnusedRules: spec.queues has rules for 'defualt', which no pool serves"
-
-
-@pytest.mark.parametrize(("features", "is_old"), [([], True), (["flow"], False), (None, False)])
-def test_a_worker_too_old_for_a_rule_set_by_hand_gets_a_warning(features, is_old):
-    workers = [process("worker-1", features=features)]
-    assert ("too old to obey" in warning(load({"pausedBy": ["hand"]}, workers=workers), resource())) == is_old
-    assert "too old to obey" not in warning(load(None, workers=workers), resource())

@@ -92,7 +92,7 @@ def test_a_reading_from_before_redis_was_ready_is_not_held_against_it(observed, 
     ],
 )
 def test_a_pool_none_of_whose_pods_works_ends_ready_though_its_spec_had_rolled_out(observed, pod, reason):
-    load = reading(SHOP.spec, workers=[process("listed")], versions={})
+    load = reading(SHOP.spec, workers=[process("listed")])
     assert ready(observed, load)[0] == "True"
     add_pod(observed, **pod)
     assert ready(observed, load)[1] == reason
@@ -111,7 +111,7 @@ def test_one_pod_that_works_keeps_a_pool_ready_and_no_deployment_does_not(observ
     ready(observed)
     add_pod(observed, since=900, node=None)
     add_pod(observed, since=900, ready=True, name="other")
-    assert ready(observed)[0] == "True"
+    assert ready(observed, reading(SHOP.spec, workers=[process("other")]))[0] == "True"
     pool(observed)["metadata"]["deletionTimestamp"] = "now"
     assert ready(observed)[:2] == ("False", "Progressing")
 

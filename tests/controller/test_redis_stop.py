@@ -1,10 +1,7 @@
 import signal
 
-import pytest
-
 from support import jobs
 from support.managed_redis import container, stateful_set
-from support.releases import RELEASES, Version
 from support.waiting import wait_for
 
 
@@ -36,12 +33,3 @@ def test_redis_does_not_wait_for_a_worker_that_died_in_its_drain(rig, queue, jou
     wait_for(lambda: who_is_there(rig) == "draining")
     worker.kill()
     wait_for(lambda: who_is_there(rig) == "nobody")
-
-
-@pytest.mark.slow
-def test_redis_waits_for_any_job_of_a_release_that_does_not_say_when_it_drains(rig, queue, journal):
-    Version(RELEASES[0]).worker(rig)
-    assert who_is_there(rig) == "workers"
-    queue.enqueue(jobs.gated, "a")
-    journal.wait("start")
-    assert who_is_there(rig) == "draining"

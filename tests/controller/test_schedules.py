@@ -21,7 +21,7 @@ def test_a_schedule_means_the_same_in_a_resource_and_in_a_file(entry):
     assert passed.items() >= entry.items()
 
 
-def test_the_timers_json_and_the_digest_are_those_of_the_first_release():
+def test_the_timers_json_and_the_digest_are_those_that_releases_have_stored():
     """This fails for a new option that has a default other than None."""
     document = schedules.select(resource(schedules=[TICK]).spec).document
     assert document == (

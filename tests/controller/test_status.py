@@ -128,7 +128,7 @@ def test_failed_jobs_and_the_oldest_wait_are_shown_and_a_wait_that_grows_is_no_c
 
     assert (at(0).failed, at(0).oldest_waiting_since) == (3, "2027-01-01T11:59:00Z")
     assert all(at(step / 7) == at(0) for step in range(50))
-    assert (report(observed).failed, report(observed).oldest_waiting_since) == (None, None)
+    assert (report(observed).failed, report(observed).oldest_waiting_since) == (0, None)
 
 
 def test_a_queue_that_no_pool_lists_is_named_and_its_counts_can_wait(observed):

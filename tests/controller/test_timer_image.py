@@ -7,7 +7,7 @@ from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.manifests.platform import Platform
 from rq_delayed_operator.observed import Observed
 from rq_delayed_operator.rollout import timer
-from support.controller import process, reading, resource
+from support.controller import reading, resource
 
 
 def shop(image, **pool):
@@ -15,7 +15,7 @@ def shop(image, **pool):
 
 
 OLD, NEW = shop("shop:1"), shop("shop:2")
-COUNTING, UNREACHABLE = reading(NEW.spec, versions={}), FailedReading("TimerUnreachable", "")
+COUNTING, UNREACHABLE = reading(NEW.spec), FailedReading("TimerUnreachable", "")
 
 
 def sync(observed, shop, load, stage):
@@ -42,7 +42,6 @@ def sync(observed, shop, load, stage):
         ("Passed", COUNTING, "shop:2"),
         ("Untried", COUNTING, "shop:2"),
         ("Trial", UNREACHABLE, "shop:2"),
-        ("Trial", reading(NEW.spec), "shop:2"),
     ],
 )
 def test_it_stays_while_the_new_one_is_in_doubt_unless_that_blocks_the_verdict(stage, load, image):
@@ -64,29 +63,3 @@ def test_a_pool_with_an_image_of_its_own_has_no_say():
     observed = Observed("shop")
     sync(observed, shop("shop:1", **own), COUNTING, "Passed")
     assert sync(observed, shop("shop:2", **own), COUNTING, "Passed") == "shop:2"
-
-
-def test_it_is_being_replaced_from_the_edit_until_its_last_old_pod_has_gone():
-    observed = Observed("shop")
-
-    def is_being_replaced(shop, **status):
-        observed.objects[names.DEPLOYMENT]["shop-timer"]["status"] = {"observedGeneration": 1, **status}
-        return timer.is_being_replaced(shop.spec, observed)
-
-    sync(observed, OLD, reading(OLD.spec), "Passed")
-    assert not is_being_replaced(OLD)
-    assert is_being_replaced(NEW)
-    assert sync(observed, NEW, reading(NEW.spec), "Trial") == "shop:2"
-    assert is_being_replaced(NEW, observedGeneration=0)
-    assert is_being_replaced(NEW, replicas=2, updatedReplicas=1)
-    assert not is_being_replaced(NEW, replicas=1, updatedReplicas=1)
-    leaving = {"labels": names.selector("shop", "timer"), "deletionTimestamp": "2027-01-01T12:00:00Z"}
-    observed.objects[names.POD]["old"] = {"metadata": leaving}
-    assert is_being_replaced(NEW, replicas=1, updatedReplicas=1)
-
-
-@pytest.mark.parametrize(("versions", "is_known"), [(None, False), ({}, True)])
-def test_an_outgoing_timer_of_the_first_release_shows_no_pod_to_be_old(versions, is_known):
-    answer = reading(NEW.spec, workers=[process("pod")], versions=versions)
-    assert answer.load.pods_lack("trial", ["pod"])
-    assert timer.from_outgoing_timer(answer).load.pods_lack("trial", ["pod"]) == is_known

@@ -176,7 +176,6 @@ class World:
                 slots=SLOTS,
                 running=len(pod.jobs),
                 retired="" if pod.jobs else pod.mark.token,
-                features=["trial"],
             )
             for release in self.releases.values()
             for pod in release.pods

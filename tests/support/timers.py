@@ -2,7 +2,7 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-# Every option of a schedule that the first release lacks.
+# Every option of a schedule whose edit keeps its cursor.
 RUN_OPTIONS = {
     "retry": {"max": 2, "intervalSeconds": [60, 600]},
     "resultTTLSeconds": 86400,

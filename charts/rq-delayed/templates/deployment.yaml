@@ -18,7 +18,6 @@ spec:
   replicas: {{ $replicas }}
   {{- if gt $replicas 1 }}
   # One at a time, so that a version that can't start leaves an operator running.
-  # No surge: Kubernetes would spend it on the old version first, which may take no Lease.
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
@@ -29,7 +28,7 @@ spec:
     matchLabels: {{- include "rq-delayed.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{ toJson (merge (dict "rq-delayed.io/takes-lease" "true") (include "rq-delayed.labels" . | fromYaml) .Values.podLabels) }}
+      labels: {{ toJson (merge (include "rq-delayed.labels" . | fromYaml) .Values.podLabels) }}
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
@@ -77,14 +76,11 @@ spec:
         # Without it kopf asks for the user's name, which a bare uid does not have.
         - name: POD_ID
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
-        # Not flags, which an image from before the Lease would refuse.
         - name: RQ_DELAYED_LEASE
           value: {{ printf "%s/%s" .Release.Namespace (include "rq-delayed.name" .) | quote }}
         # The pod's name, so that a container that restarts need not wait for its own Lease to run out.
         - name: RQ_DELAYED_LEASE_HOLDER
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
-        - name: RQ_DELAYED_WAIT_FOR_PODS
-          value: "{{ range $label, $value := include "rq-delayed.selector" . | fromYaml }}{{ $label }}={{ $value }},{{ end }}!rq-delayed.io/takes-lease"
         # Consoles run from this image too.
         - name: RQ_DELAYED_IMAGE
           value: {{ quote $image }}

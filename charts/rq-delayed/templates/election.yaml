@@ -18,10 +18,6 @@ rules:
   resources: [leases]
   resourceNames: [{{ $name }}]
   verbs: [get, create, patch]
-# To wait for an operator of an older release, which takes no Lease.
-- apiGroups: [""]
-  resources: [pods]
-  verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -11,13 +11,7 @@ from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.manifests.common import literal
 from rq_delayed_operator.mistakes import Mistake
 from rq_delayed_operator.observed import Observed, container
-from rq_delayed_operator.queue_rules import (
-    are_in_force,
-    flow_of,
-    timer_has_rules,
-    timer_has_settled,
-    timer_is_too_old,
-)
+from rq_delayed_operator.queue_rules import are_in_force, flow_of, timer_has_rules, timer_has_settled
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.spec.pool import Pool
 from rq_delayed_operator.spec.resource import Spec
@@ -65,9 +59,5 @@ def _is_worth_waiting(
     if isinstance(reading, FailedReading):
         # A timer that only the operator can't read has copied them all the same.
         return reading.reason == "RedisUnavailable"
-    if timer_is_too_old(reading.load):
-        # Under Handover it has yet to get the spec's image. If it has that, the workers obey no rule either.
-        timer = observed.objects[names.DEPLOYMENT][names.timer_name(observed.name)]
-        return bool(container(timer, "timer")["image"] != spec.image)
     # Where another resource has set other rules first, those hold.
     return not all(flow_of(name, reading.load).has_rules for name in queues)

@@ -31,8 +31,6 @@ class Candidate:
     namespace: str
     lease: str
     identity: str
-    wait_for_pods: str | None = None
-    """A label selector for the pods of operators that take no Lease, in the Lease's namespace."""
 
 
 async def lead_alone(loops: Loops) -> None:
@@ -48,7 +46,6 @@ class Leadership:
     def __init__(self, client: ApiClient, candidate: Candidate, loops: Loops) -> None:
         self._api = Api(client, candidate.namespace)
         self._name, self._me = candidate.lease, candidate.identity
-        self._wait_for_pods = candidate.wait_for_pods
         self._loops = loops
         self._seen: election.Sighting | None = None
         self._has_renewed = False
@@ -77,9 +74,6 @@ class Leadership:
         return min(seconds, self._loops.term.seconds_left) if self._loops.term else seconds
 
     async def _campaign(self) -> None:
-        if older := await self._older_operators():
-            self._tell(f"standing by while an operator that takes no Lease runs: {', '.join(older)}")
-            return
         if not (self._seen and self._has_renewed):
             lease = await self._read()
             self._seen = election.see(self._seen, lease, clock())
@@ -96,16 +90,6 @@ class Leadership:
         else:
             self._loops.lead(Term(deadline))
         self._tell(f"leading, as the holder of the Lease {self._name}")
-
-    async def _older_operators(self) -> list[str]:
-        """Only a rollout puts one beside this operator, so once there is none it is not asked again."""
-        if not self._wait_for_pods:
-            return []
-        unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-        pods = await self._api.find(names.POD, labelSelector=self._wait_for_pods, fieldSelector=unfinished)
-        if not pods:
-            self._wait_for_pods = None
-        return [pod["metadata"]["name"] for pod in pods]
 
     async def _read(self) -> names.Object:
         # An apply, because a Role can hold that to one name, and can't do so for a plain create.

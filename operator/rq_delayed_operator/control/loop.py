@@ -14,7 +14,6 @@ from rq_delayed_operator.control.steps import Gone
 from rq_delayed_operator.load import FailedReading, Reading, horizons
 from rq_delayed_operator.names import Kind, Object
 from rq_delayed_operator.readings import Readings
-from rq_delayed_operator.rollout import timer
 
 READ_EVERY_SECONDS = 1
 READ_GRID_SECONDS = 0.5
@@ -92,7 +91,5 @@ class Loop:
         address = service.get("spec", {}).get("clusterIP", "None")
         if resource is None or address == "None":
             return FailedReading("TimerUnreachable", "The timer has no Service with an address")
-        is_outgoing = timer.is_being_replaced(resource.spec, observed)
         # By address: name lookups share a few threads, where one resource's could hold up another's.
-        reading = await read_load(self._session, load_url(address), horizons(resource.spec))
-        return timer.from_outgoing_timer(reading) if is_outgoing else reading
+        return await read_load(self._session, load_url(address), horizons(resource.spec))

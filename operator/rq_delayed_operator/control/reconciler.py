@@ -131,7 +131,7 @@ class Reconciler:
         try:
             return await self._api.find(names.LIMIT_RANGE)
         except ApiError as error:
-            if error.is_refusal:  # under a Role that was written by hand for an earlier release
+            if error.is_refusal:  # a Role that was written by hand may not allow it
                 return []
             raise
 

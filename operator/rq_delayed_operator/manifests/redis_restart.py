@@ -45,7 +45,7 @@ def only_if_asked(
 
 
 def _with_settings_of(today: Object, live: Object) -> Object:
-    """For the template of an operator that left no digest. Only the API server can tell whether 0.5 is the
+    """For a StatefulSet that was stored without a digest. Only the API server can tell whether 0.5 is the
     `500m` that it stored, so it is given the settings again, and restarts Redis if they differ."""
     spec, [container] = today["spec"], today["spec"]["containers"]
     ids = {key: spec["securityContext"].get(key) for key in ("runAsUser", "runAsGroup", "fsGroup")}

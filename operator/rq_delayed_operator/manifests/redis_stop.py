@@ -10,12 +10,11 @@ from rq_delayed_operator.spec.resource import DelayedQueue
 MARGIN_SECONDS = 30
 """Beyond the workers' grace period: they may be told later than Redis, which then has its file to write."""
 
-# Reads the workers' leases. Those of a release that lists no features don't say whether they drain.
+# Reads the workers' leases.
 _WHO_IS_THERE = """#!lua flags=no-writes
 local dq, answer = ARGV[1] .. ':dq:v1:', 'nobody'
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', dq .. 'leases', redis.call('TIME')[1], '+inf')) do
-  local draining, held, terms = unpack(redis.call('HMGET', dq .. 'lease:' .. id, 'draining', 'held', 'terms'))
-  if draining or (terms and held ~= '0' and not cjson.decode(terms).features) then return 'draining' end
+  if redis.call('HGET', dq .. 'lease:' .. id, 'draining') then return 'draining' end
   answer = 'workers'
 end
 return answer

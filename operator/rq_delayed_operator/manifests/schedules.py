@@ -1,8 +1,6 @@
 """Passes a resource's schedules to its timers."""
 
 import json
-import re
-from dataclasses import replace
 from typing import NamedTuple
 
 from rq_delayed_operator.manifests import generations
@@ -11,7 +9,6 @@ from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.environment import Variable
 from rq_delayed_operator.spec.resource import DelayedQueue, Spec
 from rq_delayed_operator.spec.schedule import to_object
-from rq_delayed_protocol.load import ScheduleReport
 from rq_delayed_protocol.schedule import MAX_JSON_BYTES
 
 
@@ -33,14 +30,6 @@ def select(spec: Spec) -> Selection:
             entries.append(entry)
             room -= len(entry.encode())
     return Selection(f"[{','.join(entries)}]", problems)
-
-
-def explained(report: ScheduleReport) -> ScheduleReport:
-    """A timer takes a key that it doesn't know for a typo. We send only real ones, so it is too old."""
-    if not (unknown := re.match(r"unknown key '(\w+)'", report.problem or "")):
-        return report
-    advice = "upgrade rq-delayed in the image, or remove the field"
-    return replace(report, problem=f"the timer's rq-delayed is too old for {unknown[1]}: {advice}")
 
 
 def settings(resource: DelayedQueue, live_timer: Object | None) -> dict[Variable, Setting]:

@@ -37,9 +37,9 @@ def compare(
     evidence = Evidence.of(wanted, load)
     if verdict := trial.beside(Evidence.of(control, load) if control else None, evidence):
         return wanted.noting(stage=verdict.stage, cause=verdict.cause)
-    if wanted.cannot_start or evidence.is_failing or (evidence.needs_company and not evidence.is_uncounted):
+    if wanted.cannot_start or evidence.is_failing or evidence.needs_company:
         return wanted.noting(stage=Stage.TRIAL)
-    if not desired or (wanted.claiming and (evidence.is_uncounted or not _has_work(pool, versions, load))):
+    if not desired or (wanted.claiming and not _has_work(pool, versions, load)):
         return wanted.noting(stage=Stage.UNTRIED)
     return wanted
 

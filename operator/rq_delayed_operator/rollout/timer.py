@@ -1,10 +1,8 @@
-"""Which image the timer runs in a rollout, and what its readings are worth meanwhile."""
-
-from dataclasses import replace
+"""Which image the timer runs in a rollout."""
 
 from rq_delayed_operator import names
 from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.observed import Observed, container, is_up_to_date
+from rq_delayed_operator.observed import Observed, container
 from rq_delayed_operator.rollout.versions import Stage, versions_of
 from rq_delayed_operator.spec.resource import Spec
 
@@ -30,23 +28,5 @@ def image(spec: Spec, observed: Observed, reading: Reading | FailedReading | Non
 
 
 def _withholds_the_figures(reading: Reading | FailedReading | None) -> bool:
-    """A timer that is too old, or broken, would hold up the very verdict that it waits for."""
-    if isinstance(reading, FailedReading):
-        return reading.reason != "RedisUnavailable"
-    return reading is not None and reading.load.versions is None
-
-
-def is_being_replaced(spec: Spec, observed: Observed) -> bool:
-    """Whether a timer of another image than the spec's may still answer."""
-    if not (timer := observed.objects[names.DEPLOYMENT].get(names.timer_name(observed.name))):
-        return False
-    is_rolled_out = is_up_to_date(timer) and container(timer, "timer")["image"] == spec.image
-    return not is_rolled_out or any(map(names.is_terminating, observed.pods("timer")))
-
-
-def from_outgoing_timer(reading: Reading | FailedReading) -> Reading | FailedReading:
-    """A timer of the first release lists no features, so newer workers would look as old as it is."""
-    if isinstance(reading, FailedReading) or reading.load.versions is not None:
-        return reading
-    workers = [replace(process, features=None) for process in reading.load.workers]
-    return replace(reading, load=replace(reading.load, workers=workers))
+    """A broken timer would hold up the very verdict that it waits for."""
+    return isinstance(reading, FailedReading) and reading.reason != "RedisUnavailable"

@@ -27,18 +27,15 @@ class Evidence:
     outcomes: Outcomes
     cap: int
     running: int = 0
-    is_uncounted: bool = False
-    """Its pods run a release of rq-delayed that counts no outcomes and obeys no cap."""
     has_passed: bool = False
 
     @classmethod
     def of(cls, version: Version, load: Load) -> Self:
         processes = load.processes_on(version.fleet.pod_names)
         return cls(
-            outcomes=(load.versions or {}).get(version.name, Outcomes()),
+            outcomes=load.versions.get(version.name, Outcomes()),
             cap=version.max_failures,
             running=sum(process.running for process in processes),
-            is_uncounted=load.pods_lack("trial", version.fleet.pod_names),
             has_passed=version.stage is Stage.PASSED,
         )
 
@@ -91,7 +88,7 @@ def beside(control: Evidence | None, evidence: Evidence) -> Verdict | None:
     outcomes = evidence.outcomes
     stop = Verdict(Stage.STOPPED, evidence.failures)
     # No outage explains code that is not there.
-    if control is None or control.is_uncounted or 2 * outcomes.unimportable > outcomes.failed:
+    if control is None or 2 * outcomes.unimportable > outcomes.failed:
         return stop
     other = control.outcomes
     if other.failed_in_a_row >= min(OUTAGE_FAILURES, evidence.cap):

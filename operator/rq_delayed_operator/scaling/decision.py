@@ -53,7 +53,7 @@ def decide(
     now = need(pool, pools, meter, reading)
     if reading.load.suspended:
         now = now._replace(pods=min(now.pods, fleet.capacity), reason="RQ is suspended")
-    elif now.pods and reading.load.memory and reading.load.memory.is_full:
+    elif now.pods and reading.load.memory.is_full:
         # Only jobs that keep no result can start. Each of those frees memory, so they get a pod to try.
         now = now._replace(pods=min(now.pods, max(fleet.capacity, 1)), reason="Redis is full")
     earlier = memory.peaks or (Peak(reading.at, fleet.capacity),)

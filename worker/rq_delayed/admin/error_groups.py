@@ -42,7 +42,7 @@ class ErrorGroups:
         if self.untended:
             found.append(f"A timer mends that, and none serves {', '.join(map(repr, self.untended[:5]))}.")
         elif found:
-            found.append("A timer of this release mends that as it runs.")
+            found.append("A timer mends that as it runs.")
         return found
 
 

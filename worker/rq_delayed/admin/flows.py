@@ -78,7 +78,7 @@ def doubts(inspector: Inspector, queue: str, workers: Sequence[WorkerRow]) -> li
     serving = [worker for worker in workers if queue in worker.queues]
     if not serving and not inspector.has_scheduler(queue):
         return [f"no worker or timer serves the queue {queue!r}"]
-    if others := [worker.name for worker in serving if "flow" not in worker.features]:
+    if others := [worker.name for worker in serving if not worker.lease]:
         are = f"{others[0]} is" if len(others) == 1 else f"{others[0]} and {len(others) - 1:,} more are"
-        return [f"the worker {are} stock RQ or an older rq-delayed, and will ignore the rules of {queue!r}"]
+        return [f"the worker {are} stock RQ, and will ignore the rules of {queue!r}"]
     return []

@@ -23,7 +23,6 @@ class WorkerRow:
     host: str  # its pod, or else its machine
     pool: str
     version: str
-    features: Sequence[str]
     problem: str  # why it has slots that take no jobs
     retired: str  # why it claims no more
     lease: str
@@ -60,7 +59,6 @@ def list_workers(inspector: Inspector) -> list[WorkerRow]:
                 host=terms.get("pod") or text(host),
                 pool=terms.get("pool", ""),
                 version=terms.get("version", ""),
-                features=terms.get("features", ()),
                 problem=text(problem or b""),
                 retired=text(retired or b""),
                 lease=text(lease_id),

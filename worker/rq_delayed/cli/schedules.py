@@ -20,7 +20,7 @@ def schedules(*, setup: Setup, inspector: Inspector, as_json: bool) -> None:
     if as_json:
         print_json({"schedules": rows})
     elif not rows:
-        click.echo("No timer has listed a schedule. Those of the first release list none.", err=True)
+        click.echo("No timer has listed a schedule.", err=True)
     else:
         heading = ["name", "group", "when", "function", "queue", "next", "last", "last_status", "skipped"]
         click.echo(table(heading, map(_cells, rows)))

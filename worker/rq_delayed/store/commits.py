@@ -78,7 +78,7 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     for name, field in _FROM_THE_JOB:
         if value := claim.fields.get(field):
             request[name] = value
-    if keys.STAMP_FIELD in claim.fields and not _is_of_an_earlier_release(claim):
+    if keys.STAMP_FIELD in claim.fields:
         request["has_progress"] = True
         if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
             request["checkpoint"] = checkpoint
@@ -106,11 +106,6 @@ def _for_triage(claim: Claim, outcome: Outcome) -> Request:
         attempt["trace"] = trace if trace == outcome.trace else f"…{trace}"
         attempt["error"] = classify(function, outcome.trace).line
     return {"attempt": attempt}
-
-
-def _is_of_an_earlier_release(claim: Claim) -> bool:
-    """Its claim has not dropped a stale checkpoint, which recording its verdict must not revive."""
-    return bool(claim.verdict) and claim.fields.get(keys.ATTEMPT_FIELD) != claim.execution_id.encode()
 
 
 def _entry(result: Result, started: str, ended: str) -> tuple[object, ...]:

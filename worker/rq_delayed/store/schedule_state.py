@@ -32,7 +32,7 @@ def read_states(stored: Iterable[tuple[bytes, bytes]]) -> dict[str, ScheduleStat
 
 
 class Digests(NamedTuple):
-    """Of one schedule. The two are equal unless it sets an option that the first release lacks."""
+    """Of one schedule. The two are equal unless it sets an option whose edit keeps the cursor."""
 
     whole: str  # decides which timers have the schedules in force
     cursor: str  # decides whether the stored cursor still holds

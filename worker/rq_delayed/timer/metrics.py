@@ -43,8 +43,7 @@ class _Collector:
         if self.reading:
             writable = "0 if Redis refuses writes, for another cause than its maxmemory."
             yield GaugeMetricFamily("rq_delayed_redis_writable", writable, value=self.is_writable)
-            if self.reading.memory:
-                yield from _memory_metrics(self.reading.memory)
+            yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
             yield from _flow_metrics(self.reading.queues)
             yield from _unserved_metrics(self.reading.unserved)

@@ -22,7 +22,7 @@ from rq_delayed_protocol.schedule import MAX_JSON_BYTES, OWN_META_KEYS, Schedule
 MAX_DEPTH = 32
 MOST_DOUBTS = 5  # in one warning
 _SPELL_IT_OUT = "put it in quotes, or write true, false or a plain number"
-# The first release has these in the digest even when they are not set.
+# The digests that are stored with cursors have these even when they are not set.
 _ALWAYS_IN_DEFINITION = ("cron", "every", "timeoutSeconds")
 # These change neither when a run is due nor what it calls, so an edit of them keeps the cursor.
 _KEEP_THE_CURSOR = (
