@@ -41,8 +41,8 @@ def test_a_timer_recovers_the_other_versions_dead_workers_and_spares_its_live_on
     rig.outlast_a_lease()
 
     wait_for(lambda: [each["name"] for each in load(timer)["workers"]] == ["survivor"])
+    wait_for(lambda: queue.job_ids == [job.id for job in (*lost, behind)])
     assert [each["name"] for each in json_of(rig, of_timer, "info")["workers"]] == ["survivor"]
-    assert queue.job_ids == [job.id for job in (*lost, behind)]
     journal.open()
     output(of_workers.command(rig, "worker", "--burst", "default", "payments"))
     survivor.stop()

@@ -7,6 +7,7 @@ from typing import Any
 
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.store import keys
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.scripts import raw, text
 
@@ -38,7 +39,7 @@ def list_workers(inspector: Inspector) -> list[WorkerRow]:
         reads.hmget(f"{keys.OURS}lease:{text(lease_id)}", "terms", "held", "problem", "retired")
     for key in worker_keys:
         reads.hmget(raw(key), "state", "queues", "hostname", "current_job", keys.LEASE_FIELD)
-    replies = reads.execute(raise_on_error=False)
+    replies = replies_of(reads)
     leases = {each: stored for each, stored in zip(lease_ids, replies, strict=False) if stored[0]}
     workers = []
     for key, registered in zip(worker_keys, replies[len(lease_ids) :], strict=True):
