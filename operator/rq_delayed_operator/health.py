@@ -15,6 +15,7 @@ from rq_delayed_operator.observed import (
     seconds_so,
 )
 from rq_delayed_operator.reasons import FromKubelet, Problem, Reason
+from rq_delayed_protocol.masking import mask_text
 
 COMPONENTS = ("redis", "timer", "worker")
 """Those that jobs need."""
@@ -65,6 +66,11 @@ def last_warning(events: Iterable[Object]) -> str:
     return str(latest.get("message", ""))
 
 
+def last_words(state: Object) -> str:
+    """Of a container. They are often the last line of its log, which the app may have written."""
+    return mask_text(state.get("message", "").strip().rpartition("\n")[2])
+
+
 def _live_pods(observed: Observed) -> list[Object]:
     return [pod for component in COMPONENTS for pod in observed.live_pods(component)]
 
@@ -110,7 +116,7 @@ def _container_fault(container: Object, command: list[str]) -> Problem | None:
     if not container["ready"] and (lack := _lack(command, ended or waiting)):
         return Problem("NotInstalled", f"the image {container['image']} {lack}")
     if ended and not container["ready"] and container["restartCount"] >= 2:
-        last_line = ended.get("message", "").strip().rpartition("\n")[2]
+        last_line = last_words(ended)
         how = f"{ended.get('reason', 'Error')}, exit code {ended['exitCode']}"
         return Problem("Crashing", f"{container['name']} keeps ending ({how}). {last_line}".strip())
     if not ended and waiting.get("reason") not in _STARTING:
@@ -123,7 +129,7 @@ def _lack(command: list[str], state: Object) -> str | None:
     """What the image lacks to run our command, going by the last words of the runtime or of a wrapper."""
     if command[-1:] != ["rq-delayed"]:
         return None
-    program, words = command[0].replace("$$", "$"), state.get("message", "").strip().rpartition("\n")[2]
+    program, words = command[0].replace("$$", "$"), last_words(state)
     no_package = "lacks rq-delayed: install it, and have its command on the image's PATH"
     if state.get("reason") not in ("StartError", "ContainerCannotRun", "CreateContainerError"):
         # Not any line with our name, which is in the paths of files that the worker may miss.

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from rq_delayed.errors import SetupError
+from rq_delayed.masking import mask_text
 from rq_delayed.threads import start_vital_thread
 
 
@@ -32,7 +33,7 @@ Route = Callable[[Mapping[str, str]], Response]
 def probe(problem: Callable[[], str | None]) -> Route:
     def answer(query: Mapping[str, str]) -> Response:
         cause = problem()
-        return Response.of(503, {"error": cause}) if cause else Response.of(200, {"ok": True})
+        return Response.of(503, {"error": mask_text(cause)}) if cause else Response.of(200, {"ok": True})
 
     return answer
 

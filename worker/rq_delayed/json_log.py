@@ -28,6 +28,8 @@ class JsonFormatter(logging.Formatter):
         entry |= {name: getattr(record, name) for name in self.JOB_FIELDS if hasattr(record, name)}
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
+        elif record.exc_text:  # a masked one
+            entry["exception"] = record.exc_text
         if record.stack_info:
             entry["stack"] = record.stack_info
         if record.name.partition(".")[0] not in ("rq", "rq_delayed"):

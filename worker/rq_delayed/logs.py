@@ -10,6 +10,8 @@ from typing import Any
 
 from rq_delayed import json_log, streams
 from rq_delayed.errors import SetupError
+from rq_delayed.log_masking import mask_records_of
+from rq_delayed.masking import mask_text
 
 OUR_LOGGERS = ("rq_delayed", "rq")
 DEFAULT_LEVEL = "INFO"
@@ -38,6 +40,7 @@ class LogSettings:
     def apply(self) -> None:
         global _in_force
         _in_force = self
+        mask_records_of(OUR_LOGGERS)
         try:
             if self.dict_config:
                 logging.config.dictConfig(dict(self.dict_config))
@@ -73,6 +76,9 @@ class LogSettings:
         if self._has_own_format:
             for console in filter(json_log.is_console, _handlers_reached(rq) + _handlers_reached(ours)):
                 console.addFilter(_is_the_apps)
+        for each in _handlers_reached(rq) + _handlers_reached(ours):
+            if isinstance(each, logging.FileHandler) and (stream := streams.in_place_of(each.stream)):
+                each.setStream(stream)
         # A job's first `logging.warning()` gives the root logger a handler, which would repeat every line.
         for logger in (rq, ours):
             if logger.parent is logging.root and logger.propagate and not logging.root.handlers:
@@ -173,12 +179,16 @@ def _never_raise(logger: logging.Logger) -> None:
         try:
             type(logger)._log(logger, level, message, args, stacklevel=stacklevel + 1, **options)
         except Exception as error:
-            with suppress(Exception):
-                cause = traceback.format_exception_only(error)[-1].strip()
-                line = str(message) % args if args else message
-                streams.for_log().write(f"{line} (logging this failed with {cause})\n")
+            log_past_handlers(message, args, error)
 
     logger._log = log  # type: ignore[assignment,method-assign]
+
+
+def log_past_handlers(message: object, args: Any, error: Exception) -> None:
+    with suppress(Exception):
+        cause = traceback.format_exception_only(error)[-1].strip()
+        line = str(message) % args if args else message
+        streams.for_log().write(mask_text(f"{line} (logging this failed with {cause})\n"))
 
 
 def printable(text: str) -> str:

@@ -1,39 +1,51 @@
-"""Hides what looks like a secret in a job's text. RQ copies a job's arguments into its description."""
+"""Hides what looks like a secret in a job's arguments. RQ copies them into its description."""
 
 import re
+from typing import Any
 
-MASK = "***"
+from rq_delayed_protocol.masking import MASK, QUOTED, mask_text
 
-_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|private|secret|session|signing)[_-]?key"
-_NAME += r"|credentials?|authorization|cookie|(?<![a-z])(?:auth|pwd|pass|pin|otp|cvv))(?:[_-]\w{1,30}|\d)?"
-# As a keyword, an assignment or a header, in a URL's query, and as the key of a dict or of JSON.
-_SECRET_NAME = re.compile(rf"""{_NAME}(?: ?=(?!=) ?|['"]: ?|: )""", re.IGNORECASE)
-_QUOTED = r"""b?'(?:\\.|[^'\\\n])*'?|b?"(?:\\.|[^"\\\n])*"?"""
+__all__ = ["MASK", "mask_description", "mask_text", "mask_value"]
+
 # RQ cuts an argument after 75 characters, wherever that is. One without quotes runs up to the next name.
-_VALUE_IN_CALL = re.compile(rf"""(?s:.{{75}})\.\.\.|{_QUOTED}|(?s:.*?)(?=, \w+=|\)?\Z)""")
-# Brackets may nest, so one that opens hides the rest of its line.
-_VALUE_IN_TEXT = re.compile(rf"""{_QUOTED}|[\[{{(].*|(?i:(?:bearer|basic|token) )?[^\s&,;)'"]*""")
-# The text may have been cut before the @.
-_IN_URL = re.compile(r"(://[^\s/:@]{0,200}:)(?:[^\s/]{1,200}(?=@)|[^\s/]{1,200}?(?=\.\.\.|…))")
+_VALUE_IN_CALL = re.compile(rf"""(?s:.{{75}})\.\.\.|{QUOTED}|(?s:.*?)(?=, \w+=|\)?\Z)""")
+_MOST_ITEMS, _MOST_CHARACTERS, _MOST_LEVELS = 100, 10_000, 3
 
 
 def mask_description(description: str, function: str | None, *, hides_arguments: bool) -> str:
     if not hides_arguments:
-        return _mask(description, _VALUE_IN_CALL)
+        return mask_text(description, _VALUE_IN_CALL)
     return f"{function}(…)" if function else "(hidden)"  # one that a producer wrote may hold arguments too
 
 
-def mask_text(text: str) -> str:
-    """For an error's message, a traceback or a checkpoint."""
-    return _mask(text, _VALUE_IN_TEXT)
+def mask_value(value: Any, levels: int = _MOST_LEVELS) -> object:
+    """A masked copy of small, plain data. Anything else is masked only if it is ever shown."""
+    kind = type(value)
+    if value is None or kind in (bool, int, float):
+        return value
+    if kind is str and len(value) <= _MOST_CHARACTERS:
+        return mask_text(value)
+    if kind not in (dict, list, tuple) or not levels or len(value) > _MOST_ITEMS:
+        return _MaskedRepr(value)
+    if kind is dict:
+        return {key: MASK if _names_secret(key) else mask_value(value[key], levels - 1) for key in value}
+    return kind(mask_value(each, levels - 1) for each in value)
 
 
-def _mask(text: str, value: re.Pattern[str]) -> str:
-    parts, shown_from = [], 0
-    for name in _SECRET_NAME.finditer(text):
-        found = value.match(text, name.end())
-        if found and found.end() > name.end():
-            # A value with no closing quote may have swallowed this name. Its value is hidden too.
-            parts += [text[shown_from : name.end()], MASK] if name.end() > shown_from else []
-            shown_from = max(shown_from, found.end())
-    return _IN_URL.sub(rf"\1{MASK}", "".join([*parts, text[shown_from:]]))
+def _names_secret(key: object) -> bool:
+    return isinstance(key, str) and mask_text(f"{key}=x").endswith(MASK)
+
+
+class _MaskedRepr:
+    """`repr` can take long, and for a Django queryset it runs the query."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, value: object) -> None:
+        self._value = value
+
+    def __repr__(self) -> str:
+        return mask_text(repr(self._value))
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (repr(self),)

@@ -4,11 +4,15 @@ import errno
 import fcntl
 import io
 import os
+import stat
 import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
+from rq_delayed.outlet import Outlet
+
 _spares: dict[int, int] = {}  # a private copy of descriptors 1 and 2
+_outlets: dict[int, Outlet] = {}  # for those copies that have a reader, unlike a file
 
 
 class _File(io.FileIO):
@@ -23,6 +27,9 @@ class _File(io.FileIO):
         if descriptor in _spares and not _is_redirected(descriptor):
             descriptor = _spares[descriptor]
         content = memoryview(data).cast("B")
+        if outlet := _outlets.get(descriptor):
+            outlet.write(content)
+            return len(content)
         written = 0
         while written < len(content):
             try:
@@ -74,10 +81,30 @@ def protect() -> None:
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if stream := getattr(sys, name):
             stream.flush()
-            _spares[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            spare = _spares[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            if not stat.S_ISREG(os.fstat(spare).st_mode):
+                _outlets[spare] = _outlet_to(spare) or Outlet(spare)
             protected = _open_like(stream, descriptor)
             setattr(sys, name, protected)
             setattr(sys, f"__{name}__", protected)
+
+
+def _outlet_to(descriptor: int) -> Outlet | None:
+    """One pipe has one outlet, which keeps its lines in order."""
+    return next((each for spare, each in _outlets.items() if os.path.sameopenfile(spare, descriptor)), None)
+
+
+def are_read() -> bool:
+    return all(outlet.has_room() for outlet in _outlets.values())
+
+
+def in_place_of(stream: Any) -> io.TextIOWrapper | None:
+    """A stream that can't block for good, if this one leads to the same reader, as /dev/stdout does."""
+    with suppress(AttributeError, OSError, ValueError):
+        for spare in () if isinstance(stream, _Text) else _outlets:
+            if os.path.sameopenfile(spare, stream.fileno()):
+                return _open_like(stream, spare)
+    return None
 
 
 def for_log() -> TextIO:

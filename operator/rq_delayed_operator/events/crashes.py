@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from rq_delayed_operator import names
 from rq_delayed_operator.events.notice import Notice
+from rq_delayed_operator.health import last_words
 from rq_delayed_operator.load import Load
 from rq_delayed_operator.names import Object
+from rq_delayed_protocol.masking import mask_text
 
 _BY_EXIT_CODE = {
     0: "it stopped unasked: it failed its liveness probe, or has a flag such as --burst or --max-jobs",
@@ -40,7 +42,7 @@ class Crashes:
         for name, queue in load.queues.items():
             if (count := queue.recovered - before.get(name, queue.recovered)) > 0:
                 jobs = "A job" if count == 1 else f"{count:,} jobs"
-                cause = f": {queue.last_crash}" if queue.last_crash else ""
+                cause = f": {mask_text(queue.last_crash)}" if queue.last_crash else ""
                 yield Notice.warning("JobsRecovered", f"{jobs} went back to {name!r} after a crash{cause}")
 
 
@@ -64,7 +66,7 @@ def _cause(pod: Object, container: str, ended: Object) -> str:
         for_workers = ", lower processes or concurrency, or set maxMemory if its processes last"
         cure = "raise its memory" + (for_workers if container == "worker" else "")
         return f"it ran out of memory ({f'its limit is {limit}' if limit else 'it has no limit'}): {cure}"
-    last_line = ended.get("message", "").strip().rpartition("\n")[2]
+    last_line = last_words(ended)
     failed = f"it failed with exit code {ended['exitCode']}" + (f": {last_line}" if last_line else "")
     return _BY_EXIT_CODE.get(ended["exitCode"], failed)
 

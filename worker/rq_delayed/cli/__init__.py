@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rq_delayed.errors import SetupError
+from rq_delayed.masking import mask_text
 
 COMMANDS = {
     "worker": "rq_delayed.cli.worker:worker",
@@ -60,7 +61,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except SetupError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(mask_text(str(error))) from error
         except click.UsageError as error:
             error.ctx = None  # one line, without the usage above it
             raise

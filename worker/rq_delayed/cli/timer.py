@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import click
 
 from rq_delayed.cli.options import Setup, option, options, service_options, with_logging, with_setup
+from rq_delayed.log_thread import LogThread
 from rq_delayed.outages import OutageLog, Trouble
 from rq_delayed.store.session import Session
 from rq_delayed.timer.flows import read_rules
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 # The operator's way to pass `spec.schedules`, and the generation of the spec in which they last changed.
 SCHEDULES_VARIABLE = "RQ_DELAYED_SCHEDULES_JSON"
 GENERATION_VARIABLE = "RQ_DELAYED_SCHEDULES_GENERATION"
+LAST_LINES_SECONDS = 2  # how long the exit waits for the log's reader
 
 schedule_options = options(
     option(
@@ -94,4 +97,6 @@ def timer(
 
         serve(port, timer_routes(service, resource))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
-    service.run(each_turn=OutageLog(trouble).update)
+    with LogThread() as log_thread:
+        service.run(each_turn=OutageLog(trouble).update)
+        log_thread.exit_at = time.monotonic() + LAST_LINES_SECONDS

@@ -4,7 +4,7 @@ import logging
 
 from rq_delayed.attempts import Attempt, State
 from rq_delayed.logs import printable
-from rq_delayed.masking import mask_description
+from rq_delayed.masking import mask_description, mask_text
 from rq_delayed.outcomes import Kind
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
@@ -51,7 +51,7 @@ def log_end(attempt: Attempt) -> None:
     claim, outcome = attempt.claim, attempt.outcome
     if attempt.state is State.RECORDED:
         if outcome and outcome.kind is Kind.PUT_BACK:
-            cause = printable((outcome.error or "").strip()[:1000])
+            cause = printable(mask_text(outcome.error or "").strip()[:1000])
             log_job(
                 logging.WARNING, claim, f"can't be imported here, and waits for a worker that can: {cause}"
             )

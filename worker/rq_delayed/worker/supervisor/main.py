@@ -13,6 +13,7 @@ from threading import Thread
 from redis import RedisError
 
 from rq_delayed.errors import SetupError
+from rq_delayed.log_thread import LogThread
 from rq_delayed.logs import counted
 from rq_delayed.outages import OutageLog
 from rq_delayed.store.errors import describe
@@ -47,23 +48,30 @@ TimerMaker = Callable[[WorkerSettings, Session], Timer]
 def run_worker(settings: WorkerSettings, make_timer: TimerMaker) -> None:
     shared = Shared()
     fork_server = ForkServer(settings, shared)
-    try:
-        signals = Signals(shared.flags, settings.grace_period)
-        probes = Probes(settings.port)
-        while not (signals.drain or (loaded := fork_server.loaded())):
-            signals.sleep(fork_server.pipe)
-        if not signals.drain and loaded:
-            settings = replace(settings, **loaded.changes)
-            if settings.slots < settings.concurrency:
-                log.warning(
-                    "With --max-jobs-per-process %d, a process can't use --concurrency %d: raise --processes",
-                    settings.slots,
-                    settings.concurrency,
-                )
-            Supervisor(settings, shared, fork_server, signals, make_timer).run(probes)
-    finally:
-        fork_server.kill()
-    log.info("Worker stopped")
+    signals = Signals(shared.flags, settings.grace_period)
+    with LogThread() as log_thread:
+        try:
+            probes = Probes(settings.port)
+            while not (signals.drain or (loaded := fork_server.loaded())):
+                signals.sleep(fork_server.pipe)
+            if not signals.drain and loaded:
+                settings = replace(settings, **loaded.changes)
+                _warn_of_unused_concurrency(settings)
+                Supervisor(settings, shared, fork_server, signals, make_timer).run(probes)
+        finally:
+            fork_server.kill()
+            if signals.drain:
+                log_thread.exit_at = signals.drain.exit_at
+        log.info("Worker stopped")
+
+
+def _warn_of_unused_concurrency(settings: WorkerSettings) -> None:
+    if settings.slots < settings.concurrency:
+        log.warning(
+            "With --max-jobs-per-process %d, a process can't use --concurrency %d: raise --processes",
+            settings.slots,
+            settings.concurrency,
+        )
 
 
 class Supervisor:

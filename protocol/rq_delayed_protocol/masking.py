@@ -1,0 +1,91 @@
+"""Hides what looks like a secret in text that a job or an app has written. Each search takes linear time."""
+
+import builtins
+import re
+
+MASK = "***"
+
+_NAME = r"""(?: pass(?:word|wd|phrase) | secret | token | credentials? | authorization | cookie | signature
+              | (?:api|access|account|encryption|license|master|private|secret|session|signing|ssh)[_-]?key
+              | (?<![a-z])(?:auth|pwd|pass|pin|otp|cvv|sig|jwt)
+            )(?: [_-]\w{1,30} | value | string | hash | \d )?"""
+# Each of those names has one of these in it. Most text has none, and this tells many times faster.
+_HINTS = re.compile("pass|secret|token|key|credential|auth|cookie|sig|jwt|pwd|pin|otp|cvv")
+# As a keyword, an assignment or a header, in a URL's query, as the key of a dict or of JSON, and in a pair.
+_SECRET_NAME = re.compile(
+    rf"""{_NAME}(?: [ ]?=(?!=)[ ]? | \\?['"]:[ ]? | :[ ] | ['"],[ ](?=b?['"]) )""", re.IGNORECASE | re.VERBOSE
+)
+_START_OF_A_PAIR = re.compile(r"""(?<!\w)\(b?['"][\w-]+['"], \Z""")
+# Before these colons stands no secret's name, but an exception's class, or our own words about Redis.
+_BEFORE_A_MESSAGE = re.compile(
+    r"""(?: (?m:^)[ |]*(?:[\w<>]+\.)+[A-Z][A-Za-z0-9]*
+          | \b(?:Invalid|Expired|Missing|Bad|Wrong|Unknown|Malformed|Revoked|Incorrect|Weak|No)[A-Z][A-Za-z]*
+          | refused[ ]the[ ]user[ ]or[ ]password
+        ):[ ]\Z""",
+    re.VERBOSE,
+)
+_NAME_CHARACTERS = 200
+
+QUOTED = r"""b?'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|b?"[^"\\\n]*(?:\\.[^"\\\n]*)*"?"""
+# Brackets may nest, and so may quotes that are escaped. So one that opens hides the rest of its line.
+_VALUE = re.compile(rf"""{QUOTED}|[\[{{(\\].*|(?i:(?:bearer|basic|token) )?[^\s&,;)'"]*""")
+_IN_URL = re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)")
+_IN_CUT_URL = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}?(?=\.\.\.|…)")
+_AS_USER_IN_URL = re.compile(r"(https?://)[\w.~%+=-]+(?=@)")
+_SWALLOWED_NAMES = 4
+
+
+def mask_text(text: str, value: re.Pattern[str] = _VALUE) -> str:
+    """For an error's message, a traceback, a checkpoint or a line of a log."""
+    if ("=" in text or ":" in text or "(" in text) and _HINTS.search(text.lower()):
+        text = _mask_values(text, value)
+    if "://" in text:
+        for credentials in (_IN_URL, _IN_CUT_URL, _AS_USER_IN_URL):
+            text = credentials.sub(rf"\1{MASK}", text)
+    return text
+
+
+def _mask_values(text: str, value: re.Pattern[str]) -> str:
+    starts = [name.end() for name in _SECRET_NAME.finditer(text)]
+    parts, shown_from = [], 0
+    for index, start in enumerate(starts):
+        # A value with no closing quote may have swallowed names, and the last ones' values may reach past it.
+        later = index + _SWALLOWED_NAMES
+        if (later < len(starts) and starts[later] < shown_from) or not _is_a_value(text, start):
+            continue
+        found = value.match(text, start)
+        if found and found.end() > start:
+            parts += [text[shown_from:start], MASK] if start > shown_from else []
+            shown_from = max(shown_from, found.end())
+    return "".join([*parts, text[shown_from:]])
+
+
+def _is_a_value(text: str, start: int) -> bool:
+    before = text, max(0, start - _NAME_CHARACTERS), start
+    if text.startswith(", ", start - 2):
+        return bool(_START_OF_A_PAIR.search(*before))
+    return not (text.startswith(": ", start - 2) and _BEFORE_A_MESSAGE.search(*before))
+
+
+_OUR_OWN_WORDS = ("A job process died: ", "A job timed out: ", "The job returned Retry, ")
+_CLASS_AND_PLACE = re.compile(r"(?P<kind>[^\W\d][\w.<>]*)(?: in [\w.<>]+)?(?: \(job [\w.<>]+\))?(?=:|\Z)")
+# Only the last line of a long message may have been stored. That is not to be taken for a class.
+_LOOKS_LIKE_A_CLASS = re.compile(r".*(?:Error|Exception|\.\w*error)|[a-z_\d]+\.(?:.*\.)?[A-Z][A-Za-z\d]*")
+_NAMES_OF_CODE = re.compile(
+    r": (?:(?:No module named|cannot import name|Can't get attribute|module '[\w.]+' has no attribute)"
+    r" '[\w.]+'|Invalid attribute name: [\w.]+)"
+)
+
+
+def without_message(error: str) -> str:
+    """The class and place from an error's line, for where no login guards it.
+
+    Masking finds only a secret that has a name. So the message is left out, unless it names missing code.
+    """
+    if error.startswith(_OUR_OWN_WORDS):
+        return mask_text(error.partition("\n")[0])
+    head = _CLASS_AND_PLACE.match(error)
+    if not head or not (_LOOKS_LIKE_A_CLASS.fullmatch(head["kind"]) or hasattr(builtins, head["kind"])):
+        return "an error of unknown class"
+    missing = _NAMES_OF_CODE.match(error, head.end())
+    return head[0] + (missing[0] if missing else "")

@@ -1,0 +1,88 @@
+"""What looks like a secret reaches no log, and no route that has no login."""
+
+import json
+
+import pytest
+
+from support.waiting import wait_for
+
+SECRET = "hunter2"
+APP = """
+import contextlib, logging, rq
+
+def login(user, password, dsn):
+    try:
+        raise OSError(f"can't reach {dsn}")
+    except OSError as error:
+        raise ValueError(f"refused: password={password}") from error
+
+def renew(token):
+    return {"token": token}
+
+class Hosted(rq.Worker):
+    def perform_job(self, job, *args, **options):
+        self.log.warning("taking %s", job.description)
+        return super().perform_job(job, *args, **options)
+
+class Everything(logging.Formatter):
+    def format(self, record):
+        return f"{vars(record)} {record.exc_info and self.formatException(record.exc_info)}"
+
+@contextlib.contextmanager
+def lifespan():
+    import os
+    raise OSError(f"can't reach postgresql://shop:{os.environ['SECRET']}@db/shop")
+    yield
+"""
+CONFIG = """
+DICT_CONFIG = {
+    "version": 1,
+    "formatters": {"all": {"()": "shop.Everything"}},
+    "handlers": {"it": {"class": "logging.StreamHandler", "formatter": "all"}},
+    "root": {"handlers": ["it"], "level": "INFO"},
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def app(rig):
+    (rig.folder / "shop.py").write_text(APP)
+    (rig.folder / "settings.py").write_text(CONFIG)
+    rig.env["SECRET"] = SECRET
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--concurrency", 2, "--log-json"], ["-v", "-w", "shop.Hosted"], ["-c", "settings"]],
+    ids=["default", "json", "a hosted class", "the app's formatter"],
+)
+def test_a_jobs_arguments_error_and_result_are_masked_in_the_log_and_stored_whole(rig, queue, flags):
+    job = queue.enqueue("shop.login", "ada", password=SECRET, dsn=f"redis://:{SECRET}@db")
+    renewed = queue.enqueue("shop.renew", token=SECRET)
+    log = rig.burst(*flags).log
+    assert SECRET not in log
+    assert "ValueError: refused: password=***" in log
+    assert "can't reach redis://:***@db" in log.replace("\\'", "'")
+    assert job.latest_result().exc_string.endswith(f"password={SECRET}\n")
+    assert renewed.return_value() == {"token": SECRET}
+
+
+@pytest.mark.parametrize("flags", [[], ["--log-json"]])
+def test_a_failure_to_start_is_masked_in_its_traceback_and_in_the_last_line(rig, flags):
+    worker = rig.command("worker", "--lifespan", "shop:lifespan", *flags)
+    assert worker.exit_code() == 1
+    assert SECRET not in worker.log
+    assert worker.log.count("OSError: can't reach postgresql://shop:***@db/shop") == 2
+
+
+def test_a_probe_masks_why_a_process_cannot_start(rig, queue):
+    (rig.folder / "later.py").write_text(
+        "import os, contextlib, shop\n"
+        "def lifespan(): return shop.lifespan() if os.path.exists('down') else contextlib.nullcontext()\n"
+    )
+    worker = rig.worker("--lifespan", "later:lifespan", "--max-jobs-per-process", 1, http=True)
+    (rig.folder / "down").touch()
+    for _ in range(3):  # spare processes may have been forked already
+        queue.enqueue("shop.renew", "x")
+    answer = wait_for(lambda: "postgresql" in (text := json.dumps(worker.get("/readyz"))) and text)
+    assert "shop:***@db" in answer

@@ -1,0 +1,78 @@
+"""What the masks hide, and what they leave to be read."""
+
+import pickle
+from types import SimpleNamespace
+
+import pytest
+
+from rq_delayed.masking import mask_description, mask_text, mask_value
+from rq_delayed_protocol.masking import without_message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "InvalidToken: expired at noon",
+        "Traceback\n  File 'a.py'\nshop.errors.StaleToken: expired at noon",
+        "  | shop.StaleToken: expired at noon",
+        "can't load --preload shop: MissingApiKey: set one",
+        "Redis refused the user or password: invalid username-password pair",
+        "http://shop:8080/a@b",
+        "send('token', 'ada') of ['pin', 'name']",
+    ],
+)
+def test_what_only_stands_near_a_secrets_name_is_left(text):
+    assert mask_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "InvalidToken: token=hunter2",
+        "AccessToken: hunter2",
+        "X-AuthToken: hunter2",
+        "InvalidToken=hunter2",
+        *(f"{name}=hunter2" for name in ("jwt", "encryption_key", "secretValue", "X-Amz-Signature", "&sig")),
+        "https://hunter2@git.example/shop",
+        "[('Authorization', 'Bearer hunter2')]",
+        "smtp://ada@shop.example:hunter2@mail",
+        f"redis://ada:hunter2{'x' * 2000}@db",
+        r"""body: "{\"password\": \"hunter2\"}" """,
+        "token='cut..., pin=1, otp=2, cvv=3, pwd=4, auth=5, password='hunter2'",
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_secret_is_masked(text):
+    assert "hunter2" not in mask_text(text)
+
+
+@pytest.mark.parametrize("unit", ["token=", "token=(", "token: ", "token='\\", "://a:", "a.", "pass_"])
+def test_a_large_text_is_masked_in_linear_time(unit):
+    """In quadratic time, this takes minutes."""
+    text = unit * 20_000 + "\npassword=hunter2"
+    assert "hunter2" not in mask_text(text) + mask_description(text, None, hides_arguments=False)
+
+
+def test_a_value_keeps_its_shape_where_that_is_cheap():
+    value = {"password": "hunter2", "ids": (1, "redis://:hunter2@db"), "user": SimpleNamespace(pin="hunter2")}
+    assert pickle.loads(pickle.dumps(mask_value(value))) == {
+        "password": "***",
+        "ids": (1, "redis://:***@db"),
+        "user": "namespace(pin=***)",
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("ValueError: can't log in with hunter2", "ValueError"),
+        ("shop.Declined in pay (job shop.charge): hunter2", "shop.Declined in pay (job shop.charge)"),
+        ("ImportError: cannot import name 'pay' from hunter2", "ImportError: cannot import name 'pay'"),
+        ("A job timed out: password=hunter2\nhunter2", "A job timed out: password=***"),
+        ("hunter2", "an error of unknown class"),
+        ("eyJhbGci.eyJzdWIi.SflKxw", "an error of unknown class"),
+        ("an error of unknown class", "an error of unknown class"),
+    ],
+)
+def test_an_error_is_cut_down_to_its_class_and_place(line, shown):
+    assert without_message(line) == without_message(shown) == shown

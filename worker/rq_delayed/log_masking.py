@@ -1,0 +1,46 @@
+"""Masks our log records and RQ's as they are made, so that no handler, even the app's, sees a secret."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from rq_delayed.masking import mask_text, mask_value
+
+_ARGUMENT_FIELDS = ("arguments", "kwargs")  # RQ attaches a failed job's to its record
+_formatter = logging.Formatter()
+
+
+@cache
+def mask_records_of(packages: Sequence[str]) -> None:
+    """A filter would miss the loggers that are made later, and a record factory the `extra` fields."""
+    make_record = logging.Logger.makeRecord
+
+    def make_masked(self: logging.Logger, *args: Any, **options: Any) -> logging.LogRecord:
+        record = make_record(self, *args, **options)
+        if self.name.partition(".")[0] in packages:
+            _mask(record)
+        return record
+
+    logging.Logger.makeRecord = make_masked  # type: ignore[method-assign]
+
+
+def _mask(record: logging.LogRecord) -> None:
+    """A record with no secret keeps its template and its exception, by which Sentry groups errors."""
+    try:
+        message = record.getMessage()
+    except Exception:  # a handler would print the template and its arguments in full
+        message = record.msg = f"{record.msg} {record.args}"
+        record.args = ()
+    if (masked := mask_text(message)) != message:
+        record.msg, record.args = masked, ()
+    if record.exc_info:
+        trace = _formatter.formatException(record.exc_info)
+        if (masked := mask_text(trace)) != trace:
+            record.exc_info, record.exc_text = None, masked
+    if record.stack_info:
+        record.stack_info = mask_text(record.stack_info)
+    fields = vars(record)
+    for name in _ARGUMENT_FIELDS:
+        if name in fields:
+            fields[name] = mask_value(fields[name])
