@@ -138,6 +138,7 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
     second, first = low.enqueue(jobs.fail, "second"), high.enqueue(jobs.note, "first")
     worker = rig.worker("--app", script, env=NO_URL)
     rig.wait_status("failed", second)
+    journal.wait("handled")  # RQ calls the handlers after it has recorded the failure.
     assert journal.names("start") == ["first", "second"]
     assert first.return_value() == "first"
     assert 60 < rig.redis.ttl(first.key) <= 77

@@ -28,14 +28,6 @@ def stored(job, field):
     return job.connection.hget(job.key, field)
 
 
-def interrupt(worker):
-    """Goes straight to the end of the grace period."""
-    worker.signal(signal.SIGINT)
-    worker.wait_for_log("Draining")
-    worker.signal(signal.SIGINT)
-    assert worker.exit_code() == 0
-
-
 @pytest.mark.parametrize(
     ("function", "flags"),
     [
@@ -184,7 +176,7 @@ def test_at_the_end_of_the_grace_period_a_checkpoint_is_consent_to_be_resumed(ri
     willing, other = queue.enqueue(app.stuck, "willing"), queue.enqueue(jobs.gated, "other")
     worker = rig.worker("--concurrency", 2, "--on-interrupt", "fail")
     journal.wait("start", count=2)
-    interrupt(worker)
+    worker.interrupt()
     assert (willing.get_status(), other.get_status()) == ("queued", "failed")
     assert (stored(willing, CHECKPOINT), stored(willing, HAND_BACKS)) == (b'"halfway, and a bit"', b"1")
 
@@ -203,7 +195,7 @@ def test_a_job_that_keeps_being_handed_back_is_reported_until_it_ends(rig, queue
         assert reported() == []
         worker = rig.worker("--concurrency", 2)
         journal.wait("start", count=2 * number)
-        interrupt(worker)
+        worker.interrupt()
     assert "was interrupted, and goes back to its queue (hand-back 3)" in worker.log
     assert reported() == [{"id": job.id, "queue": "default", "count": 3} for job in (canceled, finishing)]
 

@@ -57,4 +57,4 @@ def test_an_idle_process_frees_what_its_last_jobs_left(rig, queue, journal):
     def growth():
         return int(status.read_text().partition("VmRSS:")[2].split()[0]) / 1024 - before
 
-    wait_for(lambda: growth() < MEGABYTES / 2, 10, message="it has not shrunk")
+    wait_for(lambda: growth() < MEGABYTES / 2, message="it has not shrunk")

@@ -13,7 +13,7 @@ APP = "faults.gevent_app"
 
 def is_cooperative(rig):
     job = rig.queue.enqueue(f"{APP}.is_cooperative")
-    rig.wait_status("finished", job, timeout=10)
+    rig.wait_status("finished", job)
     return job.return_value()
 
 
@@ -61,7 +61,7 @@ def test_our_threads_share_connections_where_only_sockets_are_patched(rig, queue
     for name in "abc":
         wait_for(lambda: rig.redis.info("clients")["blocked_clients"])
         job = queue.enqueue(f"{APP}.sleep", name)
-        journal.wait("start", name, timeout=10)
+        journal.wait("start", name)
         send_stop_job_command(rig.redis, job.id)
         rig.wait_status("stopped", job)
 

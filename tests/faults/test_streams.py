@@ -13,7 +13,7 @@ BUFFERED = {"PYTHONUNBUFFERED": ""}
 
 def run(rig, function, *args, **kwargs):
     job = rig.queue.enqueue(function, *args, **kwargs)
-    rig.wait_status("finished", job, timeout=10)
+    rig.wait_status("finished", job)
     return job
 
 
@@ -40,7 +40,7 @@ def test_later_jobs_print_and_are_logged(rig, damage, concurrency):
 
     for line in ("said on stdout", "said on stderr", "echoed on stdout", "echoed on stderr"):
         assert line in worker.log
-    worker.wait_for_log(f"Job {later.id} on default ended as finished", 10)
+    worker.wait_for_log(f"Job {later.id} on default ended as finished")
 
 
 def test_a_closed_file_is_taken_out_of_sys_stdout_while_other_jobs_run(rig, queue, journal):
@@ -93,7 +93,7 @@ def test_the_log_goes_on(rig, journal, damage):
 
     later = run(rig, jobs.note, "after")
 
-    worker.wait_for_log(f"Job {later.id} on default ended as finished", 10)
+    worker.wait_for_log(f"Job {later.id} on default ended as finished")
     assert len({entry.pid for entry in journal.entries("start")}) == 1
 
 

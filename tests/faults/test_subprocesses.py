@@ -1,6 +1,5 @@
 """What a job started ends when the job is stopped. What its neighbours started goes on."""
 
-import signal
 import sys
 
 import pytest
@@ -46,7 +45,7 @@ def start(rig, function, name, **options):
 
 
 def wait_until_gone(pid):
-    wait_for(lambda: not is_running(pid), 5, message="the subprocess lives on")
+    wait_for(lambda: not is_running(pid), message="the subprocess lives on")
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -91,13 +90,11 @@ def test_those_of_a_job_that_will_not_stop_end_while_its_process_lives_on(rig, q
 
 @pytest.mark.parametrize("flags", [(), LASTING], ids=["own", "lasting"])
 def test_the_end_of_the_grace_period_ends_those_that_left_the_process_group(rig, flags):
-    worker = rig.worker("--grace-period", 60, *flags)
+    worker = rig.worker(*flags)
     job, pid = start(rig, app.orphan_in_a_new_session, "long")
 
-    worker.signal(signal.SIGINT)
-    worker.wait_for_log("Draining").signal(signal.SIGINT)
+    worker.interrupt()
 
-    assert worker.exit_code() == 0
     assert job.get_status() == "queued"
     wait_until_gone(pid)
 

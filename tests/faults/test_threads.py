@@ -19,7 +19,7 @@ def test_running_jobs_go_on_and_others_stay_queued_until_there_are_threads(rig, 
 
     others = queue.enqueue_many([queue.prepare_data(jobs.gated, (name,)) for name in "abcdefg"])
 
-    worker.wait_for_log("can't start new thread", 10)
+    worker.wait_for_log("can't start new thread")
     wait_for(lambda: queue.count == 8 - len(journal.entries("start")), message="a claimed job waits")
     assert queue.count
     journal.open("culprit")
@@ -65,7 +65,7 @@ def test_a_probe_is_answered_without_a_thread(rig):
     port = free_port()
     server = rig.python("-c", script, port, port=port).wait_for_log("ready")
 
-    with closing(HTTPConnection("127.0.0.1", port, timeout=5)) as kept_open:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as kept_open:
         kept_open.request("GET", "/healthz")
         reply = kept_open.getresponse()
         assert (reply.status, reply.getheader("Connection")) == (200, "close")

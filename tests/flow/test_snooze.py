@@ -9,7 +9,6 @@ from rq_delayed import Snooze, backoff
 from rq_delayed.outcomes import Kind
 from rq_delayed.snoozing import snooze_in
 from support.flow import flow_records
-from support.waiting import wait_for
 
 HOSTS = [(), ("--concurrency", 3), ("--worker-class", "support.apps.WrappingWorker")]
 
@@ -65,7 +64,8 @@ def test_a_snooze_counts_towards_how_long_jobs_take(stage):
 def test_a_job_holds_its_queue_until_a_person_resumes_it(rig, queue):
     first, second = queue.enqueue(app.snooze_once, "a", 3600, "queue"), queue.enqueue(app.stamp, "b")
     worker = rig.worker().wait_for_log("snoozes for 3600 s, and holds its queue")
-    assert "snoozed by a job" in wait_for(lambda: rig.command("info").wait_for_log("Queue default")).log
+    rig.wait_status("scheduled", first)
+    rig.command("info").wait_for_log("snoozed by a job")
     assert second.get_status() == "queued"
     queue.resume()
     rig.wait_status("finished", second)

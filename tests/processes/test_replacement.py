@@ -110,7 +110,7 @@ def test_a_process_past_max_memory_is_replaced_once_its_jobs_have_ended(rig, que
     later = queue.enqueue(jobs.note, "later")
 
     wait_for(lambda: "limit of jobs or memory" in loads(worker)[0]["problem"])
-    assert "waits for its last jobs" in worker.log
+    worker.wait_for_log("waits for its last jobs")
     info = rig.command("info", "--json")
     assert info.exit_code() == 0
     assert "waits for its last jobs" in json.loads(info.log)["warnings"][-1]

@@ -29,8 +29,9 @@ def test_the_jobs_of_a_killed_process_run_again_with_no_timer_and_no_retry_spent
         job.refresh()
         assert (job.retries_left, len(job.results())) == (1, 1)
         assert not rig.redis.hexists(job.key, "dq:v1:crashes")
-        assert re.search(f"Job {job.id} on default was held by .*, and is back on its queue", worker.log)
-    assert "SIGKILL, most likely for running out of memory" in worker.log
+        back = f"Job {job.id} on default was held by .*, and is back on its queue"
+        wait_for(lambda back=back: re.search(back, worker.log))
+    worker.wait_for_log("SIGKILL, most likely for running out of memory")
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_a_supervisor_that_finds_its_lease_gone_kills_the_process_and_goes_on(ri
     worker.signal(signal.SIGCONT)
 
     journal.wait("start", count=2)
-    assert not is_running(first.pid)
+    wait_for(lambda: not is_running(first.pid))
 
 
 @pytest.mark.slow
@@ -159,7 +160,7 @@ def test_with_on_interrupt_fail_a_job_fails_visibly_and_never_runs_again(rig, qu
     function = jobs.ignore_everything if how == "stubborn job" else jobs.gated
     job = queue.enqueue(function, "payment", retry=Retry(3), **CALLBACKS)
     timer = rig.timer("default", http=True)
-    worker = rig.worker("--on-interrupt", "Fail", "--grace-period", 6)
+    worker = rig.worker("--on-interrupt", "Fail")
     (start,) = journal.wait("start")
 
     if how == "process killed":
@@ -167,7 +168,7 @@ def test_with_on_interrupt_fail_a_job_fails_visibly_and_never_runs_again(rig, qu
     elif how == "worker killed":
         worker.kill()
     else:
-        worker.stop()
+        worker.interrupt()
     if how in ("stubborn job", "worker killed"):
         # Its callback needs a job process, so it counts as demand. Stock RQ must not see it.
         wait_for(lambda: timer.get("/load")[1]["queues"]["default"]["waiting"] == 1)

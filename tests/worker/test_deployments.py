@@ -19,11 +19,11 @@ def assert_no_password(*texts):
 @pytest.mark.parametrize("program", ["valkey-server", "redis-server@7.0"])
 def test_jobs_run_and_are_handed_back_on(rig, journal, program):
     rig.use(rig.start_redis(program=program))
-    worker = rig.worker("--with-timer", "--grace-period", 4)
+    worker = rig.worker("--with-timer")
     assert_runs_jobs(rig)
     job = rig.queue.enqueue(jobs.gated, "slow")
     journal.wait("start", "slow")
-    worker.stop()
+    worker.interrupt()
     assert rig.queue.job_ids == [job.id]
 
 

@@ -19,12 +19,15 @@ WAYS_TO_RUN = pytest.mark.parametrize(
 
 
 def test_of_ten_coroutines_at_concurrency_two_two_finish_and_eight_stay_queued(rig, queue, journal):
-    all_jobs = [queue.enqueue(jobs.sleep_async, str(number), 3) for number in range(10)]
+    all_jobs = [queue.enqueue(jobs.gated_async, str(number)) for number in range(10)]
     worker = rig.command("worker", "--concurrency", 2)
     journal.wait("start", count=2)
 
-    worker.stop()
+    worker.signal(signal.SIGTERM)
+    worker.wait_for_log("Draining")
+    journal.open()
 
+    assert worker.exit_code() == 0
     assert [job.get_status() for job in all_jobs] == ["finished"] * 2 + ["queued"] * 8
     assert queue.job_ids == [job.id for job in all_jobs[2:]]
     assert rig.leftovers() == []
@@ -75,14 +78,11 @@ def test_an_overrunning_job_is_interrupted_and_goes_to_the_front_with_no_retry_s
     options = {"retry": Retry(2), "on_failure": Callback(jobs.on_failure)}
     slow = [queue.enqueue(function, f"slow {number}", **options) for number in range(concurrency)]
     behind = queue.enqueue(jobs.note, "behind")
-    worker = rig.worker("--concurrency", concurrency, "--grace-period", 30)
+    worker = rig.worker("--concurrency", concurrency)
     journal.wait("start", count=concurrency)
 
-    worker.signal(signal.SIGINT)
-    worker.wait_for_log("Draining")
-    worker.signal(signal.SIGINT)
+    worker.interrupt()
 
-    assert worker.exit_code(20) == 0  # well before the grace period's end
     assert len(journal.names("finally")) == (0 if concurrency == 1 else concurrency)  # killed, or unwound
     assert journal.names("end") == journal.names("failure callback") == []
     assert queue.job_ids == [job.id for job in [*slow, behind]]

@@ -136,10 +136,10 @@ def test_an_outcome_is_recorded_while_redis_is_full_and_the_lease_is_kept(
 
 def test_a_job_is_handed_back_while_redis_is_full(rig, queue, journal):
     job = queue.enqueue(jobs.gated, "a")
-    worker = rig.worker("--grace-period", 4)
+    worker = rig.worker()
     journal.wait("start")
     rig.redis.config_set("maxmemory", 1)
-    worker.stop()
+    worker.interrupt()
     assert queue.job_ids == [job.id]
 
 

@@ -43,7 +43,7 @@ def test_an_eviction_policy_is_named_in_the_log_and_in_the_load(rig):
 
 
 def assert_runs_and_says(warning, rig, journal, *flags):
-    worker = rig.command("worker", "--with-timer", *flags, http=True).wait_for_log(warning, timeout=15)
+    worker = rig.command("worker", "--with-timer", *flags, http=True).wait_for_log(warning)
     rig.queue.enqueue(redis_users.enqueue_another, "from a job")  # for which RQ asks for the version
     assert_runs_jobs(rig)
     journal.wait("end", "from a job")

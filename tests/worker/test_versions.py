@@ -137,10 +137,10 @@ def test_a_capped_worker_leaves_the_watch_to_others(rig, queue, record):
 
 
 def test_timeouts_and_crashes_count_once_and_hand_backs_not_at_all(rig, queue, journal, record):
-    worker = rig.worker("--grace-period", 0, env=on("v2", trial=4))
+    worker = rig.worker(env=on("v2", trial=4))
     handed_back = queue.enqueue(jobs.gated, "long")
     journal.wait("start")
-    worker.stop()
+    worker.interrupt()
     assert (handed_back.get_status(), record("v2")["failed"]) == ("queued", 0)
 
     journal.open()

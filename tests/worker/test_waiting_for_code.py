@@ -118,7 +118,7 @@ def test_a_trial_that_can_import_nothing_stops_and_is_charged_once_another_can(
 ):
     backlog = queue.enqueue_many([queue.prepare_data("shiny.gated", [str(number)]) for number in range(40)])
     bad = rig.worker(*TRIAL, "--concurrency", 3)
-    wait_for(lambda: record("v2").get("missing") == 5)
+    wait_for(lambda: record("v2").get("missing") == 5 and misses(bad) >= 5)
     rig.wait_for_renewal()
     assert (misses(bad), queue.count, record("v2")["failed"]) == (5, 35, 0)
 
