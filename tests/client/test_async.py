@@ -51,7 +51,9 @@ def stored(rig):
         readers = {b"set": rig.redis.smembers, b"list": lambda key: rig.redis.lrange(key, 0, -1)}
         return readers.get(kind, lambda key: set(rig.redis.zrange(key, 0, -1)))(key)
 
-    return {key: (value(key), rig.redis.ttl(key) > 0) for key in rig.redis.scan_iter()}
+    return {
+        key: (value(key), rig.redis.ttl(key) > 0) for key in rig.redis.scan_iter() if b"receipts" not in key
+    }
 
 
 @pytest.mark.parametrize(
@@ -275,19 +277,3 @@ def test_of_debounces_that_are_called_together_the_last_one_counts(queue, tasks)
     for round_ in range(20):
         *_, last = together(*(tasks.debounce(round_, HOUR, jobs.identity, number) for number in range(10)))
         assert queue.fetch_job(last.id).args == (9,)
-
-
-def test_a_client_that_decodes_replies_is_refused_before_anything_changes(rig, queue):
-    decoding, job = Redis.from_url(rig.server.url, decode_responses=True), queue.enqueue_in(HOUR, jobs.note)
-    sync = DelayedQueue(connection=decoding)
-    for call in (
-        lambda: AsyncDelayedQueue(connection=decoding),
-        lambda: sync.cancel(job),
-        lambda: sync.result(job, 0),
-        lambda: sync.debounce("name", HOUR, jobs.note),
-    ):
-        with pytest.raises(ValueError, match="decode_responses"):
-            call()
-    assert queue.scheduled_job_registry.get_job_ids() == [job.id]
-    with pytest.raises(TypeError, match=r"plain redis\.Redis"):
-        AsyncDelayedQueue(connection=rig.server.url)

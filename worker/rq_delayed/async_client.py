@@ -8,14 +8,13 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Self
 
-import redis.asyncio
-import rq.utils
 from redis import Redis
 from rq.job import Job
 from rq.queue import EnqueueData
 
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
 from rq_delayed.coalescing import Coalescer
+from rq_delayed.rq_adapter.queue import check_due, due_after
 from rq_delayed.rq_adapter.results import look_at, pauses
 from rq_delayed.store.gathering import Batch, gathering
 
@@ -32,12 +31,7 @@ class AsyncDelayedQueue:
     prepare_data = staticmethod(DelayedQueue.prepare_data)
 
     def __init__(self, name: str = "default", connection: Redis | None = None, **options: Any) -> None:
-        if isinstance(connection, str | redis.asyncio.Redis | redis.asyncio.RedisCluster):
-            raise TypeError(
-                "AsyncDelayedQueue takes a plain redis.Redis, which RQ's jobs need, and keeps it off the loop"
-            )
         self.sync = DelayedQueue(name, connection=connection, **options)
-        self.sync._require_bytes()
         self._writes = Coalescer(partial(_store, self.sync))
         # One by one, so that the last call counts, and apart, so that other jobs don't wait for them.
         self._debounces = Coalescer(partial(_store, self.sync))
@@ -58,15 +52,12 @@ class AsyncDelayedQueue:
         return await _add(self._writes, partial(self.sync._enqueue_into_batch, f, args, kwargs))
 
     async def enqueue_at(self, when: datetime, f: Any, /, *args: Any, **kwargs: Any) -> Job:
-        if not isinstance(when, datetime):
-            raise TypeError(f"a due time is a datetime, not {type(when).__name__}")
+        check_due(when)
         make = partial(self.sync.enqueue_at, when, f, *args, **kwargs)
         return await (_add(self._writes, make) if self._can_gather(kwargs) else asyncio.to_thread(make))
 
     async def enqueue_in(self, delay: timedelta, f: Any, /, *args: Any, **kwargs: Any) -> Job:
-        if not isinstance(delay, timedelta):
-            raise TypeError(f"a delay is a timedelta, not {type(delay).__name__}")
-        return await self.enqueue_at(rq.utils.now() + delay, f, *args, **kwargs)
+        return await self.enqueue_at(due_after(delay), f, *args, **kwargs)
 
     async def enqueue_many_at(self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]]) -> list[Job]:
         return await asyncio.to_thread(self.sync.enqueue_many_at, entries)
@@ -92,6 +83,7 @@ class AsyncDelayedQueue:
     def _can_gather(self, options: Mapping[str, Any]) -> bool:
         if options.get("pipeline") is not None:
             raise ValueError("AsyncDelayedQueue takes no pipeline: use its `sync` queue on a thread")
+        self.sync._check_connection()
         return self.sync._can_gather(options)
 
 

@@ -64,6 +64,7 @@ class DelayedQueue(KeyedQueue):
 
         Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
         """
+        self._check_connection()
         due = _due(when, rq.utils.now())
         reschedule(self.connection, id_of(job), due)
         return due
@@ -73,7 +74,7 @@ class DelayedQueue(KeyedQueue):
 
         Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
         """
-        self._require_bytes()
+        self._check_connection()
         cancel(self.connection, id_of(job))
 
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
@@ -81,7 +82,7 @@ class DelayedQueue(KeyedQueue):
 
         Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone.
         """
-        self._require_bytes()
+        self._check_connection()
         between = pauses(id_of(job), as_timeout(timeout))
         while (ending := look_at(self.connection, [self._awaited(job)])[0]) is None:
             time.sleep(next(between))
@@ -109,7 +110,7 @@ class DelayedQueue(KeyedQueue):
 
         With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options.
         """
-        self._require_bytes()
+        self._check_connection()
         wait = as_duration("delay", delay)
         longest = None if max_wait is None else as_duration("max_wait", max_wait, least=_MILLISECOND)
         return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
@@ -151,10 +152,6 @@ class DelayedQueue(KeyedQueue):
 
     def _awaited(self, job: Job | str) -> Awaited:
         return Awaited(id_of(job), (job if isinstance(job, Job) else self).serializer)
-
-    def _require_bytes(self) -> None:
-        if self.connection.get_encoder().decode_responses:
-            raise ValueError("RQ's records are bytes: give the queue a client without decode_responses")
 
     def _refuse_key(self, action: str) -> None:
         if self._job_key:

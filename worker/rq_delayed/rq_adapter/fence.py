@@ -33,6 +33,8 @@ class _Uncommitted(BaseException):
 class FencedQueue(PreciseQueue):
     """The commit releases dependents, in bounded steps and without RQ's races."""
 
+    _is_fenced = True
+
     def enqueue_dependents(self, job: Job, *args: Any, **kwargs: Any) -> dict[str, list[str]]:
         return {} if attempt_of(job) else super().enqueue_dependents(job, *args, **kwargs)
 

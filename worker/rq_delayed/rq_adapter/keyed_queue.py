@@ -4,34 +4,45 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import timedelta
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import rq.utils
 from redis.client import Pipeline
 from rq import Queue
 from rq.job import Job, JobStatus
+from rq.serializers import resolve_serializer
 
 from rq_delayed.rq_adapter.labels import add_label
+from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
-from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.store import keys
 from rq_delayed.store.gathering import gather
-from rq_delayed.store.scripts import run_script, text
+from rq_delayed.store.receipts import run_once
+from rq_delayed.store.scripts import text
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
 _NOT_WITH_DEBOUNCE = ("depends_on", "job_id", "pipeline", "unique")
+_PICKLE = resolve_serializer(None)
 _NEED_REDIS = ("at_front", "depends_on", "rate_limit", "unique")
 _ENQUEUES = ("enqueue_job", "_enqueue_job", "_enqueue_async_job", "_persist_job", "push_job_id")
 
 
-class KeyedQueue(PreciseQueue):
+class KeyedQueue(OnceQueue):
     _job_key: str | None = None
 
     def create_job(self, *args: Any, **kwargs: Any) -> Job:
-        job = super().create_job(*args, **kwargs)
+        is_default = self.serializer is _PICKLE and self.job_class is Job
+        maker = self._with(serializer=None) if is_default else self  # spares the job RQ's slow check of it
+        job = super(KeyedQueue, maker).create_job(*args, **kwargs)
         if self._job_key:
             add_label(job, keys.KEY_FIELD, self._job_key)
         return job
+
+    def _with(self, **attributes: object) -> Self:
+        """As `copy`, in a tenth of the time."""
+        other = object.__new__(type(self))
+        other.__dict__.update(vars(self), **attributes)
+        return other
 
     def _enqueue_into_batch(self, f: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job:
         """`enqueue`, for a job that needs no look at Redis first: see `_can_gather`."""
@@ -40,10 +51,7 @@ class KeyedQueue(PreciseQueue):
             job.enqueued_at = rq.utils.now()
             return job if gather(self, job, None) else self.enqueue_job(job)
 
-        maker: Any = object.__new__(type(self))  # as `copy`, in a tenth of the time
-        maker.__dict__.update(vars(self), enqueue_job=enqueue_job)
-        job: Job = maker.enqueue(f, *args, **kwargs)
-        return job
+        return self._with(enqueue_job=enqueue_job).enqueue(f, *args, **kwargs)
 
     def _can_gather(self, options: Mapping[str, Any]) -> bool:
         """Whether storing the job's hash and listing its id is all that RQ would do."""
@@ -89,7 +97,7 @@ class KeyedQueue(PreciseQueue):
                 {"max_wait": max_wait.total_seconds()} if max_wait else {}
             )
             fields = chain.from_iterable(job.to_dict().items())
-            job._id = text(run_script(self.connection, "debounce", args, *fields))
+            job._id = text(run_once(self.connection, "debounce", args, *fields))
 
         def schedule_job(job: Job, *_: object, **__: object) -> Job:
             self._inside_patches(job, now + delay, lambda: store(job))

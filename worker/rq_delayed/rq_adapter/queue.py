@@ -3,31 +3,57 @@
 import time
 from collections.abc import Callable, Iterable
 from copy import copy
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+import rq.utils
 from redis.client import Pipeline
 from rq import Queue
-from rq.exceptions import DuplicateJobError
 from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
-from rq.serializers import resolve_serializer
 
+from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs_scripts
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store import keys
-from rq_delayed.store.entries import Entry, entry_of, store_entries, store_if_new
+from rq_delayed.store.additions import add
+from rq_delayed.store.entries import Entry, entry_of, size_of, store_entries
 from rq_delayed.store.gathering import gather
 from rq_delayed.store.scheduling import score_of
 
 # A job due sooner than this could fall between two of the timer's looks.
 WAKE_WITHIN_SECONDS = 1
+_SMALL_BYTES = 2048
+
+
+def due_after(delay: timedelta) -> datetime:
+    try:
+        return rq.utils.now() + delay
+    except TypeError:
+        raise TypeError(
+            f"enqueue_in takes a timedelta first, not {type(delay).__name__}: "
+            "give a delay as timedelta(seconds=5), and a time to enqueue_at"
+        ) from None
+
+
+def check_due(due: datetime) -> None:
+    if not hasattr(due, "timestamp"):
+        raise TypeError(
+            f"enqueue_at takes a datetime first, not {type(due).__name__}: give a delay to enqueue_in"
+        )
 
 
 class PreciseQueue(Queue):
     """All of RQ's ways to delay a job lead through `schedule_job`: retries and repeats too."""
 
+    _is_fenced = False  # fence.py runs its pipelines inside a script, which can't call another
+    _checked: object = None  # the connection, once it is known to be of the right kind
+
+    def enqueue_in(self, time_delta: timedelta, func: Any, *args: Any, **kwargs: Any) -> Job:
+        return self.enqueue_at(due_after(time_delta), func, *args, **kwargs)
+
     def enqueue_at(self, datetime: datetime, f: Any, *args: Any, **kwargs: Any) -> Job:
+        check_due(datetime)
         queue = self
         if kwargs.pop("unique", False):  # which rq 2.10 doesn't pass on
             queue = copy(self)
@@ -55,38 +81,71 @@ class PreciseQueue(Queue):
         stand_in._persist_job = lambda *_, **__: store()
         Queue.schedule_job(stand_in, job, due, pipeline=stand_in.connection)
 
+    def _check_connection(self) -> None:
+        if self._checked is not self.connection:
+            check_connection(self.connection)
+            self._checked = self.connection
+
+    def _can_draft(self, pipeline: Pipeline | None) -> bool:
+        """Whether jobs can be stored by way of additions.py. Raises if they can't be stored at all."""
+        self._check_connection()
+        check_pipeline(pipeline)
+        return runs_scripts(self.connection, pipeline) and not (self._is_fenced and pipeline is not None)
+
     def _store(self, job: Job, due: datetime, pipeline: Pipeline | None, unique: bool) -> None:
         job._status, score, is_named = JobStatus.SCHEDULED, score_of(due), bool(job._id)
-        if unique:
-            if not is_named:
-                raise ValueError("unique=True requires an explicit job_id")
-            if not store_if_new(self.connection, self.name, entry_of(job, score)):
-                raise DuplicateJobError(f"Job with ID '{job.id}' already exists")
-            return
-        if pipeline is None and gather(self, job, score):
+        if unique and not is_named:
+            raise ValueError("unique=True requires an explicit job_id")
+        if pipeline is None and not unique and gather(self, job, score):
             return
 
-        # Plain commands: in fence.py a retry comes this way, and a script can't call another.
+        can_draft = self._can_draft(pipeline)
+        if can_draft and not unique and (entry := self._small_entry(job, score)):
+            store_entries(
+                self.connection, self.name, [entry], pipeline
+            )  # the same, for less than a draft costs
+            return
+
+        def write(writes: Pipeline) -> list[Job]:
+            writes.sadd(keys.QUEUES, self.key)
+            job.save(pipeline=writes)
+            writes.zadd(keys.scheduled(self.name), {job.id: score})
+            if score < time.time() + WAKE_WITHIN_SECONDS:
+                wakeups = keys.timer_wakeups(self.name)
+                writes.rpush(wakeups, 1)
+                writes.ltrim(wakeups, 0, 0)
+                writes.expire(wakeups, 5)
+            return [job]
+
+        if can_draft or unique:
+            add(self.connection, pipeline, write, unique=unique)
+            return
         writes = self.connection.pipeline() if pipeline is None else pipeline
-        writes.sadd(keys.QUEUES, self.key)
-        job.save(pipeline=writes)
+        write(writes)
         if is_named:
             writes.persist(job.key)  # an earlier job with this id may have left an expiry
-        writes.zadd(keys.scheduled(self.name), {job.id: score})
-        if score < time.time() + WAKE_WITHIN_SECONDS:
-            wakeups = keys.timer_wakeups(self.name)
-            writes.rpush(wakeups, 1)
-            writes.ltrim(wakeups, 0, 0)
-            writes.expire(wakeups, 5)
         if pipeline is None:
             writes.execute()
+
+    def _small_entry(self, job: Job, score: float) -> Entry | None:
+        """None unless the job is small, and stored just as RQ would."""
+        is_plain = type(job) is Job and is_stock(Job.save) and "save" not in vars(job)
+        if not (is_plain and self.key == keys.queue(self.name) and len(job.data) <= _SMALL_BYTES):
+            return None
+        return entry if size_of(entry := entry_of(job, score)) <= 2 * _SMALL_BYTES else None
+
+    def _make(self, data: EnqueueData, status: JobStatus, group_id: str | None = None) -> Job:
+        options = data._asdict()
+        at_front = options.pop("at_front")
+        job = self.create_job(**options, status=status, group_id=group_id)
+        job.enqueue_at_front = job.enqueue_at_front or at_front or None
+        return job
 
     def _schedule_many(
         self, orders: Iterable[tuple[datetime, EnqueueData]], pipeline: Pipeline | None
     ) -> list[Job]:
-        maker = copy(self)
-        if self.serializer is resolve_serializer(None):
-            maker.serializer = None  # type: ignore[assignment]  # spares each job RQ's slow check of it
+        self._check_connection()
+        check_pipeline(pipeline)
         jobs: dict[str, Job] = {}
         entries: list[Entry] = []
 
@@ -98,13 +157,10 @@ class PreciseQueue(Queue):
                 raise TypeError(f"an entry's job comes from prepare_data, and is no {type(data).__name__}")
             if data.depends_on:
                 raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
-            options = data._asdict()
-            at_front = options.pop("at_front")
-            job = maker.create_job(**options, status=JobStatus.SCHEDULED)
-            job.enqueue_at_front = at_front or None
+            job = self._make(data, JobStatus.SCHEDULED)
             if jobs.setdefault(job.id, job) is not job:
                 raise ValueError(f"the job id {job.id!r} is given twice")
             self._inside_patches(job, due, partial(collect, job, due))
 
-        store_entries(self.connection if pipeline is None else pipeline, self.name, entries)
+        store_entries(self.connection, self.name, entries, pipeline)
         return list(jobs.values())

@@ -5,10 +5,13 @@ from itertools import chain
 from operator import length_hint
 
 from redis import Redis
+from redis.client import Pipeline
 from rq.job import Job
 
+from rq_delayed.outcomes import as_ttl
 from rq_delayed.store import keys
-from rq_delayed.store.scripts import raw, run_script
+from rq_delayed.store.receipts import put_once, run_once
+from rq_delayed.store.scripts import raw
 
 JOBS_PER_SCRIPT, BYTES_PER_SCRIPT = 250, 256 * 1024
 
@@ -18,7 +21,8 @@ Entry = tuple[object, ...]
 
 def entry_of(job: Job, score: float | None) -> Entry:
     """With no score, the job is queued."""
-    place = (repr(score), "") if score is not None else ("", str(job.ttl or ""))
+    ttl = as_ttl("ttl", job.ttl) if job.ttl and score is None else 0
+    place = ("" if score is None else repr(score), str(ttl) if ttl > 0 else "")
     fields = job.to_dict()
     for name, value in fields.items():  # the script would meet a bad one only after it has stored other jobs
         if isinstance(value, str):
@@ -43,15 +47,18 @@ def script_slices(entries: Sequence[Entry]) -> Iterator[slice]:
             first, size = end, 0
 
 
-def store_entries(redis: Redis, queue: str, entries: Sequence[Entry]) -> None:
+def store_entries(redis: Redis, queue: str, entries: Sequence[Entry], pipeline: Pipeline | None) -> None:
     for part in script_slices(entries):
-        store_at_once(redis, queue, entries[part])
+        if pipeline is None:
+            store_at_once(redis, queue, entries[part])
+        else:
+            put_once(pipeline, "schedule", _request(queue, entries[part]))
 
 
 def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry]) -> None:
+    run_once(redis, "schedule", _request(queue, jobs))
+
+
+def _request(queue: str, jobs: Sequence[Entry]) -> dict[str, object]:
     is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
-    run_script(redis, "schedule", {"queue": queue, "jobs": jobs, "is_keyed": is_keyed})
-
-
-def store_if_new(redis: Redis, queue: str, entry: Entry) -> bool:
-    return bool(run_script(redis, "schedule", {"queue": queue, "unique": True, "jobs": [entry]}))
+    return {"queue": queue, "jobs": jobs, "is_keyed": is_keyed}

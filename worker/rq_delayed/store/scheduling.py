@@ -8,7 +8,8 @@ from rq.exceptions import NoSuchJobError
 
 from rq_delayed.errors import TooLateError
 from rq_delayed.store import keys
-from rq_delayed.store.scripts import run_script, text
+from rq_delayed.store.receipts import run_once
+from rq_delayed.store.scripts import text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # As a float, `datetime.max` rounds up to the year 10000, which no reader can turn back into a time.
@@ -33,7 +34,7 @@ def _within_the_calendar(score: float) -> float:
 
 
 def reschedule(redis: Redis, job_id: str, due: datetime) -> None:
-    moved, status = run_script(redis, "reschedule", {"id": job_id, "score": repr(score_of(due))})
+    moved, status = run_once(redis, "reschedule", {"id": job_id, "score": repr(score_of(due))})
     if not status:
         raise NoSuchJobError(f"there is no job {job_id!r}")
     if not moved:
@@ -43,8 +44,11 @@ def reschedule(redis: Redis, job_id: str, due: datetime) -> None:
 def cancel(redis: Redis, job_id: str) -> None:
     """One that is canceled already stays so."""
     client: Any = redis
-    if queue := client.hget(keys.job(job_id), "origin"):
-        run_script(redis, "remove", {"state": "scheduled", "queue": queue, "ids": [job_id]})
+    queue, status = client.hmget(keys.job(job_id), "origin", "status")
+    if queue:
+        _, changed = run_once(redis, "remove", {"state": "scheduled", "queue": queue, "ids": [job_id]})
+        if changed and status not in (b"finished", b"failed", b"stopped"):
+            return  # by now its id may be another job's
     if not (status := client.hget(keys.job(job_id), "status")):
         raise NoSuchJobError(f"there is no job {job_id!r}")
     if status != b"canceled":

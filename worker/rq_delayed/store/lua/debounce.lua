@@ -2,11 +2,13 @@
 -- Takes a call of `debounce`: replaces the job of the last call if that still waits, or else stores another.
 --   debounce-calls:<queue>   hash: name -> "<when its first call was> <the job that waits>"
 --   debounce-runs:<queue>    hash: name -> "<lease> <execution>" of its last run. Timers sweep both
--- args: queue, name, id (for a new job), called_at, delay, max_wait (optional). ARGV[2...]: the job's hash.
+-- args: queue, name, id (for a new job), called_at, delay, max_wait (optional), and a receipt. ARGV[2...]: the job's hash.
 -- Returns the job's id.
 -- Invariant: a job is replaced only if it is found where no worker has yet taken it, so the last call always runs.
---#use lanes enqueue
+--#use lanes enqueue receipts
 
+local answered = receipt_answer()
+if answered then return answered end
 local calls, scheduled = dq .. 'debounce-calls:' .. args.queue, rq .. 'scheduled:' .. args.queue
 local list = rq .. 'queue:' .. args.queue
 for key, wanted in pairs({[calls] = 'hash', [scheduled] = 'zset', [list] = 'list'}) do
@@ -59,6 +61,7 @@ if place and place ~= 'scheduled' and deadline <= args.called_at and limit == gi
     save_flow(flow)
     call('LPUSH', list, id)
   end
+  keep_receipt(id)
   return id
 end
 
@@ -73,4 +76,5 @@ call('ZADD', scheduled, exact(due % 1 < 1e-6 and due + 1e-6 or due), id) -- see 
 call('HSET', calls, args.name, exact(first_call) .. ' ' .. id)
 try('SADD', rq .. 'queues', list)
 if due < now + 1 then wake(dq .. 'timer-bell:' .. args.queue) end
+keep_receipt(id)
 return id

@@ -1,9 +1,11 @@
 #!lua flags=allow-oom
 -- Cancels or deletes jobs as RQ does, which would unpickle each, and walk its queue's list for each.
--- args: queue, state (in which they were selected), ids, marks (optional), deletes, stops (running jobs too).
+-- args: queue, state (in which they were selected), ids, marks (optional), deletes, stops (running jobs too),
+--       and for one id a receipt (optional).
 -- Returns {how many of the ids it has dealt with, how many jobs it changed, then {id, worker} for each that runs}.
---#use failures rate_limit selection servers
+--#use failures rate_limit receipts selection servers
 
+if receipt_answer() then return {1, 1} end
 local HAS_ENDED = {finished = true, failed = true, stopped = true, canceled = true}
 local WINDOW, HOLE = 1000, 'dq:v1:removed'
 
@@ -98,4 +100,5 @@ if holes > 0 then
 end
 for id, limit in pairs(limited) do leave_limiter(id, limit) end -- last, as it pushes onto the list
 flush()
+if changed > 0 then keep_receipt(1) end
 return {done, changed, unpack(running)}

@@ -1,9 +1,11 @@
 #!lua
 -- Gives a job that has not started a new due time.
--- args: id, score.
+-- args: id, score, and a receipt.
 -- Returns {1, its queue}, or {0, its status} if it is too late, or {0, ''} if there is no such job.
---#use rate_limit lanes
+--#use rate_limit lanes receipts
 
+local answered = receipt_answer()
+if answered then return {1, answered} end
 local job = rq .. 'job:' .. args.id
 local status, queue, limit = unpack(call('HMGET', job, 'status', 'origin', 'rate_limit_key'))
 if not (status and queue) then return {0, ''} end
@@ -22,4 +24,5 @@ call('PERSIST', job)
 call('ZADD', scheduled, args.score, args.id)
 if limit then leave_limiter(args.id, limit) end
 wake(dq .. 'timer-bell:' .. queue)
+keep_receipt(queue)
 return {1, queue}
