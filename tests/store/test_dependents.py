@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 from rq.job import Dependency
 
 from support import jobs
@@ -51,3 +52,19 @@ def test_a_job_runs_once_if_one_parent_finishes_just_after_the_other_fails(rig, 
 
     assert (child.get_status(), elsewhere.job_ids) == ("finished", [])
     assert len(journal.entries("start", "child")) == 1
+
+
+@pytest.mark.parametrize("parents", [3, 40])
+def test_a_job_waits_anew_for_a_parent_that_is_enqueued_again(rig, queue, parents):
+    later, last = rig.stock_queue("later"), rig.stock_queue("last")
+    first = queue.enqueue(jobs.identity, 0)
+    others = [later.enqueue(jobs.identity, 0) for _ in range(parents - 1)]
+    child = queue.enqueue(jobs.identity, 0, depends_on=[first, *others])
+    rig.burst()
+    last.enqueue(jobs.identity, 0, job_id=first.id)
+
+    rig.burst("later", "--concurrency", 8)
+    assert child.get_status() == "deferred"
+
+    rig.burst("last", "default")
+    assert child.get_status() == "finished"

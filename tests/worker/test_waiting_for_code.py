@@ -158,3 +158,11 @@ def test_a_job_that_only_a_trial_tries_fails_after_five_minutes(rig, queue):
     rig.burst(*TRIAL, "--preload", "later")
     assert all("shiny" in job.latest_result().exc_string for job in lacking)
     assert fine.get_status() == "finished"
+
+
+def test_a_job_waits_for_its_code_no_longer_than_its_ttl(rig, queue):
+    rig.timer("default")
+    rig.worker(*WAITS)
+    job = queue.enqueue("shiny.note", "a", ttl=3)
+    rig.wait_status("failed", job, timeout=20)
+    assert "shiny" in job.latest_result().exc_string

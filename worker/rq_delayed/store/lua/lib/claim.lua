@@ -121,9 +121,10 @@ local function claim(lease, queues, want, lists_aside, gates, room)
     local wait_until = patient_until
     if was_lacked then
       --#use lacked
-      local lacked = read_lacked(job)
-      if lacked then wait_until = lacked.since + patience > now + 1e-3 and exact(lacked.since + patience) end
+      wait_until = end_of_wait(job, patience, wait_until)
     end
+    local expires_in = wait_until and call('PTTL', job) / 1000
+    if expires_in and expires_in > 0 then wait_until = exact(math.min(wait_until, now + expires_in)) end -- by its ttl
     if wait_until then fields[#fields + 1], fields[#fields + 2] = 'dq:v1:wait_until', wait_until end -- never stored
     local record = rq .. 'execution:' .. execution
     call('HSET', job, 'status', 'started', 'started_at', timestamp(), 'last_heartbeat', timestamp(),
@@ -133,7 +134,7 @@ local function claim(lease, queues, want, lists_aside, gates, room)
     elseif ran_by then
       call('HDEL', job, POD, VERSION, RAN_BY)
     end
-    call('PERSIST', job)
+    if not expires_in or expires_in >= 0 then call('PERSIST', job) end
     try('HSET', record, 'id', execution_id, 'job_id', id, 'created_at', started, 'last_heartbeat', started,
       'worker_name', lease.name, JOB_CREATED, created_at or '')
     if limit then try('HSET', record, LIMIT, limit) end

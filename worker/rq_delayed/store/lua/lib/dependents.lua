@@ -31,18 +31,29 @@ local function are_dependencies_met(id, created_at, allows_failure, ended_parent
     return true
   end
 
-  -- Reading them all each time that one ends would cost their number squared.
-  local unmet = dq .. 'unmet:' .. id .. ':' .. (created_at or '')
-  if call('TYPE', unmet).ok ~= 'set' then call('COPY', parents, unmet, 'REPLACE') end
-  call('EXPIRE', unmet, UNMET_SECONDS)
-  call('SREM', unmet, ended_parent)
-  while true do
-    local parent = call('SRANDMEMBER', unmet)
-    if not parent then return true end -- before the budget: Redis deletes an empty set, and we would copy it anew
-    if looks_left <= 0 then return nil end
-    if not is_met(parent) then return false end
-    call('SREM', unmet, parent)
+  -- Takes the parents that have ended out of a copy of the set, up to the first that has not.
+  local function drain(copy)
+    if call('TYPE', copy).ok ~= 'set' then call('COPY', parents, copy, 'REPLACE') end
+    call('EXPIRE', copy, UNMET_SECONDS)
+    call('SREM', copy, ended_parent)
+    while true do
+      local parent = call('SRANDMEMBER', copy)
+      if not parent then return true end -- before the budget: Redis deletes an empty set, and we would copy it anew
+      if looks_left <= 0 then return nil end
+      if not is_met(parent) then return false end
+      call('SREM', copy, parent)
+    end
   end
+
+  -- Reading them all each time that one ends would cost their number squared. But one that has ended may have
+  -- been enqueued again since, so all are read once more at the end.
+  local unmet = dq .. 'unmet:' .. id .. ':' .. (created_at or '')
+  local recheck = unmet .. ':recheck'
+  local are_met = call('EXISTS', recheck) == 1 or drain(unmet)
+  if not are_met then return are_met end
+  are_met = drain(recheck)
+  if are_met == false then call('RENAME', recheck, unmet) end
+  return are_met
 end
 
 -- As under RQ, a dependent that is not released stays in its parent's set, which expires with the parent.

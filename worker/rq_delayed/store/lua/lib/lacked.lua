@@ -12,6 +12,16 @@ local function read_lacked(job)
   return is_sound and type(lacked) == 'table' and lacked.created_at == (created_at or '') and lacked or nil
 end
 
+-- Until when a worker with this patience lets the job wait: false if no longer, `if_new` if it has not waited yet.
+local function end_of_wait(job, patience, if_new)
+  local lacked = read_lacked(job)
+  if not lacked then return if_new end
+  local ttl, first_end = unpack(call('HMGET', job, 'ttl', PUT_BACK_UNTIL))
+  local has_ttl = (tonumber(ttl) or 0) > 0 -- then its first wait has reached as far as that allows
+  local ends = math.min(lacked.since + patience, has_ttl and tonumber(first_end) or math.huge)
+  return ends > now + 1e-3 and exact(ends)
+end
+
 local function note_tried(id, lacked)
   if lacked.only then try('ZREM', version_key('missing', lacked.only), id) end
   lacked.only = nil
