@@ -48,7 +48,7 @@ def test_the_background_work_of_a_job_that_times_out_ends(rig, queue, journal, f
 
     rig.wait_status("failed", job)
 
-    wait_for(lambda: not is_running(journal.entries("work")[0].pid), 10)
+    wait_for(lambda: not is_running(journal.entries("work")[0].pid))
     trace = job.latest_result().exc_string
     assert "JobTimeoutException" in trace
     assert f"in {function.__name__}" in trace
@@ -61,7 +61,7 @@ def test_the_thread_of_a_job_that_is_stopped_ends(rig, queue, journal):
     (work,) = journal.wait("work")
     send_stop_job_command(rig.redis, job.id)
     rig.wait_status("stopped", job)
-    wait_for(lambda: not is_running(work.pid), 10)
+    wait_for(lambda: not is_running(work.pid))
 
 
 @pytest.mark.parametrize("ends_by", ["itself", "the end of its process"])

@@ -30,9 +30,7 @@ def test_a_chain_that_outlasts_the_grace_period_is_not_doubled(
     job = queue.enqueue(function)
     worker = rig.worker("--grace-period", 30, *flags)
     journal.wait("start")
-    worker.signal(signal.SIGINT)
-    worker.wait_for_log("Draining").signal(signal.SIGINT)
-    assert worker.exit_code() == 0
+    worker.interrupt()
 
     journal.open()
     rig.burst()
@@ -102,7 +100,7 @@ def test_with_no_grace_period_a_drain_waits_for_its_job_as_under_rq(rig, queue, 
     worker = rig.worker()
     journal.wait("start")
     worker.signal(signal.SIGTERM)
-    worker.wait_for_log("Draining after SIGTERM: waiting for 1 job to finish", 10)
+    worker.wait_for_log("Draining after SIGTERM: waiting for 1 job to finish")
     journal.open()
     assert worker.exit_code() == 0
 
