@@ -16,6 +16,12 @@ def login(user, password, dsn):
     except OSError as error:
         raise ValueError(f"refused: password={password}") from error
 
+def charge(card):
+    check(card)
+
+def check(card):
+    raise LookupError(f"no card {card}\\n{card}")
+
 def renew(token):
     return {"token": token}
 
@@ -86,3 +92,30 @@ def test_a_probe_masks_why_a_process_cannot_start(rig, queue):
         queue.enqueue("shop.renew", "x")
     answer = wait_for(lambda: "postgresql" in (text := json.dumps(worker.get("/readyz"))) and text)
     assert "shop:***@db" in answer
+
+
+ON_TRIAL = {"RQ_DELAYED_VERSION": "v2", "RQ_DELAYED_TRIAL_FAILURES": "20"}
+
+
+def stored_for_versions(rig):
+    return {key: rig.redis.hgetall(key) for key in rig.redis.keys("rq:dq:v1:version:*")}
+
+
+def test_load_gives_a_failures_class_and_place_and_not_its_message(rig, queue):
+    queue.enqueue("shop.charge", SECRET)
+    rig.burst(env=ON_TRIAL)
+    load = rig.timer("default", http=True).get("/load")[1]
+    assert SECRET not in f"{load} {stored_for_versions(rig)}"  # an older timer serves what is stored
+    assert load["versions"]["v2"]["error"] == "LookupError in check (job shop.charge)"
+
+
+def test_load_leaves_out_the_message_that_an_older_worker_has_stored(rig, queue):
+    queue.enqueue("shop.charge", "x")
+    rig.burst(env=ON_TRIAL)
+    [(key, fields)] = stored_for_versions(rig).items()
+    [field] = [each for each in fields if each.startswith(b"error:")]
+    rig.redis.hset(key, field, f"LookupError: no card {SECRET}")
+    rig.redis.set("rq:dq:v1:last-crash:default", f"pod-1: can't reach redis://:{SECRET}@db")
+    load = rig.timer("default", http=True).get("/load")[1]
+    assert load["versions"]["v2"]["error"] == "LookupError"
+    assert load["queues"]["default"]["lastCrash"] == "pod-1: can't reach redis://:***@db"

@@ -64,6 +64,7 @@ def test_each_change_of_a_condition_is_told_once():
         ({"exitCode": 139}, "SIGSEGV"),
         ({"exitCode": 0}, "--max-jobs"),
         ({"exitCode": 1, "message": "Traceback\nKeyError: 'DSN'\n"}, "exit code 1: KeyError: 'DSN'"),
+        ({"exitCode": 1, "message": "OSError: token=hunter2\n"}, "exit code 1: OSError: token=***"),
     ],
 )
 def test_a_container_that_ends_is_told_once_with_its_likely_cause(ended, cause):

@@ -42,7 +42,7 @@ def test_a_release_whose_jobs_all_raise_is_stopped_and_the_last_good_one_does_th
     )
     assert failure(world) == (
         f"Pool default: version {bad.name} (raises:1) was stopped: 23 of its 23 jobs failed, most often with "
-        "KeyError: 'price'. The last good version, v0 (good:0), serves. Apply a fix or the earlier spec. "
+        "KeyError. The last good version, v0 (good:0), serves. Apply a fix or the earlier spec. "
         f"`rq-delayed requeue --version {bad.name}` puts its jobs back"
     )
 
@@ -111,7 +111,7 @@ def test_a_release_that_fails_its_few_jobs_is_reported_below_its_cap_and_gets_co
     world.add_jobs(6)
     world.run(30)
     message = report.doubt("default", world.plan).message
-    assert "6 of its 6 jobs failed, most often with KeyError: 'price'" in message
+    assert "6 of its 6 jobs failed, most often with KeyError." in message
     assert f"requeue --version {world.releases['raises:1'].name}" in message
     assert world.claimers() == ["good:0", "raises:1"]
 

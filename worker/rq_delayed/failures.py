@@ -4,6 +4,8 @@ import hashlib
 import re
 from typing import NamedTuple
 
+from rq_delayed_protocol.masking import without_message
+
 UNKNOWN = "(unknown)"
 NAME_CHARACTERS = 200
 OUT_OF_RETRIES = "MaxRetriesExceeded: the job returned Retry, and has no retries left"
@@ -12,6 +14,7 @@ _FRAME = '  File "'
 _GROUP_MARGIN = re.compile(r"^ *\| ", re.MULTILINE)  # of an exception group's traceback
 _CALL = re.compile(r"([^\W\d][\w.<>]*)\(")
 _CLASS = re.compile(r"([^\W\d][\w.<>]*)(?::|$)")
+_PATH = re.compile(r"[\w.<>]{1,80}")
 _WORD_WITH_DIGITS = re.compile(r"\S*\d\S*")
 # These are raised wherever the job happens to be.
 _PLACELESS: tuple[str, ...] = (
@@ -47,6 +50,17 @@ def classify(function: str | None, trace: str) -> Failure:
     function, place = _short(function or UNKNOWN), "" if kind.endswith(_PLACELESS) else place
     group = hashlib.sha256(f"{function}\n{kind}\n{place}".encode()).hexdigest()[:10]
     return Failure(group, function, kind, place, line)
+
+
+def class_and_place(function: str | None, trace: str) -> str:
+    """Like `KeyError in price_of (job shop.charge)`. It is shown with no login, so it has no message."""
+    place, line = _last_raise(trace)
+    if not (named := _CLASS.match(line)):
+        return without_message(line)
+    kind, raiser = named[1], place.partition(":")[0]
+    where = f" in {raiser}" if _PATH.fullmatch(raiser) and not kind.endswith(_PLACELESS) else ""
+    job = f" (job {function})" if function and _PATH.fullmatch(function) else ""
+    return _short(without_message(kind + where + job + line[len(kind) :]))
 
 
 def _last_raise(trace: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from rq_delayed_operator.load import Load, Outcomes
 from rq_delayed_operator.rollout.versions import Stage, Version
+from rq_delayed_protocol.masking import without_message
 
 ENOUGH_FINISHED = 5
 """A version passes with this many finished jobs, if fewer have failed."""
@@ -52,7 +53,7 @@ class Evidence:
     @property
     def failures(self) -> str:
         counts = self.outcomes
-        error = f", most often with {counts.error}" if counts.error else ""
+        error = f", most often with {without_message(counts.error)}" if counts.error else ""
         return f"{counts.failed:,} of its {counts.finished + counts.failed:,} jobs failed{error}"
 
     @property

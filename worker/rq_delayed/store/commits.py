@@ -6,14 +6,13 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from rq_delayed.failures import NAME_CHARACTERS, OUT_OF_RETRIES, classify, function_in
+from rq_delayed.failures import NAME_CHARACTERS, OUT_OF_RETRIES, class_and_place, classify, function_in
 from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store import keys
 from rq_delayed.store.claims import Claim
 
 Request = dict[str, Any]
 
-ERROR_CHARACTERS = 200
 # Of the traceback of an attempt that is retried. lib/story.lua keeps the last few.
 RETRIED_TRACE_BYTES = 3000
 
@@ -66,7 +65,7 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     if outcome.hold:
         request["hold"] = outcome.hold
     if outcome.error is not None:
-        request["error"] = _last_line(outcome.error)
+        request["error"] = class_and_place(_function(claim), outcome.error)
     if outcome.lacks_code:
         request["lacks_code"] = True
         if outcome.kind is Kind.PUT_BACK:
@@ -93,8 +92,12 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     return request
 
 
+def _function(claim: Claim) -> str | None:
+    return claim.function if type(claim.function) is str else function_in(claim.description)
+
+
 def _for_triage(claim: Claim, outcome: Outcome) -> Request:
-    function = claim.function if type(claim.function) is str else function_in(claim.description)
+    function = _function(claim)
     if outcome.kind in (Kind.FAILED, Kind.STOPPED):
         return {"failure": classify(function, outcome.trace or OUT_OF_RETRIES)}
     if outcome.kind not in (Kind.RETRIED, Kind.SNOOZED) or outcome.result:
@@ -113,13 +116,6 @@ def _entry(result: Result, started: str, ended: str) -> tuple[object, ...]:
     if result.payload is None:
         return head
     return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
-
-
-def _last_line(trace: str) -> str:
-    """The last that says anything: an exception group's traceback ends with a rule."""
-    lines = (line.strip(" |\t\r") for line in reversed(trace.rsplit("\n", 20)))
-    line = next((line for line in lines if line.strip("+-")), "The job failed, and gave no cause.")
-    return line[:ERROR_CHARACTERS].encode(errors="backslashreplace").decode()
 
 
 @lru_cache(8)

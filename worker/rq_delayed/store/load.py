@@ -1,10 +1,9 @@
 """Reads the load on some queues, and the workers that carry it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
-from rq_delayed.store.commits import ERROR_CHARACTERS
 from rq_delayed.store.flows import read_flow
 from rq_delayed.store.histograms import histogram_of
 from rq_delayed.store.progress import read_handed_back
@@ -13,6 +12,9 @@ from rq_delayed.store.session import Session
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
 from rq_delayed_protocol.limits import as_name
 from rq_delayed_protocol.load import Outcomes, UnservedQueue
+from rq_delayed_protocol.masking import mask_text, without_message
+
+MESSAGE_CHARACTERS = 200
 
 
 def read_load(
@@ -70,7 +72,7 @@ def _outcomes(record: list[bytes | None], missing: int) -> Outcomes:
         first_failed_at=float(first_failed) if first_failed else None,
         last_failed_at=float(last_failed) if last_failed else None,
         last_finished_at=float(last_finished) if last_finished else None,
-        error=_message(error),
+        error=_message(error, without_message),
     )
 
 
@@ -94,7 +96,7 @@ def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDeta
         recovered=int(totals.get("recovered", 0)),
         missing=int(totals.get("missing", 0)),
         run_seconds=max(0.0, totals.get("runSeconds", 0.0)),
-        last_crash=_message(last_crash),
+        last_crash=_message(last_crash, mask_text),
         snoozed=int(totals.get("snoozed", 0)),
         flow=read_flow(flow) if flow else None,
         handed_back_repeatedly=handed_back_repeatedly,
@@ -103,5 +105,6 @@ def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDeta
     )
 
 
-def _message(stored: bytes | None) -> str | None:
-    return stored.decode(errors="replace")[:ERROR_CHARACTERS] if stored else None
+def _message(stored: bytes | None, hide: Callable[[str], str]) -> str | None:
+    """Whichever worker has stored it, anyone may read it here."""
+    return hide(stored.decode(errors="replace"))[:MESSAGE_CHARACTERS] if stored else None
