@@ -12,12 +12,3 @@ def release(request):
 def versions(request):
     """The last release and today's code, in each order."""
     return request.param
-
-
-@pytest.fixture(
-    params=[*((Version(each), TODAY) for each in RELEASES), (TODAY, LAST)],
-    ids=[*RELEASES, "rollback"],
-)
-def succession(request):
-    """A version that stores, and one that goes on from there: today's after any release, and a rollback."""
-    return request.param

@@ -5,11 +5,18 @@ import inspect
 import re
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-MODULES = ("rq_delayed", "rq_delayed.client", "rq_delayed.errors")
+MODULES = (
+    "rq_delayed",
+    "rq_delayed.client",
+    "rq_delayed.async_client",
+    "rq_delayed.errors",
+    "rq_delayed.testing",
+)
 
 
 def is_ours(thing):
@@ -46,7 +53,7 @@ def describe(path, thing):
 
 
 def names(*, with_imported):
-    for module in map(import_module, MODULES):
+    for module in map(import_module, filter(find_spec, MODULES)):
         exported = getattr(module, "__all__", ())
         yield from (f"{module.__name__} exports {name}" for name in exported)
         for name in {*exported, *dir(module)}:

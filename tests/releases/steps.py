@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from textwrap import dedent
 
 import yaml
 from rq import Callback
@@ -10,9 +11,12 @@ from rq.job import Job
 from rq.suspension import resume, suspend
 
 from support import jobs
+from support.releases import LAST, RELEASES, TODAY, Version
 from support.waiting import wait_for
 
 OURS = "rq:dq:v1:"
+# A version that stores, and one that goes on from there: today's after each release, and a rollback.
+SUCCESSIONS = [*((Version(each), TODAY) for each in RELEASES), (TODAY, LAST)]
 CALLBACKS = {
     "on_success": Callback(jobs.on_success),
     "on_failure": Callback(jobs.on_failure),
@@ -23,6 +27,25 @@ CALLBACKS = {
 def output(process):
     assert process.exit_code(60) == 0, process.log
     return process.log
+
+
+def narrowed(found, like):
+    """`found` without the fields that `like` lacks, since a later version may add some."""
+    if isinstance(found, dict) and isinstance(like, dict):
+        return {key: narrowed(value, like[key]) for key, value in found.items() if key in like}
+    if isinstance(found, list) and isinstance(like, list) and len(found) == len(like):
+        return list(map(narrowed, found, like))
+    return found
+
+
+def with_queue(rig, version, code):
+    """Runs code in which `queue` is that version's own client."""
+    start = """
+        import os, redis, rq_delayed
+        from datetime import timedelta
+        queue = rq_delayed.DelayedQueue(connection=redis.Redis.from_url(os.environ["RQ_REDIS_URL"]))
+        """
+    output(version.python(rig, "-c", dedent(start) + dedent(code)))
 
 
 def json_of(rig, version, *command):

@@ -6,14 +6,17 @@ from datetime import timedelta
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
+from rq import Retry
 
-from releases.steps import from_operator, json_of, load, output
+from releases.steps import from_operator, json_of, load, output, with_queue
 from support import jobs
 from support.processes import TESTS
-from support.releases import TODAY
+from support.releases import RELEASES, TODAY
 from support.waiting import wait_for
 
 JSON_TYPES = {dict: "object", list: "array", str: "string", int: "number", float: "number", bool: "boolean"}
+# These may stay empty: their items have no fields to check.
+LISTS_OF_TEXT = {"errors --json .untended is empty", "show --json [].gaps is empty"}
 
 
 def package(rig, version):
@@ -33,8 +36,8 @@ def operator(rig, version):
 def answers(rig, version):
     """HTTP routes, metrics and JSON fields, from processes that have something of every kind to report."""
     rig.redis.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")  # for a warning
-    parent = rig.queue.enqueue(jobs.fail, "failed")
-    rig.queue.enqueue(jobs.note, "deferred", depends_on=parent)
+    parent = rig.queue.enqueue(jobs.fail, "failed", job_id="failed")
+    rig.queue.enqueue(jobs.note, "deferred", depends_on=parent, job_id="deferred")
     rig.queue.enqueue(jobs.note, "canceled").cancel()
     rig.queue.enqueue(jobs.note, "finished")
     rig.queue.enqueue(jobs.gated, "running")
@@ -44,13 +47,17 @@ def answers(rig, version):
         {"name": "tick", "every": "1s", "func": "a.b", "queue": "ticks"},
         {"name": "bad", "cron": "0 0 31 2 *", "func": "a.b"},
     ]
+    has_triage = version.commit != RELEASES[0]
+    queues = ["default", *(use_flow_and_versions(rig, version) if has_triage else ())]
     servers = {
         "worker": version.worker(rig, http=True),
-        "timer": version.timer(rig, "default", env=from_operator(schedules), http=True),
+        "timer": version.timer(rig, *queues, env=from_operator(schedules), http=True),
         "worker --with-timer": version.worker(rig, "idle", "--with-timer", http=True),
     }
     rig.journal.wait("start", "running")
     wait_for(lambda: load(servers["timer"])["schedules"][0]["lastRun"])
+    if has_triage:
+        wait_for(lambda: "unserved" in [each["name"] for each in load(servers["timer"])["unserved"]])
 
     for role, server in servers.items():
         for path in re.findall(r"/[\w/]+", server.get("/no-such-path")[1]["error"]):
@@ -63,9 +70,43 @@ def answers(rig, version):
         "info --json": json_of(rig, version, "info"),
         "jobs --json": json_of(rig, version, "jobs"),
     }
-    for name, document in documents.items():
-        yield from fields(f"{name} ", document)
+    if has_triage:
+        documents |= {
+            "show --json": [json_of(rig, version, "show", each) for each in ("retried", "deferred")],
+            "errors --json": json_of(rig, version, "errors"),
+            "schedules --json": json_of(rig, version, "schedules"),
+            "requeue --json": json_of(rig, version, "requeue", "--all", "--dry-run"),
+        }
+    facts = {fact for name, document in documents.items() for fact in fields(f"{name} ", document)}
+    filled = {f"{fact.rpartition('[]:')[0]} is empty" for fact in facts if "[]:" in fact}
+    yield from facts - filled - LISTS_OF_TEXT
     yield from (f"jobs --json has state {job['state']}" for job in documents["jobs --json"]["jobs"])
+
+
+def use_flow_and_versions(rig, version):
+    """Leaves something of every kind that came after the oldest release. Returns the queues for a timer."""
+    rig.stock_queue("unserved").enqueue(jobs.note, "unserved")
+    long = rig.stock_queue("long")
+    long.enqueue(jobs.fail, "retried", job_id="retried", retry=Retry(1))
+    output(version.command(rig, "worker", "long", "--burst", "--code-version", "v1"))
+    long.enqueue(jobs.gated, "handed back", job_id="long")
+    for count in (1, 2, 3):  # so often, and the job is reported
+        worker = version.worker(rig, "long", "--code-version", "v1")
+        rig.journal.wait("start", "handed back", count=count)
+        worker.interrupt()
+    with_queue(
+        rig,
+        version,
+        """
+        queue = rq_delayed.DelayedQueue("ruled", connection=queue.connection)
+        queue.pause(timedelta(hours=1))
+        queue.limit(rate="1/s", concurrency=1)
+        queue.limit(rate="1/s", concurrency=1, per_key=True)
+        queue.limit(concurrency=2, key="k")
+        queue.with_key("k").enqueue("support.jobs.note", "keyed")
+        """,
+    )
+    return ["long", "ruled"]
 
 
 def text(reply):

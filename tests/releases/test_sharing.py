@@ -7,9 +7,10 @@ import pytest
 from rq import RateLimit, Repeat, Retry
 from rq.job import Dependency
 
-from releases.steps import CALLBACKS, json_of, load, output, schedules_file
+from releases.steps import CALLBACKS, json_of, load, output, schedules_file, with_queue
 from support import jobs
 from support.releases import LAST, TODAY
+from support.timers import RUN_OPTIONS
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -116,6 +117,27 @@ def test_a_rate_limits_slot_passes_between_versions(rig, journal, versions):
     rig.wait_status("finished", *limited)
 
 
+def test_a_debounced_run_waits_for_the_one_on_the_other_versions_worker(rig, queue, journal, versions):
+    first, second = versions
+    call = "queue.debounce('n', timedelta(seconds=0.1), 'support.jobs.gated', {!r})"
+    first.worker(rig, "--with-timer")
+    with_queue(rig, first, call.format("early"))
+    journal.wait("start")
+    second.worker(rig)
+    with_queue(rig, second, call.format("late"))
+
+    due_times = set()
+
+    def has_been_put_off():
+        due_times.update(due for _, due in rig.redis.zrange("rq:scheduled:default", 0, -1, withscores=True))
+        return len(due_times) > 1
+
+    wait_for(has_been_put_off)
+    assert journal.names("start") == ["early"]
+    journal.open()
+    journal.wait("end", "late")
+
+
 def test_one_versions_command_line_stops_a_job_on_the_others_worker(rig, queue, journal, versions):
     of_worker, of_command = versions
     job = queue.enqueue(jobs.gated, "a")
@@ -131,7 +153,7 @@ def test_one_versions_command_line_stops_a_job_on_the_others_worker(rig, queue, 
 
 
 def test_workers_and_timers_of_both_versions_run_each_job_and_each_tick_once(rig, queue, journal):
-    tick = {"name": "tick", "every": "2s", "func": "a.b", "queue": "ticks"}
+    tick = {"name": "tick", "every": "2s", "func": "a.b", "queue": "ticks"} | RUN_OPTIONS
     ticks = rig.stock_queue("ticks")
     both = (LAST, TODAY)
     workers = [version.worker(rig, "--concurrency", 2) for version in both]

@@ -14,6 +14,8 @@ from support.rig import Rig
 pytestmark = pytest.mark.slow
 
 READERS = [surface.package, surface.answers, surface.operator, surface.chart]
+# Names that went on purpose. No manual showed them, and CHANGELOG.md has a step for each.
+WITHDRAWN = ("rq-delayed operator --wait-for-pods ",)
 
 
 def read(reader, version, folder):
@@ -32,7 +34,7 @@ def lost(reader, release, later, tmp_path):
 
 @pytest.mark.parametrize("reader", READERS)
 def test_nothing_that_a_release_offers_is_gone(tmp_path, release, reader):
-    assert lost(reader, release, TODAY, tmp_path) == []
+    assert [fact for fact in lost(reader, release, TODAY, tmp_path) if not fact.startswith(WITHDRAWN)] == []
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Edited(Version):
         return super().python(rig, *args, **options)
 
 
-# For each reader, edits to the first release's files: the file, its text, the new text, and a fact that goes.
+# For each reader, edits to the files of RELEASES[0]: the file, its text, the new text, and a fact that goes.
 BREAKS = {
     surface.package: [
         (

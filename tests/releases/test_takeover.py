@@ -10,17 +10,20 @@ from rq.command import send_stop_job_command
 from releases.steps import (
     CALLBACKS,
     OURS,
+    SUCCESSIONS,
     enqueue,
     from_operator,
     json_of,
     kill_job_process,
     leave_verdict,
     load,
+    narrowed,
     output,
     schedules_file,
 )
 from support import jobs
 from support.releases import INSTALLED, TODAY
+from support.timers import RUN_OPTIONS
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -34,15 +37,6 @@ def test_each_versions_worker_runs_its_own_code(rig, queue, release):
 
     assert code_of(release).is_relative_to(INSTALLED / release.commit / "lib")
     assert code_of(TODAY).is_relative_to(TODAY.source / "worker")
-
-
-def narrowed(found, like):
-    """`found` without the fields that `like` lacks, since a later version may add some."""
-    if isinstance(found, dict) and isinstance(like, dict):
-        return {key: narrowed(value, like[key]) for key, value in found.items() if key in like}
-    if isinstance(found, list) and isinstance(like, list) and len(found) == len(like):
-        return list(map(narrowed, found, like))
-    return found
 
 
 def test_jobs_in_every_state_and_their_counters_are_taken_over_whole(rig, queue, journal, release):
@@ -115,10 +109,10 @@ def test_jobs_in_every_state_and_their_counters_are_taken_over_whole(rig, queue,
     ],
     ids=["crashed", "interrupted", "timeout", "stopped"],
 )
+@pytest.mark.parametrize(("first", "second"), SUCCESSIONS, ids=str)
 def test_a_verdict_that_one_version_left_is_recorded_by_the_other(
-    rig, queue, journal, succession, verdict, flags, status, error
+    rig, queue, journal, first, second, verdict, flags, status, error
 ):
-    first, second = succession
     timeout = 3 if verdict == "timeout" else None
     job = queue.enqueue(jobs.ignore_everything, "a", job_timeout=timeout, **CALLBACKS)
     worker = first.worker(rig, *flags)
@@ -144,10 +138,10 @@ def test_a_verdict_that_one_version_left_is_recorded_by_the_other(
     assert rig.leftovers() == []
 
 
+@pytest.mark.parametrize(("first", "second"), SUCCESSIONS, ids=str)
 def test_suspects_that_one_version_left_run_alone_and_keep_their_crash_counts(
-    rig, queue, journal, succession
+    rig, queue, journal, first, second
 ):
-    first, second = succession
     flags = ("--concurrency", 4, "--max-crashes", 2)
     all_jobs = {name: queue.enqueue(jobs.gated, name, job_id=name) for name in "abcd"}
     worker = first.worker(rig, *flags)
@@ -184,13 +178,13 @@ SCHEDULES = [
 
 
 @pytest.mark.parametrize("source", ["file", "operator"])
-def test_schedules_go_on_from_the_other_versions_cursors(rig, queue, succession, source):
+@pytest.mark.parametrize(("first", "second"), SUCCESSIONS, ids=str)
+def test_schedules_go_on_from_the_other_versions_cursors(rig, queue, first, second, source):
     def start(version):
         if source == "file":
             return version.timer(rig, "--schedules", schedules_file(rig, *SCHEDULES), http=True)
         return version.timer(rig, "--resource", "shop/jobs", env=from_operator(SCHEDULES), http=True)
 
-    first, second = succession
     timer = start(first)
     wait_for(lambda: load(timer)["schedules"][-1]["skipped"])
     timer.kill()
@@ -209,3 +203,16 @@ def test_schedules_go_on_from_the_other_versions_cursors(rig, queue, succession,
     assert sorted(job.meta["schedule"] for job in queue.jobs) == ["cron", "every", "keywords"]
     assert rig.stock_queue("other").job_ids == [forbid["lastJob"]]
     assert load(timer)["schedules"][-1]["lastJobId"] == forbid["lastJob"]
+
+
+def test_setting_options_with_the_upgrade_loses_no_run_that_is_due(rig, queue, release):
+    yearly, states = SCHEDULES[0], f"{OURS}schedules:default"
+    timer = release.timer(rig, env=from_operator([yearly]))
+    state = json.loads(wait_for(lambda: rig.redis.hget(states, "every")))
+    timer.kill()
+    rig.redis.hset(states, "every", json.dumps(state | {"cursor": state["cursor"] - 10**11}))
+
+    TODAY.timer(rig, env=from_operator([yearly | RUN_OPTIONS]) | {"RQ_DELAYED_SCHEDULES_GENERATION": "2"})
+
+    [job] = wait_for(lambda: queue.jobs)
+    assert job.retries_left == 2
