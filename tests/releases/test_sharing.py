@@ -7,7 +7,7 @@ import pytest
 from rq import RateLimit, Repeat, Retry
 from rq.job import Dependency
 
-from releases.steps import CALLBACKS, json_of, load, output, schedules_file, with_queue
+from releases.steps import CALLBACKS, OURS, json_of, load, output, schedules_file, with_queue
 from support import jobs
 from support.releases import LAST, TODAY
 from support.timers import RUN_OPTIONS
@@ -146,7 +146,7 @@ def test_one_versions_command_line_stops_a_job_on_the_others_worker(rig, queue, 
 
     output(of_command.command(rig, "cancel", "--stop", job.id))
 
-    journal.wait("finally")
+    wait_for(lambda: not rig.redis.keys(f"{OURS}held:*"))
     worker.stop()
     assert (job.get_status(), journal.names("end")) == ("canceled", [])
     assert rig.leftovers() == []

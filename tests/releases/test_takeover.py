@@ -58,6 +58,8 @@ def test_jobs_in_every_state_and_their_counters_are_taken_over_whole(rig, queue,
     counted = load(timer)["queues"]["default"]
     listed = json_of(rig, release, "jobs")
     del counted["oldestWaitSeconds"]
+    for job in listed["jobs"]:
+        job.pop("running_seconds", None)
     assert [counted[name] for name in ("finished", "failed", "handedBack", "recovered")] == [1, 2, 1, 1]
     assert [counted[name] for name in ("waiting", "scheduled", "running")] == [2, 2, 1]
 
