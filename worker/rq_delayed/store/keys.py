@@ -20,7 +20,6 @@ WAIT_UNTIL_FIELD = b"dq:v1:wait_until"  # comes with a claim whose job may still
 VERDICT_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"
-ATTEMPT_FIELD = b"dq:v1:attempt"
 CHECKPOINT_FIELD = b"dq:v1:checkpoint"
 HAND_BACKS_FIELD = b"dq:v1:hand_backs"
 STAMP_FIELD = b"dq:v1:stamp"
