@@ -171,6 +171,16 @@ def test_one_of_many_waits_for_a_parent_that_comes_after_it(rig, queue, journal)
     assert journal.names("start") == ["first", "free", "middle", "last"]
 
 
+class TimingOut(redis.Connection):
+    """For redis-py 5, which sends a pipeline again only after a timeout."""
+
+    def read_response(self, *args, **options):
+        try:
+            return super().read_response(*args, **options)
+        except redis.ConnectionError as error:
+            raise redis.TimeoutError from error
+
+
 @contextmanager
 def losing_a_reply(rig, has_happened, meanwhile):
     """A queue whose client doesn't get the reply to the request after which something `has_happened`."""
@@ -184,6 +194,8 @@ def losing_a_reply(rig, has_happened, meanwhile):
 
     with Proxy(rig.server.port, on_reply=lose) as proxy:
         again = {"retry": redis.retry.Retry(NoBackoff(), 1), "retry_on_error": [redis.ConnectionError]}
+        if redis.VERSION < (6,):
+            again |= {"connection_class": TimingOut, "retry_on_timeout": True}
         yield DelayedQueue(connection=redis.Redis.from_url(proxy.url, socket_timeout=120, **again))
     assert lost
 
@@ -207,7 +219,7 @@ def test_a_job_that_has_run_and_gone_before_its_request_comes_again_runs_once(ri
         with losing_a_reply(rig, lambda: waiting(rig) > 1, run_all) as unlucky:
             add(unlucky, way, result_ttl=0)
         wait_until_no_job_is_left(rig)
-    assert journal.names("start") == list(WAYS | NEW_IDS_ONLY)
+        assert len(journal.entries("start", way)) == 1, way
 
 
 def wait_until_no_job_is_left(rig):

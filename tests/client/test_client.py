@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from redis import Redis
+from redis import Redis, RedisError
 from rq import Repeat, Retry
 from rq.exceptions import DuplicateJobError, NoSuchJobError
 
-from rq_delayed import DelayedQueue, TooLateError
+from rq_delayed import DelayedQueue, JobFailedError, TooLateError
 from support import jobs
-from support.proxy import Proxy
+from support.proxy import Cut, Proxy
 
 DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
 HOUR = timedelta(hours=1)
@@ -105,6 +105,39 @@ def test_one_bad_entry_stores_nothing(rig, queue, when, options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         queue.enqueue_many_at([*good, (when, queue.prepare_data(jobs.note, **options))])
     assert rig.redis.keys() == []
+
+
+def test_a_failure_midway_says_which_jobs_are_stored(rig, queue):
+    def cut(_):
+        if queue.scheduled_job_registry.count > 250:
+            raise Cut
+
+    with Proxy(rig.server.port, on_reply=cut) as proxy:
+        unlucky = DelayedQueue(connection=Redis.from_url(proxy.url))
+        with pytest.raises(RedisError) as raised:
+            unlucky.enqueue_many_at((DUE, queue.prepare_data(jobs.note, [number])) for number in range(600))
+    stored, unsure = raised.value.stored_jobs, raised.value.unsure_jobs
+    assert (len(stored), [job.args[0] for job in stored + unsure]) == (250, list(range(500)))
+    assert set(queue.scheduled_job_registry.get_job_ids()) == {job.id for job in stored + unsure}
+
+
+def test_a_value_that_could_not_be_stored_is_no_result(rig, queue):
+    job = queue.enqueue(jobs.unserializable)
+    rig.burst()
+    with pytest.raises(JobFailedError, match="has finished, but its value could not be serialized"):
+        queue.result(job)
+
+
+def test_jobs_with_keys_are_counted_listed_and_emptied_away(stage):
+    stage.add("a1", "a2", key="a")
+    stage.add("b1", key="b")
+    stage.tick()
+    stage.add("last")
+    queue = stage.queue
+    assert stage.redis.llen(queue.key) == 1
+    assert (len(queue), [job.id for job in queue.jobs]) == (4, ["a1", "a2", "b1", "last"])
+    assert (queue.get_job_ids(1, 2), queue.get_job_ids(-2)) == (["a2", "b1"], ["b1", "last"])
+    assert (queue.empty(), queue.is_empty(), stage.redis.keys("rq:job:*"), stage.claim()) == (4, True, [], [])
 
 
 def test_an_entry_that_was_not_prepared_is_named(queue):

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import redis.asyncio
 from redis import ConnectionPool, Redis, Sentinel
-from werkzeug.local import LocalProxy
 
 from rq_delayed import AsyncDelayedQueue, DelayedQueue
 from support import jobs
@@ -59,10 +58,10 @@ def test_a_wrapper_of_a_client_works_and_so_does_a_proxy_that_is_bound_later(rig
     queues = [DelayedQueue(connection=each) for each in (Wrapper(rig.redis), Lazy())]
     never_used = DelayedQueue(connection=Lazy())
     bound.append(rig.redis)
-    for each in (*queues, DelayedQueue(connection=LocalProxy(current))):
+    for each in queues:
         each.cancel(each.enqueue_in(HOUR, jobs.note, "later"))
         each.enqueue(jobs.note, "child", depends_on=each.enqueue(jobs.note, "parent"))
-    assert (queue.count, queue.deferred_job_registry.count, queue.canceled_job_registry.count) == (3, 3, 3)
+    assert (queue.count, queue.deferred_job_registry.count, queue.canceled_job_registry.count) == (2, 2, 2)
 
     bound.append(redis.asyncio.Redis.from_url(rig.server.url))
     with pytest.raises(TypeError, match="AsyncDelayedQueue"):

@@ -10,13 +10,18 @@ class TooLateError(Exception):
 
 
 class JobFailedError(Exception):
-    """A job whose result was awaited has none: its `status` is failed, stopped or canceled."""
+    """A job whose result was awaited has none.
+
+    Its `status` is failed, stopped or canceled, or finished if its value could not be serialized.
+    """
 
     def __init__(self, job_id: str, status: str, traceback: str | None) -> None:
         super().__init__(job_id, status, traceback)
         self.job_id, self.status, self.traceback = job_id, status, traceback
 
     def __str__(self) -> str:
+        if self.status == "finished":
+            return f"job {self.job_id!r} has finished, but its value could not be serialized"
         ended = "has failed" if self.status == "failed" else f"was {self.status}"
         return f"job {self.job_id!r} {ended}" + (f":\n{self.traceback}" if self.traceback else "")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from redis import Redis
 
-from rq_delayed.store import keys
+from rq_delayed.store import keys, waiting
 from rq_delayed.store.keys import KEY_PREFIX
 from rq_delayed.store.scripts import raw, text
 
@@ -96,27 +96,21 @@ class WaitingListing(Listing):
     """The lanes of the queue's keys, in the order of their turns, and then RQ's list."""
 
     def count(self) -> int:
-        return int(self._redis.llen(key_of(self.state, self.queue))) + self._in_lanes()
+        return waiting.count(self._redis, self.queue)
 
     def ids(self, start: int, stop: int) -> list[str]:
-        in_lanes = self._in_lanes()
-        first = self._ids_in_lanes(start, stop) if start < in_lanes else []
-        return first + self._ids_on_list(max(0, start - in_lanes), stop - in_lanes)
+        return waiting.ids(self._redis, self.queue, start, stop)
 
     def walk(self) -> Iterator[list[str]]:
         # Ids leave at the list's head, for a worker or a lane.
         # So reading from its end, and the lanes last, skips none. Reads overlap: ids may join at the head.
         ends = range(self._redis.llen(key_of(self.state, self.queue)), 0, -IDS_PER_READ)
-        on_list = [self._ids_on_list(max(0, stop - IDS_PER_READ), stop + IDS_PER_READ) for stop in ends]
+        on_list = [
+            waiting.ids_on_list(self._redis, self.queue, max(0, stop - IDS_PER_READ), stop + IDS_PER_READ)
+            for stop in ends
+        ]
         ids = list(dict.fromkeys(chain(self._walk_lanes(), *reversed(on_list))))
         return (ids[first : first + IDS_PER_READ] for first in range(0, len(ids), IDS_PER_READ))
-
-    def _ids_on_list(self, start: int, stop: int) -> list[str]:
-        found = self._redis.lrange(key_of(self.state, self.queue), start, stop - 1) if start < stop else []
-        return list(map(text, found))
-
-    def _in_lanes(self) -> int:
-        return int(self._redis.hget(raw(keys.flow(self.queue)), "sorted") or 0)
 
     def _lane(self, key: bytes) -> bytes:
         return raw(keys.lane(self.queue, text(key)))
@@ -137,20 +131,3 @@ class WaitingListing(Listing):
                     for lane, entries in found.items()
                     if len(entries) == IDS_PER_READ
                 }
-
-    def _ids_in_lanes(self, start: int, stop: int) -> list[str]:
-        ids: list[str] = []
-        first, passed = 0, 0
-        while passed < stop and (
-            turns := self._redis.zrange(raw(keys.turns(self.queue)), first, first + IDS_PER_READ - 1)
-        ):
-            lanes, reads = list(map(self._lane, turns)), self._redis.pipeline(transaction=False)
-            for lane in lanes:
-                reads.zcard(lane)
-            for lane, size in zip(lanes, reads.execute(), strict=True):
-                if passed < stop and passed + size > start:
-                    reads.zrange(lane, max(0, start - passed), stop - passed - 1)
-                passed += size
-            ids += [text(job_id) for found in reads.execute() for job_id in found]
-            first += IDS_PER_READ
-        return ids

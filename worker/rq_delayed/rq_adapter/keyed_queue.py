@@ -1,5 +1,6 @@
 """An RQ queue whose jobs can have a key, or be debounced."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import timedelta
@@ -12,13 +13,15 @@ from rq import Queue
 from rq.job import Job, JobStatus
 from rq.serializers import resolve_serializer
 
+from rq_delayed.outages import Trouble
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
-from rq_delayed.store import keys
+from rq_delayed.store import changes, keys, waiting
 from rq_delayed.store.gathering import gather
 from rq_delayed.store.receipts import run_once
 from rq_delayed.store.scripts import text
+from rq_delayed.store.session import Session
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
 _NOT_WITH_DEBOUNCE = ("depends_on", "job_id", "pipeline", "unique")
@@ -37,6 +40,28 @@ class KeyedQueue(OnceQueue):
         if self._job_key:
             add_label(job, keys.KEY_FIELD, self._job_key)
         return job
+
+    @property
+    def count(self) -> int:
+        """RQ knows only its own list, and the jobs of a queue with keys leave that for their lanes."""
+        return int(super().count) + waiting.count_in_lanes(self.connection, self.name)
+
+    def get_job_ids(self, offset: int = 0, length: int = -1) -> list[str]:
+        if not waiting.count_in_lanes(self.connection, self.name):
+            return super().get_job_ids(offset, length)
+        total = self.count
+        start = offset if offset >= 0 else max(0, total + offset)
+        stop = start + length if length >= 0 else total + length + 1
+        return waiting.ids(self.connection, self.name, start, stop)
+
+    def empty(self) -> int:
+        """RQ's list goes first, as jobs move from there to the lanes."""
+        removed = int(super().empty())  # type: ignore[no-untyped-call]
+        ids = waiting.ids_in_lanes(self.connection, self.name, 0, sys.maxsize)
+        session, size = Session(self.connection, Trouble()), changes.JOBS_PER_BATCH
+        for first in range(0, len(ids), size):
+            removed += changes.delete(session, changes.Batch("waiting", self.name, ids[first : first + size]))
+        return removed
 
     def _with(self, **attributes: object) -> Self:
         """As `copy`, in a tenth of the time."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import rq.utils
+from redis import RedisError, ResponseError
 from redis.client import Pipeline
 from rq import Queue
 from rq.job import Job, JobStatus
@@ -17,7 +18,7 @@ from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store import keys
 from rq_delayed.store.additions import add
-from rq_delayed.store.entries import Entry, entry_of, size_of, store_entries
+from rq_delayed.store.entries import Entry, entry_of, script_slices, size_of, store_at_once
 from rq_delayed.store.gathering import gather
 from rq_delayed.store.scheduling import score_of
 
@@ -101,9 +102,7 @@ class PreciseQueue(Queue):
 
         can_draft = self._can_draft(pipeline)
         if can_draft and not unique and (entry := self._small_entry(job, score)):
-            store_entries(
-                self.connection, self.name, [entry], pipeline
-            )  # the same, for less than a draft costs
+            store_at_once(self.connection, self.name, [entry], pipeline)  # cheaper than a draft
             return
 
         def write(writes: Pipeline) -> list[Job]:
@@ -162,5 +161,16 @@ class PreciseQueue(Queue):
                 raise ValueError(f"the job id {job.id!r} is given twice")
             self._inside_patches(job, due, partial(collect, job, due))
 
-        store_entries(self.connection, self.name, entries, pipeline)
-        return list(jobs.values())
+        made = list(jobs.values())
+        for part in script_slices(entries):
+            try:
+                store_at_once(self.connection, self.name, entries[part], pipeline)
+            except RedisError as error:  # it keeps its class, which callers catch
+                stored, unsure = made[: part.start], [] if isinstance(error, ResponseError) else made[part]
+                vars(error).update(stored_jobs=stored, unsure_jobs=unsure)
+                error.add_note(
+                    f"Of {len(made)} jobs the first {len(stored)} are stored, and the next {len(unsure)} "
+                    "may be: see this error's stored_jobs and unsure_jobs."
+                )
+                raise
+        return made

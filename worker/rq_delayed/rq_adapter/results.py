@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from redis import Redis
+from rq.defaults import UNSERIALIZABLE_RETURN_VALUE_PAYLOAD
 from rq.exceptions import NoSuchJobError
 from rq.results import Result
 
@@ -62,7 +63,9 @@ def _ending(
     if status in (b"failed", b"stopped"):
         return JobFailedError(job_id, status.decode(), results[0].exc_string if results else None)
     if results and results[0].type is Result.Type.SUCCESSFUL:
-        return Returned(results[0].return_value)
+        value = results[0].return_value
+        is_placeholder = isinstance(value, str) and value == UNSERIALIZABLE_RETURN_VALUE_PAYLOAD
+        return JobFailedError(job_id, "finished", None) if is_placeholder else Returned(value)
     return NoSuchJobError(f"the result of job {job_id!r} has expired") if has_ended else None
 
 

@@ -47,18 +47,10 @@ def script_slices(entries: Sequence[Entry]) -> Iterator[slice]:
             first, size = end, 0
 
 
-def store_entries(redis: Redis, queue: str, entries: Sequence[Entry], pipeline: Pipeline | None) -> None:
-    for part in script_slices(entries):
-        if pipeline is None:
-            store_at_once(redis, queue, entries[part])
-        else:
-            put_once(pipeline, "schedule", _request(queue, entries[part]))
-
-
-def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry]) -> None:
-    run_once(redis, "schedule", _request(queue, jobs))
-
-
-def _request(queue: str, jobs: Sequence[Entry]) -> dict[str, object]:
+def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry], pipeline: Pipeline | None = None) -> None:
     is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
-    return {"queue": queue, "jobs": jobs, "is_keyed": is_keyed}
+    args = {"queue": queue, "jobs": jobs, "is_keyed": is_keyed}
+    if pipeline is None:
+        run_once(redis, "schedule", args)
+    else:
+        put_once(pipeline, "schedule", args)
