@@ -59,7 +59,7 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
 
     stalled = wait_stalled(namespace)
     assert stalled["reason"] == "ReleaseFailed"
-    assert "KeyError: 'price of order" in stalled["message"]
+    assert "most often with KeyError in " in stalled["message"]
     orders(namespace, "hurry()")
     assert wait_idle(namespace)["failed"] == 20 + PROBES
 

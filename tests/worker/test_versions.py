@@ -56,7 +56,7 @@ def test_the_jobs_that_a_version_failed_are_listed_and_requeued(rig, queue):
 
 def test_load_counts_a_versions_outcomes_after_its_workers_have_gone(rig, queue, record):
     for number in range(25):  # more kinds of error than are kept
-        queue.enqueue(jobs.fail, "rare " + "x" * number)
+        queue.enqueue("builtins.exec", f"raise type('Rare{'x' * number}Error', (Exception,), {{}})")
     queue.enqueue(jobs.note, "fine")
     queue.enqueue("rq.Retry", 1, 3600)  # it only asks to run again
     for number in range(4):
@@ -65,7 +65,7 @@ def test_load_counts_a_versions_outcomes_after_its_workers_have_gone(rig, queue,
 
     found = record("v1")
     assert found.pop("firstFailedAt") < found.pop("lastFinishedAt") < found.pop("lastFailedAt")
-    error = ("ValueError: no order 0f-ab0 " + "é" * 300)[:200]
+    error = "ValueError in fail (job support.jobs.fail)"
     counts = {"finished": 1, "failed": 29, "failedInARow": 4, "probes": 0, "missing": 0, "unimportable": 0}
     assert found == {"passed": False, "error": error, **counts}
     assert rig.redis.zcard("rq:dq:v1:errors::v1") == 20
