@@ -106,9 +106,9 @@ def backlogs(bench):
     _fill(bench, BACKLOG, keys=1)
     queue.pause()
     with bench.worker(OURS, 1):
-        wait_for(lambda: queue.count < BACKLOG, interval=0.005)
+        wait_for(lambda: bench.redis.llen(queue.key) < BACKLOG, interval=0.005)
         began = time.monotonic()
-        wait_for(lambda: queue.count == 0, timeout=60)
+        wait_for(lambda: bench.redis.llen(queue.key) == 0, timeout=60)
         yield [f"Sorting {BACKLOG:,} jobs of one key", f"{time.monotonic() - began:.1f} s"]
         yield ["Redis's commands a second at rest, with those paused", _at_rest(bench)]
         queue.with_key("small").enqueue(work.noop, 1.0)

@@ -193,7 +193,7 @@ def test_an_old_entry_does_not_keep_a_rescheduled_job_on_rqs_list(stage):
     cancel_in_its_lane(stage)
     stage.add("job", key="k")
     stage.queue.reschedule("job", timedelta(hours=1))
-    assert stage.queue.job_ids == []
+    assert stage.redis.llen(stage.queue.key) == 0
 
 
 def test_a_running_job_that_is_enqueued_again_and_sorted_is_not_ended_by_the_earlier_run(stage):
@@ -242,7 +242,7 @@ def test_a_key_of_the_wrong_type_stalls_its_queue_and_loses_no_job(stage, name):
 def test_release_puts_every_job_on_rqs_list_with_each_keys_in_order(stage):
     many(stage, 900, lambda number: number % 2)
     stage.tick()
-    assert stage.queue.count == 0
+    assert stage.redis.llen(stage.queue.key) == 0
     assert sum(flows.release(stage.redis, "default")) == 900
     numbers = [int(job.rpartition("-")[2]) for job in stage.queue.job_ids]
     assert [[n for n in numbers if n % 2 == key] for key in (0, 1)] == [

@@ -70,7 +70,7 @@ def test_a_timer_copies_the_resources_rules_and_the_commands_show_them(rig, queu
     stated = [{"name": "default", "paused": True, "rate": "10/s", "perKey": {"concurrency": 1}, "new": 1}]
     timer = rig.timer("default", env={"RQ_DELAYED_QUEUES_JSON": json.dumps(stated)}, http=True)
     held = [queue.with_key(key).enqueue(jobs.identity, key) for key in "aba"]
-    wait_for(lambda: queue.count == 0)
+    wait_for(lambda: queue.connection.llen(queue.key) == 0)
     assert said(rig, "limit", "default", "--rate", "none", "--concurrency", 5) == (
         "default: paused by the resource; rate unlimited (by hand); concurrency 5 (by hand); "
         "each key's concurrency 1; jobs wait under 2 keys\n"
@@ -110,7 +110,7 @@ def test_going_back_to_rq_runs_every_held_keyed_and_debounced_job(rig, queue):
         queue.enqueue(jobs.identity, 0),
         *(queue.with_key(n % 2).enqueue(jobs.identity, n) for n in range(4)),
     ]
-    wait_for(lambda: queue.count == 0)
+    wait_for(lambda: queue.connection.llen(queue.key) == 0)
     assert "stop our workers first" in said(rig, "release", code=1)
     worker.stop()
     held.append(queue.with_key("k").debounce("name", timedelta(0), jobs.identity, 9))
@@ -125,7 +125,7 @@ def test_in_a_rollback_the_last_worker_that_knows_lanes_leaves_no_job_in_them(ri
     queue.pause()
     worker = rig.worker("--with-timer")
     held = [queue.with_key(number % 2).enqueue(jobs.identity, number) for number in range(4)]
-    wait_for(lambda: queue.count == 0)
+    wait_for(lambda: queue.connection.llen(queue.key) == 0)
     rig.stock("worker", "--worker-class", "rq.SimpleWorker")
     wait_for(lambda: rig.redis.scard("rq:workers:default") == 2)
     worker.stop()

@@ -160,7 +160,7 @@ def test_deleting_and_emptying_leave_nothing_behind(rig, queue, failed, run):
     for number in range(1100):
         (queue.with_key(number % 3) if number < 30 else queue).enqueue(jobs.note)
     timer = rig.timer()
-    wait_for(lambda: queue.count == 0)
+    wait_for(lambda: queue.connection.llen(queue.key) == 0)
     timer.stop()
     rig.stock_queue().enqueue(jobs.note)
     assert "Deleted 1,101 jobs" in run("empty", "default", "--yes")

@@ -15,7 +15,10 @@ from rq_delayed.store.session import Session
 
 WORKER_NAME = "rq-delayed-test"
 # None of these holds a job.
-_BOOKKEEPING = ("state", "stats:*", "bell:*", "timer-bell:*", "schedule-groups", f"schedule*:{WORKER_NAME}")
+_BOOKKEEPING = (
+    *("state", "stats:*", "bell:*", "timer-bell:*", "receipts*"),
+    *("schedule-groups", f"schedule*:{WORKER_NAME}"),
+)
 
 
 class _ImpatientSession(Session):
