@@ -58,12 +58,22 @@ def test_a_container_that_is_not_pid_1_needs_no_hook_and_so_no_shell(field):
 
 
 @pytest.mark.parametrize(
-    "hook",
-    [{"sleep": {"seconds": 1}}, {"httpGet": {"port": 1}}, {"exec": {"command": ["/bye"]}}, "malformed"],
+    "hook", [{"sleep": {"seconds": 1}}, {"httpGet": {"port": 1}}, {"exec": {"command": ["/bye"]}}]
 )
-def test_a_users_hook_that_needs_no_shell_stays_as_it_is(hook):
+def test_a_pod_whose_own_hook_is_no_shell_command_shares_its_processes_if_it_has_no_sidecar(hook):
     pod = with_hook(hook)
-    assert (hook_of(pod), pod.get("shareProcessNamespace")) == (hook, None)
+    assert (hook_of(pod), pod.get("shareProcessNamespace")) == (hook, True)
+    ours = {"name": "worker", "lifecycle": {"preStop": hook}}
+    others = [
+        worker(containers=[ours, {"name": "proxy"}]),
+        worker(containers=[ours], initContainers=[{"name": "proxy", "restartPolicy": "Always"}]),
+        worker(containers=[ours], shareProcessNamespace=False),
+    ]
+    assert not any(each.get("shareProcessNamespace") for each in others)
+
+
+def test_a_malformed_hook_is_left_for_the_api_server_to_name():
+    assert hook_of(with_hook("malformed")) == "malformed"
 
 
 @contextmanager

@@ -4,7 +4,7 @@ The kubelet sends SIGTERM once, and the kernel drops a signal for PID 1 that has
 Python, until it has run our first lines, nor a wrapper's shell has one. So a preStop hook holds it back.
 
 Sharing the pod's process namespace would do too. But a sidecar, which a webhook can add unseen by us, could
-then read our environment through /proc. That is for the user to allow.
+then read our environment through /proc. So that is left for a pod whose own hook has taken our place.
 """
 
 from pathlib import PurePosixPath
@@ -31,11 +31,14 @@ def never_lost(template: Object, container: str) -> Object:
         spec = template["spec"]
         [ours] = (each for each in spec["containers"] if each["name"] == container)
         command = _hook_after((ours.get("lifecycle") or {}).get("preStop"))
+        sidecars = [each for each in spec.get("initContainers", []) if each.get("restartPolicy") == "Always"]
     except (AttributeError, LookupError, TypeError, ValueError):
         return template  # It is malformed, and the API server says how.
-    is_pid_1 = not (spec.get("hostPID") or spec.get("shareProcessNamespace"))
-    if not (is_pid_1 and command):
+    if spec.get("hostPID") or spec.get("shareProcessNamespace"):
         return template
+    if not command:
+        is_alone = len(spec["containers"]) == 1 and not sidecars
+        return template | {"spec": {"shareProcessNamespace": True} | spec} if is_alone else template
     hook = {"preStop": {"exec": {"command": command}}}
     hooked: Object = merge(template, {"spec": {"containers": [{"name": container, "lifecycle": hook}]}})
     return hooked
