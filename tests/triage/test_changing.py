@@ -91,7 +91,6 @@ def test_on_a_terminal_it_asks_first(rig, queue, failed, answer, left):
         ("delete --func charge --json", "delete 1 job"),
         ("cancel --all", "cancel 2 jobs"),
         ("empty default", "delete 2 jobs"),
-        ("requeue --all", "requeue 1 job"),
     ],
 )
 def test_with_no_terminal_a_change_by_filter_needs_yes(rig, queue, run, line, step):
@@ -102,6 +101,12 @@ def test_with_no_terminal_a_change_by_filter_needs_yes(rig, queue, run, line, st
     assert [job.get_status() for job in made] == ["failed", "queued", "queued"]
     run(*line.split(), "--yes")
     assert (queue.count, queue.failed_job_registry.count) != (2, 1)
+
+
+def test_with_no_terminal_a_requeue_needs_no_yes(rig, queue, run):
+    queue.enqueue(app.charge, 1)
+    rig.burst()
+    assert "Requeued 1 job" in run("requeue", "--all")
 
 
 def test_with_no_terminal_ids_and_a_filter_that_matches_nothing_need_no_yes(queue, run):

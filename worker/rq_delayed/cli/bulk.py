@@ -72,7 +72,8 @@ class ChangeCommand:
         if (self._is_by_filter or self._dry_run) and not self.as_json:
             click.echo(self._describe_matches(), err=not self._dry_run)
         if self._is_by_filter and size and not self._dry_run:
-            require_consent(f"{action.verb} {counted(size, 'job')}", yes=self._yes)
+            step = f"{action.verb} {counted(size, 'job')}"
+            require_consent(step, yes=self._yes, is_harmless=action is Action.REQUEUE)
         try:
             if not self._dry_run:
                 with _held_interrupts() as interrupts:
