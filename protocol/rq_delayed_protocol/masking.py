@@ -5,17 +5,18 @@ import re
 
 MASK = "***"
 
-_NAME = r"""(?: pass(?:word|wd|phrase) | secret | token | credentials? | authorization | cookie | signature
+_NAME = r"""(?: pass(?:word|wd|phrase) | secret | token | credential | authorization | cookie | signature
               | (?:api|access|account|encryption|license|master|private|secret|session|signing|ssh)[_-]?key
               | (?<![a-z])(?:auth|pwd|pass|pin|otp|cvv|sig|jwt)
-            )(?: [_-]\w{1,30} | value | string | hash | \d )?"""
+            )s?(?: [_-]\w{1,30} | (?-i:[A-Z][a-z]\w{0,30}) | value | string | hash | \d )?"""
 # Each of those names has one of these in it. Most text has none, and this tells many times faster.
 _HINTS = re.compile("pass|secret|token|key|credential|auth|cookie|sig|jwt|pwd|pin|otp|cvv")
 # As a keyword, an assignment or a header, in a URL's query, as the key of a dict or of JSON, and in a pair.
 _SECRET_NAME = re.compile(
     rf"""{_NAME}(?: [ ]?=(?!=)[ ]? | \\?['"]:[ ]? | :[ ] | ['"],[ ](?=b?['"]) )""", re.IGNORECASE | re.VERBOSE
 )
-_START_OF_A_PAIR = re.compile(r"""(?<!\w)\(b?['"][\w-]+['"], \Z""")
+# Or a command's option, as in the arguments that `CalledProcessError` quotes.
+_START_OF_A_PAIR = re.compile(r"""(?:(?<!\w)\(b?['"]|['"]--)[\w-]+['"], \Z""")
 # Before these colons stands no secret's name, but an exception's class, or our own words about Redis.
 _BEFORE_A_MESSAGE = re.compile(
     r"""(?: (?m:^)[ |]*(?:[\w<>]+\.)+[A-Z][A-Za-z0-9]*
@@ -28,17 +29,26 @@ _NAME_CHARACTERS = 200
 
 QUOTED = r"""b?'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|b?"[^"\\\n]*(?:\\.[^"\\\n]*)*"?"""
 # Brackets may nest, and so may quotes that are escaped. So one that opens hides the rest of its line.
-_VALUE = re.compile(rf"""{QUOTED}|[\[{{(\\].*|(?i:(?:bearer|basic|token) )?[^\s&,;)'"]*""")
+# So does a header whose value has several words.
+_VALUE = re.compile(
+    rf"""{QUOTED} | (?:[\[{{\\]|[\w.]*\().* | (?i:(?<=cookie:[ ])|(?<=authorization:[ ]))[^'"\n]*
+       | (?i:(?:bearer|basic|token)[ ])?[^\s&,;)'"]*""",
+    re.VERBOSE,
+)
 _IN_URL = re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)")
 _IN_CUT_URL = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}?(?=\.\.\.|…)")
 _AS_USER_IN_URL = re.compile(r"(https?://)[\w.~%+=-]+(?=@)")
+_BEARER = re.compile(r"(?<=Bearer )[\w.~+/-]+=*")
+_COUNT_OF_TOKENS = re.compile(r"tokens\w*\W{1,3}\d\Z", re.IGNORECASE)
 _SWALLOWED_NAMES = 4
 
 
 def mask_text(text: str, value: re.Pattern[str] = _VALUE) -> str:
     """For an error's message, a traceback, a checkpoint or a line of a log."""
-    if ("=" in text or ":" in text or "(" in text) and _HINTS.search(text.lower()):
+    if ("=" in text or ":" in text or "(" in text or "--" in text) and _HINTS.search(text.lower()):
         text = _mask_values(text, value)
+    if "Bearer " in text:
+        text = _BEARER.sub(MASK, text)
     if "://" in text:
         for credentials in (_IN_URL, _IN_CUT_URL, _AS_USER_IN_URL):
             text = credentials.sub(rf"\1{MASK}", text)
@@ -62,6 +72,8 @@ def _mask_values(text: str, value: re.Pattern[str]) -> str:
 
 def _is_a_value(text: str, start: int) -> bool:
     before = text, max(0, start - _NAME_CHARACTERS), start
+    if _COUNT_OF_TOKENS.search(text, max(0, start - 40), start + 1):
+        return False
     if text.startswith(", ", start - 2):
         return bool(_START_OF_A_PAIR.search(*before))
     return not (text.startswith(": ", start - 2) and _BEFORE_A_MESSAGE.search(*before))

@@ -1,9 +1,11 @@
 """What looks like a secret reaches no log, and no route that has no login."""
 
 import json
+import logging
 
 import pytest
 
+from rq_delayed.log_masking import mask_records_of
 from support.waiting import wait_for
 
 SECRET = "hunter2"
@@ -119,3 +121,15 @@ def test_load_leaves_out_the_message_that_an_older_worker_has_stored(rig, queue)
     load = rig.timer("default", http=True).get("/load")[1]
     assert load["versions"]["v2"]["error"] == "LookupError"
     assert load["queues"]["default"]["lastCrash"] == "pod-1: can't reach redis://:***@db"
+
+
+def test_a_traceback_that_only_names_a_secret_in_its_source_keeps_its_exception(caplog):
+    def connect(token):
+        raise ValueError("refused")
+
+    mask_records_of(("rq_delayed", "rq"))
+    try:
+        connect(token=len(""))
+    except ValueError:
+        logging.getLogger("rq_delayed.job").exception("It failed")
+    assert caplog.records[0].exc_info[0] is ValueError

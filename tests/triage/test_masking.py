@@ -18,6 +18,7 @@ from rq_delayed_protocol.masking import without_message
         "can't load --preload shop: MissingApiKey: set one",
         "Redis refused the user or password: invalid username-password pair",
         "http://shop:8080/a@b",
+        "ask(max_tokens=100)",
         "send('token', 'ada') of ['pin', 'name']",
     ],
 )
@@ -76,3 +77,21 @@ def test_a_value_keeps_its_shape_where_that_is_cheap():
 )
 def test_an_error_is_cut_down_to_its_class_and_place(line, shown):
     assert without_message(line) == without_message(shown) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "passwords=['hunter2']",
+        "tokens={'a': 'hunter2'}",
+        "api_keys=('hunter2',)",
+        "passwordConfirm='hunter2'",
+        "h='Bearer hunter2'",
+        "Command '['mysql', '--password', 'hunter2']' returned non-zero exit status 1.",
+        "Cookie: a=1; sessionid=hunter2",
+        "Authorization: Digest hunter2",
+        "password=SecretStr('hunter2')",
+    ],
+)
+def test_plurals_options_headers_and_wrapped_values_are_masked(text):
+    assert "hunter2" not in mask_text(text)

@@ -1,6 +1,7 @@
 """Masks our log records and RQ's as they are made, so that no handler, even the app's, sees a secret."""
 
 import logging
+import traceback
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -34,13 +35,26 @@ def _mask(record: logging.LogRecord) -> None:
         record.args = ()
     if (masked := mask_text(message)) != message:
         record.msg, record.args = masked, ()
-    if record.exc_info:
-        trace = _formatter.formatException(record.exc_info)
-        if (masked := mask_text(trace)) != trace:
-            record.exc_info, record.exc_text = None, masked
+    if record.exc_info and _tells_a_secret(record.exc_info[1]):
+        record.exc_text = mask_text(_formatter.formatException(record.exc_info))
+        record.exc_info = None
     if record.stack_info:
         record.stack_info = mask_text(record.stack_info)
     fields = vars(record)
     for name in _ARGUMENT_FIELDS:
         if name in fields:
             fields[name] = mask_value(fields[name])
+
+
+def _tells_a_secret(error: BaseException | None) -> bool:
+    """By the messages of an error and of those behind it. A source line like `f(token=token)` tells none."""
+    errors, seen = [error], set()
+    for each in errors:
+        if each is not None and id(each) not in seen:
+            seen.add(id(each))
+            message = "".join(traceback.format_exception_only(each))
+            if mask_text(message) != message:
+                return True
+            members = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+            errors += [each.__cause__, each.__context__, *members]
+    return False
