@@ -172,6 +172,10 @@ def checkpoint_beside_a_thread():
         Journal().write("finally", "checkpoints")
 
 
+def gated_callback(job, connection, result):
+    jobs.gated("callback")
+
+
 def _book_successor():
     Queue("next", connection=get_current_job().connection).enqueue(jobs.note, "successor")
 

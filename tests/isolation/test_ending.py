@@ -5,6 +5,7 @@ import signal
 import pytest
 from rq import Callback, Retry
 from rq.command import send_kill_horse_command, send_stop_job_command
+from rq.suspension import suspend
 
 from faults.checks import kill_whole
 from isolation import app
@@ -95,6 +96,48 @@ def test_a_stop_for_another_job_kills_nothing(rig, queue, journal):
     rig.wait_status("finished", job)
 
 
+@pytest.mark.parametrize("why", ["a drain", "--max-jobs", "rq suspend", "a retirement"])
+def test_a_stop_is_recorded_by_a_worker_that_claims_no_more(rig, queue, journal, why):
+    job = queue.enqueue(jobs.gated, "a", on_stopped=Callback(jobs.on_stopped))
+    mark = rig.folder / "retire"
+    flags = ["--max-jobs", 1] if why == "--max-jobs" else []
+    worker = rig.worker(*flags, env={"RQ_DELAYED_RETIRE_FILE": str(mark)})
+    journal.wait("start")
+    behind = queue.enqueue(jobs.note, "behind")
+    if why == "a drain":
+        worker.signal(signal.SIGTERM)
+    elif why == "rq suspend":
+        suspend(rig.redis)
+    elif why == "a retirement":
+        mark.write_text("now")
+    rig.wait_for_renewal()
+    rig.wait_for_renewal()
+
+    send_stop_job_command(rig.redis, job.id)
+
+    rig.wait_status("stopped", job, timeout=15)
+    if why in ("rq suspend", "a retirement"):
+        worker.signal(signal.SIGTERM)
+    assert worker.exit_code() == 0
+    assert (journal.names("stopped callback"), behind.get_status()) == ([job.id], "queued")
+    assert rig.leftovers() == []
+
+
+def test_a_job_that_has_returned_is_left_to_its_callback_when_time_runs_out(rig, queue, journal):
+    job = queue.enqueue(jobs.note, "a", on_success=Callback(app.gated_callback))
+    other = queue.enqueue(jobs.gated, "other")
+    worker = rig.worker("--processes", 2)
+    journal.wait("start", count=3)
+    worker.signal(signal.SIGINT)
+    worker.wait_for_log("Draining").signal(signal.SIGINT)
+    worker.wait_for_log("Killing job process")
+
+    journal.open("callback")
+
+    assert worker.exit_code() == 0
+    assert (job.get_status(), other.get_status()) == ("finished", "queued")
+
+
 def test_with_no_grace_period_a_drain_waits_for_its_job_as_under_rq(rig, queue, journal):
     queue.enqueue(jobs.gated, "a")
     worker = rig.worker()
@@ -106,14 +149,17 @@ def test_with_no_grace_period_a_drain_waits_for_its_job_as_under_rq(rig, queue, 
 
 
 @pytest.mark.slow
-def test_a_dead_workers_job_runs_again_though_there_is_no_timer(rig, queue, journal):
+@pytest.mark.parametrize("flags", [[], ["--burst"]], ids=str)
+def test_a_dead_workers_job_runs_again_though_there_is_no_timer(rig, queue, journal, flags):
     job = queue.enqueue(jobs.gated, "a")
     first = rig.worker()
     journal.wait("start")
     kill_whole(first)
     journal.open()
+    leases = "rq:dq:v1:leases"
+    rig.redis.zadd(leases, dict.fromkeys(rig.redis.zrange(leases, 0, -1), 1))  # spares the wait for its lapse
 
-    rig.worker()
+    rig.command("worker", *flags)
 
     rig.wait_status("finished", job)
     assert rig.redis.zcard("rq:dq:v1:timers") == 0

@@ -66,6 +66,16 @@ def test_no_job_waits_while_another_is_pickled_or_unpickled(rig, queue, journal,
     assert len(journal.entries("start", step)) == 1
 
 
+def test_a_timeout_while_a_coroutines_arguments_are_unpickled_ends_the_job(rig, queue, journal):
+    rig.worker(*CONCURRENT)
+    run_in_turn(rig, [app.echo, "first"])
+    slow = queue.enqueue(app.echo, app.SlowToRead(), job_timeout=1)
+    journal.wait("finally", "reading")
+    journal.open()
+    rig.wait_status("failed", slow)
+    assert "JobTimeoutException" in slow.latest_result().exc_string
+
+
 @pytest.mark.parametrize("flags", [OWN, LASTING], ids=["own", "lasting"])
 def test_jobs_that_seed_random_do_not_decide_the_order_of_queues(rig, journal, flags):
     names = ["a", "b"]

@@ -31,6 +31,7 @@ class Promotion:
 class Recovery:
     jobs_by_worker: dict[str, HandBack]  # what went back from each worker whose lease had lapsed
     is_releasing: bool  # there are dependents left to release
+    has_lapsed_left: bool  # leases, whose workers still get time to renew them
 
 
 def promote(
@@ -55,9 +56,10 @@ def promote(
 
 def recover(session: Session, timer: str | None, queues: Sequence[str]) -> Recovery:
     """With no `timer`, the caller is a worker, which stands in only while no timer is alive."""
-    closed, is_releasing, bad_keys = session.run("recover", name=timer or False, queues=queues)
+    closed, is_releasing, lapsed, bad_keys = session.run("recover", name=timer or False, queues=queues)
     session.note_bad_keys(bad_keys)
-    return Recovery({text(worker): HandBack.read(*jobs) for worker, *jobs in closed}, bool(is_releasing))
+    jobs_by_worker = {text(worker): HandBack.read(*jobs) for worker, *jobs in closed}
+    return Recovery(jobs_by_worker, bool(is_releasing), bool(lapsed))
 
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:

@@ -63,6 +63,7 @@ class Order:
     rotates: bool = False  # a job from each queue in turn, where otherwise the first is emptied
     was_waiting: bool = False
     due: Due = False
+    only_verdicts: bool = False
     known: Collection[str] | None = None
 
 
@@ -96,6 +97,7 @@ class Turns:
             "rotates": order.rotates,
             "was_waiting": order.was_waiting,
             "due": order.due,
+            "only_verdicts": order.only_verdicts,
             "known": order.known is not None and list(order.known),
             "default_result_ttl": self._default_result_ttl,
         }

@@ -131,7 +131,7 @@ class Timer:
         """Returns whether it is done, or has further steps to take at once."""
         if self._serves_all:
             self.queues = promotion.known_queues(self.session)
-        return recover(self.session, self._name, self.queues)
+        return not recover(self.session, self._name, self.queues).is_releasing
 
     def _promote(self, *, all_locks: bool) -> promotion.Promotion:
         # A batch is bounded, so the queues take turns at being first.

@@ -10,10 +10,9 @@ from rq_delayed.store.session import Session
 log = logging.getLogger(__name__)
 
 
-def recover(session: Session, timer: str | None, queues: Sequence[str]) -> bool:
-    """Returns whether it is done, or has further steps to take at once."""
+def recover(session: Session, timer: str | None, queues: Sequence[str]) -> promotion.Recovery:
     recovery = promotion.recover(session, timer, queues)
     for worker, jobs in recovery.jobs_by_worker.items():
         log.warning("The lease of worker %r has lapsed, with %s", worker, counted(len(jobs.fates), "job"))
         log_fates(log, worker, jobs.fates)
-    return not recovery.is_releasing
+    return recovery

@@ -33,6 +33,7 @@ class Order:
     terms: Terms
     epoch: float  # 0 unless an earlier process has opened the lease
     max_jobs: float
+    only_verdicts: bool  # it is to record a job that was killed, even if the worker claims no more
 
 
 class Flags(ctypes.Structure):
@@ -77,6 +78,7 @@ class Report(ctypes.Structure):
         ("deadline", c_double),  # the earliest time at which a running job must be stopped
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
         ("job_names", c_int64 * 2),  # of its job, if that is to be killed rather than unwound
+        ("has_returned", c_bool),  # the function of that job, so only its callbacks and its commit are left
         ("spent_at", c_double),  # when it reached its limit of jobs or of memory
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.

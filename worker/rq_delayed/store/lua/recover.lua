@@ -2,11 +2,11 @@
 -- A timer's tick: closes lapsed leases, mends what a worker's death left half done, and tidies up.
 -- args: name, queues. A worker gives no name, and does this only while no timer is alive.
 -- Returns {{worker name, jobs that went back, their fates} for each lease that it closed, whether dependents
---          are still to be released, bad keys}.
+--          are still to be released, whether leases have lapsed that are yet to be closed, bad keys}.
 -- Invariant: nobody is called dead for a time in which Redis itself may have been away.
 --#use lease
 if not args.name and (try('ZCOUNT', dq .. 'timers', exact(now - LEASE_SECONDS), '+inf') or 0) > 0 then
-  return {{}, 0, {}}
+  return {{}, 0, 0, {}}
 end
 --#use enqueue close_lease dependents progress
 
@@ -80,4 +80,4 @@ for _, queue in ipairs(with_key(rq .. 'finished:', args.queues)) do
   if expired > 0 then left = left - call('ZREMRANGEBYRANK', finished, 0, expired - 1) end
 end
 flush()
-return {closed, is_releasing and 1 or 0, bad_keys}
+return {closed, is_releasing and 1 or 0, try('ZCOUNT', dq .. 'leases', '-inf', exact(now)) or 0, bad_keys}

@@ -1,6 +1,7 @@
 #!lua
 -- A job process's turn: commits a batch of outcomes, releases dependents and claims jobs, in one round trip.
 -- args: lease, turn, requests (see lib/commit.lua), want, queues (in the order to try), rotates, was_waiting,
+--       only_verdicts (start no job),
 --       due ('now' or 'later', if the last turn gave a due time),
 --       known (when in doubt): every execution that the process knows it holds,
 --       is_full and default_result_ttl (when Redis is at its maxmemory).
@@ -97,7 +98,9 @@ if has_flows then
 end
 
 local state, found = 'more', {claims = {}, stalled = {}, missing = {}}
-if want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
+if args.only_verdicts then
+  found = claim(lease, args.queues, want, any_rare, gates, 0)
+elseif want > 0 and any_rare and call('EXISTS', rare[1]) == 1 then
   state = 'suspended'
 elseif want > 0 and (lease.trial_failures or 0) > 0 then
   --#use trial

@@ -2,15 +2,15 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from redis import RedisError
 
 from rq_delayed.attempts import Attempt
 from rq_delayed.store.commits import Answer, Request
 from rq_delayed.store.leases import Lease
-from rq_delayed.store.turns import Due, Order, Turn
+from rq_delayed.store.turns import Order, Turn
 
 # Redis serves nobody else while a script runs, so a turn commits and claims at most this many jobs.
 LARGEST_BATCH = 100
@@ -97,20 +97,9 @@ class Batcher:
         self._known.discard(execution)
         self.in_doubt = True
 
-    def send(
-        self,
-        *,
-        want: int,
-        queues: Sequence[str],
-        rotates: bool = False,
-        was_waiting: bool = False,
-        due: Due = False,
-    ) -> None:
+    def send(self, *, want: int, **rest_of_order: Any) -> None:
         batch = self.waiting[: self.size]
-        requests = [question.request for question in batch]
-        order = Order(
-            requests=requests, want=want, queues=queues, rotates=rotates, was_waiting=was_waiting, due=due
-        )
+        order = Order(requests=[question.request for question in batch], want=want, **rest_of_order)
         if is_first := not self._sent:
             self._turning.acquire()
         try:

@@ -79,7 +79,9 @@ class ClaimLoop:
         strategy: str,
         flags: Flags,
         report: Report,
+        only_verdicts: bool,
     ) -> None:
+        self._only_verdicts = only_verdicts
         self._lease, self._limits, self._settings = lease, limits, settings
         self._strategy, self._flags, self._report = strategy, flags, report
         self._queues = list(settings.queues)
@@ -151,7 +153,7 @@ class ClaimLoop:
                 self._histograms.save()
                 self._save_histograms_at = now + HISTOGRAM_SECONDS
 
-            quiet = self._flags.quiet
+            quiet = 0 if self._only_verdicts else self._flags.quiet
             want = 0 if quiet else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
             if has_news or self.batcher.is_turning or (now >= self._look_at if want else self._waiting):
@@ -200,7 +202,10 @@ class ClaimLoop:
         return has_strays or self._releasing or self.batcher.is_turning
 
     def _is_closing(self) -> bool:
-        return bool(self._last_phase or self._flags.draining or not self._limits.jobs_left())
+        return self._is_told_to_stop() or not self._limits.jobs_left()
+
+    def _is_told_to_stop(self) -> bool:
+        return bool(self._last_phase or (self._flags.draining and not self._only_verdicts))
 
     def _room(self) -> int:
         if self._is_closing():
@@ -225,6 +230,7 @@ class ClaimLoop:
             rotates=self._strategy in ("round_robin", "random"),
             was_waiting=self._waiting,
             due=self._due(self._sent_at),
+            only_verdicts=self._only_verdicts,
         )
 
     def _receive(self) -> int:
@@ -257,7 +263,7 @@ class ClaimLoop:
     def _accept(self, turn: Turn) -> list[Attempt]:
         if not turn.claims:
             return []
-        if self._flags.draining or self._last_phase:  # since the claim was sent
+        if self._is_told_to_stop():  # since the claim was sent
             for claim in turn.claims:
                 self.batcher.forget(claim.execution)
             return []
@@ -290,6 +296,8 @@ class ClaimLoop:
         is_one_off = self._settings.burst or self._lease.terms.solo
         if turn.next is Next.GONE:
             self._report.lease_is_gone, self._report.phase = True, Phase.FINISHING
+            self.close()
+        elif self._only_verdicts:
             self.close()
         elif turn.look_in <= BURST_HOLD_SECONDS and is_one_off and self._waiting:
             self._look_at = time.monotonic() + min(max(turn.look_in, LEAST_HOLD_SECONDS), BLOCK_SECONDS)

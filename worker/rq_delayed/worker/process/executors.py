@@ -154,8 +154,11 @@ class ConcurrentExecutor(Executor):
         return super().start(others[:threads])
 
     def _run(self, attempt: Attempt) -> None:
-        if call := self._caller.coroutine_call(attempt):
+        call, error = self._caller.coroutine_call(attempt)
+        if call:
             self._start_tasks({attempt: call})
+        elif error is not None:
+            self._runner.finish(attempt, (None, error))
         else:
             self._runner.run(attempt)
 

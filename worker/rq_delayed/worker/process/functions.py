@@ -41,20 +41,20 @@ class Caller:
             return None
         return self._if_coroutine(self._host.plain_call(attempt.claim))
 
-    def coroutine_call(self, attempt: Attempt) -> Call | None:
-        """The same for any arguments, on a thread that may block. What goes wrong here, `run` meets again."""
+    def coroutine_call(self, attempt: Attempt) -> tuple[Call | None, BaseException | None]:
+        """The same for any arguments, on a thread that may block. Or else what has cut the job short."""
+        if not self._may_be_task(attempt):
+            return None, None
         try:
-            if not self._may_be_task(attempt):
-                return None
-            if self._host.function_name(attempt.claim) not in self._coroutine_functions:
-                return None
             try:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
-                return self._if_coroutine(self._host.peek_call(attempt.claim))
+                is_known = self._host.function_name(attempt.claim) in self._coroutine_functions
+                return self._if_coroutine(self._host.peek_call(attempt.claim)) if is_known else None, None
             finally:
                 self._watchdog.disarm(attempt)
-        except BaseException:
-            return None
+        except BaseException as error:
+            # `run` meets any other error again, and records it.
+            return None, self._caught(attempt, error) if self._watchdog.raising_in(attempt) else None
 
     def _may_be_task(self, attempt: Attempt) -> bool:
         return bool(self._coroutine_functions) and not (attempt.verdict or attempt.claim.left_out)

@@ -77,6 +77,7 @@ class JobProcess:
             strategy=app.host.dequeue_strategy or settings.dequeue_strategy,
             flags=flags,
             report=report,
+            only_verdicts=order.only_verdicts,
         )
         self._recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
         app.host.attach(order.terms.name, self._recorder)
@@ -191,6 +192,7 @@ class JobProcess:
             self._report.phase = Phase.FINISHING
             self._watchdog.remove(attempt)
             if must_end_first:
+                log_job(logging.WARNING, attempt.claim, "stays started until it or its process has ended")
                 self._still_running.append(attempt)
             else:
                 self._loop.release(attempt)

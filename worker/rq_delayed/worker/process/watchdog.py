@@ -130,6 +130,7 @@ class Watchdog:
             self._drop_deadline(attempt)
             if ends_run and attempt.state in (State.CLAIMED, State.RUNNING):
                 attempt.move(State.CONCLUDING)
+                self._report.has_returned = True
         if limit and limit.raising:
             _kill_subprocesses(attempt, limit)
 

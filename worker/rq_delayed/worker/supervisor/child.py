@@ -51,7 +51,7 @@ def describe_exit(code: int) -> str:
 class Child:
     def __init__(self, index: int, report: Report, channel: Connection) -> None:
         self.index, self.report, self._channel = index, report, channel
-        self.name = "(spare)"
+        self.name, self.only_verdicts = "(spare)", False
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
         self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
@@ -65,8 +65,12 @@ class Child:
         """As against a job that is to unwind, which the process itself sees to."""
         return all(self.report.job_names)
 
+    @property
+    def jobs_started(self) -> int:
+        return 0 if self.only_verdicts else int(self.report.claimed)
+
     def start(self, order: Order) -> None:
-        self.name = order.terms.name
+        self.name, self.only_verdicts = order.terms.name, order.only_verdicts
         self._move(ChildState.STARTING)
         self.send(order)
 

@@ -46,7 +46,7 @@ class Children:
         for child in self.all:
             self._follow_report(child)
             child.carry_out_stops()
-            if self._shared.flags.interrupting and child.has_job_to_kill:
+            if self._shared.flags.interrupting and child.has_job_to_kill and not child.report.has_returned:
                 child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail)
             elif child.state is ChildState.LEAVING:
                 is_unfit = child.report.phase == Phase.UNFIT  # a job that wouldn't stop may be in the way
@@ -79,7 +79,7 @@ class Children:
         report = child.report
         if report.phase == Phase.FAILED:
             self.failure = report.failure.decode(errors="replace")
-        if not report.claimed and report.phase not in (Phase.OUT_OF_JOBS, Phase.UNFIT):
+        if not (report.claimed or child.only_verdicts or report.phase in (Phase.OUT_OF_JOBS, Phase.UNFIT)):
             self._next_fork = time.monotonic() + RESTART_PAUSE_SECONDS  # no job did it, so the next may too
         return child
 

@@ -86,6 +86,11 @@ class LeaseKeeper:
             self._stored.add(departure)
             self._post(partial(self._seats.note_departure_stored, seat, returned))
 
+    def recover_all(self) -> None:
+        """For a burst, which may be over before it has watched Redis long enough to call a worker dead."""
+        while self._session.insist(lambda: recover(self._session, None, self._queues)).has_lapsed_left:
+            time.sleep(RENEW_SECONDS)
+
     def _recover_if_due(self) -> None:
         """`rq worker` needs no scheduler to see to a dead worker's jobs, so we must not need a timer."""
         if time.monotonic() >= self._next_recovery:

@@ -213,6 +213,8 @@ class Supervisor:
     def _check_redis_then_keep_leases(self) -> None:
         try:
             self._check_redis()
+            if self._settings.burst:
+                self._keeper.recover_all()
             self._start_timer()
             self._redis_checked = True
             self._signals.wake()

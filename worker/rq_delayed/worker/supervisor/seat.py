@@ -50,12 +50,21 @@ class Seat:
         self.epoch = 0.0  # of Redis's data, once its first process has opened the lease
         self.child: Child | None = None
         self.departure: Departure | None = None
+        self.owes_verdict = False  # a stop has killed its job, and no process has been started to record that
         self.problem = ""  # why it has slots that take no jobs
         self.hears_commands, self.closed = threading.Event(), threading.Event()
 
     def give_to(self, child: Child, max_jobs: float) -> None:
         self._move(SeatState.TAKEN)
-        child.start(Order(lease_id=self.lease_id, terms=self.terms, epoch=self.epoch, max_jobs=max_jobs))
+        order = Order(
+            lease_id=self.lease_id,
+            terms=self.terms,
+            epoch=self.epoch,
+            max_jobs=max_jobs,
+            only_verdicts=self.owes_verdict,
+        )
+        child.start(order)
+        self.owes_verdict = False
         self.child = child  # only now, so that no command gets ahead of the order
 
     def follow_report(self) -> None:
@@ -75,6 +84,8 @@ class Seat:
         report = child.report
         # A worker whose processes can't start must not look as if it served.
         had_started = report.claimed or report.phase == Phase.DONE
+        self.owes_verdict = child.cause in (Cause.STOPPED, Cause.KILLED)
+        is_wanted = is_wanted or self.owes_verdict
         stays = is_wanted and had_started and self.state is SeatState.TAKEN and not report.lease_is_gone
         # An unfit process leaves the jobs that wouldn't stop on the lease.
         if stays and child.cause == Cause.UNSTARTED and report.phase != Phase.UNFIT:

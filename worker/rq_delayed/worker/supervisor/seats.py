@@ -41,7 +41,7 @@ class Seats:
         self._jobs_left = settings.max_jobs or math.inf  # less what the living processes have claimed
 
     def fill(self) -> None:
-        jobs_left = self._jobs_left - sum(child.report.claimed for child in self._children.all)
+        jobs_left = self._jobs_left - sum(child.jobs_started for child in self._children.all)
         if jobs_left <= 0:
             return
         if not self._in_state(SeatState.CLOSING):  # its jobs go back first, so that a new seat finds them
@@ -60,7 +60,10 @@ class Seats:
             self.has_served |= bool(seat.epoch)
             if seat.child:
                 self._lend_slots(seat, seat.child)
-            if self._flags.draining or self._jobs_left <= 0:
+            if seat.owes_verdict and not self._flags.interrupting:
+                if seat.state is SeatState.VACANT and (child := self._children.take()):
+                    seat.give_to(child, 1)
+            elif self._flags.draining or self._jobs_left <= 0:
                 seat.close_if_vacant()
             if (problem := seat.find_problem()) != seat.problem:
                 seat.problem = problem
@@ -68,7 +71,7 @@ class Seats:
                     log.warning("Worker %s is held up: %s", seat.name, problem)
 
     def note_exit(self, child: Child) -> None:
-        self._jobs_left -= child.report.claimed
+        self._jobs_left -= child.jobs_started
         if self._jobs_left <= 0:
             self.wanted = 0
         if seat := next((seat for seat in self.all if seat.child is child), None):
