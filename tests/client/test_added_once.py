@@ -297,3 +297,21 @@ def test_a_large_job_passes_through_no_script_and_leaves_no_copy(rig, queue):
     assert 0 < max(int(size) for each in requests for size in re.findall(rb"\((\d+) more bytes", each)) < 2000
     assert (queue.fetch_job("a").meta, rig.redis.ttl(job.key)) == (LARGE, -1)
     assert rig.redis.keys("rq:dq:v1:staged:*") == []
+
+
+@pytest.mark.parametrize("unique", [False, True])
+def test_what_was_saved_of_a_job_before_it_is_stored_is_no_earlier_job(rig, queue, unique):
+    job = queue.create_job(jobs.note, job_id="early")
+    rig.redis.hset(job.key, "own_field", "kept")
+    rig.redis.expire(job.key, 100)
+    queue.enqueue_job(job, unique=unique)
+    assert (rig.redis.hget(job.key, "own_field"), rig.redis.ttl(job.key)) == (b"kept", -1)
+
+
+def test_meta_that_is_saved_before_its_pipeline_is_sent_stays(queue):
+    with queue.connection.pipeline() as pipeline:
+        job = queue.enqueue_in(HOUR, jobs.note, pipeline=pipeline)
+        job.meta["owner"] = 7
+        job.save_meta()
+        pipeline.execute()
+    assert queue.fetch_job(job.id).meta == {"owner": 7}

@@ -31,7 +31,6 @@ WRONG = {
     "pool": (ConnectionPool.from_url, r"Redis\(connection_pool=pool\)"),
     "sentinel": (lambda _: Sentinel([]), "not a redis.sentinel.Sentinel"),
     "pipeline": (lambda url: Redis.from_url(url).pipeline(), "not a redis.client.Pipeline"),
-    "decoding": (lambda url: Redis.from_url(url, decode_responses=True), "without decode_responses"),
 }
 
 
@@ -39,8 +38,31 @@ WRONG = {
 def test_a_wrong_kind_of_connection_is_refused_at_once(rig, kind):
     connect, advice = WRONG[kind]
     for queue_class in (DelayedQueue, AsyncDelayedQueue):
-        with pytest.raises((TypeError, ValueError), match=advice):
+        with pytest.raises(TypeError, match=advice):
             queue_class(connection=connect(rig.server.url))
+
+
+def test_a_client_that_decodes_replies_adds_jobs_as_under_rq_and_reads_no_result(rig, queue):
+    decoding = DelayedQueue(connection=Redis.from_url(rig.server.url, decode_responses=True))
+    now = decoding.enqueue(jobs.note, "now")
+    decoding.reschedule(decoding.enqueue_in(HOUR, jobs.note, "moved"), timedelta(0))
+    debounced = [decoding.debounce("name", 0, jobs.note, name).id for name in ("first", "last")]
+    dropped = decoding.enqueue_in(HOUR, jobs.note, "dropped")
+    decoding.cancel(dropped)
+    decoding.cancel(dropped)
+    with pytest.raises(ValueError, match="without decode_responses"):
+        decoding.result(now)
+    with pytest.raises(ValueError, match="without decode_responses"):
+        asyncio.run(AsyncDelayedQueue(connection=decoding.connection).result(now))
+    assert {now.id, *debounced} < {*queue.job_ids, *queue.scheduled_job_registry.get_job_ids()}
+    assert (len(set(debounced)), queue.canceled_job_registry.get_job_ids()) == (1, [dropped.id])
+
+
+def test_one_key_cannot_empty_the_whole_queue(queue):
+    queue.with_key("b").enqueue(jobs.note)
+    with pytest.raises(ValueError, match="one key can't be emptied"):
+        queue.with_key("a").empty()
+    assert len(queue) == 1
 
 
 def test_a_wrapper_of_a_client_works_and_so_does_a_proxy_that_is_bound_later(rig, queue):

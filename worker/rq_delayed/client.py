@@ -14,6 +14,7 @@ from rq.queue import EnqueueData
 
 from rq_delayed.durations import as_duration
 from rq_delayed.limits import UNCHANGED, as_limits
+from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.labels import as_label
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
@@ -82,7 +83,6 @@ class DelayedQueue(KeyedQueue):
 
         Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone.
         """
-        self._check_connection()
         between = pauses(id_of(job), as_timeout(timeout))
         while (ending := look_at(self.connection, [self._awaited(job)])[0]) is None:
             time.sleep(next(between))
@@ -151,8 +151,6 @@ class DelayedQueue(KeyedQueue):
         flows.clear_limits(self.connection, self.name, None if key is None else as_label("a key", key))
 
     def _awaited(self, job: Job | str) -> Awaited:
+        self._check_connection()
+        check_reads_bytes(self.connection)
         return Awaited(id_of(job), (job if isinstance(job, Job) else self).serializer)
-
-    def _refuse_key(self, action: str) -> None:
-        if self._job_key:
-            raise ValueError(f"one key can't {action}, only a whole queue: call it without with_key")

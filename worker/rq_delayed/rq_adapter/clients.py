@@ -19,8 +19,11 @@ def check_connection(connection: Any) -> None:
         )
     if not hasattr(connection, "pipeline") or _is_pipeline(connection):
         raise TypeError(f"a queue's connection is {_PLAIN}, and not a {_kind(connection)}")
+
+
+def check_reads_bytes(connection: Any) -> None:
     if connection.get_encoder().decode_responses is True:
-        raise ValueError("RQ's records are bytes: give the queue a client without decode_responses")
+        raise ValueError("a job's result is stored as bytes: read it with a client without decode_responses")
 
 
 def check_pipeline(pipeline: Any) -> None:

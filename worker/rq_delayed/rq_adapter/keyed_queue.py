@@ -20,7 +20,6 @@ from rq_delayed.rq_adapter.overrides import overridden
 from rq_delayed.store import changes, keys, waiting
 from rq_delayed.store.gathering import gather
 from rq_delayed.store.receipts import run_once
-from rq_delayed.store.scripts import text
 from rq_delayed.store.session import Session
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
@@ -56,12 +55,17 @@ class KeyedQueue(OnceQueue):
 
     def empty(self) -> int:
         """RQ's list goes first, as jobs move from there to the lanes."""
+        self._refuse_key("be emptied")
         removed = int(super().empty())  # type: ignore[no-untyped-call]
         ids = waiting.ids_in_lanes(self.connection, self.name, 0, sys.maxsize)
         session, size = Session(self.connection, Trouble()), changes.JOBS_PER_BATCH
         for first in range(0, len(ids), size):
             removed += changes.delete(session, changes.Batch("waiting", self.name, ids[first : first + size]))
         return removed
+
+    def _refuse_key(self, action: str) -> None:
+        if self._job_key:
+            raise ValueError(f"one key can't {action}, only a whole queue: call it without with_key")
 
     def _with(self, **attributes: object) -> Self:
         """As `copy`, in a tenth of the time."""
@@ -122,7 +126,7 @@ class KeyedQueue(OnceQueue):
                 {"max_wait": max_wait.total_seconds()} if max_wait else {}
             )
             fields = chain.from_iterable(job.to_dict().items())
-            job._id = text(run_once(self.connection, "debounce", args, *fields))
+            job._id = rq.utils.as_text(run_once(self.connection, "debounce", args, *fields))
 
         def schedule_job(job: Job, *_: object, **__: object) -> Job:
             self._inside_patches(job, now + delay, lambda: store(job))

@@ -46,7 +46,7 @@ class OnceQueue(PreciseQueue):
             return [super(OnceQueue, queue).enqueue_job(job, pipeline=writes, at_front=at_front)]
 
         replies = add(self.connection, pipeline, write, unique=unique)
-        if is_limited and replies and job.id.encode() in replies[-1]:  # the limiter has let it through
+        if is_limited and replies and job.id in map(rq.utils.as_text, replies[-1]):  # it was let through
             job._status, job.enqueued_at = JobStatus.QUEUED, rq.utils.now()
         return job
 

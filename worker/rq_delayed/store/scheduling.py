@@ -5,11 +5,11 @@ from typing import Any
 
 from redis import Redis
 from rq.exceptions import NoSuchJobError
+from rq.utils import as_text
 
 from rq_delayed.errors import TooLateError
 from rq_delayed.store import keys
 from rq_delayed.store.receipts import run_once
-from rq_delayed.store.scripts import text
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # As a float, `datetime.max` rounds up to the year 10000, which no reader can turn back into a time.
@@ -38,7 +38,7 @@ def reschedule(redis: Redis, job_id: str, due: datetime) -> None:
     if not status:
         raise NoSuchJobError(f"there is no job {job_id!r}")
     if not moved:
-        raise TooLateError(f"job {job_id!r} can't be rescheduled: its status is {text(status)}")
+        raise TooLateError(f"job {job_id!r} can't be rescheduled: its status is {as_text(status)}")
 
 
 def cancel(redis: Redis, job_id: str) -> None:
@@ -47,9 +47,9 @@ def cancel(redis: Redis, job_id: str) -> None:
     queue, status = client.hmget(keys.job(job_id), "origin", "status")
     if queue:
         _, changed = run_once(redis, "remove", {"state": "scheduled", "queue": queue, "ids": [job_id]})
-        if changed and status not in (b"finished", b"failed", b"stopped"):
+        if changed and as_text(status or "") not in ("finished", "failed", "stopped"):
             return  # by now its id may be another job's
     if not (status := client.hget(keys.job(job_id), "status")):
         raise NoSuchJobError(f"there is no job {job_id!r}")
-    if status != b"canceled":
+    if as_text(status) != "canceled":
         raise TooLateError(f"job {job_id!r} can't be canceled: it has started or ended")

@@ -44,7 +44,7 @@ for _, job in ipairs(args.jobs) do
   if holds(job[1], 'hash') and types[job[1]] == 'hash' then reused[#reused + 1] = job end
 end
 if reused[1] then
-  if args.unique then return answer(0) end
+  if args.unique and call('HEXISTS', reused[1][1], 'created_at') == 1 then return answer(0) end
   --#use earlier_life
   for _, job in ipairs(reused) do end_earlier_life(unpack(job)) end
 end

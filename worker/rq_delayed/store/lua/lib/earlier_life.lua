@@ -7,6 +7,7 @@
 local function end_earlier_life(job, id, created_at, joins)
   local status, queue, was_created_at, limit =
     unpack(call('HMGET', job, 'status', 'origin', 'created_at', 'rate_limit_key'))
+  if not was_created_at then return call('PERSIST', job) end -- no job, but what was saved ahead of this one
   queue = queue or ''
   for _, state in ipairs({'finished', 'failed', 'canceled'}) do try('ZREM', rq .. state .. ':' .. queue, id) end
   unindex_failure(queue, id)
