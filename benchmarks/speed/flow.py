@@ -8,8 +8,8 @@ from itertools import count
 from rq.job import Job
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outages import Trouble
-from rq_delayed.store.leases import Lease, Terms
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.leases.lease import Lease, Terms
 from rq_delayed.store.session import Session
 from speed.apps import work
 from speed.bench import Figure, in_turns
@@ -181,9 +181,9 @@ def _claim_cost(bench, keys):
     def microseconds():
         lease = next(leases)
         lease.open()
-        lease.take_turn(want=1, queues=["default"])
+        lease.round_trip(want=1, queues=["default"])
         bench.redis.config_resetstat()
-        claims = sum(len(lease.take_turn(want=20, queues=["default"]).claims) for _ in range(100))
+        claims = sum(len(lease.round_trip(want=20, queues=["default"]).claims) for _ in range(100))
         return bench.redis.info("commandstats")["cmdstat_evalsha"]["usec"] / claims
 
     return Figure(tuple(microseconds() for _ in range(5)))

@@ -10,8 +10,8 @@ from pathlib import Path
 from rq import Queue
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outages import Trouble
-from rq_delayed.store.load import read_load
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
 from speed.apps import work
 from speed.bench import REPEATS, Figure, in_turns

@@ -8,8 +8,8 @@ from rq import Queue
 from rq.suspension import resume
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outages import Trouble
-from rq_delayed.store import flows
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.session import Session
 from support import jobs
 from support.waiting import wait_for

@@ -13,7 +13,7 @@ from rq import Retry, Worker, get_current_job
 import rq_delayed
 from chaos.plans import step_number, step_of
 from chaos.rebooking import rebook
-from rq_delayed.attempts import current_attempt
+from rq_delayed.model.attempts import current_attempt
 from support.journal import Journal
 
 _runs_in_this_process = itertools.count()

@@ -9,8 +9,8 @@ from rq import Repeat, Retry
 
 from checkpoints import app
 from rq_delayed import checkpoint, draining, last_checkpoint
-from rq_delayed.store.leases import Cause, Lease, Terms, close_lease
-from rq_delayed.store.progress import MOST_LISTED, read_handed_back
+from rq_delayed.store.checkpoints.saving import MOST_LISTED, read_handed_back
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease
 from rq_delayed.testing import AsyncTestWorker, TestWorker, TooManyRunsError
 from rq_delayed.testing.database import open_session
 from support import apps
@@ -156,7 +156,7 @@ def test_the_report_is_bounded_and_has_the_worst_first(rig, queue):
         for want, cause in [*[(100, Cause.INTERRUPTED)] * 3, (1, Cause.INTERRUPTED), (100, Cause.UNSTARTED)]:
             lease = Lease(session, "lease", Terms(name="worker", queues=["default"]))
             lease.open()
-            lease.take_turn(want=want, queues=["default"])
+            lease.round_trip(want=want, queues=["default"])
             close_lease(session, lease.id, cause, "")
         totals, listed = read_handed_back(session, ["default"])
     assert vars(listed[0]) == {"id": worst.id, "queue": "default", "count": 4}

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from rq_delayed.outages import Trouble
-from rq_delayed.store import flows
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.session import Session
 from support import jobs
 

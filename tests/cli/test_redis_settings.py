@@ -6,8 +6,8 @@ import pytest
 from redis import Redis
 
 from rq_delayed.cli import COMMANDS
+from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
-from rq_delayed.store.connection import RedisSettings
 from support import jobs
 from support.deployments import Authority
 

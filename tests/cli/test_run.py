@@ -10,8 +10,8 @@ from rq.serializers import JSONSerializer
 
 from releases.steps import from_operator, schedules_file
 from rq_delayed.errors import SetupError
-from rq_delayed.outages import Trouble
-from rq_delayed.store.schedule_state import ScheduleGroup
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.schedules.state import ScheduleGroup
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules import sources
 from rq_delayed.timer.schedules.by_hand import RunSkippedError, run_now

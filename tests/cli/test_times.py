@@ -10,7 +10,7 @@ import click
 import pytest
 
 from rq_delayed.cli import cli
-from rq_delayed.durations import parse_duration
+from rq_delayed.model.durations import parse_duration
 from support import jobs
 
 HOUR = timedelta(hours=1)

@@ -10,7 +10,7 @@ from redis import Redis
 from console.visiting import start_console
 from rq_delayed.console.app import create_app
 from rq_delayed.console.settings import Settings
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
 from rq_delayed.store.session import Session
 from support import jobs
 from support.servers import free_port

@@ -4,7 +4,7 @@ import pytest
 import rq.utils
 from rq import RateLimit
 
-from rq_delayed.store.leases import Cause, close_lease
+from rq_delayed.store.leases.lease import Cause, close_lease
 from support.flow import flow_records
 
 SCARCE = RateLimit(key="scarce", concurrency=1)

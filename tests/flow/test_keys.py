@@ -6,9 +6,10 @@ import pytest
 from rq import RateLimit, Worker
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outcomes import Kind
-from rq_delayed.store import changes, flows
-from rq_delayed.store.leases import Cause, close_lease
+from rq_delayed.model.outcomes import Kind
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs import changes
+from rq_delayed.store.leases.lease import Cause, close_lease
 from support.flow import flow_records, ids
 
 
@@ -185,7 +186,7 @@ def test_an_old_entry_does_not_run_a_new_job_that_waits_as_a_suspect(stage):
     cancel_in_its_lane(stage)
     job = DelayedQueue("other", connection=stage.redis).enqueue("app.work", job_id="job")
     stage.redis.hset(job.key, "dq:v1:crashes", 2)
-    assert stage.worker(takes_suspects=False).take_turn(want=1, queues=["other"]).suspects_wait
+    assert stage.worker(takes_suspects=False).round_trip(want=1, queues=["other"]).suspects_wait
     assert stage.claim() == []
 
 

@@ -7,9 +7,9 @@ from datetime import timedelta
 import pytest
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outcomes import Kind
-from rq_delayed.store.flows import ResourceRules
-from rq_delayed.store.leases import Cause, close_lease
+from rq_delayed.model.outcomes import Kind
+from rq_delayed.store.flow.rules import ResourceRules
+from rq_delayed.store.leases.lease import Cause, close_lease
 from rq_delayed_protocol.rules import KeyRules, QueueRules, Rate
 from support.flow import flow_records, ids, most_in_a_window
 
@@ -50,7 +50,7 @@ def test_a_pause_holds_one_queue_for_its_time_and_leaves_its_jobs_where_rq_sees_
     stage.add("a")
     DelayedQueue("other", connection=stage.redis).enqueue("app.work", job_id="b")
     stage.queue.pause(timedelta(minutes=10))
-    turn = stage.lease.take_turn(want=9, queues=["default", "other"])
+    turn = stage.lease.round_trip(want=9, queues=["default", "other"])
     assert (ids(turn.claims), turn.shut, turn.look_in) == (["b"], ["default"], 600)
     assert stage.queue.job_ids == ["a"]
     assert (stage.load().flow.held_by, stage.load().flow.opens_in) == ("paused", 600)

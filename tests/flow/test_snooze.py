@@ -6,8 +6,8 @@ from rq import Callback, Retry
 
 from flow import app
 from rq_delayed import Snooze, backoff
-from rq_delayed.outcomes import Kind
-from rq_delayed.snoozing import snooze_in
+from rq_delayed.api.snoozing import snooze_in
+from rq_delayed.model.outcomes import Kind
 from support.flow import flow_records
 
 HOSTS = [(), ("--concurrency", 3), ("--worker-class", "support.apps.WrappingWorker")]

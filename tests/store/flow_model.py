@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from rq_delayed.store.leases import Lease
+from rq_delayed.store.leases.lease import Lease
 from rq_delayed_protocol.rules import Rate
 
 # A snooze holds a little longer than its delay, and a rate's starts are a little further apart than even.

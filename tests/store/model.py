@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rq_delayed.store.leases import Lease
+from rq_delayed.store.leases.lease import Lease
 
 QUEUES = ("high", "low")
 LIMIT, LIMIT_SLOTS = "scarce", 1

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from rq import Queue, RateLimit
 from rq.job import Dependency
 
-from rq_delayed.outages import Trouble
-from rq_delayed.outcomes import FOREVER, LONGEST_SECONDS, RUN_AGAIN, Kind, Outcome, Result, ResultType
-from rq_delayed.store import large_values
-from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Lease, Terms
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.outcomes import FOREVER, LONGEST_SECONDS, RUN_AGAIN, Kind, Outcome, Result, ResultType
+from rq_delayed.store.jobs import large_values
+from rq_delayed.store.jobs.commits import commit_request
+from rq_delayed.store.leases.lease import Lease, Terms
 from rq_delayed.store.session import Session
 from support import jobs
 
@@ -126,7 +126,7 @@ def claim_three(redis):
     terms = Terms(name="w", queues=queues, slots=3, version="v", trial_failures=3)
     lease = Lease(Session(redis, Trouble()), "0" * 16, terms)
     lease.open()
-    return lease, lease.take_turn(want=3, queues=queues).claims
+    return lease, lease.round_trip(want=3, queues=queues).claims
 
 
 @pytest.mark.parametrize("part", range(2))
@@ -154,7 +154,7 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
             WRITERS[wrong](redis, key)
         before = stored(redis, "victim", "own")
 
-        turn = lease.take_turn(requests=requests)
+        turn = lease.round_trip(requests=requests)
 
         for index in (0, 2):
             assert turn.answers[index] == "recorded"
@@ -163,7 +163,7 @@ def test_each_job_is_recorded_whole_or_not_at_all_and_its_neighbours_are_recorde
             )
         answer, after = turn.answers[1], stored(redis, "victim", "own")
         answers_seen.add(answer)
-        assert lease.turns.held() == ({claims[1].execution} if answer == "rejected" else set())
+        assert lease.round_trips.held() == ({claims[1].execution} if answer == "rejected" else set())
         if answer == "recorded":
             assert after == whole(batch[1], claims[1])
         elif answer == "rejected":

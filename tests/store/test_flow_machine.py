@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from rq import Queue, RateLimit
 
-from rq_delayed.outcomes import Kind, Outcome
-from rq_delayed.store import flows, scripts
-from rq_delayed.store.claims import Verdict, VerdictKind
-from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Cause, close_lease
-from rq_delayed.store.turns import Next
+from rq_delayed.model.claims import Verdict, VerdictKind
+from rq_delayed.model.outcomes import Kind, Outcome
+from rq_delayed.store import scripts
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs.commits import commit_request
+from rq_delayed.store.leases.lease import Cause, close_lease
+from rq_delayed.store.leases.round_trips import Next
 from rq_delayed_protocol.rules import KeyRules, QueueRules
 from store.flow_invariants import KEYS, LIMIT, FlowSnapshot, check_lanes, check_slots, check_waiting_jobs
 from store.flow_model import Attempt, FlowJob, FlowLease, FlowModel
@@ -90,7 +91,7 @@ class Flow(RuleBasedStateMachine):
         """A call during a run takes two of these, which the other rules seldom line up."""
         self.debounce(name, key, None, is_scarce)
         self.pass_time(DELAY + 0.5, has_timer=True)
-        self.take_turn(which, [], 3, reply_lost=False)
+        self.round_trip(which, [], 3, reply_lost=False)
 
     @rule(seconds=st.sampled_from([0.2, 0.6, DELAY + 0.5, 6]), has_timer=st.sampled_from([True, True, False]))
     def pass_time(self, seconds, has_timer):
@@ -188,7 +189,7 @@ class Flow(RuleBasedStateMachine):
         want=st.sampled_from([4, 1, 2, 0]),
         reply_lost=rarely,
     )
-    def take_turn(self, which, ends, want, reply_lost):
+    def round_trip(self, which, ends, want, reply_lost):
         lease = self.lease(which)
         self.turn(lease, lease.unconfirmed or dict(zip(lease.known, ends, strict=False)), want, reply_lost)
 
@@ -196,7 +197,7 @@ class Flow(RuleBasedStateMachine):
     def work(self, end):
         """Every worker ends one job and asks for more, so that much of a run is spent at its limits."""
         for which in range(len(self.acting_leases())):
-            self.take_turn(which, [end], 3, reply_lost=False)
+            self.round_trip(which, [end], 3, reply_lost=False)
 
     @rule(which=picks, what=picks)
     def give_up(self, which, what):
@@ -251,7 +252,7 @@ class Flow(RuleBasedStateMachine):
         requests = [
             commit_request(self.claims[each], Outcome(ended=now, **end)) for each, end in ends.items()
         ]
-        turn = lease.real.take_turn(requests=requests, want=want, queues=["default"], known=known)
+        turn = lease.real.round_trip(requests=requests, want=want, queues=["default"], known=known)
 
         for (execution, end), answer in zip(ends.items(), turn.answers, strict=True):
             attempt = lease.held.pop(execution, None)

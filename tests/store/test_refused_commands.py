@@ -7,10 +7,10 @@ import pytest
 from redis import RedisError
 
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.outcomes import Kind, Outcome
+from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.store import scripts
-from rq_delayed.store.commits import Answer, commit_request
 from rq_delayed.store.errors import describe, is_permanent
+from rq_delayed.store.jobs.commits import Answer, commit_request
 from support.flow import Stage, ids
 from support.workload import User, Workload
 
@@ -158,7 +158,7 @@ def commit_with(stage, claim, *commands):
     outcome = Outcome(
         kind=Kind.FINISHED, ended=stage.now, commands=[each.encode().split() for each in commands]
     )
-    return stage.lease.take_turn(requests=[commit_request(claim, outcome)]).answers
+    return stage.lease.round_trip(requests=[commit_request(claim, outcome)]).answers
 
 
 @pytest.mark.parametrize(

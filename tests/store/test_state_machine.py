@@ -14,13 +14,13 @@ from rq import RateLimit, Retry
 from rq.job import Job
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outages import Trouble
-from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
-from rq_delayed.store import promotion
-from rq_delayed.store.claims import Claim, Verdict, VerdictKind
-from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Cause, Lease, Terms, close_lease, renew_leases
-from rq_delayed.store.load import read_load
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.claims import Claim, Verdict, VerdictKind
+from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
+from rq_delayed.store.jobs import promotion
+from rq_delayed.store.jobs.commits import commit_request
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases
+from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.records import to_json
 from store.invariants import Snapshot, check_job, check_limiter, check_load
@@ -105,7 +105,7 @@ class Store(RuleBasedStateMachine):
         ends=st.lists(st.sampled_from(["finished", "failed"]), max_size=3),
         reply_lost=st.booleans(),
     )
-    def take_turn(self, which, ends, reply_lost):
+    def round_trip(self, which, ends, reply_lost):
         lease = self.lease(which)
         ended = lease.unconfirmed or self.outcomes(dict(zip(sorted(lease.known), ends, strict=False)))
         self.turn(lease, ended, lease.real.terms.slots - len(lease.known - set(ended)), reply_lost)
@@ -186,7 +186,7 @@ class Store(RuleBasedStateMachine):
 
     def turn(self, lease, finished, want, reply_lost=False):
         known = None if lease.unconfirmed is None else lease.known
-        turn = lease.real.take_turn(requests=requests(finished), want=want, queues=QUEUES, known=known)
+        turn = lease.real.round_trip(requests=requests(finished), want=want, queues=QUEUES, known=known)
         lease.turn += 1
 
         assert (turn.next == "gone") == (not lease.is_open)

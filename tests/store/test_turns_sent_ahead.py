@@ -5,13 +5,13 @@ import threading
 import pytest
 from redis import Redis, ResponseError
 
-from rq_delayed.attempts import Attempt
-from rq_delayed.outages import Trouble
-from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
-from rq_delayed.store.commits import Answer, commit_request
-from rq_delayed.store.leases import Lease, Terms
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
+from rq_delayed.store.jobs.commits import Answer, commit_request
+from rq_delayed.store.leases.lease import Lease, Terms
+from rq_delayed.store.leases.round_trips import Order
 from rq_delayed.store.session import Session
-from rq_delayed.store.turns import Order
 from rq_delayed.worker.process.batches import Batcher, Question
 from support.waiting import wait_for
 
@@ -98,15 +98,15 @@ def test_a_connection_that_closes_between_the_two_gives_neither_the_other_s_repl
     assert process.batcher.waiting == process.questions
     assert sorted(process.catch_up()) == sorted(process.later_ids)
     process.assert_each_is_recorded_once()
-    assert len(process.lease.turns.held()) == 2 * HALF
+    assert len(process.lease.round_trips.held()) == 2 * HALF
 
 
 def test_an_error_leaves_no_reply_for_the_connection_s_next_user(process):
     process.redis.config_set("min-replicas-to-write", 1)
     for _ in range(2):
-        process.lease.turns.send(Order())
+        process.lease.round_trips.send(Order())
     with pytest.raises(ResponseError, match="NOREPLICAS"):
-        process.lease.turns.receive()
+        process.lease.round_trips.receive()
 
     wait_for(lambda: process.redis.info("clients")["connected_clients"] == 1)
 
@@ -128,7 +128,7 @@ def test_flushed_scripts_are_loaded_again_with_no_outage(process, is_loaded_betw
     process.send()
     if is_loaded_between:
         wait_for(lambda: "errorstat_NOSCRIPT" in process.redis.info("errorstats"))
-        Lease(process.session, "other", Terms(name="other", queues=QUEUES)).take_turn()
+        Lease(process.session, "other", Terms(name="other", queues=QUEUES)).round_trip()
     process.send()
     process.session.back_off = pytest.fail
 
@@ -181,5 +181,5 @@ def test_an_audit_ends_the_overlap_and_hands_back_no_claim_that_is_on_its_way(pr
     claims = process.batcher.receive()[0].claims
     audit.join()
 
-    assert {claim.execution for claim in claims} <= process.lease.turns.held()
+    assert {claim.execution for claim in claims} <= process.lease.round_trips.held()
     assert len(process.queue) == HALF

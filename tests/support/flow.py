@@ -3,14 +3,16 @@
 import itertools
 import time
 
-from rq_delayed.outages import Trouble
-from rq_delayed.outcomes import Kind, Outcome
-from rq_delayed.store import flows, promotion, scripts
-from rq_delayed.store.commits import commit_request
-from rq_delayed.store.leases import Lease, Terms
-from rq_delayed.store.load import read_load
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.outcomes import Kind, Outcome
+from rq_delayed.store import scripts
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs import promotion
+from rq_delayed.store.jobs.commits import commit_request
+from rq_delayed.store.leases.lease import Lease, Terms
+from rq_delayed.store.leases.round_trips import Next
+from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
-from rq_delayed.store.turns import Next
 
 RECORDS = ("flow", "lane", "turns", "slots", "running", "key-", "debounce")
 
@@ -59,7 +61,7 @@ class Stage:
         """Takes turns until it has that many, or is told to wait."""
         claims = []
         while True:
-            self.turn = (lease or self.lease).take_turn(want=want - len(claims), queues=["default"])
+            self.turn = (lease or self.lease).round_trip(want=want - len(claims), queues=["default"])
             claims += self.turn.claims
             if len(claims) == want or self.turn.next is not Next.MORE:
                 return claims
@@ -68,7 +70,9 @@ class Stage:
         keep = 500 if kind in (Kind.FINISHED, Kind.FAILED) else None
         ended = Outcome(kind=kind, ended=self.now, keep=keep, **outcome)
         return (
-            (lease or self.lease).take_turn(requests=[commit_request(each, ended) for each in claims]).answers
+            (lease or self.lease)
+            .round_trip(requests=[commit_request(each, ended) for each in claims])
+            .answers
         )
 
     def run(self, most=1000):

@@ -12,16 +12,18 @@ from redis import Redis
 from rq import Queue
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outcomes import Kind, Outcome, Result, ResultType
-from rq_delayed.store import changes, failure_index, flows, large_values, promotion
-from rq_delayed.store.changes import Batch
-from rq_delayed.store.commits import Answer, commit_request
-from rq_delayed.store.history import note_history
-from rq_delayed.store.leases import Cause, Lease, Terms, close_lease, renew_leases, vacate_lease
-from rq_delayed.store.progress import save_checkpoints
-from rq_delayed.store.turns import Next
-from rq_delayed.store.unserved import UnservedScan
-from rq_delayed.store.versions import renew_version
+from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
+from rq_delayed.store.checkpoints.saving import save_checkpoints
+from rq_delayed.store.failures import index as failure_index
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs import changes, large_values, promotion
+from rq_delayed.store.jobs.changes import Batch
+from rq_delayed.store.jobs.commits import Answer, commit_request
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases, vacate_lease
+from rq_delayed.store.leases.round_trips import Next
+from rq_delayed.store.load.history import note_history
+from rq_delayed.store.load.unserved import UnservedScan
+from rq_delayed.store.versions.records import renew_version
 from support.flow import Stage
 
 QUEUES = ["default"]

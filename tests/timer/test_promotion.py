@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from rq_delayed import DelayedQueue
-from rq_delayed.outages import Trouble
-from rq_delayed.store.promotion import promote, recover
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.jobs.promotion import promote, recover
 from rq_delayed.store.scripts import LUA
 from rq_delayed.store.session import Session
 from support import jobs

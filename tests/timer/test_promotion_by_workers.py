@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from rq_delayed.store import keys
-from rq_delayed.store.turns import Next
+from rq_delayed.model import keys
+from rq_delayed.store.leases.round_trips import Next
 from rq_delayed.timer.loop import Timer
 from support import jobs
 from support.flow import ids
@@ -20,7 +20,7 @@ def schedule(stage, job_id, seconds):
 
 
 def turn(stage, want=5, lease=None):
-    return (lease or stage.lease).take_turn(want=want, queues=["default"], due="now")
+    return (lease or stage.lease).round_trip(want=want, queues=["default"], due="now")
 
 
 def test_the_watcher_is_told_when_the_next_job_is_due_and_gets_it_then_and_not_before(stage):
@@ -49,7 +49,7 @@ def test_a_watcher_that_fills_its_last_slot_has_the_next_one_ask_for_the_due_tim
     schedule(stage, "second", 0.2)
     turn(stage)
     stage.wait(0.11)
-    claimed = stage.lease.take_turn(want=1, queues=["default"], was_waiting=True, due="now")
+    claimed = stage.lease.round_trip(want=1, queues=["default"], was_waiting=True, due="now")
     assert ids(claimed.claims) == ["first"]
     assert stage.redis.lrange(keys.worker_wakeups(stage.lease.terms.queue_set), 0, -1) == [b"look"]
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from rq.serializers import JSONSerializer
 
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.firing import Firing
 from rq_delayed.timer.schedules.sources import from_operator

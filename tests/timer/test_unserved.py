@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from rq import Worker
 
-from rq_delayed.outages import Trouble
-from rq_delayed.store.load import read_load
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.load.reading import read_load
+from rq_delayed.store.load.unserved import QUEUES_PER_STEP, UnservedScan
 from rq_delayed.store.session import Session
-from rq_delayed.store.unserved import QUEUES_PER_STEP, UnservedScan
 from support import jobs
 from support.timers import metrics
 from support.waiting import wait_for

@@ -14,7 +14,7 @@ from rq_delayed.admin.changes import Action, Selection
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.search import Search
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
 from rq_delayed.store.session import Session
 from support import jobs
 from support.flow import flow_records

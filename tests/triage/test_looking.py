@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from rq import Retry
 
-from rq_delayed.failures import classify
-from rq_delayed.masking import mask_description, mask_text
+from rq_delayed.model.failures import classify
+from rq_delayed.model.masking import mask_description, mask_text
 from support import jobs
 from support.waiting import wait_for
 from triage import app

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rq_delayed.masking import mask_description, mask_text, mask_value
+from rq_delayed.model.masking import mask_description, mask_text, mask_value
 from rq_delayed_protocol.masking import without_message
 
 

@@ -4,12 +4,12 @@ from rq_delayed.errors import Interrupted, JobCrashedError, JobFailedError, JobI
 
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
-    from rq_delayed.async_client import AsyncDelayedQueue
-    from rq_delayed.checkpoints import checkpoint, draining, last_checkpoint
+    from rq_delayed.api.async_queue import AsyncDelayedQueue
+    from rq_delayed.api.checkpoints import checkpoint, draining, last_checkpoint
+    from rq_delayed.api.retries import backoff
+    from rq_delayed.api.snoozing import Snooze
+    from rq_delayed.api.state import lifespan_state
     from rq_delayed.client import DelayedQueue
-    from rq_delayed.retries import backoff
-    from rq_delayed.snoozing import Snooze
-    from rq_delayed.state import lifespan_state
 
 __all__ = [
     "AsyncDelayedQueue",
@@ -28,14 +28,14 @@ __all__ = [
 ]
 # Importing RQ takes a quarter of a second, and a worker must hear SIGTERM before that.
 _IMPORTED_ON_USE = {
-    "AsyncDelayedQueue": "async_client",
+    "AsyncDelayedQueue": "api.async_queue",
     "DelayedQueue": "client",
-    "Snooze": "snoozing",
-    "backoff": "retries",
-    "checkpoint": "checkpoints",
-    "draining": "checkpoints",
-    "last_checkpoint": "checkpoints",
-    "lifespan_state": "state",
+    "Snooze": "api.snoozing",
+    "backoff": "api.retries",
+    "checkpoint": "api.checkpoints",
+    "draining": "api.checkpoints",
+    "last_checkpoint": "api.checkpoints",
+    "lifespan_state": "api.state",
 }
 
 

@@ -3,7 +3,7 @@ import signal
 import sys
 import time
 
-from rq_delayed import streams
+from rq_delayed.logs import streams
 
 PR_SET_CHILD_SUBREAPER = 36
 

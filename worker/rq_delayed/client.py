@@ -12,14 +12,14 @@ from redis.client import Pipeline
 from rq.job import Job
 from rq.queue import EnqueueData
 
-from rq_delayed.durations import as_duration
-from rq_delayed.limits import UNCHANGED, as_limits
+from rq_delayed.api.limits import UNCHANGED, as_limits
+from rq_delayed.model.durations import as_duration
 from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.labels import as_label
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
-from rq_delayed.store import flows
-from rq_delayed.store.scheduling import cancel, reschedule
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs.scheduling import cancel, reschedule
 
 Label = str | int | UUID
 _MILLISECOND = timedelta(milliseconds=1)

@@ -10,13 +10,13 @@ from typing import Any
 from redis import ResponseError
 
 from rq_delayed.admin.inspection import Inspector, moment
-from rq_delayed.failures import classify
-from rq_delayed.masking import mask_text
-from rq_delayed.store import keys
+from rq_delayed.model import keys
+from rq_delayed.model.failures import classify
+from rq_delayed.model.masking import mask_text
+from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.failure_index import trace_in, unpack_trace
-from rq_delayed.store.rows import as_time
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.store.failures.index import trace_in, unpack_trace
+from rq_delayed.store.jobs.rows import as_time
 
 MOST_RESULTS = 10
 # A result can only be read whole, with its return value.

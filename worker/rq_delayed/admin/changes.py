@@ -10,9 +10,9 @@ from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
-from rq_delayed.store import changes
-from rq_delayed.store.changes import JOBS_PER_BATCH, Batch
-from rq_delayed.store.scripts import text
+from rq_delayed.model.text import text
+from rq_delayed.store.jobs import changes
+from rq_delayed.store.jobs.changes import JOBS_PER_BATCH, Batch
 from rq_delayed.store.session import Session
 
 _UNSTARTED = ("scheduled", "waiting", "deferred")

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, moment
-from rq_delayed.logs import counted
-from rq_delayed.masking import mask_text
-from rq_delayed.store import failure_index
-from rq_delayed.store.failure_index import QueueIndex, StoredGroup
+from rq_delayed.logs.setup import counted
+from rq_delayed.model.masking import mask_text
+from rq_delayed.store.failures import index as failure_index
+from rq_delayed.store.failures.index import QueueIndex, StoredGroup
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.masking import mask_text
-from rq_delayed.store.rows import StoredRow, as_time
+from rq_delayed.model.masking import mask_text
+from rq_delayed.store.jobs.rows import StoredRow, as_time
 
 LONGEST_TEXT = 200
 

@@ -8,9 +8,9 @@ from redis import Redis
 
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import WorkerRow
-from rq_delayed.logs import counted
-from rq_delayed.store import keys
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.logs.setup import counted
+from rq_delayed.model import keys
+from rq_delayed.model.text import raw, text
 from rq_delayed_protocol.load import Flow
 from rq_delayed_protocol.rules import Rate
 

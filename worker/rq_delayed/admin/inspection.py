@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from rq_delayed.admin.listings import EXPIRING, STATES, Listing, SortedListing, WaitingListing, key_of
-from rq_delayed.masking import mask_description, mask_text
-from rq_delayed.store import keys
+from rq_delayed.model import keys
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.masking import mask_description, mask_text
+from rq_delayed.model.text import raw, text
+from rq_delayed.store.checkpoints.saving import hand_backs_of
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.failure_index import read_failures, split_entry
-from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.progress import hand_backs_of
-from rq_delayed.store.promotion import known_queues
-from rq_delayed.store.rows import StoredRow, as_time, read_rows
-from rq_delayed.store.scheduling import due_of
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.store.failures.index import read_failures, split_entry
+from rq_delayed.store.jobs.promotion import known_queues
+from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
+from rq_delayed.store.jobs.scheduling import due_of
 from rq_delayed.store.session import Session
 
 TIMER_SILENCE_SECONDS = 5

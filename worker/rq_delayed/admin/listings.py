@@ -7,9 +7,10 @@ from typing import Any
 
 from redis import Redis
 
-from rq_delayed.store import keys, waiting
-from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.model import keys
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw, text
+from rq_delayed.store.jobs import waiting
 
 # Each state, and RQ's name for the key that lists a queue's jobs in it.
 STATES = {

@@ -7,13 +7,13 @@ from typing import Any
 from rq_delayed.admin import flows
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import WorkerRow, list_workers
-from rq_delayed.store import keys
-from rq_delayed.store.capacity import CapacityCheck
+from rq_delayed.connection.server import check_server
+from rq_delayed.model import keys
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.load import read_load
-from rq_delayed.store.scripts import raw
-from rq_delayed.store.server import check_server
+from rq_delayed.store.load.capacity import CapacityCheck
+from rq_delayed.store.load.reading import read_load
 from rq_delayed_protocol.details import QueueDetails
 from rq_delayed_protocol.load import Memory
 

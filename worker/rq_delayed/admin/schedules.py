@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.errors import SetupError
-from rq_delayed.store import schedule_board
-from rq_delayed.store.schedule_board import ListedSchedules
+from rq_delayed.store.schedules import board as schedule_board
+from rq_delayed.store.schedules.board import ListedSchedules
 from rq_delayed.timer.schedules.by_hand import RunSkippedError, ScheduleSuspendedError
 from rq_delayed.timer.schedules.schedule import recurrence_of
 

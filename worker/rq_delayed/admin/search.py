@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.listings import ENDED, Listing
-from rq_delayed.store import keys
-from rq_delayed.store.failure_index import read_index, split_entry
-from rq_delayed.store.rows import ROWS_PER_CALL, StoredRow
-from rq_delayed.store.scripts import raw
+from rq_delayed.model import keys
+from rq_delayed.model.text import raw
+from rq_delayed.store.failures.index import read_index, split_entry
+from rq_delayed.store.jobs.rows import ROWS_PER_CALL, StoredRow
 
 # The index may lack failures of other workers. So many are quickly read without it.
 MOST_WALKED_FOR_A_CHANGE = 20_000

@@ -7,11 +7,11 @@ from datetime import datetime
 from rq_delayed.admin.attempts import AttemptRow, read_attempts
 from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector, JobRow
 from rq_delayed.admin.waits import explain_wait
-from rq_delayed.masking import mask_text
-from rq_delayed.store import keys
+from rq_delayed.model import keys
+from rq_delayed.model.masking import mask_text
+from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.rows import as_time
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.store.jobs.rows import as_time
 
 MOST_FIELD_BYTES = 128 * 1024
 CHECKPOINT_CHARACTERS = 2000

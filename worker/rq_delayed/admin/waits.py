@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from rq_delayed.admin import flows
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import list_workers
-from rq_delayed.logs import counted
-from rq_delayed.store import keys
+from rq_delayed.logs.setup import counted
+from rq_delayed.model import keys
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.load import read_load
-from rq_delayed.store.scripts import raw, text
+from rq_delayed.store.load.reading import read_load
 
 MOST_PARENTS = 50
 FURTHEST_PLACE = 20_000  # finding a job on RQ's list means walking it

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from rq_delayed.admin.inspection import Inspector, JobRow
-from rq_delayed.store import keys
+from rq_delayed.model import keys
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.keys import KEY_PREFIX
-from rq_delayed.store.scripts import raw, text
 
 
 @dataclass(frozen=True)

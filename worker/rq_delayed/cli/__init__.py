@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rq_delayed.errors import SetupError
-from rq_delayed.masking import mask_text
+from rq_delayed.model.masking import mask_text
 
 COMMANDS = {
     "worker": "rq_delayed.cli.worker:worker",

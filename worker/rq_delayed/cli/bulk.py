@@ -16,7 +16,7 @@ from rq_delayed.cli.documents import print_json
 from rq_delayed.cli.options import Setup, options
 from rq_delayed.cli.progress import with_progress
 from rq_delayed.cli.triage_options import FilterOptions, json_option, warn_of_unknown_queues, with_filters
-from rq_delayed.logs import counted, printable
+from rq_delayed.logs.setup import counted, printable
 
 INTERRUPTED = 130
 MOST_PLACES_SHOWN = 10

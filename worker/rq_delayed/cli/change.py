@@ -17,8 +17,8 @@ from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.cli.triage_options import FilterOptions, with_inspector
 from rq_delayed.errors import TooLateError
-from rq_delayed.logs import printable
-from rq_delayed.store import scheduling
+from rq_delayed.logs.setup import printable
+from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.session import Session
 
 VERSIONS_SAMPLED = 5000

@@ -11,7 +11,7 @@ from rq_delayed.cli.options import Setup, explained, option, with_logging, with_
 from rq_delayed.cli.triage_options import hide_option
 from rq_delayed.console.settings import PublicUrl, Settings, as_token
 from rq_delayed.errors import SetupError
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
 from rq_delayed.store.session import Session
 
 

@@ -14,11 +14,11 @@ from rq.exceptions import DuplicateJobError
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.client import DelayedQueue
-from rq_delayed.durations import parse_duration
-from rq_delayed.loading import load_serializer
-from rq_delayed.logs import printable
-from rq_delayed.queue_names import require_utf_8
+from rq_delayed.logs.setup import printable
+from rq_delayed.model.durations import parse_duration
+from rq_delayed.model.queue_names import require_utf_8
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import load_serializer
 
 
 @explained

@@ -15,7 +15,7 @@ from rq_delayed.cli.triage_options import (
     warn_of_unknown_queues,
     with_inspector,
 )
-from rq_delayed.logs import counted, printable
+from rq_delayed.logs.setup import counted, printable
 
 
 @click.command()

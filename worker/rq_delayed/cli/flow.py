@@ -9,17 +9,17 @@ import click
 from rq_delayed.admin import flows as rules
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import list_workers
+from rq_delayed.api.limits import LIFTED, parse_limits
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.progress import with_progress
-from rq_delayed.limits import LIFTED, parse_limits
-from rq_delayed.logs import counted, printable
-from rq_delayed.queue_names import require_utf_8
+from rq_delayed.logs.setup import counted, printable
+from rq_delayed.model.queue_names import require_utf_8
+from rq_delayed.model.times import parse_distance
 from rq_delayed.rq_adapter.labels import as_label
-from rq_delayed.store import flows
-from rq_delayed.store.load import read_load
-from rq_delayed.store.promotion import known_queues
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.jobs.promotion import known_queues
+from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
-from rq_delayed.times import parse_distance
 
 
 def _show(session: Session, queues: Sequence[str]) -> None:

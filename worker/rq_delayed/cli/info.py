@@ -16,7 +16,7 @@ from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import hide_option
-from rq_delayed.logs import printable
+from rq_delayed.logs.setup import printable
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.records import to_json
 

@@ -14,15 +14,15 @@ import click
 from redis import Redis, RedisError
 from rq.cli.helpers import read_config_file
 
+from rq_delayed.connection.clients import Address, RedisSettings
 from rq_delayed.errors import SetupError
-from rq_delayed.loading import blame, import_attribute
-from rq_delayed.logs import DEFAULT_FORMAT, DEFAULT_LEVEL, LogSettings
-from rq_delayed.outages import Trouble
-from rq_delayed.queue_names import doubt_about_queue
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.logs.setup import DEFAULT_FORMAT, DEFAULT_LEVEL, LogSettings
+from rq_delayed.model.queue_names import doubt_about_queue
 from rq_delayed.rq_adapter.versions import check_key_prefix
-from rq_delayed.store.connection import Address, RedisSettings
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import blame, import_attribute
 
 log = logging.getLogger(__name__)
 

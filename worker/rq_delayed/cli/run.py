@@ -8,7 +8,7 @@ import click
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.schedules import fire
 from rq_delayed.cli.options import Setup, option, with_session
-from rq_delayed.logs import printable
+from rq_delayed.logs.setup import printable
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules import sources
 from rq_delayed.timer.schedules.by_hand import RunSkippedError, ScheduleSuspendedError, run_now

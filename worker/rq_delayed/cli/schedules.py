@@ -8,7 +8,7 @@ from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import json_option, with_inspector
-from rq_delayed.logs import printable
+from rq_delayed.logs.setup import printable
 
 
 @click.command()

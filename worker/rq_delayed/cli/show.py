@@ -11,7 +11,7 @@ from rq_delayed.admin.story import Story, read_story
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
 from rq_delayed.cli.triage_options import hide_option, json_option, with_inspector
-from rq_delayed.logs import escaped, printable
+from rq_delayed.logs.setup import escaped, printable
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from rq_delayed.logs import printable
+from rq_delayed.logs.setup import printable
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

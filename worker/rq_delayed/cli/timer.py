@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from rq_delayed.cli.options import Setup, option, options, service_options, with_logging, with_setup
-from rq_delayed.log_thread import LogThread
-from rq_delayed.outages import OutageLog, Trouble
+from rq_delayed.logs.outages import OutageLog, Trouble
+from rq_delayed.logs.thread import LogThread
 from rq_delayed.store.session import Session
 from rq_delayed.timer.flows import read_rules
 from rq_delayed.timer.loop import Timer
@@ -92,7 +92,7 @@ def timer(
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, lambda *_: service.stop())
     if port:
-        from rq_delayed.http import serve
+        from rq_delayed.system.http import serve
         from rq_delayed.timer.routes import timer_routes
 
         serve(port, timer_routes(service, resource))

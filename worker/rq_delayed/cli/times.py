@@ -9,7 +9,7 @@ import click
 
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.options import explained
-from rq_delayed.times import has_passed, parse_distance, parse_time
+from rq_delayed.model.times import has_passed, parse_distance, parse_time
 
 
 def show_time(moment: datetime) -> str:

@@ -12,8 +12,8 @@ from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.cli.options import Setup, explained, option, options, with_session
+from rq_delayed.model.times import parse_distance
 from rq_delayed.store.session import Session
-from rq_delayed.times import parse_distance
 
 RQ_NAMES = {"queued": "waiting", "started": "running"}
 

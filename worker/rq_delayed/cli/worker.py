@@ -22,11 +22,11 @@ from rq_delayed.cli.options import (
 )
 from rq_delayed.cli.sizes import Size
 from rq_delayed.cli.timer import schedule_options, timer_maker
-from rq_delayed.durations import parse_duration
 from rq_delayed.errors import SetupError
-from rq_delayed.queue_names import require_utf_8
+from rq_delayed.model.durations import parse_duration
+from rq_delayed.model.queue_names import require_utf_8
 from rq_delayed.store.session import Session
-from rq_delayed.store.versions import MAX_TRIAL_FAILURES
+from rq_delayed.store.versions.records import MAX_TRIAL_FAILURES
 from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 from rq_delayed.worker.supervisor.main import run_worker

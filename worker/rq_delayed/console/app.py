@@ -13,7 +13,7 @@ from rq_delayed.console.context import Context, go_back
 from rq_delayed.console.settings import Settings
 from rq_delayed.console.views import changes, errors, jobs, limits, overview, schedules, workers
 from rq_delayed.errors import SetupError
-from rq_delayed.logs import counted
+from rq_delayed.logs.setup import counted
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.session import Session
 

@@ -11,7 +11,7 @@ from redis import RedisError
 from rq_delayed.admin.changes import Action, Selection
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
-from rq_delayed.logs import counted, escaped
+from rq_delayed.logs.setup import counted, escaped
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 

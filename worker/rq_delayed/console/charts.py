@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from rq_delayed.store.history import History
+from rq_delayed.store.load.history import History
 
 HEIGHT = 100
 LEAST_HEIGHT = 2  # so that one failure among thousands of jobs still shows

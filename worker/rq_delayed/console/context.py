@@ -13,7 +13,7 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.console.bulk import BulkChanges
 from rq_delayed.console.settings import Settings
 from rq_delayed.errors import SetupError
-from rq_delayed.logs import escaped
+from rq_delayed.logs.setup import escaped
 from rq_delayed.store.session import Session
 
 log = logging.getLogger("rq_delayed.console")

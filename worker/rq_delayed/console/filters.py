@@ -11,7 +11,7 @@ from rq_delayed.admin.listings import STATES
 from rq_delayed.console.context import as_mistake
 from rq_delayed.console.links import name_in
 from rq_delayed.errors import SetupError
-from rq_delayed.times import parse_distance
+from rq_delayed.model.times import parse_distance
 
 PARAMETERS = ("state", "queue", "q", "func", "error", "group", "version", "since")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from rq_delayed.logs import escaped
+from rq_delayed.logs.setup import escaped
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rq_delayed.admin.overview import Overview
 from rq_delayed.console.formats import duration, sentence
-from rq_delayed.store.history import History
+from rq_delayed.store.load.history import History
 
 RECENT_MINUTES = 15
 MOST_FAILING = 0.05

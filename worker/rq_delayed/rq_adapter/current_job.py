@@ -7,7 +7,7 @@ from contextvars import ContextVar, Token
 import rq.job
 from rq.job import Job
 
-from rq_delayed.attempts import Attempt, current_attempt
+from rq_delayed.model.attempts import Attempt, current_attempt
 from rq_delayed.rq_adapter import versions
 
 # The jobs that are inside RQ's `Job.perform`. A job can run another there, on a synchronous queue.

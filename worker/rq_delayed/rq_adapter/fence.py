@@ -16,8 +16,8 @@ from redis.client import Pipeline
 from rq.executions import Execution
 from rq.job import Job, JobStatus
 
-from rq_delayed.attempts import Attempt, OutcomeRejectedError
-from rq_delayed.outcomes import Kind, Outcome, as_ttl
+from rq_delayed.model.attempts import Attempt, OutcomeRejectedError
+from rq_delayed.model.outcomes import Kind, Outcome, as_ttl
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker, Rule, attempt_of
 from rq_delayed.store import scripts

@@ -15,8 +15,9 @@ from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty, BaseTimeoutException
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
 
-from rq_delayed.attempts import Attempt, CutShort, Recorder
-from rq_delayed.outcomes import Outcome, as_ttl
+from rq_delayed.model.attempts import Attempt, CutShort, Recorder
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.outcomes import Outcome, as_ttl
 from rq_delayed.rq_adapter import current_job, missing_code, plain_data, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, prepare_callback
@@ -29,7 +30,6 @@ from rq_delayed.rq_adapter.overrides import (
 )
 from rq_delayed.rq_adapter.queue import PreciseQueue
 from rq_delayed.rq_adapter.worker import HostedWorker
-from rq_delayed.store.claims import Claim
 from rq_delayed.store.session import Session
 
 T = TypeVar("T")

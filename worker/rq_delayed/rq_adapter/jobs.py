@@ -17,10 +17,10 @@ from rq.job import Job, JobStatus
 from rq.serializers import Serializer, resolve_serializer
 from rq.utils import parse_timeout
 
-from rq_delayed.attempts import Attempt, Recorder, current_attempt
-from rq_delayed.loading import import_attribute
-from rq_delayed.outcomes import as_seconds, as_ttl
-from rq_delayed.store.claims import Claim
+from rq_delayed.model.attempts import Attempt, Recorder, current_attempt
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.outcomes import as_seconds, as_ttl
+from rq_delayed.system.loading import import_attribute
 
 log = logging.getLogger(__name__)
 

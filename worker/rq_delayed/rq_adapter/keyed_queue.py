@@ -13,13 +13,14 @@ from rq import Queue
 from rq.job import Job, JobStatus
 from rq.serializers import resolve_serializer
 
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model import keys
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
-from rq_delayed.store import changes, keys, waiting
-from rq_delayed.store.gathering import gather
-from rq_delayed.store.receipts import run_once
+from rq_delayed.store.jobs import changes, waiting
+from rq_delayed.store.jobs.gathering import gather
+from rq_delayed.store.jobs.receipts import run_once
 from rq_delayed.store.session import Session
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.

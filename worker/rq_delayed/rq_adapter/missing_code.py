@@ -10,12 +10,12 @@ from rq.exceptions import DeserializationError
 from rq.job import Job
 from rq.timeouts import BaseTimeoutException
 
-from rq_delayed.attempts import Attempt
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.text import text
 from rq_delayed.rq_adapter.jobs import import_function
-from rq_delayed.store import keys
-from rq_delayed.store.claims import Claim
-from rq_delayed.store.scripts import text
-from rq_delayed.store.versions import note_imported
+from rq_delayed.store.versions.records import note_imported
 
 Call = tuple[str, Any, Any, dict[str, Any]]  # the function's name, its instance, args and kwargs
 

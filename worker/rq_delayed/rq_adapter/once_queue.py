@@ -12,7 +12,7 @@ from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
 from rq_delayed.rq_adapter.queue import PreciseQueue
-from rq_delayed.store.additions import Draft, add
+from rq_delayed.store.jobs.additions import Draft, add
 
 
 class OnceQueue(PreciseQueue):

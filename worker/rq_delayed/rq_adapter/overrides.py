@@ -12,7 +12,7 @@ from rq.job import Job
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store import keys
+from rq_delayed.model import keys
 
 _ON_SUCCESS = ("handle_execution_ended", "handle_job_success", "handle_job_retry")
 _ON_FAILURE = ("handle_job_failure", "handle_exception")

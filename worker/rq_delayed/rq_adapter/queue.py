@@ -14,13 +14,13 @@ from rq import Queue
 from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
+from rq_delayed.model import keys
 from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs_scripts
 from rq_delayed.rq_adapter.overrides import is_stock
-from rq_delayed.store import keys
-from rq_delayed.store.additions import add
-from rq_delayed.store.entries import Entry, entry_of, script_slices, size_of, store_at_once
-from rq_delayed.store.gathering import gather
-from rq_delayed.store.scheduling import score_of
+from rq_delayed.store.jobs.additions import add
+from rq_delayed.store.jobs.entries import Entry, entry_of, script_slices, size_of, store_at_once
+from rq_delayed.store.jobs.gathering import gather
+from rq_delayed.store.jobs.scheduling import score_of
 
 # A job due sooner than this could fall between two of the timer's looks.
 WAKE_WITHIN_SECONDS = 1

@@ -10,7 +10,7 @@ from rq.exceptions import NoSuchJobError
 from rq.results import Result
 
 from rq_delayed.errors import JobFailedError
-from rq_delayed.store import keys
+from rq_delayed.model import keys
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.002, 0.25
 

@@ -13,11 +13,11 @@ from rq.defaults import DEFAULT_FAILURE_TTL, UNSERIALIZABLE_RETURN_VALUE_PAYLOAD
 from rq.job import Job
 from rq.serializers import Serializer
 
-from rq_delayed.outcomes import RUN_AGAIN, Kind, Outcome, Result, ResultType, as_delay, as_ttl
+from rq_delayed.api.snoozing import Snooze
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.outcomes import RUN_AGAIN, Kind, Outcome, Result, ResultType, as_delay, as_ttl
 from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.jobs import HostedJob, changed_fields, unreadable_durations
-from rq_delayed.snoozing import Snooze
-from rq_delayed.store.claims import Claim
 
 # With one of these, RQ's code has something to do after the job's success.
 _NEEDS_RQS_JOB = (b"success_callback_name", b"webhooks", b"repeats_left")

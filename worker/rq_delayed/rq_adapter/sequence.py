@@ -9,7 +9,7 @@ from rq import Queue, Retry
 from rq.exceptions import DeserializationError
 from rq.job import Job, JobStatus
 
-from rq_delayed.attempts import CutShort
+from rq_delayed.model.attempts import CutShort
 from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.jobs import HostedJob
 from rq_delayed.rq_adapter.overrides import is_stock

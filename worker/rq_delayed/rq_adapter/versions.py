@@ -13,7 +13,7 @@ from rq.version import VERSION
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.model.keys import KEY_PREFIX
 
 RQ_VERSION = tuple(int(part) for part in VERSION.split(".")[:2])
 IS_RQ_3 = RQ_VERSION >= (3, 0)

@@ -17,15 +17,22 @@ from rq.executions import Execution
 from rq.job import Job, JobStatus
 from rq.worker import BaseWorker
 
-from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, Recorder, State, current_attempt
-from rq_delayed.outcomes import Kind, Outcome
+from rq_delayed.api.snoozing import snooze_in
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import (
+    Attempt,
+    CutShort,
+    OutcomeRejectedError,
+    Recorder,
+    State,
+    current_attempt,
+)
+from rq_delayed.model.claims import Claim, VerdictKind
+from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
 from rq_delayed.rq_adapter.missing_code import cause_of_lack
 from rq_delayed.rq_adapter.overrides import Overrides, is_stock
-from rq_delayed.snoozing import snooze_in
-from rq_delayed.store import keys
-from rq_delayed.store.claims import Claim, VerdictKind
 
 Rule = Callable[[Claim, HostedJob], Outcome]
 

@@ -1,1 +1,1 @@
-"""Redis: its keys, scripts and connections."""
+"""All that is kept in Redis. Each folder has its Lua beside its Python: see docs/architecture.md."""

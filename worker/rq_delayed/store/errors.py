@@ -8,7 +8,7 @@ from redis.client import Pipeline
 from redis.connection import Connection, SSLConnection
 from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, ReadOnlyError
 
-from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.model.keys import KEY_PREFIX
 
 # Anything else is taken for transient: proxies and hosted services word an outage as they like.
 _BAD_REQUEST = (

@@ -8,7 +8,7 @@ Each script first checks that Redis allows every command in its source: see lib/
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from typing import Any
 from redis import Redis
 from redis.commands.core import Script
 
-from rq_delayed.store.keys import KEY_PREFIX
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw, text
 from rq_delayed.store.script_commands import ARGUMENTS, checks_of, commands_in
 
 LUA = Path(__file__).with_name("lua")
@@ -24,16 +25,6 @@ LUA = Path(__file__).with_name("lua")
 # While rq_delayed.testing is in use, what this process's scripts take for the reply of TIME. It travels with
 # each call and is never stored, so no other client of that Redis can be left with a wrong clock.
 test_clock: tuple[int, int] | None = None
-
-
-def text(stored: bytes) -> str:
-    """Reads an id or a name so that it goes back into a script unchanged, whatever its bytes."""
-    return stored.decode("utf-8", "surrogateescape")
-
-
-def raw(name: str) -> bytes:
-    """Undoes `text`, for a plain command: redis-py refuses a name that isn't UTF-8."""
-    return name.encode(errors="surrogateescape")
 
 
 _to_json = json.JSONEncoder(
@@ -89,9 +80,3 @@ def send_script(connection: Any, name: str, args: Mapping[str, object]) -> None:
 
 def _document(args: Mapping[str, object]) -> bytes:
     return raw(_to_json({**args, "test_clock": test_clock} if test_clock else args))
-
-
-def pairs(flat: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """A hash as a script returns it."""
-    items = iter(flat)
-    return zip(items, items, strict=True)

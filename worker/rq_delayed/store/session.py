@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from redis import Redis, RedisError
 from redis.exceptions import OutOfMemoryError
 
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.text import text
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
-from rq_delayed.store.scripts import run_script, text
+from rq_delayed.store.scripts import run_script
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from redis import ConnectionPool, Redis, RedisError
 
+from rq_delayed.connection.server import check_server
 from rq_delayed.errors import SetupError
-from rq_delayed.outages import Trouble
-from rq_delayed.store import keys
-from rq_delayed.store.scripts import text
-from rq_delayed.store.server import check_server
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model import keys
+from rq_delayed.model.text import text
 from rq_delayed.store.session import Session
 
 WORKER_NAME = "rq-delayed-test"

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager, ExitStack
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, TypeVar
 
-from rq_delayed.loading import blame, import_attribute
-from rq_delayed.state import yielded_by_lifespan
+from rq_delayed.api.state import yielded_by_lifespan
+from rq_delayed.system.loading import blame, import_attribute
 from rq_delayed.worker.lifespan import as_lifespan
 
 T = TypeVar("T")

@@ -11,8 +11,9 @@ from typing import Any
 from rq.serializers import Serializer
 
 from rq_delayed.errors import SetupError
-from rq_delayed.logs import log_missing_jobs
-from rq_delayed.store import keys, promotion
+from rq_delayed.logs.setup import log_missing_jobs
+from rq_delayed.model import keys
+from rq_delayed.store.jobs import promotion
 from rq_delayed.store.session import Session
 from rq_delayed.testing.clock import Clock
 from rq_delayed.testing.database import WORKER_NAME

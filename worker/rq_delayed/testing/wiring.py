@@ -18,16 +18,16 @@ from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
-from rq_delayed import checkpoints
-from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
-from rq_delayed.logs import log_missing_jobs
-from rq_delayed.outcomes import Outcome
+from rq_delayed.api import checkpoints
+from rq_delayed.logs.setup import log_missing_jobs
+from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
+from rq_delayed.model.outcomes import Outcome
 from rq_delayed.rq_adapter import current_job
 from rq_delayed.rq_adapter.host import Host
-from rq_delayed.store.commits import Request
-from rq_delayed.store.leases import Cause, Lease, Terms, close_lease
+from rq_delayed.store.jobs.commits import Request
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease
+from rq_delayed.store.leases.round_trips import Next, Reply
 from rq_delayed.store.session import Session
-from rq_delayed.store.turns import Next, Turn
 from rq_delayed.testing.database import WORKER_NAME
 from rq_delayed.testing.escapes import Escapes
 from rq_delayed.testing.runs import Run
@@ -164,7 +164,7 @@ class JobSlot:
 
     def run_next(self) -> Run | None:
         """None if no job is ready."""
-        while not (turn := self._take_turn(want=1)).claims:
+        while not (turn := self._round_trip(want=1)).claims:
             if turn.next is Next.GONE:
                 raise RuntimeError(
                     "the test worker's records are gone: flush Redis before or after its block"
@@ -186,7 +186,7 @@ class JobSlot:
         question = Question(attempt, request)
         self._batcher.waiting = [question]
         with self.escapes.watch():
-            self._take_turn(want=0)
+            self._round_trip(want=0)
         return question
 
     def tell(self, attempt: Attempt, request: Request) -> None:
@@ -204,7 +204,7 @@ class JobSlot:
             except OutcomeRejectedError as error:
                 self._runner.fail_rejected(attempt, error)
 
-    def _take_turn(self, *, want: int) -> Turn:
+    def _round_trip(self, *, want: int) -> Reply:
         self._batcher.send(want=want, queues=self._queues)
         taken = self._batcher.receive()
         assert taken  # the session raises where a worker's would try again

@@ -14,9 +14,11 @@ from rq.serializers import Serializer
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
-from rq_delayed.loading import load_serializer
-from rq_delayed.outcomes import FOREVER
-from rq_delayed.store import keys, scripts
+from rq_delayed.model import keys
+from rq_delayed.model.outcomes import FOREVER
+from rq_delayed.model.text import text
+from rq_delayed.store import scripts
+from rq_delayed.system.loading import load_serializer
 from rq_delayed.testing.clock import Clock, MovableClock
 from rq_delayed.testing.database import open_session
 from rq_delayed.testing.lifespans import Lifespans
@@ -110,7 +112,7 @@ class _Base:
 
     def _whereabouts(self, job_id: str) -> str:
         found: Any = self._connection.hmget(keys.job(job_id), ["status", "origin"])
-        status, queue = (scripts.text(value) if isinstance(value, bytes) else value for value in found)
+        status, queue = (text(value) if isinstance(value, bytes) else value for value in found)
         if not status:
             return "it doesn't exist, or has expired"
         if queue not in self._parts.queues:

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from redis.exceptions import OutOfMemoryError
 
-from rq_delayed.store import failure_index
-from rq_delayed.store.history import note_history
+from rq_delayed.store.failures import index as failure_index
+from rq_delayed.store.load.history import note_history
 from rq_delayed.store.session import Session
 
 HISTORY_SECONDS = 5

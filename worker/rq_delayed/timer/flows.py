@@ -5,8 +5,8 @@ import logging
 from collections.abc import Sequence
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store import flows
-from rq_delayed.store.flows import ResourceRules
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.flow.rules import ResourceRules
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.rules import RULES_VARIABLE, KeyRules, QueueRules
 

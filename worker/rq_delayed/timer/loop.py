@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from redis import RedisError
 from rq.utils import utcformat
 
-from rq_delayed.logs import log_missing_jobs
-from rq_delayed.store import promotion
-from rq_delayed.store.flows import ResourceRules
-from rq_delayed.store.server import check_server
+from rq_delayed.connection.server import check_server
+from rq_delayed.logs.setup import log_missing_jobs
+from rq_delayed.store.flow.rules import ResourceRules
+from rq_delayed.store.jobs import promotion
+from rq_delayed.store.leases.wakeups import timer_listener
+from rq_delayed.store.load.unserved import UnservedScan
 from rq_delayed.store.session import RETRY_SECONDS, Session
-from rq_delayed.store.unserved import UnservedScan
-from rq_delayed.store.wakeups import timer_listener
 from rq_delayed.timer.bookkeeping import Bookkeeper
 from rq_delayed.timer.flows import FlowKeeper
 from rq_delayed.timer.recovery import recover

@@ -8,8 +8,8 @@ from itertools import accumulate
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from rq_delayed.http import Response
-from rq_delayed.store.scripts import raw
+from rq_delayed.model.text import raw
+from rq_delayed.system.http import Response
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
 from rq_delayed_protocol.load import Flow, Memory, ScheduleReport, UnservedQueue
 from rq_delayed_protocol.rules import Rate

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from rq_delayed.logs import counted, log_fates
-from rq_delayed.store import promotion
+from rq_delayed.logs.setup import counted, log_fates
+from rq_delayed.store.jobs import promotion
 from rq_delayed.store.session import Session
 
 log = logging.getLogger(__name__)

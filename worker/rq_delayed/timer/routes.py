@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from redis import RedisError
 
-from rq_delayed.http import Response, Route, probe
-from rq_delayed.store.capacity import CapacityCheck
 from rq_delayed.store.errors import describe
-from rq_delayed.store.load import read_load
+from rq_delayed.store.load.capacity import CapacityCheck
+from rq_delayed.store.load.reading import read_load
+from rq_delayed.system.http import Response, Route, probe
 from rq_delayed.timer.loop import Timer
 from rq_delayed.timer.metrics import metrics_response
 from rq_delayed_protocol.details import DetailedLoad

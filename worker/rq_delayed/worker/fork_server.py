@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
 from rq_delayed.store.scripts import script
-from rq_delayed.threads import vital
+from rq_delayed.system.threads import vital
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
 
-from rq_delayed.loading import blame, import_attribute
+from rq_delayed.system.loading import blame, import_attribute
 
 Message = dict[str, Any]
 

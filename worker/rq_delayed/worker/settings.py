@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rq_delayed.store.connection import RedisSettings
-from rq_delayed.store.versions import MAX_VERSION_CHARACTERS
+from rq_delayed.connection.clients import RedisSettings
+from rq_delayed.store.versions.records import MAX_VERSION_CHARACTERS
 
 MAX_PROCESSES = 256
 MAX_QUEUES = 1000

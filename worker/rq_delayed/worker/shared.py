@@ -13,9 +13,9 @@ from ctypes import c_bool, c_char, c_double, c_int64
 from dataclasses import dataclass
 from enum import IntEnum
 
-from rq_delayed.outages import Trouble
-from rq_delayed.store.claims import Verdict, VerdictKind
-from rq_delayed.store.leases import Terms
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model.claims import Verdict, VerdictKind
+from rq_delayed.store.leases.lease import Terms
 
 # How often each side looks at the shared memory.
 POLL_SECONDS = 0.1

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from rq_delayed.store.claims import Claim, Verdict, VerdictKind
-from rq_delayed.store.commands import Command
+from rq_delayed.model.claims import Claim, Verdict, VerdictKind
+from rq_delayed.store.leases.commands import Command
 
 _STOPPED = Verdict(VerdictKind.STOPPED, "a stop command was sent")
 _KILLED = Verdict(VerdictKind.KILLED, "a kill-horse command was sent")

@@ -16,8 +16,8 @@ from rq_delayed.console import links
 from rq_delayed.console.context import as_mistake, changed, context, inspect
 from rq_delayed.console.filters import Filters
 from rq_delayed.errors import SetupError, TooLateError
-from rq_delayed.store.scheduling import reschedule
-from rq_delayed.times import has_passed, parse_due
+from rq_delayed.model.times import has_passed, parse_due
+from rq_delayed.store.jobs.scheduling import reschedule
 
 pages = Blueprint("jobs", __name__)
 

@@ -4,14 +4,14 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from rq_delayed.admin import flows as rules
+from rq_delayed.api.limits import parse_limits
 from rq_delayed.console import links
 from rq_delayed.console.context import as_mistake, changed, context, inspect
 from rq_delayed.errors import SetupError
-from rq_delayed.limits import parse_limits
+from rq_delayed.model.times import parse_distance
 from rq_delayed.rq_adapter.labels import as_label
-from rq_delayed.store import flows
-from rq_delayed.store.load import read_load
-from rq_delayed.times import parse_distance
+from rq_delayed.store.flow import rules as flows
+from rq_delayed.store.load.reading import read_load
 
 pages = Blueprint("limits", __name__)
 

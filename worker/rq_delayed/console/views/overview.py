@@ -9,7 +9,7 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.overview import read_overview
 from rq_delayed.console import charts, health, links
 from rq_delayed.console.context import inspect
-from rq_delayed.store.history import read_history
+from rq_delayed.store.load.history import read_history
 
 pages = Blueprint("overview", __name__)
 

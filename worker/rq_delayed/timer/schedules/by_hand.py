@@ -4,9 +4,9 @@ from rq.job import Job
 from rq.serializers import Serializer
 
 from rq_delayed.errors import SetupError
-from rq_delayed.loading import load_serializer
-from rq_delayed.store.schedule_state import ScheduleGroup
+from rq_delayed.store.schedules.state import ScheduleGroup
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import load_serializer
 from rq_delayed.timer.schedules.runs import create_run
 from rq_delayed.timer.schedules.schedule import Schedule
 from rq_delayed.timer.schedules.sources import ScheduleSet

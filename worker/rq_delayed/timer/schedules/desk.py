@@ -9,7 +9,7 @@ from redis.exceptions import OutOfMemoryError
 from rq.serializers import Serializer
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store import schedule_board
+from rq_delayed.store.schedules import board as schedule_board
 from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.by_hand import RunSkippedError, ScheduleSuspendedError, run_now
 from rq_delayed.timer.schedules.sources import ScheduleSet

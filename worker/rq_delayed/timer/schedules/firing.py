@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from rq.serializers import Serializer
 
-from rq_delayed.loading import load_serializer
-from rq_delayed.store.schedule_state import ScheduleGroup, ScheduleState
+from rq_delayed.store.schedules.state import ScheduleGroup, ScheduleState
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import load_serializer
 from rq_delayed.timer.schedules.desk import Desk
 from rq_delayed.timer.schedules.runs import create_run, time_text
 from rq_delayed.timer.schedules.schedule import Schedule

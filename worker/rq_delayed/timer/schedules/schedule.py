@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from rq_delayed.durations import parse_duration
-from rq_delayed.queue_names import doubt_about_queue
+from rq_delayed.model.durations import parse_duration
+from rq_delayed.model.queue_names import doubt_about_queue
 from rq_delayed.timer.schedules.cron_text import differences_from_rq_cron
 from rq_delayed.timer.schedules.documents import Ambiguous, Doubtful
 from rq_delayed.timer.schedules.options import OPTIONS, not_as_expected, read_options

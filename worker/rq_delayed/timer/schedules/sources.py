@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.schedule_state import Digests
+from rq_delayed.store.schedules.state import Digests
 from rq_delayed.timer.schedules.documents import read_documents
 from rq_delayed.timer.schedules.schedule import Schedule, parse_schedule
 from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES

@@ -8,10 +8,10 @@ from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
-from rq_delayed.loading import blame, import_attribute, load_serializer
 from rq_delayed.rq_adapter.host import Host, exception_handlers_of
 from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import blame, import_attribute, load_serializer
 from rq_delayed.worker.app.synchronous import require_plain_function, require_plain_methods
 from rq_delayed.worker.settings import WorkerSettings
 

@@ -11,10 +11,10 @@ from uuid import uuid4
 from redis import Redis, RedisError, ResponseError
 from redis.connection import SSLConnection
 
+from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
-from rq_delayed.outages import OutageLog
-from rq_delayed.store import keys
-from rq_delayed.store.connection import RedisSettings
+from rq_delayed.logs.outages import OutageLog
+from rq_delayed.model import keys
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
+from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
-from rq_delayed.loading import blame, import_attribute
-from rq_delayed.logs import follow_the_app
-from rq_delayed.outages import Trouble
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.logs.setup import follow_the_app
 from rq_delayed.rq_adapter.host import Host, has_horse_killed_handler
 from rq_delayed.rq_adapter.interception import WorkCall
-from rq_delayed.store.connection import RedisSettings
 from rq_delayed.store.session import Session
+from rq_delayed.system.loading import blame, import_attribute
 from rq_delayed.worker.app.changes import adopt_log_level, changes_by
 from rq_delayed.worker.app.classes import build_host
 from rq_delayed.worker.app.command import parse_command

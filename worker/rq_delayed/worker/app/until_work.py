@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rq_delayed.errors import SetupError
-from rq_delayed.logs import reenable_our_loggers
+from rq_delayed.logs.setup import reenable_our_loggers
 from rq_delayed.rq_adapter.interception import Interception, WorkCall
 from rq_delayed.worker.app.command import AppCommand
 

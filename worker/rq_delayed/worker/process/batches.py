@@ -7,10 +7,10 @@ from typing import Any
 
 from redis import RedisError
 
-from rq_delayed.attempts import Attempt
-from rq_delayed.store.commits import Answer, Request
-from rq_delayed.store.leases import Lease
-from rq_delayed.store.turns import Order, Turn
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.store.jobs.commits import Answer, Request
+from rq_delayed.store.leases.lease import Lease
+from rq_delayed.store.leases.round_trips import Order, Reply
 
 # Redis serves nobody else while a script runs, so a turn commits and claims at most this many jobs.
 LARGEST_BATCH = 100
@@ -56,7 +56,7 @@ class Batcher:
     """For the claim loop's thread, but for `audit`. After an error, what was sent waits again."""
 
     def __init__(self, lease: Lease) -> None:
-        self._lease, self._turns = lease, lease.turns
+        self._lease, self._turns = lease, lease.round_trips
         # Half of the slots, so that Redis works on one half while the other runs.
         self.size = min(LARGEST_BATCH, max(SMALLEST_HALF, lease.terms.slots // 2))
         self.waiting: list[Question] = []
@@ -111,7 +111,7 @@ class Batcher:
         except BaseException as error:
             self._give_up(error)
 
-    def receive(self) -> tuple[Turn, list[Question]] | None:
+    def receive(self) -> tuple[Reply, list[Question]] | None:
         """Returns the oldest turn and the questions that it answered, or None if it must be taken again."""
         if not self._sent:
             return None
@@ -163,6 +163,6 @@ class Batcher:
             with self._turning:
                 self._is_audit_due = False
                 if self._turns.held() - self._known:
-                    self._lease.take_turn(known=self._known.copy())
+                    self._lease.round_trip(known=self._known.copy())
         except RedisError as error:
             self._lease.session.note(error)

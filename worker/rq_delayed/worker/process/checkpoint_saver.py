@@ -13,12 +13,12 @@ from dataclasses import dataclass
 
 from redis import RedisError
 
-from rq_delayed.attempts import Attempt
-from rq_delayed.store.commits import Answer
-from rq_delayed.store.leases import Lease
-from rq_delayed.store.progress import save_checkpoints
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.store.checkpoints.saving import save_checkpoints
+from rq_delayed.store.jobs.commits import Answer
+from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.session import RETRY_SECONDS
-from rq_delayed.threads import try_vital_thread
+from rq_delayed.system.threads import try_vital_thread
 from rq_delayed.worker.process.batches import LARGEST_BATCH
 
 SAVE_SECONDS = 0.25

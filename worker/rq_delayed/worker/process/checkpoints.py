@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 
-from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import Attempt, State, current_attempt
+from rq_delayed.model.claims import Verdict, VerdictKind
 from rq_delayed.rq_adapter import current_job
-from rq_delayed.store import keys
-from rq_delayed.store.claims import Verdict, VerdictKind
 from rq_delayed.worker.process.checkpoint_saver import Progress, Saver
 from rq_delayed.worker.process.watchdog import Watchdog
 

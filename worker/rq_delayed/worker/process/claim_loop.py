@@ -10,14 +10,14 @@ from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from rq_delayed.attempts import Attempt, State
-from rq_delayed.logs import log_missing_jobs
-from rq_delayed.outcomes import Kind
-from rq_delayed.store.commits import Request
-from rq_delayed.store.histograms import Histograms
-from rq_delayed.store.leases import Lease
-from rq_delayed.store.turns import Due, Next, Turn
-from rq_delayed.store.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
+from rq_delayed.logs.setup import log_missing_jobs
+from rq_delayed.model.attempts import Attempt, State
+from rq_delayed.model.outcomes import Kind
+from rq_delayed.store.jobs.commits import Request
+from rq_delayed.store.leases.lease import Lease
+from rq_delayed.store.leases.round_trips import Due, Next, Reply
+from rq_delayed.store.leases.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
+from rq_delayed.store.load.histograms import Histograms
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end
@@ -260,7 +260,7 @@ class ClaimLoop:
             return False
         return "now" if now >= self._due_at - ONE_WAY_SECONDS else "later"
 
-    def _accept(self, turn: Turn) -> list[Attempt]:
+    def _accept(self, turn: Reply) -> list[Attempt]:
         if not turn.claims:
             return []
         if self._is_told_to_stop():  # since the claim was sent
@@ -281,7 +281,7 @@ class ClaimLoop:
         queues, first = self._settings.queues, self._flags.next_queue
         self._queues = [*queues[first:], *queues[:first]]
 
-    def _plan_next_look(self, turn: Turn) -> None:
+    def _plan_next_look(self, turn: Reply) -> None:
         if turn.suspects_wait:
             self._flags.suspects_wait = True
         self._releasing, self._unwatched, self._gated = (

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from rq_delayed.attempts import current_attempt
+from rq_delayed.model.attempts import current_attempt
 
 
 def make_on_demand() -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 from redis import RedisError
 
-from rq_delayed.attempts import Attempt, OutcomeRejectedError, State
+from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.rq_adapter.host import Call
-from rq_delayed.threads import start_vital_thread
+from rq_delayed.system.threads import start_vital_thread
 from rq_delayed.worker.app import App
 from rq_delayed.worker.process import own_tasks
 from rq_delayed.worker.process.batches import Question

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
 from typing import Any
 
-from rq_delayed.attempts import Attempt
+from rq_delayed.model.attempts import Attempt
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.watchdog import Watchdog

@@ -2,12 +2,12 @@
 
 import logging
 
-from rq_delayed.attempts import Attempt, State
-from rq_delayed.logs import printable
-from rq_delayed.masking import mask_description, mask_text
-from rq_delayed.outcomes import Kind
-from rq_delayed.store import keys
-from rq_delayed.store.claims import Claim
+from rq_delayed.logs.setup import printable
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import Attempt, State
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.masking import mask_description, mask_text
+from rq_delayed.model.outcomes import Kind
 
 log = logging.getLogger("rq_delayed.job")
 

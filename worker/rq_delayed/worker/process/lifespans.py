@@ -7,8 +7,8 @@ from contextlib import AbstractAsyncContextManager
 from contextvars import Context
 from functools import partial
 
+from rq_delayed.api.state import yielded_by_lifespan
 from rq_delayed.errors import SetupError
-from rq_delayed.state import yielded_by_lifespan
 from rq_delayed.worker.lifespan import Lifespan
 from rq_delayed.worker.process.event_loop import EventLoop
 

@@ -12,12 +12,12 @@ from typing import NoReturn
 
 from redis import RedisError
 
-from rq_delayed import checkpoints
-from rq_delayed.attempts import Attempt
+from rq_delayed.api import checkpoints
 from rq_delayed.errors import SetupError
-from rq_delayed.store.commands import PING_SECONDS
-from rq_delayed.store.leases import Lease
-from rq_delayed.threads import start_real_thread, try_vital_thread
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.store.leases.commands import PING_SECONDS
+from rq_delayed.store.leases.lease import Lease
+from rq_delayed.system.threads import start_real_thread, try_vital_thread
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers

@@ -10,7 +10,7 @@ from contextvars import Context
 from functools import wraps
 from typing import Any
 
-from rq_delayed.attempts import Attempt, current_attempt
+from rq_delayed.model.attempts import Attempt, current_attempt
 
 _all_tasks = asyncio.all_tasks
 

@@ -4,13 +4,13 @@ import logging
 
 from redis import RedisError
 
-from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State
-from rq_delayed.outcomes import Kind, Outcome
-from rq_delayed.store import large_values
-from rq_delayed.store.claims import VerdictKind
-from rq_delayed.store.commits import Answer, Request, commit_request, ownership_request
-from rq_delayed.store.leases import Lease
-from rq_delayed.store.progress import save_checkpoints
+from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State
+from rq_delayed.model.claims import VerdictKind
+from rq_delayed.model.outcomes import Kind, Outcome
+from rq_delayed.store.checkpoints.saving import save_checkpoints
+from rq_delayed.store.jobs import large_values
+from rq_delayed.store.jobs.commits import Answer, Request, commit_request, ownership_request
+from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from rq_delayed.attempts import Attempt, CutShort, OutcomeRejectedError, State, current_attempt
-from rq_delayed.outcomes import Kind
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State, current_attempt
+from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.model.outcomes import Kind
 from rq_delayed.rq_adapter import rules
-from rq_delayed.store import keys, large_values
-from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.store.jobs import large_values
 from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT

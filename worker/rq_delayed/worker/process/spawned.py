@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from threading import Thread
 from typing import Any
 
-from rq_delayed.attempts import Attempt
+from rq_delayed.model.attempts import Attempt
 from rq_delayed.worker.process.own_tasks import has_other_tasks
 from rq_delayed.worker.process.subprocesses import Subprocesses
 

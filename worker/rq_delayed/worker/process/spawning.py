@@ -18,7 +18,7 @@ from itertools import takewhile
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from rq_delayed.attempts import current_attempt
+from rq_delayed.model.attempts import current_attempt
 from rq_delayed.worker.process.spawned import Spawned
 from rq_delayed.worker.process.subprocesses import MARK
 

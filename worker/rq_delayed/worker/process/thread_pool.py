@@ -4,7 +4,7 @@ import queue  # gevent replaces what is in it
 import threading
 from collections.abc import Callable, Sequence
 
-from rq_delayed.threads import try_vital_thread
+from rq_delayed.system.threads import try_vital_thread
 
 
 class ThreadPool:

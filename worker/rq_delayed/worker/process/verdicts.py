@@ -2,12 +2,12 @@
 
 from rq.timeouts import JobTimeoutException
 
-from rq_delayed.attempts import Attempt
 from rq_delayed.errors import JobCrashedError, JobInterruptedError
+from rq_delayed.model.attempts import Attempt
+from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.rq_adapter.jobs import mute_callbacks
-from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.worker.process.watchdog import CALLBACK_TIMED_OUT, timeout_message
 
 

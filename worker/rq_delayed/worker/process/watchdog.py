@@ -20,9 +20,9 @@ from typing import Any, ClassVar, Literal
 
 from rq.timeouts import BaseDeathPenalty, JobTimeoutException
 
-from rq_delayed.attempts import Attempt, State, current_attempt
 from rq_delayed.errors import Interrupted
-from rq_delayed.store.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.model.attempts import Attempt, State, current_attempt
+from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.subprocesses import ProcessTable, send_signal

@@ -3,7 +3,7 @@
 import math
 import time
 
-from rq_delayed.store.leases import Cause
+from rq_delayed.store.leases.lease import Cause
 from rq_delayed.worker.fork_server import Exited, ForkServer
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, MOST_PROCESSES, Phase, Shared

@@ -7,8 +7,8 @@ from functools import partial
 
 from redis import RedisError
 
-from rq_delayed.store.flows import release_stranded
-from rq_delayed.store.leases import close_lease, renew_leases, vacate_lease
+from rq_delayed.store.flow.rules import release_stranded
+from rq_delayed.store.leases.lease import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.timer.recovery import recover
 from rq_delayed.worker.supervisor.seat import Departure, SeatState

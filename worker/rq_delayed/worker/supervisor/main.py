@@ -12,15 +12,15 @@ from threading import Thread
 
 from redis import RedisError
 
+from rq_delayed.connection.server import check_rights, check_server
 from rq_delayed.errors import SetupError
-from rq_delayed.log_thread import LogThread
-from rq_delayed.logs import counted
-from rq_delayed.outages import OutageLog
+from rq_delayed.logs.outages import OutageLog
+from rq_delayed.logs.setup import counted
+from rq_delayed.logs.thread import LogThread
 from rq_delayed.store.errors import describe
-from rq_delayed.store.leases import Cause, renew_leases
-from rq_delayed.store.server import check_rights, check_server
+from rq_delayed.store.leases.lease import Cause, renew_leases
 from rq_delayed.store.session import Session
-from rq_delayed.threads import start_vital_thread
+from rq_delayed.system.threads import start_vital_thread
 from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.fork_server import Exited, ForkServer
 from rq_delayed.worker.settings import WorkerSettings

@@ -12,7 +12,7 @@ class Probes:
         self._routes = {}
         if port:
             # Imported here: most of a worker's memory is its imports.
-            from rq_delayed.http import probe, serve
+            from rq_delayed.system.http import probe, serve
 
             self._routes["/healthz"] = probe(lambda: self.why_unhealthy())
             self._routes["/readyz"] = probe(lambda: self.why_unready())

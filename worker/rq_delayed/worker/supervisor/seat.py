@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from rq_delayed.store.leases import Cause, Terms
+from rq_delayed.store.leases.lease import Cause, Terms
 from rq_delayed.worker.shared import Order, Phase
 from rq_delayed.worker.supervisor.child import Child, ChildState
 

@@ -7,10 +7,10 @@ import socket
 from collections.abc import Callable
 from functools import partial
 
-from rq_delayed.logs import log_fates
-from rq_delayed.outcomes import LONGEST_SECONDS
-from rq_delayed.store.commands import Command, listen_for_commands
-from rq_delayed.store.leases import Cause, HandBack, Terms
+from rq_delayed.logs.setup import log_fates
+from rq_delayed.model.outcomes import LONGEST_SECONDS
+from rq_delayed.store.leases.commands import Command, listen_for_commands
+from rq_delayed.store.leases.lease import Cause, HandBack, Terms
 from rq_delayed.store.session import Session
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Flags, Phase

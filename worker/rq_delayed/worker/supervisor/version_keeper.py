@@ -4,7 +4,7 @@ import logging
 import time
 
 from rq_delayed.store.session import Session
-from rq_delayed.store.versions import renew_version
+from rq_delayed.store.versions.records import renew_version
 from rq_delayed.worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)

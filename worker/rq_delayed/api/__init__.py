@@ -1,0 +1,1 @@
+"""What apps call, but for `DelayedQueue`. They import it from `rq_delayed` itself."""

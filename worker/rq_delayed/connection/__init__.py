@@ -1,0 +1,1 @@
+"""Reaches Redis: URLs, TLS, Sentinel and Cluster, and the checks of a server."""

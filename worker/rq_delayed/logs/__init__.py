@@ -1,0 +1,1 @@
+"""The log of every command: its looks, its masking, and what keeps it from blocking."""

@@ -1,0 +1,232 @@
+"""Where the log goes and how it looks."""
+
+import logging
+import logging.config
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from rq_delayed.errors import SetupError
+from rq_delayed.logs import as_json as json_log
+from rq_delayed.logs import streams
+from rq_delayed.logs.masking import mask_records_of
+from rq_delayed.model.masking import mask_text
+
+OUR_LOGGERS = ("rq_delayed", "rq")
+DEFAULT_LEVEL = "INFO"
+DEFAULT_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+
+
+class _OurHandler(logging.StreamHandler):  # type: ignore[type-arg]
+    """Tells ours from the app's."""
+
+
+class _Off:
+    """False, but not the `False` that an app may have set."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSettings:
+    level: str
+    as_json: bool
+    line_format: str
+    date_format: str | None
+    dict_config: Mapping[str, Any] | None
+
+    def apply(self) -> None:
+        global _in_force
+        _in_force = self
+        mask_records_of(OUR_LOGGERS)
+        try:
+            if self.dict_config:
+                logging.config.dictConfig(dict(self.dict_config))
+            self._set_levels()
+            if self.as_json:
+                json_log.take_over_console(self._handler())
+            follow_the_app()
+        except ValueError as error:
+            raise SetupError(f"can't set up logging: {error}") from error
+
+    def _set_levels(self) -> None:
+        if self.dict_config and self.level == DEFAULT_LEVEL:
+            return
+        for name in OUR_LOGGERS:
+            logging.getLogger(name).setLevel(self.level)
+        # RQ's own lines about a job would repeat ours, except for its errors.
+        quiet = max(logging.WARNING, logging.getLogger("rq").level)
+        for name in ("rq.worker", "rq.job"):
+            logging.getLogger(name).setLevel(self.level if self.level == "DEBUG" else quiet)
+
+    def route(self) -> None:
+        """Our lines go to the handlers that those of `rq.worker` would reach, and by default to stderr."""
+        rq, ours = logging.getLogger("rq"), logging.getLogger("rq_delayed")
+        for logger in (rq, ours):
+            logger.propagate = isinstance(logger.propagate, _Off) or logger.propagate
+            logger.handlers = [each for each in logger.handlers if not isinstance(each, _OurHandler)]
+        ours.parent = logging.root if ours.handlers else logging.getLogger("rq.worker")
+
+        for logger in [logger for logger in (rq, ours) if self._needs_stderr(_handlers_reached(logger))]:
+            handler = self._handler()
+            handler.addFilter(logging.Filter(logger.name))  # ours pass through `rq` too
+            logger.addHandler(handler)
+        if self._has_own_format:
+            for console in filter(json_log.is_console, _handlers_reached(rq) + _handlers_reached(ours)):
+                console.addFilter(_is_the_apps)
+        for each in _handlers_reached(rq) + _handlers_reached(ours):
+            if isinstance(each, logging.FileHandler) and (stream := streams.in_place_of(each.stream)):
+                each.setStream(stream)
+        # A job's first `logging.warning()` gives the root logger a handler, which would repeat every line.
+        for logger in (rq, ours):
+            if logger.parent is logging.root and logger.propagate and not logging.root.handlers:
+                logger.propagate = _Off()  # type: ignore[assignment]
+
+    def _needs_stderr(self, the_apps: Sequence[logging.Handler]) -> bool:
+        if self.dict_config:
+            return not the_apps
+        return self._has_own_format or not any(map(json_log.is_console, the_apps))
+
+    @property
+    def _has_own_format(self) -> bool:
+        """If so, our lines on the console have it, whatever format the app gives its own."""
+        is_given = self.as_json or self.date_format or self.line_format != DEFAULT_FORMAT
+        return bool(is_given and not self.dict_config)
+
+    def _handler(self) -> logging.Handler:
+        handler = _OurHandler(streams.for_log())
+        plain = logging.Formatter(self.line_format, self.date_format)
+        handler.setFormatter(json_log.JsonFormatter() if self.as_json else plain)
+        return handler
+
+
+_in_force: LogSettings | None = None
+
+
+def follow_the_app() -> None:
+    """Call it once the app has had its chance to set logging up."""
+    if _in_force:
+        _in_force.route()
+    reenable_our_loggers()
+
+
+def _handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
+    """The app's handlers that get this logger's records."""
+    above = _handlers_reached(logger.parent) if logger.propagate and logger.parent else []
+    return [each for each in logger.handlers if not isinstance(each, _OurHandler)] + above
+
+
+def _is_the_apps(record: logging.LogRecord) -> bool:
+    return record.name.partition(".")[0] not in OUR_LOGGERS
+
+
+def reenable_our_loggers() -> None:
+    """`dictConfig` silences every logger that exists already, which under `rq worker` ours would not."""
+    for logger in _our_loggers():
+        logger.disabled = False
+        logger.manager = _manager  # type: ignore[assignment]
+        _never_raise(logger)
+
+
+def _our_loggers() -> list[logging.Logger]:
+    names = list(logging.root.manager.loggerDict)
+    return [logging.getLogger(name) for name in names if name.partition(".")[0] in OUR_LOGGERS]
+
+
+class _Manager:
+    """Where our loggers look up the level of `logging.disable`: the app's holds for them, and not a job's."""
+
+    apps_level: int | None = None
+
+    @property
+    def disable(self) -> int:
+        return logging.root.manager.disable if self.apps_level is None else self.apps_level
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(logging.root.manager, name)
+
+
+_manager = _Manager()
+
+
+class JobLogging:
+    """Remembers the logging that the app has set up, to undo what a job does to silence it."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log, self._has_handlers = log, log.hasHandlers()
+        self._levels = {logger: logger.level for logger in (log, *_our_loggers())}
+        self._disabled_up_to = _manager.apps_level = logging.root.manager.disable
+
+    def mend(self, *, others_run: bool) -> None:
+        log = self._log
+        if log.disabled:  # by `dictConfig`
+            reenable_our_loggers()
+        if log.level != self._levels[log]:
+            for logger, level in self._levels.items():
+                logger.setLevel(level)
+        if self._has_handlers and not log.hasHandlers():
+            follow_the_app()
+        if not others_run and logging.root.manager.disable != self._disabled_up_to:
+            logging.disable(self._disabled_up_to)
+
+
+def _never_raise(logger: logging.Logger) -> None:
+    """The app's handlers, filters and record factory run inside our calls, which must go on if they fail."""
+
+    def log(level: int, message: object, args: Any, *, stacklevel: int = 1, **options: Any) -> None:
+        try:
+            type(logger)._log(logger, level, message, args, stacklevel=stacklevel + 1, **options)
+        except Exception as error:
+            log_past_handlers(message, args, error)
+
+    logger._log = log  # type: ignore[assignment,method-assign]
+
+
+def log_past_handlers(message: object, args: Any, error: Exception) -> None:
+    with suppress(Exception):
+        cause = traceback.format_exception_only(error)[-1].strip()
+        line = str(message) % args if args else message
+        streams.for_log().write(mask_text(f"{line} (logging this failed with {cause})\n"))
+
+
+def printable(text: str) -> str:
+    """A producer's text can't start a new line or steer the terminal."""
+    return text if text.isprintable() else repr(text)
+
+
+def escaped(text: str) -> str:
+    """Like `printable`, without quotes around the whole, for text that is read in place."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+_FATES = {
+    "queued": "is back on its queue",
+    "failing": "will fail: the next job process on its queue records that",
+    "failed": "has failed",
+    "dropped": "was canceled, deleted or enqueued anew meanwhile",
+}
+
+
+def log_fates(log: logging.Logger, worker: str, fates: Sequence[tuple[str, str, str]]) -> None:
+    """For the jobs of a process that is gone, and so can't name them itself."""
+    for job_id, queue, fate in fates:
+        names, fields = map(printable, (job_id, queue, worker)), {"job_id": job_id, "queue": queue}
+        log.warning("Job %s on %s was held by %s, and %s", *names, _FATES[fate], extra=fields)
+
+
+def log_missing_jobs(log: logging.Logger, event: str, ids: Sequence[str]) -> None:
+    if ids:
+        log.warning(
+            "Jobs were gone when they %s: %s%s. Their ttl ran out, they were deleted, or they "
+            "expired with the result of an earlier job with the same id",
+            event,
+            printable(", ".join(ids[:10])),
+            f" and {len(ids) - 10} more" if len(ids) > 10 else "",
+        )

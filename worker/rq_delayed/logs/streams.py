@@ -1,0 +1,147 @@
+"""Standard output and error that no job can take away from the jobs after it, or from the log."""
+
+import errno
+import fcntl
+import io
+import os
+import stat
+import sys
+from contextlib import suppress
+from typing import Any, TextIO
+
+from rq_delayed.logs.outlet import Outlet
+
+_spares: dict[int, int] = {}  # a private copy of descriptors 1 and 2
+_outlets: dict[int, Outlet] = {}  # for those copies that have a reader, unlike a file
+
+
+class _File(io.FileIO):
+    """Can't be closed, as it otherwise is by any wrapper round it that is garbage-collected."""
+
+    def close(self) -> None:
+        pass
+
+    def write(self, data: Any) -> int:
+        descriptor = self.fileno()
+        # Another thread may close the number at any moment, so the copy is used wherever it is as good.
+        if descriptor in _spares and not _is_redirected(descriptor):
+            descriptor = _spares[descriptor]
+        content = memoryview(data).cast("B")
+        if outlet := _outlets.get(descriptor):
+            outlet.write(content)
+            return len(content)
+        written = 0
+        while written < len(content):
+            try:
+                written += os.write(descriptor, content[written:])
+            except OSError as error:
+                if error.errno != errno.EBADF or descriptor not in _spares:
+                    raise
+                descriptor = _spares[descriptor]
+        return written
+
+
+class _Text(io.TextIOWrapper):
+    def close(self) -> None:
+        self.flush()
+
+    def detach(self) -> Any:
+        self.flush()
+        return self.buffer
+
+
+def _is_standard(descriptor: int) -> bool:
+    """False once it is closed, also if its number has gone to a socket or a file: those aren't inherited."""
+    try:
+        return os.get_inheritable(descriptor)
+    except OSError:
+        return False
+
+
+def _is_redirected(descriptor: int) -> bool:
+    """True also if the copy is gone, as in a forked child that has closed all other descriptors."""
+    with suppress(OSError):
+        if os.path.sameopenfile(descriptor, _spares[descriptor]):
+            return False
+    return _is_standard(descriptor)
+
+
+def _open_like(stream: Any, descriptor: int) -> _Text:
+    file = _File(descriptor, "w", closefd=False)
+    file.name = stream.name
+    text = _Text(
+        file, stream.encoding, stream.errors, line_buffering=True, write_through=stream.write_through
+    )
+    text.mode = "w"  # type: ignore[misc]
+    return text
+
+
+def protect() -> None:
+    """Call it before anything keeps a reference to `sys.stdout` or `sys.stderr`."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if stream := getattr(sys, name):
+            stream.flush()
+            spare = _spares[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            if not stat.S_ISREG(os.fstat(spare).st_mode):
+                _outlets[spare] = _outlet_to(spare) or Outlet(spare)
+            protected = _open_like(stream, descriptor)
+            setattr(sys, name, protected)
+            setattr(sys, f"__{name}__", protected)
+
+
+def _outlet_to(descriptor: int) -> Outlet | None:
+    """One pipe has one outlet, which keeps its lines in order."""
+    return next((each for spare, each in _outlets.items() if os.path.sameopenfile(spare, descriptor)), None)
+
+
+def are_read() -> bool:
+    return all(outlet.has_room() for outlet in _outlets.values())
+
+
+def in_place_of(stream: Any) -> io.TextIOWrapper | None:
+    """A stream that can't block for good, if this one leads to the same reader, as /dev/stdout does."""
+    with suppress(AttributeError, OSError, ValueError):
+        for spare in () if isinstance(stream, _Text) else _outlets:
+            if os.path.sameopenfile(spare, stream.fileno()):
+                return _open_like(stream, spare)
+    return None
+
+
+def for_log() -> TextIO:
+    """Standard error as it was at the start, wherever a job redirects descriptor 2."""
+    return _open_like(sys.__stderr__, _spares[2]) if 2 in _spares else sys.stderr
+
+
+class JobStreams:
+    """Remembers the streams that the app has set up, to give each job the same."""
+
+    def __init__(self) -> None:
+        self._stdout, self._stderr = sys.stdout, sys.stderr
+
+    def mend(self, *, others_run: bool) -> None:
+        """Flushes after a job. A stream that was replaced stays so while it works and may be in use."""
+        if not (_flush(sys.stdout) and others_run) and sys.stdout is not self._stdout:
+            sys.stdout = self._stdout
+            _flush(sys.stdout)
+        if not (_flush(sys.stderr) and others_run) and sys.stderr is not self._stderr:
+            sys.stderr = self._stderr
+            _flush(sys.stderr)
+        for descriptor, spare in _spares.items():
+            if not _is_standard(descriptor):
+                _reopen(descriptor, spare)
+
+
+def _flush(stream: TextIO) -> bool:
+    try:
+        stream.flush()
+    except Exception:  # a job can put anything there
+        return False
+    return not getattr(stream, "closed", False)
+
+
+def _reopen(descriptor: int, spare: int) -> None:
+    """Only if the number is free. `dup2` would close whatever another thread has just opened under it."""
+    with suppress(OSError):
+        lowest_free = fcntl.fcntl(spare, fcntl.F_DUPFD, descriptor)
+        if lowest_free != descriptor:
+            os.close(lowest_free)

@@ -1,0 +1,1 @@
+"""What a job keeps from one attempt to the next."""

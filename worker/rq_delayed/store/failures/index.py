@@ -1,0 +1,125 @@
+"""The index of failed jobs, by group. lib/failures.lua describes the records."""
+
+import json
+import zlib
+from base64 import b64decode
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from redis import Redis
+
+from rq_delayed.model import keys
+from rq_delayed.model.failures import OUT_OF_RETRIES, Failure, classify
+from rq_delayed.model.outcomes import ResultType
+from rq_delayed.model.text import raw, text
+from rq_delayed.store.errors import replies_of
+from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
+from rq_delayed.store.scripts import run_script
+from rq_delayed.store.session import Session
+
+MOST_TRACE_BYTES = 1024 * 1024
+ADDED_PER_CALL = 100
+OTHERS = "0000000000"  # as in lib/failures.lua
+
+
+@dataclass(frozen=True)
+class StoredGroup:
+    id: str
+    function: str
+    kind: str
+    place: str
+    first_version: str
+    first: float
+    last: float
+    size: int
+    last_job: str
+    last_line: str
+
+
+@dataclass(frozen=True)
+class QueueIndex:
+    groups: list[StoredGroup]
+    lacks: int  # at least so many failed jobs are not in it
+    stale: int  # and so many in it are failed no more
+
+    @property
+    def has_overflowed(self) -> bool:
+        """Whether one group stands for all that came after it had its most."""
+        return any(group.id == OTHERS for group in self.groups)
+
+
+def read_index(redis: Redis, queue: str) -> QueueIndex:
+    failed, indexed, unindexed, rows = run_script(redis, "failure_groups", {"queue": queue})
+    groups = []
+    for group, record, size, last_job, last, entry in rows:
+        first, about = text(record).split(" ", 1)
+        function, kind, place, version = json.loads(about)
+        times, latest = (float(first), float(last)), (text(last_job), split_entry(entry)[2])
+        groups.append(StoredGroup(text(group), function, kind, place, version, *times, size, *latest))
+    lacks = max(failed - indexed, unindexed)
+    return QueueIndex(groups, lacks, stale=indexed - failed + lacks)
+
+
+def split_entry(entry: bytes) -> tuple[str, bytes, str]:
+    """The job's group, its `ended_at` then, and its error's line."""
+    group, _, rest = entry.partition(b" ")
+    ended_at, _, line = rest.partition(b" ")
+    return text(group), ended_at, text(line)
+
+
+def survey(session: Session, queues: Sequence[str]) -> dict[str, bool]:
+    """For each queue that has failures, whether its index needs mending."""
+    return {
+        text(queue): bool(is_behind) for queue, is_behind in session.run("failures_survey", queues=queues)
+    }
+
+
+def mend(session: Session, queue: str, most: int) -> int:
+    """Takes one step, and returns how many entries it has changed."""
+    changed, unread = session.run("failures_sweep", queue=queue, most=most)
+    rows = list(read_rows(session.redis, "failed", queue, list(map(text, unread))))
+    failures = [
+        (row.id, row.ended_at, _seconds(row.ended_at), row.pod_and_version[1] or "", failure)
+        for row, failure in zip(rows, read_failures(session.redis, rows), strict=True)
+    ]
+    for first in range(0, len(failures), ADDED_PER_CALL):
+        changed += session.run("failures_add", queue=queue, failures=failures[first : first + ADDED_PER_CALL])
+    return int(changed)
+
+
+def read_failures(redis: Redis, rows: Sequence[StoredRow]) -> list[Failure]:
+    """From what RQ stores, for jobs that the index lacks."""
+    reads: Any = redis.pipeline(transaction=False)
+    for row in rows:
+        reads.xrevrange(raw(keys.results(row.id)), count=1)
+        reads.hget(raw(keys.job(row.id)), "exc_info")  # of RQ before 1.12, or on Redis before 5
+    replies = iter(replies_of(reads))
+    failures = []
+    for row, results, old_trace in zip(rows, replies, replies, strict=True):
+        trace = trace_in(results[0][1]) if isinstance(results, list) and results else None
+        unknown = "No error was stored" if row.created_at else "The job is gone, and only its id is left"
+        failures.append(classify(row.function, trace or unpack_trace(old_trace) or unknown))
+    return failures
+
+
+def trace_in(result: Mapping[bytes, bytes]) -> str | None:
+    """From an entry of a job's stream of results."""
+    if result.get(b"type") == b"%d" % ResultType.MAX_RETRIES_EXCEEDED:
+        return OUT_OF_RETRIES
+    with suppress(ValueError):
+        return unpack_trace(b64decode(result.get(b"exc_string", b"")))
+    return None
+
+
+def unpack_trace(packed: object) -> str | None:
+    if isinstance(packed, bytes):
+        with suppress(zlib.error):
+            return zlib.decompressobj().decompress(packed, MOST_TRACE_BYTES).decode(errors="replace") or None
+    return None
+
+
+def _seconds(stored: bytes) -> float:
+    time = as_time(stored)
+    return time.timestamp() if time else 0

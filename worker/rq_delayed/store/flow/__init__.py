@@ -1,0 +1,1 @@
+"""Flow control: pauses, limits, keys and holds."""

@@ -1,0 +1,123 @@
+"""Pauses, limits and lanes in Redis. lib/flow.lua describes the records."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal
+
+from redis import Redis, RedisError
+
+from rq_delayed.model import keys
+from rq_delayed.model.text import text
+from rq_delayed.store.scripts import run_script
+from rq_delayed.store.session import Session
+from rq_delayed_protocol.load import Flow
+from rq_delayed_protocol.rules import KeyRules, QueueRules, Rate
+
+log = logging.getLogger(__name__)
+
+LIMITS = ("rate", "concurrency", "key_rate", "key_concurrency")
+Limits = Mapping[str, Rate | int | Literal[False]]
+"""By the names in LIMITS. False lifts one."""
+
+
+def pause(redis: Redis, queue: str, length: timedelta | None) -> None:
+    run_script(redis, "rules_by_hand", {"queue": queue, "pause": length is None or length.total_seconds()})
+
+
+def resume(redis: Redis, queue: str) -> bool:
+    """Returns whether the resource still pauses it."""
+    return bool(run_script(redis, "rules_by_hand", {"queue": queue, "resume": True}))
+
+
+def set_limits(redis: Redis, queue: str, limits: Limits, key: str | None = None) -> None:
+    run_script(redis, "rules_by_hand", {"queue": queue, "limits": limits, **({"key": key} if key else {})})
+
+
+def clear_limits(redis: Redis, queue: str, key: str | None = None) -> None:
+    run_script(redis, "rules_by_hand", {"queue": queue, "clear": True, **({"key": key} if key else {})})
+
+
+def release(redis: Redis, queue: str, *, only_if_stranded: bool = False) -> Iterator[int]:
+    """Moves the jobs in a queue's lanes to RQ's list, and yields how many each step has moved."""
+    left = True
+    while left:
+        moved, left = run_script(
+            redis, "lanes_release", {"queue": queue, "only_if_stranded": only_if_stranded}
+        )
+        yield moved
+
+
+def release_stranded(redis: Redis, queues: Sequence[str]) -> int:
+    """For a worker that leaves: in a rollback it may be the last that knows lanes. Returns the jobs moved."""
+    client: Any = redis
+    try:
+        flowing = set(map(text, client.smembers(keys.FLOWS))).intersection(queues)
+        return sum(sum(release(redis, queue, only_if_stranded=True)) for queue in flowing)
+    except RedisError as error:  # The lease is closed, so a managed Redis may have left.
+        log.warning("Could not put keyed jobs back on RQ's list: %s", error)
+        return 0
+
+
+def tend(session: Session, queues: Sequence[str]) -> bool:
+    """Returns whether there is more to do at once."""
+    has_more, bad_keys = session.run("tend", queues=queues)
+    session.note_bad_keys(bad_keys)
+    return bool(has_more)
+
+
+class ResourceRules:
+    """A resource's rules, which each of its timers keeps in force until one with newer rules runs."""
+
+    def __init__(self, rules: Sequence[QueueRules], *, group: str, generation: float) -> None:
+        self._stored = {each.name: stored for each in rules if (stored := _as_stored(each))}
+        self._group, self._generation = group, generation
+        self._digest = hashlib.sha256(json.dumps(self._stored, sort_keys=True).encode()).hexdigest()
+
+    def sync(self, session: Session, queues: Sequence[str], *, is_thorough: bool) -> list[str]:
+        """Returns the queues for which another resource has set other rules."""
+        identity = {"group": self._group, "generation": self._generation, "digest": self._digest}
+        contested = session.run(
+            "rules_sync", **identity, rules=self._stored, queues=queues, is_thorough=is_thorough
+        )
+        return sorted(map(text, contested))
+
+
+def _as_stored(rules: QueueRules) -> str | None:
+    per_key = rules.per_key or KeyRules()
+    fields = {
+        "paused": rules.paused,
+        "rate": rules.rate and Rate.parse(rules.rate),
+        "concurrency": rules.concurrency,
+        "key_rate": per_key.rate and Rate.parse(per_key.rate),
+        "key_concurrency": per_key.concurrency,
+    }
+    given = {name: value for name, value in fields.items() if value}
+    return json.dumps(given) if given else None
+
+
+def read_flow(document: bytes) -> Flow:
+    """From what lib/flow_load.lua reports, in which -1 is never."""
+    report: dict[str, Any] = json.loads(document)
+    resource, hand = report["resource"] or {}, report["hand"] or {}
+    limits: dict[str, Any] = {name: hand.get(name, resource.get(name)) or None for name in LIMITS}
+    rate, key_rate = (limits[name] and Rate(*limits[name]) for name in ("rate", "key_rate"))
+    pauses = {"resource": resource.get("paused"), "hand": report["paused_for"]}
+    return Flow(
+        held_by=report.get("held_by"),
+        opens_in=None if report["opens_in"] < 0 else report["opens_in"],
+        resumes_in=None if report["opens_in"] < 0 else max(report["paused_for"], report["snoozed_for"]),
+        keys_resume_in=report["keys_snoozed_for"],
+        paused_by=[who for who, pauses_it in pauses.items() if pauses_it],
+        rate=rate and str(rate),
+        starts_per_second=rate and rate.starts / rate.seconds,
+        concurrency=limits["concurrency"],
+        key_rate=key_rate and str(key_rate),
+        key_concurrency=limits["key_concurrency"],
+        by_hand=[name for name in LIMITS if name in hand],
+        keys=report["keys"],
+        keys_with_own_limits=report["own_limits"],
+        key_slots=report.get("key_slots"),
+    )

@@ -1,0 +1,1 @@
+"""Adds jobs, and moves them between the places where they can be."""

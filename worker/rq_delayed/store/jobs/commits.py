@@ -1,0 +1,128 @@
+"""What a turn asks about an attempt, and what it hears back. lib/commit.lua is the other side."""
+
+import time
+from enum import StrEnum
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from rq_delayed.model import keys
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.failures import NAME_CHARACTERS, OUT_OF_RETRIES, class_and_place, classify, function_in
+from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
+
+Request = dict[str, Any]
+
+# Of the traceback of an attempt that is retried. lib/story.lua keeps the last few.
+RETRIED_TRACE_BYTES = 3000
+
+# What else a commit must see to. Sent only where it applies, which spares most jobs a read.
+_FROM_THE_JOB = (
+    ("has_crashed", b"dq:v1:crashes"),
+    ("has_parents", b"dependency_id"),
+    ("is_limited", b"rate_limit_key"),
+    ("was_lacked", keys.LACKED_FIELD),
+    ("group", b"group_id"),
+)
+
+
+class Answer(StrEnum):
+    OWNED = "owned"  # to a question
+    RECORDED = "recorded"
+    SUPERSEDED = "superseded"  # the job's id was enqueued anew
+    DISOWNED = "disowned"  # the job was canceled or deleted, or the lease has lapsed
+    REJECTED = "rejected"  # a key that the outcome needs is of the wrong type
+    UNSTAGED = "unstaged"  # its large values are no longer there
+    UNKNOWN = "unknown"  # the lease doesn't hold it, perhaps because an earlier turn has recorded it
+
+
+def ownership_request(claim: Claim) -> Request:
+    return {"execution": claim.execution}
+
+
+def commit_request(claim: Claim, outcome: Outcome) -> Request:
+    """Leaves out what is not set: in Lua, JSON's null is true."""
+    ended = round(outcome.ended * 1e6)  # whole microseconds are far quicker to write than floats
+    second, fraction = ended // 1_000_000, str(1_000_000 + ended % 1_000_000)[1:]
+    request: Request = {
+        "execution": claim.execution,
+        "kind": outcome.kind,
+        "microseconds": ended - round(claim.started * 1e6),
+        "ended_at": f"{_second_as_text(second)}.{fraction}Z",
+    }
+    if outcome.fields:
+        request["fields"] = [*chain.from_iterable(outcome.fields.items())]
+    if outcome.keep is not None:
+        request["keep"] = outcome.keep
+    if result := outcome.result:
+        request["result"] = _entry(result, _exactly(claim.started), f"{second}.{fraction}")
+        if result.keep is not None:
+            request["keep_result"] = result.keep
+    if outcome.delay:
+        request["delay"] = outcome.delay
+    if outcome.at_front:
+        request["at_front"] = True
+    if outcome.hold:
+        request["hold"] = outcome.hold
+    if outcome.error is not None:
+        request["error"] = class_and_place(_function(claim), outcome.error)
+    if outcome.lacks_code:
+        request["lacks_code"] = True
+        if outcome.kind is Kind.PUT_BACK:
+            request |= {"claimed": _exactly(claim.started), "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
+    if claim.verdict:
+        request["has_verdict"] = True
+    if outcome.is_last_resort:
+        request["is_last_resort"] = True
+    for name, field in _FROM_THE_JOB:
+        if value := claim.fields.get(field):
+            request[name] = value
+    if keys.STAMP_FIELD in claim.fields:
+        request["has_progress"] = True
+        if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
+            request["checkpoint"] = checkpoint
+    if outcome.commands:
+        request["commands"] = outcome.commands
+    if outcome.kind is not Kind.FINISHED:
+        request |= _for_triage(claim, outcome)
+    function = claim.function
+    if type(function) is str and not claim.description.startswith(f"{function}("):
+        stored = function[:NAME_CHARACTERS].encode(errors="backslashreplace")
+        request["func"] = b"%s %s" % (claim.fields.get(b"created_at", b""), stored)
+    return request
+
+
+def _function(claim: Claim) -> str | None:
+    return claim.function if type(claim.function) is str else function_in(claim.description)
+
+
+def _for_triage(claim: Claim, outcome: Outcome) -> Request:
+    function = _function(claim)
+    if outcome.kind in (Kind.FAILED, Kind.STOPPED):
+        return {"failure": classify(function, outcome.trace or OUT_OF_RETRIES)}
+    if outcome.kind not in (Kind.RETRIED, Kind.SNOOZED) or outcome.result:
+        return {}
+    attempt = {"outcome": outcome.kind, "started": _exactly(claim.started)}
+    if outcome.trace:
+        end = outcome.trace[-RETRIED_TRACE_BYTES:].encode(errors="backslashreplace")[-RETRIED_TRACE_BYTES:]
+        trace = end.decode(errors="ignore")
+        attempt["trace"] = trace if trace == outcome.trace else f"…{trace}"
+        attempt["error"] = classify(function, outcome.trace).line
+    return {"attempt": attempt}
+
+
+def _entry(result: Result, started: str, ended: str) -> tuple[object, ...]:
+    head = (str(result.type), started, ended)
+    if result.payload is None:
+        return head
+    return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
+
+
+@lru_cache(8)
+def _second_as_text(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+
+
+@lru_cache(8)  # the jobs of one turn start at one time
+def _exactly(seconds: float) -> str:
+    return f"{seconds:.6f}"

@@ -1,0 +1,97 @@
+"""Moves large arguments and results with plain commands, on the job's own thread.
+
+Inside a script they would hold Redis up, and every other job of the turn with it.
+"""
+
+import threading
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from rq_delayed.model import keys
+from rq_delayed.model.claims import Claim
+from rq_delayed.model.outcomes import Outcome, check_size
+from rq_delayed.store.jobs.commits import Request, commit_request
+from rq_delayed.store.leases.lease import Terms
+from rq_delayed.store.session import Session
+
+INLINE_BYTES = 32 * 1024  # as in lib/claim.lua
+STAGED_SECONDS = 600
+
+# More at once would fill Redis's buffers, and share the link so thinly that they time out.
+_transfers = threading.Semaphore(2)
+
+
+def fetch_left_out(session: Session, claim: Claim) -> bool:
+    """Completes a claim's fields. Returns False if its job has been deleted or replaced meanwhile."""
+    assert claim.left_out
+    check_size("data (its arguments and meta)", sum(claim.left_out.values()))
+    names = [b"created_at", *claim.left_out]
+    with _transfers:
+        reply: Any = session.insist(lambda: session.redis.hmget(keys.job(claim.job_id), names))
+    created_at, *values = reply
+    if created_at != claim.fields.get(b"created_at") or None in values:
+        return False
+    claim.fields.update(zip(claim.left_out, values, strict=True))
+    claim.left_out = None
+    return True
+
+
+def is_large(outcome: Outcome) -> bool:
+    size = len(outcome.result.payload or b"") if outcome.result else 0
+    if outcome.fields or outcome.commands:
+        size += sum(map(len, chain(outcome.fields.values(), *outcome.commands)))
+    return size > INLINE_BYTES
+
+
+def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Request:
+    """Writes an outcome's large values to copies of the job's keys, and returns the request for the rest.
+
+    The commit renames the copies into place, which costs nothing. Until then nobody sees them.
+    """
+    request = commit_request(claim, outcome)
+    originals = {"job": keys.job(claim.job_id), "results": keys.results(claim.job_id)}
+    writes: dict[str, list[Sequence[Any]]] = {"job": [], "results": []}  # commands, without their key
+    if outcome.result and _is_long(outcome.result.payload or b""):
+        kind, started, ended, *payload = request.pop("result")
+        entry = ("type", kind, "worker_name", terms.name, "execution_id", claim.execution_id, *payload)
+        times = ("execution_started_at", started, "execution_ended_at", ended)
+        place = {keys.POD_FIELD: terms.pod, keys.VERSION_FIELD: terms.version}
+        where = [] if claim.verdict else [part for pair in place.items() if pair[1] for part in pair]
+        writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *entry, *times, *where))
+    if _is_long(*outcome.fields.values()):
+        writes["job"].append(("HSET", *request.pop("fields")))
+    if outcome.commands:
+        large = {command[1] for command in outcome.commands if _is_long(*command)}
+        parts = {
+            key: part
+            for part, name in originals.items()
+            if (key := name.encode(errors="surrogateescape")) in large
+        }
+        request["commands"] = []
+        for command in outcome.commands:
+            # A key's short writes go with its long ones, to keep their order.
+            if command[0] in (b"HSET", b"XADD") and command[1] in parts:
+                writes[parts[command[1]]].append((command[0], *command[2:]))
+            else:
+                request["commands"].append(command)
+    request["staged"] = [part for part in writes if writes[part]]
+
+    def write() -> None:
+        transaction = session.redis.pipeline()
+        for part in request["staged"]:
+            copy = keys.staged(part, claim.execution)
+            transaction.unlink(copy)
+            transaction.copy(originals[part], copy)
+            for name, *values in writes[part]:
+                transaction.execute_command(name, copy, *values)
+            transaction.expire(copy, STAGED_SECONDS)
+        with _transfers:
+            transaction.execute()
+
+    session.insist(write)
+    return request
+
+
+def _is_long(*values: bytes) -> bool:
+    return sum(map(len, values)) > INLINE_BYTES // 2
