@@ -160,7 +160,7 @@ class JobLogging:
         self._levels = {logger: logger.level for logger in (log, *_our_loggers())}
         self._disabled_up_to = _manager.apps_level = logging.root.manager.disable
 
-    def mend(self, *, others_run: bool) -> None:
+    def restore(self, *, others_run: bool) -> None:
         log = self._log
         if log.disabled:  # by `dictConfig`
             reenable_our_loggers()

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from rq_delayed.logs.outlet import Outlet
 
-_spares: dict[int, int] = {}  # a private copy of descriptors 1 and 2
+_copies: dict[int, int] = {}  # a private copy of descriptors 1 and 2
 _outlets: dict[int, Outlet] = {}  # for those copies that have a reader, unlike a file
 
 
@@ -24,8 +24,8 @@ class _File(io.FileIO):
     def write(self, data: Any) -> int:
         descriptor = self.fileno()
         # Another thread may close the number at any moment, so the copy is used wherever it is as good.
-        if descriptor in _spares and not _is_redirected(descriptor):
-            descriptor = _spares[descriptor]
+        if descriptor in _copies and not _is_redirected(descriptor):
+            descriptor = _copies[descriptor]
         content = memoryview(data).cast("B")
         if outlet := _outlets.get(descriptor):
             outlet.write(content)
@@ -35,9 +35,9 @@ class _File(io.FileIO):
             try:
                 written += os.write(descriptor, content[written:])
             except OSError as error:
-                if error.errno != errno.EBADF or descriptor not in _spares:
+                if error.errno != errno.EBADF or descriptor not in _copies:
                     raise
-                descriptor = _spares[descriptor]
+                descriptor = _copies[descriptor]
         return written
 
 
@@ -61,7 +61,7 @@ def _is_standard(descriptor: int) -> bool:
 def _is_redirected(descriptor: int) -> bool:
     """True also if the copy is gone, as in a forked child that has closed all other descriptors."""
     with suppress(OSError):
-        if os.path.sameopenfile(descriptor, _spares[descriptor]):
+        if os.path.sameopenfile(descriptor, _copies[descriptor]):
             return False
     return _is_standard(descriptor)
 
@@ -81,9 +81,9 @@ def protect() -> None:
     for descriptor, name in ((1, "stdout"), (2, "stderr")):
         if stream := getattr(sys, name):
             stream.flush()
-            spare = _spares[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
-            if not stat.S_ISREG(os.fstat(spare).st_mode):
-                _outlets[spare] = _outlet_to(spare) or Outlet(spare)
+            copy = _copies[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            if not stat.S_ISREG(os.fstat(copy).st_mode):
+                _outlets[copy] = _outlet_to(copy) or Outlet(copy)
             protected = _open_like(stream, descriptor)
             setattr(sys, name, protected)
             setattr(sys, f"__{name}__", protected)
@@ -91,7 +91,7 @@ def protect() -> None:
 
 def _outlet_to(descriptor: int) -> Outlet | None:
     """One pipe has one outlet, which keeps its lines in order."""
-    return next((each for spare, each in _outlets.items() if os.path.sameopenfile(spare, descriptor)), None)
+    return next((each for copy, each in _outlets.items() if os.path.sameopenfile(copy, descriptor)), None)
 
 
 def are_read() -> bool:
@@ -101,15 +101,15 @@ def are_read() -> bool:
 def in_place_of(stream: Any) -> io.TextIOWrapper | None:
     """A stream that can't block for good, if this one leads to the same reader, as /dev/stdout does."""
     with suppress(AttributeError, OSError, ValueError):
-        for spare in () if isinstance(stream, _Text) else _outlets:
-            if os.path.sameopenfile(spare, stream.fileno()):
-                return _open_like(stream, spare)
+        for copy in () if isinstance(stream, _Text) else _outlets:
+            if os.path.sameopenfile(copy, stream.fileno()):
+                return _open_like(stream, copy)
     return None
 
 
 def for_log() -> TextIO:
     """Standard error as it was at the start, wherever a job redirects descriptor 2."""
-    return _open_like(sys.__stderr__, _spares[2]) if 2 in _spares else sys.stderr
+    return _open_like(sys.__stderr__, _copies[2]) if 2 in _copies else sys.stderr
 
 
 class JobStreams:
@@ -118,7 +118,7 @@ class JobStreams:
     def __init__(self) -> None:
         self._stdout, self._stderr = sys.stdout, sys.stderr
 
-    def mend(self, *, others_run: bool) -> None:
+    def restore(self, *, others_run: bool) -> None:
         """Flushes after a job. A stream that was replaced stays so while it works and may be in use."""
         if not (_flush(sys.stdout) and others_run) and sys.stdout is not self._stdout:
             sys.stdout = self._stdout
@@ -126,9 +126,9 @@ class JobStreams:
         if not (_flush(sys.stderr) and others_run) and sys.stderr is not self._stderr:
             sys.stderr = self._stderr
             _flush(sys.stderr)
-        for descriptor, spare in _spares.items():
+        for descriptor, copy in _copies.items():
             if not _is_standard(descriptor):
-                _reopen(descriptor, spare)
+                _reopen(descriptor, copy)
 
 
 def _flush(stream: TextIO) -> bool:
@@ -139,9 +139,9 @@ def _flush(stream: TextIO) -> bool:
     return not getattr(stream, "closed", False)
 
 
-def _reopen(descriptor: int, spare: int) -> None:
+def _reopen(descriptor: int, copy: int) -> None:
     """Only if the number is free. `dup2` would close whatever another thread has just opened under it."""
     with suppress(OSError):
-        lowest_free = fcntl.fcntl(spare, fcntl.F_DUPFD, descriptor)
+        lowest_free = fcntl.fcntl(copy, fcntl.F_DUPFD, descriptor)
         if lowest_free != descriptor:
             os.close(lowest_free)

@@ -12,7 +12,7 @@ class State(IntEnum):
     CLAIMED = auto()
     RUNNING = auto()  # its function is
     STOPPING = auto()  # told to stop, by a command, at a checkpoint or at the end of the grace period
-    CONCLUDING = auto()  # its function has ended, and its callbacks and handlers run
+    FINALIZING = auto()  # its function has ended, and its callbacks and handlers run
     COMMITTING = auto()  # its outcome is on the way to Redis
     # The ends:
     RECORDED = auto()
@@ -25,34 +25,34 @@ class State(IntEnum):
 
 
 _MOVES = {
-    State.CLAIMED: {State.RUNNING, State.STOPPING, State.CONCLUDING, State.UNSTARTED},
-    State.RUNNING: {State.STOPPING, State.CONCLUDING, State.ABANDONED},
+    State.CLAIMED: {State.RUNNING, State.STOPPING, State.FINALIZING, State.UNSTARTED},
+    State.RUNNING: {State.STOPPING, State.FINALIZING, State.ABANDONED},
     State.STOPPING: {
-        State.CONCLUDING,
+        State.FINALIZING,
         State.INTERRUPTED,
         State.HANDED_BACK,
         State.SUPERSEDED,
         State.DISOWNED,
         State.ABANDONED,
     },
-    State.CONCLUDING: {State.COMMITTING, State.DISOWNED, State.ABANDONED, State.UNSTARTED},
-    # It concludes again if Redis rejects the outcome.
-    State.COMMITTING: {State.RECORDED, State.SUPERSEDED, State.DISOWNED, State.CONCLUDING},
+    State.FINALIZING: {State.COMMITTING, State.DISOWNED, State.ABANDONED, State.UNSTARTED},
+    # It is finalized again if Redis rejects the outcome.
+    State.COMMITTING: {State.RECORDED, State.SUPERSEDED, State.DISOWNED, State.FINALIZING},
 }
 
 
 class Attempt:
-    __slots__ = ("claim", "hosted", "is_let_go", "outcome", "progress", "spawned", "state", "verdict")
+    __slots__ = ("claim", "has_ended_late", "hosted", "outcome", "progress", "spawned", "state", "verdict")
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.state = State.CONCLUDING if claim.verdict else State.CLAIMED
+        self.state = State.FINALIZING if claim.verdict else State.CLAIMED
         self.verdict: Verdict | None = claim.verdict  # why it ends without the job's own say
         self.outcome: Outcome | None = None
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
         self.progress: Any = None  # the job process's record of its checkpoints, once it has made one
         self.spawned: Any = None  # the same, of its threads and subprocesses
-        self.is_let_go = False  # it is abandoned, and its function has ended after all
+        self.has_ended_late = False  # it is abandoned, and its function has ended after all
 
     def move(self, state: State) -> None:
         assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state!r} to {state!r}"
@@ -82,7 +82,10 @@ class OutcomeRejectedError(Exception):
 
 
 class Recorder(Protocol):
-    """What a job process does for RQ's code. Each call blocks, and may raise `CutShort`."""
+    """All that a running attempt asks of Redis. Each call blocks, and may raise `CutShort`."""
+
+    def load_large_values(self, attempt: Attempt) -> None:
+        """Completes a claim that has left some of the job's fields out."""
 
     def end_run(self, attempt: Attempt) -> None:
         """The job's function has ended, and it is too late to stop it."""
@@ -98,3 +101,12 @@ class Recorder(Protocol):
 
     def commit_at_end(self, attempt: Attempt, outcome: Outcome) -> None:
         """Spares a wait where none of the app's code is to follow. It may leave the attempt committing."""
+
+    def hand_back(self, attempt: Attempt) -> None:
+        """Returns the job of an attempt that has stopped at a checkpoint to its queue, with that value."""
+
+    def leave_interrupted(self, attempt: Attempt) -> None:
+        """Stores its last checkpoint, and that it did start. The supervisor hands the job back later."""
+
+    def end(self, attempt: Attempt) -> None:
+        """Frees the attempt's slot. It is the last call."""

@@ -176,7 +176,7 @@ class Host:
             job.perform = self._in_job_context(job.perform)  # type: ignore[method-assign]
         self._until_outcome(attempt, partial(self._perform_job, type(self._worker).perform_job))
 
-    def conclude(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
+    def run_callbacks(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
         """Runs the callbacks and handlers of a job that has run already, and commits its outcome."""
         if is_stock(BaseWorker.perform_job):
             self._until_outcome(

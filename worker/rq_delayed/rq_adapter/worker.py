@@ -173,7 +173,7 @@ class HostedWorker(BaseWorker):
             rqs_own()
         elif attempt.state not in (State.RECORDED, State.SUPERSEDED):  # or an override raised after super()
             attempt.hosted.job = job
-            if attempt.state is not State.CONCLUDING or not job.ended_at:  # an override skipped that hook
+            if attempt.state is not State.FINALIZING or not job.ended_at:  # an override skipped that hook
                 self.end_run(attempt)
             make_settings_storable(job)
             try:

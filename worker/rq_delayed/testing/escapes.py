@@ -24,13 +24,16 @@ class Escapes:
         if self._held is None:
             self._held = error
 
+    def hold_if_for_the_test(self, error: BaseException | None) -> None:
+        if error is not None and _is_for_the_test(error):
+            self.hold(error)
+
     @contextmanager
     def watch(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
-            if _is_for_the_test(error):
-                self.hold(error)
+            self.hold_if_for_the_test(error)
             raise
 
     def take(self) -> BaseException | None:

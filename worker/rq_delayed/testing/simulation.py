@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from rq_delayed.testing.clock import Clock, as_utc
 from rq_delayed.testing.runs import Run, too_many
+from rq_delayed.testing.slot import JobSlot
 from rq_delayed.testing.timeline import Timeline
-from rq_delayed.testing.wiring import JobSlot
 
 
 class Simulation:

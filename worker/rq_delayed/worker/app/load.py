@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from rq.timeouts import BaseDeathPenalty
@@ -39,13 +39,13 @@ JobContext = Callable[[], AbstractContextManager[object]]
 
 @dataclass(frozen=True, kw_only=True)
 class App:
-    changes: Mapping[str, Any]  # what the app itself has decided of the worker's settings
     session: Session
     host: Host
-    lifespans: Sequence[Lifespan]
-    framework_contexts: Sequence[JobContext]  # around the job, and around its recording
-    job_contexts: Sequence[JobContext]  # around its function, and around each callback and handler
-    around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None
+    changes: Mapping[str, Any] = field(default_factory=dict)  # to the worker's settings, by the app itself
+    lifespans: Sequence[Lifespan] = ()
+    framework_contexts: Sequence[JobContext] = ()  # around the job, and around its recording
+    job_contexts: Sequence[JobContext] = ()  # around its function, and around each callback and handler
+    around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None = None
 
 
 _NO_CONTEXT = nullcontext()

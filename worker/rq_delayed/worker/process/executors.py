@@ -1,4 +1,4 @@
-"""Gives each attempt the place where its function belongs: a thread, or a task on the event loop."""
+"""The three places where the `Runner` is called: the main thread, a pool's thread, or a task."""
 
 import asyncio
 import decimal
@@ -19,12 +19,9 @@ from rq_delayed.worker.app import App
 from rq_delayed.worker.process import own_tasks
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.event_loop import EventLoop
-from rq_delayed.worker.process.functions import Caller, Ending
-from rq_delayed.worker.process.recorder import BatchRecorder
-from rq_delayed.worker.process.runner import Runner
+from rq_delayed.worker.process.functions import Ending
 from rq_delayed.worker.process.thread_pool import ThreadPool
-from rq_delayed.worker.process.watchdog import Watchdog
-from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.process.wiring import Parts
 
 log = logging.getLogger(__name__)
 
@@ -35,21 +32,11 @@ class Executor:
     is_inline = True
 
     def __init__(
-        self,
-        *,
-        app: App,
-        settings: WorkerSettings,
-        recorder: BatchRecorder,
-        watchdog: Watchdog,
-        event_loop: EventLoop,
-        variables: Context,
+        self, app: App, parts: Parts, event_loop: EventLoop, variables: Context, stop_timeout: float
     ) -> None:
-        self._host, self._session, self._recorder, self._watchdog = app.host, app.session, recorder, watchdog
-        self._event_loop, self._variables, self._stop_timeout = event_loop, variables, settings.stop_timeout
-        self._caller = Caller(app, watchdog, self._complete, process_lasts=not settings.has_process_per_job)
-        self._runner = Runner(
-            app=app, settings=settings, session=app.session, caller=self._caller, recorder=recorder
-        )
+        self._host, self._session = app.host, app.session
+        self._runner, self._caller, self._recorder, self._watchdog = parts
+        self._event_loop, self._variables, self._stop_timeout = event_loop, variables, stop_timeout
         self._decimal_context = variables.run(decimal.getcontext)
         self._has_warned = False
 
@@ -62,7 +49,7 @@ class Executor:
 
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
-        self._recorder.housekeeper.before_jobs()
+        self._recorder.cleanup.before_jobs()
         self._on_thread(*[partial(self._run, attempt) for attempt in attempts])
         return len(attempts)
 
@@ -92,7 +79,7 @@ class Executor:
         for work in works:
             self._fresh_variables().run(work)
 
-    def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
+    def complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         ending = self._event_loop.complete(coroutine)
         # The loop stands still between jobs, so they would go on in some later job's time.
         if (left := self._event_loop.cancel_tasks(self._stop_timeout)) and not self._has_warned:
@@ -117,8 +104,8 @@ class ConcurrentExecutor(Executor):
 
     is_inline = False
 
-    def __init__(self, **parts: Any) -> None:
-        super().__init__(**parts)
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
         self._threads = ThreadPool()
 
     def serve(self, claim_loop: Callable[[], None]) -> None:
@@ -140,6 +127,7 @@ class ConcurrentExecutor(Executor):
     def start(self, attempts: list[Attempt]) -> int:
         for attempt in attempts:
             attempt.claim.unpack_if_small()
+        # A known coroutine function goes straight to the event loop, if its arguments are plain data.
         calls = {
             attempt: call for attempt in attempts if (call := self._caller.plain_coroutine_call(attempt))
         }
@@ -154,6 +142,7 @@ class ConcurrentExecutor(Executor):
         return super().start(others[:threads])
 
     def _run(self, attempt: Attempt) -> None:
+        """Other arguments are unpickled here. A coroutine then moves to the loop, and frees this thread."""
         call, error = self._caller.coroutine_call(attempt)
         if call:
             self._start_tasks({attempt: call})
@@ -170,7 +159,7 @@ class ConcurrentExecutor(Executor):
     def _on_thread(self, *works: Callable[[], None]) -> None:
         self._threads.submit([partial(self._fresh_variables().run, work) for work in works])
 
-    def _complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
+    def complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         ending: Future[Ending] = Future()
 
         async def run() -> None:
@@ -183,7 +172,5 @@ class ConcurrentExecutor(Executor):
         return ending.result()
 
     async def _run_task(self, attempt: Attempt, call: Call) -> None:
-        self._runner.begin(attempt)
-        ending = await self._caller.run_as_task(attempt, call)
-        if not (self._host.is_plain(ending[0]) and self._runner.commit_if_plain(attempt, ending)):
+        if ending := await self._runner.run_as_task(attempt, call):
             self._on_thread(partial(self._runner.finish, attempt, ending))

@@ -15,19 +15,13 @@ from rq_delayed.worker.process.watchdog import Watchdog
 
 # What a function returned, or what it raised. A task that raised SystemExit would stop the event loop.
 Ending = tuple[object, BaseException | None]
+# Runs a coroutine to its end, from a thread that has no running event loop.
+Complete = Callable[[Coroutine[Any, Any, Ending]], Ending]
 BACKGROUND_POLL_SECONDS = 0.02
 
 
 class Caller:
-    def __init__(
-        self,
-        app: App,
-        watchdog: Watchdog,
-        complete: Callable[[Coroutine[Any, Any, Ending]], Ending],
-        *,
-        process_lasts: bool,
-    ) -> None:
-        """`complete` runs a coroutine to its end, from a thread that has no event loop."""
+    def __init__(self, app: App, watchdog: Watchdog, complete: Complete, *, process_lasts: bool) -> None:
         self._app, self._host, self._watchdog, self._complete = app, app.host, watchdog, complete
         self._contexts = [*app.framework_contexts, *app.job_contexts]
         self._process_lasts = process_lasts
@@ -82,7 +76,7 @@ class Caller:
                 with entered(self._contexts):
                     value, error = await self._await(attempt, self._host.resolve(call)(*call[2], **call[3]))
                     if error is not None:
-                        while self._watchdog.works_on(attempt, error):
+                        while self._watchdog.has_work_left(attempt, error):
                             await asyncio.sleep(BACKGROUND_POLL_SECONDS)
                         raise error
                     return value, None
@@ -97,7 +91,7 @@ class Caller:
             return self._call(attempt, call)
         except BaseException as error:
             # If that takes too long, the watchdog has the process replaced.
-            while self._process_lasts and self._watchdog.works_on(attempt, error):
+            while self._process_lasts and self._watchdog.has_work_left(attempt, error):
                 time.sleep(BACKGROUND_POLL_SECONDS)
             raise
 

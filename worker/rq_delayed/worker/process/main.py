@@ -12,7 +12,6 @@ from typing import NoReturn
 
 from redis import RedisError
 
-from rq_delayed.api import checkpoints
 from rq_delayed.errors import SetupError
 from rq_delayed.model.attempts import Attempt
 from rq_delayed.store.leases.commands import PING_SECONDS
@@ -30,8 +29,9 @@ from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.lifespans import Lifespans
 from rq_delayed.worker.process.limits import Limits
-from rq_delayed.worker.process.recorder import BatchRecorder
-from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
+from rq_delayed.worker.process.runner import RunOptions
+from rq_delayed.worker.process.watchdog import Watchdog
+from rq_delayed.worker.process.wiring import wire
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Flags, Order, Phase, Report
 from rq_delayed.worker.stops import Stop, names_of
@@ -68,7 +68,7 @@ class JobProcess:
         self._lease = Lease(
             app.session, order.lease_id, order.terms, default_result_ttl=app.host.default_result_ttl
         )
-        self._watchdog = WatchdogPenalty.watchdog = Watchdog(report, settings.stop_timeout, self._abandon)
+        self._watchdog = Watchdog(report, settings.stop_timeout, self._abandon)
         self._limits = Limits(report, max_jobs=order.max_jobs, max_memory=settings.max_memory)
         self._loop = ClaimLoop(
             lease=self._lease,
@@ -79,9 +79,19 @@ class JobProcess:
             report=report,
             only_verdicts=order.only_verdicts,
         )
-        self._recorder = BatchRecorder(self._lease, self._loop, self._watchdog)
-        app.host.attach(order.terms.name, self._recorder)
-        checkpoints.keeper = CheckpointKeeper(Saver(self._lease), self._watchdog, lambda: flags.draining)
+        self._parts = wire(
+            app,
+            RunOptions(
+                has_process_per_job=settings.has_process_per_job,
+                logs_description=not settings.disable_job_desc_logging,
+                on_interrupt=settings.on_interrupt,
+            ),
+            lease=self._lease,
+            sender=self._loop,
+            watchdog=self._watchdog,
+            keeper=CheckpointKeeper(Saver(self._lease), self._watchdog, lambda: flags.draining),
+            complete=lambda coroutine: self._executor.complete(coroutine),  # the lifespans decide on which
+        )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(order.terms.slots)
@@ -108,17 +118,13 @@ class JobProcess:
 
     def _serve(self) -> None:
         is_inline = self._order.terms.slots == 1 and not self._lifespans.needs_event_loop
-        self._executor = (Executor if is_inline else ConcurrentExecutor)(
-            app=self._app,
-            settings=self._settings,
-            recorder=self._recorder,
-            watchdog=self._watchdog,
-            event_loop=self._event_loop,
-            variables=self._variables,
+        self._executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
+            self._app, self._parts, self._event_loop, self._variables, self._settings.stop_timeout
         )
         greenlets.Patches.end_process = self._loop.close
-        # A process for each job has often ended before it needs that thread. In others, jobs may use all up.
-        self._does_chores = self._order.max_jobs > 1 and self._start_chores()
+        # A process for each job has often ended before it needs this thread. A lasting one starts it now,
+        # since its jobs may use up all the threads that the system allows.
+        self._has_control_thread = self._order.max_jobs > 1 and self._start_control_thread()
         start_real_thread("watchdog", self._watch)
         self._report.phase = Phase.SERVING
         self._executor.serve(self._claim)
@@ -127,6 +133,7 @@ class JobProcess:
         self._report.phase = self._loop.run(self._executor) if self._take_lease() else Phase.DONE
 
     def _handle_signals(self) -> None:
+        self._watchdog.handle_signal()
         # These reach us only from something like systemd, which signals every process of a service.
         for signum in (signal.SIGTERM, signal.SIGINT):
             signal.signal(signum, lambda *_: self._loop.close())
@@ -152,29 +159,29 @@ class JobProcess:
     def _watch(self) -> None:
         while True:
             time.sleep(POLL_SECONDS)
-            self._does_chores = self._does_chores or self._start_chores()
+            self._has_control_thread = self._has_control_thread or self._start_control_thread()
             if self._flags.interrupting and not self._settings.kills_jobs:
                 self._watchdog.stop(END_OF_GRACE)
             self._watchdog.run_once()
             self._release_ended()
-            self._recorder.housekeeper.collect_if_idle()
+            self._parts.recorder.cleanup.collect_if_idle()
 
-    def _start_chores(self) -> bool:
-        return try_vital_thread("chores", self._do_chores, real=True)
+    def _start_control_thread(self) -> bool:
+        return try_vital_thread("control", self._control, real=True)
 
-    def _do_chores(self) -> None:
-        """Those that call Redis, which the watchdog must never wait for."""
+    def _control(self) -> None:
+        """Carries out stops and audits. They call Redis, which the watchdog must never wait for."""
         audit_at = time.monotonic() + AUDIT_SECONDS
         with suppress(EOFError, ConnectionError):  # the supervisor has died, and this process is about to
             while True:
                 if self._channel.poll(max(0, audit_at - time.monotonic())):
-                    self._obey(self._channel.recv())
+                    self._stop_jobs(self._channel.recv())
                 if time.monotonic() >= audit_at:
                     if self._report.phase in (Phase.SERVING, Phase.FINISHING):
                         self._loop.batcher.audit()
                     audit_at = time.monotonic() + AUDIT_SECONDS
 
-    def _obey(self, stop: Stop) -> None:
+    def _stop_jobs(self, stop: Stop) -> None:
         verdict = stop.verdict
         for attempt in self._watchdog.stop(verdict, matching=lambda each: stop.is_for(names_of(each.claim))):
             log_job(logging.INFO, attempt.claim, f"is told to stop: {verdict.detail}")
@@ -203,6 +210,6 @@ class JobProcess:
             give_up()
 
     def _release_ended(self) -> None:
-        for attempt in [each for each in self._still_running if each.is_let_go]:
+        for attempt in [each for each in self._still_running if each.has_ended_late]:
             self._still_running.remove(attempt)
             self._loop.release(attempt)

@@ -1,6 +1,7 @@
 """The one way to record an attempt: its outcome goes into the next batch, and the answer ends it."""
 
 import logging
+from typing import Protocol
 
 from redis import RedisError
 
@@ -13,8 +14,7 @@ from rq_delayed.store.jobs.commits import Answer, Request, commit_request, owner
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.session import describe_bad_key
 from rq_delayed.worker.process.batches import Question
-from rq_delayed.worker.process.claim_loop import ClaimLoop
-from rq_delayed.worker.process.housekeeping import Housekeeper
+from rq_delayed.worker.process.cleanup import Cleanup
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.watchdog import Watchdog
 
@@ -25,12 +25,28 @@ _ENDS = {
 }
 
 
+class Sender(Protocol):
+    """Takes requests to Redis: the `ClaimLoop`, which says what these methods promise."""
+
+    def ask(self, attempt: Attempt, request: Request) -> Question: ...
+
+    def tell(self, attempt: Attempt, request: Request) -> None: ...
+
+    def ended(self, attempt: Attempt) -> None: ...
+
+
 class BatchRecorder:
     """An `attempts.Recorder`, which says what those methods promise."""
 
-    def __init__(self, lease: Lease, loop: ClaimLoop, watchdog: Watchdog) -> None:
-        self._lease, self._loop, self._watchdog = lease, loop, watchdog
-        self.housekeeper = Housekeeper()
+    def __init__(self, lease: Lease, sender: Sender, watchdog: Watchdog) -> None:
+        self._lease, self._sender, self._watchdog = lease, sender, watchdog
+        self.cleanup = Cleanup()
+
+    def load_large_values(self, attempt: Attempt) -> None:
+        if not large_values.fetch_left_out(self._lease.session, attempt.claim):
+            self.end_run(attempt)
+            attempt.move(State.DISOWNED)
+            raise CutShort
 
     def end_run(self, attempt: Attempt) -> None:
         self._watchdog.disarm(attempt, ends_run=True)
@@ -40,7 +56,7 @@ class BatchRecorder:
     def owns_job(self, attempt: Attempt) -> bool:
         if attempt.has_ended:
             return attempt.state is State.RECORDED
-        answer = self._loop.ask(attempt, ownership_request(attempt.claim)).answer
+        answer = self._sender.ask(attempt, ownership_request(attempt.claim)).answer
         if answer is Answer.DISOWNED:
             attempt.move(State.DISOWNED)
             raise CutShort
@@ -54,10 +70,10 @@ class BatchRecorder:
 
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         self._begin_commit(attempt, outcome)
-        self.housekeeper.after_job(others_run=True)  # what it printed is out before it shows as ended
-        question = self._loop.ask(attempt, self._request(attempt, outcome))
+        self.cleanup.after_job(others_run=True)  # what it printed is out before it shows as ended
+        question = self._sender.ask(attempt, self._request(attempt, outcome))
         while question.answer is Answer.UNSTAGED:
-            question = self._loop.ask(attempt, self._request(attempt, outcome))
+            question = self._sender.ask(attempt, self._request(attempt, outcome))
         self.settle(question)
         if attempt.state is State.DISOWNED:
             raise CutShort
@@ -70,13 +86,12 @@ class BatchRecorder:
             self._begin_commit(attempt, outcome)
 
     def hand_back(self, attempt: Attempt) -> None:
-        """Returns the job of an attempt that has stopped at a checkpoint to its queue, with that value."""
         lease = self._lease
         [answer] = lease.session.insist(lambda: save_checkpoints(lease, [attempt.claim], goes_back=True))
         attempt.move(_ENDS.get(answer, State.HANDED_BACK))
 
     def leave_interrupted(self, attempt: Attempt) -> None:
-        """Tells Redis of its last checkpoint, and that it did start. The process has no time to insist."""
+        """It tries only once, since the process is about to be killed."""
         try:
             save_checkpoints(self._lease, [attempt.claim], is_interrupted=True)
         except RedisError as error:
@@ -84,18 +99,18 @@ class BatchRecorder:
         attempt.move(State.INTERRUPTED)
 
     def end(self, attempt: Attempt) -> None:
-        """Frees the attempt's slot. If its outcome is yet to be sent, the answer comes to `settle`."""
+        """If its outcome is yet to be sent, the answer comes to `settle`."""
         self._watchdog.remove(attempt)
-        self.housekeeper.after_job(others_run=self._watchdog.has_attempts)
+        self.cleanup.after_job(others_run=self._watchdog.has_attempts)
         if attempt.state is State.COMMITTING and attempt.outcome:
-            self._loop.tell(attempt, commit_request(attempt.claim, attempt.outcome))
+            self._sender.tell(attempt, commit_request(attempt.claim, attempt.outcome))
         else:
             _drop_error(attempt)
-            self._loop.ended(attempt)
+            self._sender.ended(attempt)
 
     def settle(self, question: Question) -> None:
         assert question.answer
-        question.attempt.move(_ENDS.get(question.answer, State.CONCLUDING))
+        question.attempt.move(_ENDS.get(question.answer, State.FINALIZING))
         if question.answer is Answer.REJECTED:
             raise OutcomeRejectedError(
                 f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"
@@ -104,7 +119,7 @@ class BatchRecorder:
             _drop_error(question.attempt)
 
     def _begin_commit(self, attempt: Attempt, outcome: Outcome) -> None:
-        if attempt.state is not State.CONCLUDING:  # it was never run, or a callback was abandoned
+        if attempt.state is not State.FINALIZING:  # it was never run, or a callback was abandoned
             self.end_run(attempt)
         attempt.move(State.COMMITTING)
         attempt.outcome = outcome
@@ -121,7 +136,7 @@ class BatchRecorder:
         try:
             return large_values.stage(self._lease.session, attempt.claim, outcome, self._lease.terms)
         except RedisError as error:  # a permanent one
-            attempt.move(State.CONCLUDING)
+            attempt.move(State.FINALIZING)
             raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None
 
 

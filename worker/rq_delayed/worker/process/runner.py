@@ -1,126 +1,138 @@
-"""Takes one attempt from its claim to its end. Whatever the app's code or a damaged job does, it ends."""
+"""The one route of every attempt: load the job, call its function, record the outcome.
+
+Whatever the app's code or a damaged job does, the attempt ends. The runner reaches Redis only through its
+`Recorder`, and runs wherever it is called: `executors.py` chooses the place.
+"""
 
 import logging
 import os
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from rq_delayed.model import keys
-from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State, current_attempt
+from rq_delayed.model.attempts import (
+    Attempt,
+    CutShort,
+    OutcomeRejectedError,
+    Recorder,
+    State,
+    current_attempt,
+)
 from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.model.outcomes import Kind
 from rq_delayed.rq_adapter import rules
+from rq_delayed.rq_adapter.host import Call
 from rq_delayed.store.jobs import large_values
-from rq_delayed.store.session import Session
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
-from rq_delayed.worker.process.recorder import BatchRecorder
 from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.verdicts import fail_by_verdict
-from rq_delayed.worker.settings import WorkerSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    has_process_per_job: bool = False
+    logs_description: bool = True
+    on_interrupt: str = "requeue"
+    # Gets the very objects that a job returned or raised, which Redis has only in serialized form.
+    observe: Callable[[Ending], None] | None = None
 
 
 class Runner:
-    def __init__(
-        self,
-        *,
-        app: App,
-        settings: WorkerSettings,
-        session: Session,
-        caller: Caller,
-        recorder: BatchRecorder,
-    ) -> None:
-        self._app, self._host, self._settings, self._session = app, app.host, settings, session
+    def __init__(self, app: App, options: RunOptions, caller: Caller, recorder: Recorder) -> None:
+        self._host, self._contexts, self._options = app.host, app.framework_contexts, options
         self._caller, self._recorder = caller, recorder
 
-    def begin(self, attempt: Attempt) -> None:
+    def run(self, attempt: Attempt) -> None:
+        """The whole route, on a thread that may block."""
+        self._begin(attempt)
+        self._run_to_end(attempt, self._load_and_call)
+
+    async def run_as_task(self, attempt: Attempt, call: Call) -> Ending | None:
+        """As much of the route as never blocks. If it returns an ending, a thread must `finish` with it."""
+        self._begin(attempt)
+        ending = await self._caller.run_as_task(attempt, call)
+        if not (self._host.is_plain(ending[0]) and self._commit_if_plain(attempt, ending)):
+            return ending
+        self._recorder.end(attempt)
+        return None
+
+    def finish(self, attempt: Attempt, ending: Ending) -> None:
+        """The rest of the route, for a job whose function has ended elsewhere."""
+        current_attempt.set(attempt)
+        self._run_to_end(attempt, partial(self._record, ending=ending))
+
+    def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
+        """Records once more, if Redis has rejected an outcome that nobody waited for."""
+        current_attempt.set(attempt)
+        self._run_to_end(attempt, partial(self._record_rejection, error=error))
+
+    def _begin(self, attempt: Attempt) -> None:
         current_attempt.set(attempt)
         claim = attempt.claim
-        if self._settings.has_process_per_job:  # only then: the C library never frees such a value
+        if self._options.has_process_per_job:  # only then: the C library never frees such a value
             with suppress(ValueError):  # an id with a null byte
                 os.environ["RQ_JOB_ID"] = claim.job_id
         if not claim.verdict:
-            log_start(claim, with_description=not self._settings.disable_job_desc_logging)
+            log_start(claim, with_description=self._options.logs_description)
 
-    def run(self, attempt: Attempt) -> None:
-        """On a thread that may block."""
-        self.begin(attempt)
-        if attempt.claim.verdict or attempt.claim.left_out or self._host.overrides.why_perform_job:
-            self._see_through(attempt, self._run_in_steps)
+    def _load_and_call(self, attempt: Attempt) -> None:
+        claim, verdict = attempt.claim, attempt.claim.verdict
+        if verdict and verdict.failed_tries > TRIES_WITH_CALLBACKS:
+            cause = f"{verdict.kind}: {verdict.detail}"
+            self._fail_without_the_app(
+                attempt, f"The job failed ({cause}), and the app's handlers did not return."
+            )
             return
-        ending = self._caller.run(attempt)
-        self.finish(attempt, ending)
-        del ending  # an error's traceback leads to this frame, and the cycle would keep the job's variables
+        if claim.left_out:
+            self._recorder.load_large_values(attempt)
+        if verdict:
+            self._fail(attempt, verdict)
+        elif self._host.overrides.why_perform_job:  # the app's own code calls the function, and records
+            with entered(self._contexts):
+                self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
+        else:
+            self._record(attempt, self._caller.run(attempt))
 
-    def commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
+    def _record(self, attempt: Attempt, ending: Ending) -> None:
+        if self._options.observe:
+            self._options.observe(ending)
+        if not self._commit_if_plain(attempt, ending):
+            self._recorder.end_run(attempt)
+            with entered(self._contexts):
+                self._host.run_callbacks(attempt, *ending)
+
+    def _commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
         """Most jobs just return, and need none of RQ's code. This never waits for Redis."""
         value, error = ending
-        if error is not None or attempt.state is not State.CONCLUDING:
+        if error is not None or attempt.state is not State.FINALIZING:
             return False
         try:
             outcome = self._host.plain_success(attempt, value)
-        except BaseException:  # `finish` meets it again, and fails the job
+        except BaseException:  # RQ's code meets it again, and fails the job
             return False
         if not outcome or large_values.is_large(outcome):
             return False
         self._recorder.commit_at_end(attempt, outcome)
-        self._recorder.end(attempt)
         return True
 
-    def finish(self, attempt: Attempt, ending: Ending) -> None:
-        """For a job whose function has ended. On a thread that may block."""
-        current_attempt.set(attempt)
-        if not self.commit_if_plain(attempt, ending):
-            self._see_through(attempt, partial(self._run_callbacks, ending=ending))
-
-    def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
-        """For an outcome that nobody waited for. On a thread that may block."""
-        current_attempt.set(attempt)
-        self._see_through(attempt, partial(self._fail_rejected, error=error))
-
-    def _fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
+    def _record_rejection(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
         assert attempt.outcome
         if attempt.outcome.kind in (Kind.FINISHED, Kind.REPEATED):
             rules.forbid_retry(self._host.job(attempt))  # another run would end in the same way
-            self._run_callbacks(attempt, (None, error))
+            self._record(attempt, (None, error))
         else:  # its callback and handlers have run
             raise error from (attempt.hosted and attempt.hosted.error)
 
-    def _run_in_steps(self, attempt: Attempt) -> None:
-        claim = attempt.claim
-        if claim.verdict and claim.verdict.failed_tries > TRIES_WITH_CALLBACKS:
-            cause = f"{claim.verdict.kind}: {claim.verdict.detail}"
-            self._fail_without_the_app(
-                attempt, f"The job failed ({cause}), and the app's handlers did not return."
-            )
-        elif claim.left_out and not large_values.fetch_left_out(self._session, claim):
-            self._recorder.end_run(attempt)
-            attempt.move(State.DISOWNED)
-        elif claim.verdict:
-            self._fail(attempt, claim.verdict)
-        elif self._host.overrides.why_perform_job:
-            with entered(self._app.framework_contexts):
-                self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
-        else:
-            self._run_callbacks(attempt, self._caller.run(attempt))
-
-    def _run_callbacks(self, attempt: Attempt, ending: Ending) -> None:
-        self._recorder.end_run(attempt)
-        with entered(self._app.framework_contexts):
-            self._host.conclude(attempt, *ending)
-
-    def _fail(self, attempt: Attempt, verdict: Verdict) -> None:
-        with entered(self._app.framework_contexts):
-            fail_by_verdict(self._host, attempt, verdict)
-
-    def _stop(self, attempt: Attempt) -> None:
+    def _record_stop(self, attempt: Attempt) -> None:
         assert attempt.verdict
         has_checkpoint = attempt.verdict is AT_CHECKPOINT or keys.CHECKPOINT_FIELD in attempt.claim.fields
-        may_run_again = has_checkpoint or self._settings.on_interrupt == "requeue"
+        may_run_again = has_checkpoint or self._options.on_interrupt == "requeue"
         if subprocesses := subprocesses_of(attempt):
             subprocesses.kill()
         if attempt.verdict is AT_CHECKPOINT and not has_background_work(attempt):
@@ -129,29 +141,35 @@ class Runner:
             # It is not handed back from here, so that two attempts never overlap.
             self._recorder.leave_interrupted(attempt)
         else:
-            attempt.move(State.CONCLUDING)
+            attempt.move(State.FINALIZING)
             self._fail(attempt, attempt.verdict)
+
+    def _fail(self, attempt: Attempt, verdict: Verdict) -> None:
+        with entered(self._contexts):
+            fail_by_verdict(self._host, attempt, verdict)
 
     def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
         self._recorder.commit(
             attempt, rules.last_resort(attempt.claim, message, self._host.default_failure_ttl)
         )
 
-    def _see_through(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
-        self._take_step(attempt, step)
+    def _run_to_end(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
+        self._try(attempt, step)
         if attempt.state is State.STOPPING:
-            self._take_step(attempt, self._stop)
+            self._try(attempt, self._record_stop)
         if attempt.state is State.ABANDONED:  # whoever abandoned it has freed its slot
-            attempt.is_let_go = True
+            attempt.has_ended_late = True
         else:
             self._recorder.end(attempt)
 
-    def _take_step(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
+    def _try(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         try:
             step(attempt)
         except CutShort:
             pass
         except BaseException as error:
+            if self._options.observe:
+                self._options.observe((None, error))
             event = "can't be run or recorded, and fails" if attempt.needs_outcome else "raised after its end"
             log_job(logging.ERROR, attempt.claim, event, error=error)
             if attempt.needs_outcome:

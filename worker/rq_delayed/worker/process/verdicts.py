@@ -21,15 +21,15 @@ def fail_by_verdict(host: Host, attempt: Attempt, verdict: Verdict) -> None:
         case VerdictKind.KILLED:
             host.fail(attempt, f"Work-horse terminated unexpectedly; {verdict.detail}")
         case VerdictKind.TIMEOUT if verdict.detail.startswith(CALLBACK_TIMED_OUT):
-            host.conclude(attempt, None, JobTimeoutException(verdict.detail))
+            host.run_callbacks(attempt, None, JobTimeoutException(verdict.detail))
         case VerdictKind.TIMEOUT:
             message = f"{timeout_message(host.timeout(attempt.claim))}, and {verdict.detail}"
-            host.conclude(attempt, None, JobTimeoutException(message))
+            host.run_callbacks(attempt, None, JobTimeoutException(message))
         case VerdictKind.CRASHED:
             rules.forbid_retry(job)
             message = f"The job crashed too often. The last time it ran alone, and {verdict.detail}"
-            host.conclude(attempt, None, JobCrashedError(message))
+            host.run_callbacks(attempt, None, JobCrashedError(message))
         case VerdictKind.INTERRUPTED:
             rules.forbid_retry(job)
             message = f"The job was interrupted and must not run twice: {verdict.detail}"
-            host.conclude(attempt, None, JobInterruptedError(message))
+            host.run_callbacks(attempt, None, JobInterruptedError(message))

@@ -86,13 +86,13 @@ def _format(error: BaseException) -> str:
 class Watchdog:
     def __init__(self, report: Report, stop_timeout: float, abandon: Callable[[Attempt], None]) -> None:
         self._report, self._stop_timeout, self._abandon = report, stop_timeout, abandon
-        self._lock = allocate_lock()  # also for an attempt's state, until it is concluding
+        self._lock = allocate_lock()  # also for an attempt's state, until it is finalizing
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
         self._main_thread = get_ident()
-        self._handle_signal()
 
-    def _handle_signal(self) -> None:
+    def handle_signal(self) -> None:
+        """Call it on the main thread, before any job can be stopped."""
         signal.signal(STOP_SIGNAL, self._raise_if_asked)
 
     def add(self, attempts: Iterable[Attempt]) -> None:
@@ -129,7 +129,7 @@ class Watchdog:
                     _raise_in_thread(limit.thread, None)
             self._drop_deadline(attempt)
             if ends_run and attempt.state in (State.CLAIMED, State.RUNNING):
-                attempt.move(State.CONCLUDING)
+                attempt.move(State.FINALIZING)
                 self._report.has_returned = True
         if limit and limit.raising:
             _kill_subprocesses(attempt, limit)
@@ -138,7 +138,7 @@ class Watchdog:
         limit = self._limits.get(attempt)
         return limit.raising if limit else None
 
-    def works_on(self, attempt: Attempt, error: BaseException) -> bool:
+    def has_work_left(self, attempt: Attempt, error: BaseException) -> bool:
         """Whether a job that was cut short, and has raised `error`, is still at work in the background."""
         limit = self._limits.get(attempt)
         if attempt.state is State.ABANDONED:
@@ -275,7 +275,7 @@ class Watchdog:
                 f"threads or tasks that it had started went on for {self._stop_timeout:g} s."
                 f" Its function had ended with:\n{_format(limit.let_out)}"
             )
-        if attempt.state is not State.CONCLUDING:
+        if attempt.state is not State.FINALIZING:
             return attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
         # It is a callback that hangs. If that is the one for a failure, it must not be called again.
         if attempt.verdict:

@@ -1,27 +1,24 @@
-"""A job process's own parts, put together with one slot and no threads. No other file here knows them."""
+"""Runs a test's jobs through the worker's own parts, one at a time, with no threads and no time limits."""
 
 import math
 import os
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from secrets import token_hex
-from types import SimpleNamespace
 from typing import Any, cast
 
 from rq import Queue
 from rq.job import Job
 from rq.registry import BaseRegistry
 from rq.serializers import Serializer
-from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
 from rq_delayed.api import checkpoints
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
-from rq_delayed.model.outcomes import Outcome
 from rq_delayed.rq_adapter import current_job
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.jobs.commits import Request
@@ -35,17 +32,12 @@ from rq_delayed.worker.app import App, JobContext, entered
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import CheckpointKeeper
-from rq_delayed.worker.process.functions import Caller, Ending
+from rq_delayed.worker.process.functions import Complete, Ending
 from rq_delayed.worker.process.job_log import log, log_end
-from rq_delayed.worker.process.recorder import BatchRecorder
-from rq_delayed.worker.process.runner import Runner
-from rq_delayed.worker.process.watchdog import Watchdog
+from rq_delayed.worker.process.runner import RunOptions
+from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
+from rq_delayed.worker.process.wiring import wire
 from rq_delayed.worker.shared import Report
-
-Complete = Callable[[Coroutine[Any, Any, Ending]], Ending]
-
-# Those of a worker's settings that the runner reads.
-_SETTINGS = SimpleNamespace(has_process_per_job=False, disable_job_desc_logging=False, on_interrupt="requeue")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,26 +51,6 @@ class AppParts:
     exception_handlers: Sequence[Callable[..., Any]]
     results_ttl: int
     drain_after: int | None
-
-
-class _NoTimeLimit(BaseDeathPenalty):
-    """A job may stand at a breakpoint for as long as it likes."""
-
-    def setup_death_penalty(self) -> None:
-        pass
-
-    def cancel_death_penalty(self) -> None:
-        pass
-
-
-class _IdleWatchdog(Watchdog):
-    """It moves attempts between their states, and stops none."""
-
-    def __init__(self) -> None:
-        super().__init__(Report(), 0, lambda attempt: None)
-
-    def _handle_signal(self) -> None:
-        pass
 
 
 class _ThreadlessSaver(Saver):
@@ -103,41 +75,8 @@ class _CountingKeeper(CheckpointKeeper):
         self.made += 1
 
 
-class _WatchedRecorder(BatchRecorder):
-    """Keeps a job's error, which the worker lets go of once the attempt has ended."""
-
-    error: BaseException | None = None
-
-    def _begin_commit(self, attempt: Attempt, outcome: Outcome) -> None:
-        if attempt.hosted:
-            self.error = attempt.hosted.error
-        super()._begin_commit(attempt, outcome)
-
-
-class _WatchedRunner(Runner):
-    """Keeps what the worker stores only in serialized form."""
-
-    escapes: Escapes
-    ending: Ending = (None, None)
-
-    def commit_if_plain(self, attempt: Attempt, ending: Ending) -> bool:
-        self.ending = ending
-        return super().commit_if_plain(attempt, ending)
-
-    def _take_step(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
-        def watched(attempt: Attempt) -> None:
-            try:
-                with self.escapes.watch():
-                    step(attempt)
-            except Exception as error:  # the job is damaged, or Redis refuses its outcome
-                self.ending = (None, error)
-                raise
-
-        super()._take_step(attempt, watched)
-
-
 class JobSlot:
-    """Runs one job at a time on the calling thread. It also stands in for the recorder's `ClaimLoop`."""
+    """Takes the place of a job process's claim loop, which would wait for jobs and start threads."""
 
     def __init__(self, session: Session, parts: AppParts, complete: Complete, runs: list[Run]) -> None:
         self.runs, self.escapes = runs, Escapes()
@@ -148,19 +87,21 @@ class JobSlot:
         terms = Terms(name=WORKER_NAME, queues=parts.queues)
         self.lease = Lease(session, token_hex(8), terms, default_result_ttl=app.host.default_result_ttl)
         self._batcher = Batcher(self.lease)
-        watchdog = _IdleWatchdog()
-        self._recorder = _WatchedRecorder(self.lease, cast(Any, self), watchdog)
-        self.keeper = _CountingKeeper(self.lease, watchdog, parts.drain_after)
-        app.host.attach(WORKER_NAME, self._recorder)
-        self._runner = _WatchedRunner(
-            app=app,
-            settings=cast(Any, _SETTINGS),
-            session=session,
-            caller=Caller(app, watchdog, complete, process_lasts=True),
-            recorder=self._recorder,
+        # Nothing runs this watchdog, so a job may stand at a breakpoint for as long as it likes.
+        watchdog = Watchdog(Report(), 0, lambda attempt: None)
+        self._keeper = _CountingKeeper(self.lease, watchdog, parts.drain_after)
+        self._runner, _, self._recorder, _ = wire(
+            app,
+            RunOptions(observe=self._observe),
+            lease=self.lease,
+            sender=self,
+            watchdog=watchdog,
+            keeper=self._keeper,
+            complete=complete,
         )
-        self._runner.escapes = self.escapes
         self._unanswered: list[tuple[Attempt, Request]] = []
+        self._ending: Ending = (None, None)
+        self._committed_error: BaseException | None = None
 
     def run_next(self) -> Run | None:
         """None if no job is ready."""
@@ -173,9 +114,9 @@ class JobSlot:
                 self.held_seconds = turn.look_in
                 return None
         attempt = Attempt(turn.claims[0])
-        self._runner.ending, self._recorder.error = (None, None), None
-        copy_context().run(self._see_through, attempt)
-        self.keeper.made = 0
+        self._ending, self._committed_error = (None, None), None
+        copy_context().run(self._run, attempt)
+        self._keeper.made = 0
         log_end(attempt)
         self.runs.append(self._describe(attempt))
         if (error := self.escapes.take()) is not None:
@@ -183,6 +124,8 @@ class JobSlot:
         return self.runs[-1]
 
     def ask(self, attempt: Attempt, request: Request) -> Question:
+        if attempt.hosted and attempt.state is State.COMMITTING:  # the recorder drops it afterwards
+            self._committed_error = attempt.hosted.error
         question = Question(attempt, request)
         self._batcher.waiting = [question]
         with self.escapes.watch():
@@ -196,13 +139,17 @@ class JobSlot:
         if attempt.state in (State.DISOWNED, State.HANDED_BACK):
             self._batcher.forget(attempt.claim.execution)
 
-    def _see_through(self, attempt: Attempt) -> None:
+    def _run(self, attempt: Attempt) -> None:
         self._runner.run(attempt)
         while self._unanswered:
             try:
                 self._recorder.settle(self.ask(*self._unanswered.pop()))
             except OutcomeRejectedError as error:
                 self._runner.fail_rejected(attempt, error)
+
+    def _observe(self, ending: Ending) -> None:
+        self._ending = ending
+        self.escapes.hold_if_for_the_test(ending[1])
 
     def _round_trip(self, *, want: int) -> Reply:
         self._batcher.send(want=want, queues=self._queues)
@@ -213,10 +160,10 @@ class JobSlot:
 
     def _describe(self, attempt: Attempt) -> Run:
         claim, hosted, outcome = attempt.claim, attempt.hosted, attempt.outcome
-        result, error = self._runner.ending
+        result, error = self._ending
         if hosted:
             result = hosted.job._result if result is None else result
-        error = error if self._recorder.error is None else self._recorder.error
+        error = error if self._committed_error is None else self._committed_error
         status = outcome.kind.value if outcome and attempt.state is not State.DISOWNED else "dropped"
         if attempt.state is State.HANDED_BACK:
             status, result, error = "handed_back", None, None
@@ -243,21 +190,13 @@ def _build_app(session: Session, parts: AppParts, contexts: Sequence[JobContext]
         worker_class=parts.worker_class,
         job_class=parts.job_class,
         queue_class=parts.queue_class,
-        death_penalty_class=_NoTimeLimit,
+        death_penalty_class=WatchdogPenalty,
         in_job_context=in_job_context,
         serializer=cast(Any, parts.serializer),
         exception_handlers=[in_job_context(handler) for handler in parts.exception_handlers] or None,
         default_result_ttl=parts.results_ttl,
     )
-    return App(
-        changes={},
-        session=session,
-        host=host,
-        lifespans=(),
-        framework_contexts=(),
-        job_contexts=contexts,
-        around_coroutine=None,
-    )
+    return App(session=session, host=host, job_contexts=contexts)
 
 
 @contextmanager
@@ -267,9 +206,8 @@ def open_slot(session: Session, parts: AppParts, complete: Complete, runs: list[
         stack.enter_context(current_job.restored_afterwards())
         stack.callback(setattr, BaseRegistry, "death_penalty_class", BaseRegistry.death_penalty_class)
         stack.callback(_restore_variable, "RQ_WORKER_ID", os.environ.get("RQ_WORKER_ID"))
-        slot = JobSlot(session, parts, complete, runs)
         stack.callback(setattr, checkpoints, "keeper", checkpoints.keeper)
-        checkpoints.keeper = slot.keeper
+        slot = JobSlot(session, parts, complete, runs)
         slot.lease.open()
         stack.callback(close_lease, session, slot.lease.id, Cause.UNSTARTED, "")
         yield slot

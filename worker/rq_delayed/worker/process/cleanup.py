@@ -1,4 +1,4 @@
-"""Puts right, between jobs, what RQ is rid of by ending each job's process."""
+"""Undoes, between jobs, what a job has done to its process. Under RQ, that ends with the process."""
 
 import signal
 import time
@@ -9,35 +9,35 @@ from rq_delayed.worker.process import default_loops
 from rq_delayed.worker.process.garbage import Collector
 from rq_delayed.worker.process.job_log import log
 
-# By then the last job's thread has let go of it.
+# By then the last job's thread has dropped its references to the job.
 IDLE_SECONDS = 0.1
 
 
 class _Alarm:
-    def mend(self, *, others_run: bool) -> None:
+    def restore(self, *, others_run: bool) -> None:
         """One that a job has left set would go off in a later job."""
         if not others_run:
             signal.alarm(0)
 
 
-class Housekeeper:
+class Cleanup:
     def __init__(self) -> None:
-        self._kept: tuple[JobStreams | JobLogging | _Alarm, ...] = ()
+        self._saved: tuple[JobStreams | JobLogging | _Alarm, ...] = ()
         # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
 
     def before_jobs(self) -> None:
         """Once for each batch, before its threads wake."""
-        if not self._kept:  # only now has all of the app's setup run
-            self._kept = JobStreams(), JobLogging(log), _Alarm()
+        if not self._saved:  # only now has all of the app's setup run
+            self._saved = JobStreams(), JobLogging(log), _Alarm()
             default_loops.make_on_demand()
         self._idle_since = None
         self._busy_collector.collect_if_grown()
 
     def after_job(self, *, others_run: bool) -> None:
-        for kept in self._kept:
-            kept.mend(others_run=others_run)
+        for saved in self._saved:
+            saved.restore(others_run=others_run)
         if not others_run:
             self._idle_since = time.monotonic()
 
