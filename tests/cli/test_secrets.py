@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from rq_delayed.logs.masking import mask_records_of
+from rq_delayed.worker.patches.log_masking import mask_records_of
 from support.waiting import wait_for
 
 SECRET = "hunter2"

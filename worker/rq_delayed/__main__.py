@@ -3,7 +3,7 @@ import signal
 import sys
 import time
 
-from rq_delayed.logs import streams
+from rq_delayed.worker.patches import standard_streams
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -12,7 +12,7 @@ def main() -> None:
     if sys.argv[1:2] in (["worker"], ["timer"], ["console"]):
         # Held until the command has its handlers. As PID 1, an unhandled SIGTERM would be dropped.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT})
-        streams.protect()
+        standard_streams.protect()
     if sys.argv[1:2] == ["worker"]:
         _inherit_orphans()
     _adopt_fallbacks()

@@ -23,6 +23,7 @@ from rq_delayed.rq_adapter.versions import check_key_prefix
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 from rq_delayed.system.loading import blame, import_attribute
+from rq_delayed.worker.patches.loggers import set_up_logging
 
 log = logging.getLogger(__name__)
 
@@ -215,13 +216,14 @@ def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         if verbose and quiet:
             raise click.UsageError("--verbose and --quiet can't go together.")
-        LogSettings(
+        settings = LogSettings(
             level="DEBUG" if verbose else "WARNING" if quiet else logging_level,
             as_json=log_json,
             line_format=log_format,
             date_format=date_format,
             dict_config=setup.config.get("DICT_CONFIG"),
-        ).apply()
+        )
+        set_up_logging(settings)
         if log_json and "disable_job_desc_logging" in others:
             others["disable_job_desc_logging"] = True
         return command(setup=setup, **others)

@@ -12,10 +12,10 @@ import click
 
 from rq_delayed.cli.options import Setup, option, options, service_options, with_logging, with_setup
 from rq_delayed.logs.outages import OutageLog, Trouble
-from rq_delayed.logs.thread import LogThread
 from rq_delayed.store.session import Session
 from rq_delayed.timer.flows import read_rules
 from rq_delayed.timer.loop import Timer
+from rq_delayed.worker.patches.log_thread import LogThread
 from rq_delayed_protocol.rules import RULES_GENERATION_VARIABLE, RULES_VARIABLE
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""The log of every command: its looks, its masking, and what keeps it from blocking."""
+"""The log of every command: its format, where it goes, and what keeps it from blocking."""

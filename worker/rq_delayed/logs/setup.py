@@ -8,10 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rq_delayed.errors import SetupError
 from rq_delayed.logs import as_json as json_log
 from rq_delayed.logs import streams
-from rq_delayed.logs.masking import mask_records_of
 from rq_delayed.model.masking import mask_text
 
 OUR_LOGGERS = ("rq_delayed", "rq")
@@ -38,21 +36,9 @@ class LogSettings:
     date_format: str | None
     dict_config: Mapping[str, Any] | None
 
-    def apply(self) -> None:
-        global _in_force
-        _in_force = self
-        mask_records_of(OUR_LOGGERS)
-        try:
-            if self.dict_config:
-                logging.config.dictConfig(dict(self.dict_config))
-            self._set_levels()
-            if self.as_json:
-                json_log.take_over_console(self._handler())
-            follow_the_app()
-        except ValueError as error:
-            raise SetupError(f"can't set up logging: {error}") from error
-
-    def _set_levels(self) -> None:
+    def configure(self) -> None:
+        if self.dict_config:
+            logging.config.dictConfig(dict(self.dict_config))
         if self.dict_config and self.level == DEFAULT_LEVEL:
             return
         for name in OUR_LOGGERS:
@@ -71,7 +57,7 @@ class LogSettings:
         ours.parent = logging.root if ours.handlers else logging.getLogger("rq.worker")
 
         for logger in [logger for logger in (rq, ours) if self._needs_stderr(_handlers_reached(logger))]:
-            handler = self._handler()
+            handler = self.handler()
             handler.addFilter(logging.Filter(logger.name))  # ours pass through `rq` too
             logger.addHandler(handler)
         if self._has_own_format:
@@ -96,21 +82,11 @@ class LogSettings:
         is_given = self.as_json or self.date_format or self.line_format != DEFAULT_FORMAT
         return bool(is_given and not self.dict_config)
 
-    def _handler(self) -> logging.Handler:
+    def handler(self) -> logging.Handler:
         handler = _OurHandler(streams.for_log())
         plain = logging.Formatter(self.line_format, self.date_format)
         handler.setFormatter(json_log.JsonFormatter() if self.as_json else plain)
         return handler
-
-
-_in_force: LogSettings | None = None
-
-
-def follow_the_app() -> None:
-    """Call it once the app has had its chance to set logging up."""
-    if _in_force:
-        _in_force.route()
-    reenable_our_loggers()
 
 
 def _handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
@@ -121,68 +97,6 @@ def _handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
 
 def _is_the_apps(record: logging.LogRecord) -> bool:
     return record.name.partition(".")[0] not in OUR_LOGGERS
-
-
-def reenable_our_loggers() -> None:
-    """`dictConfig` silences every logger that exists already, which under `rq worker` ours would not."""
-    for logger in _our_loggers():
-        logger.disabled = False
-        logger.manager = _manager  # type: ignore[assignment]
-        _never_raise(logger)
-
-
-def _our_loggers() -> list[logging.Logger]:
-    names = list(logging.root.manager.loggerDict)
-    return [logging.getLogger(name) for name in names if name.partition(".")[0] in OUR_LOGGERS]
-
-
-class _Manager:
-    """Where our loggers look up the level of `logging.disable`: the app's holds for them, and not a job's."""
-
-    apps_level: int | None = None
-
-    @property
-    def disable(self) -> int:
-        return logging.root.manager.disable if self.apps_level is None else self.apps_level
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(logging.root.manager, name)
-
-
-_manager = _Manager()
-
-
-class JobLogging:
-    """Remembers the logging that the app has set up, to undo what a job does to silence it."""
-
-    def __init__(self, log: logging.Logger) -> None:
-        self._log, self._has_handlers = log, log.hasHandlers()
-        self._levels = {logger: logger.level for logger in (log, *_our_loggers())}
-        self._disabled_up_to = _manager.apps_level = logging.root.manager.disable
-
-    def restore(self, *, others_run: bool) -> None:
-        log = self._log
-        if log.disabled:  # by `dictConfig`
-            reenable_our_loggers()
-        if log.level != self._levels[log]:
-            for logger, level in self._levels.items():
-                logger.setLevel(level)
-        if self._has_handlers and not log.hasHandlers():
-            follow_the_app()
-        if not others_run and logging.root.manager.disable != self._disabled_up_to:
-            logging.disable(self._disabled_up_to)
-
-
-def _never_raise(logger: logging.Logger) -> None:
-    """The app's handlers, filters and record factory run inside our calls, which must go on if they fail."""
-
-    def log(level: int, message: object, args: Any, *, stacklevel: int = 1, **options: Any) -> None:
-        try:
-            type(logger)._log(logger, level, message, args, stacklevel=stacklevel + 1, **options)
-        except Exception as error:
-            log_past_handlers(message, args, error)
-
-    logger._log = log  # type: ignore[assignment,method-assign]
 
 
 def log_past_handlers(message: object, args: Any, error: Exception) -> None:

@@ -76,17 +76,13 @@ def _open_like(stream: Any, descriptor: int) -> _Text:
     return text
 
 
-def protect() -> None:
-    """Call it before anything keeps a reference to `sys.stdout` or `sys.stderr`."""
-    for descriptor, name in ((1, "stdout"), (2, "stderr")):
-        if stream := getattr(sys, name):
-            stream.flush()
-            copy = _copies[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
-            if not stat.S_ISREG(os.fstat(copy).st_mode):
-                _outlets[copy] = _outlet_to(copy) or Outlet(copy)
-            protected = _open_like(stream, descriptor)
-            setattr(sys, name, protected)
-            setattr(sys, f"__{name}__", protected)
+def protected(stream: TextIO, descriptor: int) -> TextIO:
+    """What takes the place of standard output or error. Call it once for each."""
+    stream.flush()
+    copy = _copies[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+    if not stat.S_ISREG(os.fstat(copy).st_mode):
+        _outlets[copy] = _outlet_to(copy) or Outlet(copy)
+    return _open_like(stream, descriptor)
 
 
 def _outlet_to(descriptor: int) -> Outlet | None:

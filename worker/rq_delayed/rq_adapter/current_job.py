@@ -1,20 +1,17 @@
 """Backs `rq.get_current_job()` with the current attempt, and builds the job only if it is asked for."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar, Token
 
-import rq.job
 from rq.job import Job
 
 from rq_delayed.model.attempts import Attempt, current_attempt
-from rq_delayed.rq_adapter import versions
 
 # The jobs that are inside RQ's `Job.perform`. A job can run another there, on a synchronous queue.
 _performing: ContextVar[tuple[Job, ...]] = ContextVar("performing", default=())
 
 
-class _Holder:
+class Holder:
     """Answers to what RQ 3 calls on its context variable, and RQ 2 on its thread-local stack."""
 
     def __init__(self, job_of: Callable[[Attempt], Job]) -> None:
@@ -45,16 +42,3 @@ def is_nested(attempt: Attempt) -> bool:
     """Whether this is another job's code, which the attempt's own job runs on a synchronous queue."""
     jobs = _performing.get()
     return bool(jobs) and jobs[-1].id != attempt.claim.job_id
-
-
-def install(job_of: Callable[[Attempt], Job]) -> None:
-    setattr(rq.job, versions.CURRENT_JOB_HOLDER, _Holder(job_of))
-
-
-@contextmanager
-def restored_afterwards() -> Iterator[None]:
-    holder = getattr(rq.job, versions.CURRENT_JOB_HOLDER)
-    try:
-        yield
-    finally:
-        setattr(rq.job, versions.CURRENT_JOB_HOLDER, holder)

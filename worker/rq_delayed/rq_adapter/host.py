@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from rq import Queue
 from rq.job import Job
-from rq.registry import BaseRegistry
 from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty, BaseTimeoutException
 from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
@@ -18,7 +17,7 @@ from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
 from rq_delayed.model.attempts import Attempt, CutShort, Recorder
 from rq_delayed.model.claims import Claim
 from rq_delayed.model.outcomes import Outcome, as_ttl
-from rq_delayed.rq_adapter import current_job, missing_code, plain_data, rules, sequence, versions
+from rq_delayed.rq_adapter import missing_code, plain_data, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, prepare_callback
 from rq_delayed.rq_adapter.overrides import (
@@ -74,8 +73,6 @@ class Host:
         self.overrides = Overrides(worker_class, job_class, queue_class)
         is_fenced = self.overrides.why_fenced
         queue_class = _layer_under(queue_class, FencedQueue if is_fenced else PreciseQueue)
-        # A registry's cleanup runs failure callbacks, on any thread. RQ's time limit needs the main one.
-        BaseRegistry.death_penalty_class = death_penalty_class  # type: ignore[assignment]
         shared: dict[str, Any] = {
             "connection": session.redis,
             "job_class": job_class,
@@ -107,10 +104,10 @@ class Host:
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
         self._loads_if_plain = partial(plain_data.loads_if_plain, worker.serializer)
+        self.death_penalty_class = death_penalty_class
         self.is_simple_worker = issubclass(worker_class, SimpleWorker)
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
-        current_job.install(self.job)
 
     def attach(self, name: str, recorder: Recorder) -> None:
         """Called in each job process."""

@@ -1,14 +1,12 @@
 """The test's time, and how RQ's producers and our scripts come to go by it."""
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Protocol
 
-import rq.utils
-
 from rq_delayed.store import scripts
+from rq_delayed.worker.patches.clocks import rq_going_by
 
 
 class MovableClock(Protocol):
@@ -56,24 +54,15 @@ class Clock:
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        rqs_own, now = rq.utils.now, self.now
-        _replace_in_rq(rqs_own, now)
-        try:
-            if self._python_clock:
-                self._python_clock.move_to(self.moment)
-            self.set(self.moment)
-            yield
-        finally:
-            scripts.test_clock = None
-            _replace_in_rq(now, rqs_own)
+        with rq_going_by(self.now):
+            try:
+                if self._python_clock:
+                    self._python_clock.move_to(self.moment)
+                self.set(self.moment)
+                yield
+            finally:
+                scripts.test_clock = None
 
 
 def _as_in_redis(moment: datetime) -> tuple[int, int]:
     return int(moment.replace(microsecond=0).timestamp()), moment.microsecond
-
-
-def _replace_in_rq(old: Callable[[], datetime], new: Callable[[], datetime]) -> None:
-    """RQ reads the time through one function, which each of its modules has imported by name."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith("rq.") and vars(module).get("now") is old:
-            vars(module)["now"] = new

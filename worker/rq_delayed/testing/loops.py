@@ -6,10 +6,8 @@ made each crossing between blocking and async code.
 
 import asyncio
 import sys
-import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import copy_context
 from importlib import import_module
 from typing import Any, TypeVar
@@ -20,18 +18,6 @@ T = TypeVar("T")
 def _djangos_bridge() -> Any:
     registry = getattr(sys.modules.get("django.apps"), "apps", None)
     return import_module("asgiref.sync") if registry and registry.ready else None
-
-
-@contextmanager
-def loops_in_real_time() -> Iterator[None]:
-    """freezegun stops `time.monotonic`, by which `asyncio.sleep` would never end. It leaves this clock be."""
-    loops: Any = asyncio.BaseEventLoop
-    their_own, offset = loops.time, time.monotonic() - time.clock_gettime(time.CLOCK_MONOTONIC)
-    loops.time = lambda _: time.clock_gettime(time.CLOCK_MONOTONIC) + offset
-    try:
-        yield
-    finally:
-        loops.time = their_own
 
 
 class _Loop:

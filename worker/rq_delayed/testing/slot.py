@@ -12,14 +12,12 @@ from typing import Any, cast
 
 from rq import Queue
 from rq.job import Job
-from rq.registry import BaseRegistry
 from rq.serializers import Serializer
 from rq.worker import BaseWorker
 
 from rq_delayed.api import checkpoints
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
-from rq_delayed.rq_adapter import current_job
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.jobs.commits import Request
 from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease
@@ -29,6 +27,7 @@ from rq_delayed.testing.database import WORKER_NAME
 from rq_delayed.testing.escapes import Escapes
 from rq_delayed.testing.runs import Run
 from rq_delayed.worker.app import App, JobContext, entered
+from rq_delayed.worker.patches import rq_globals
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import CheckpointKeeper
@@ -83,7 +82,7 @@ class JobSlot:
         self.held_seconds = math.inf  # until a pause or a rate lets the next job start
         self._queues = parts.queues
         app = _build_app(session, parts, [*parts.job_contexts, self.escapes.watch])
-        self._host = app.host
+        self.host = app.host
         terms = Terms(name=WORKER_NAME, queues=parts.queues)
         self.lease = Lease(session, token_hex(8), terms, default_result_ttl=app.host.default_result_ttl)
         self._batcher = Batcher(self.lease)
@@ -167,7 +166,7 @@ class JobSlot:
         status = outcome.kind.value if outcome and attempt.state is not State.DISOWNED else "dropped"
         if attempt.state is State.HANDED_BACK:
             status, result, error = "handed_back", None, None
-        func_name, _, args, kwargs = self._host.peek_call(claim) or (None, None, (), {})
+        func_name, _, args, kwargs = self.host.peek_call(claim) or (None, None, (), {})
         return Run(
             job_id=claim.job_id,
             queue=claim.queue,
@@ -202,12 +201,11 @@ def _build_app(session: Session, parts: AppParts, contexts: Sequence[JobContext]
 @contextmanager
 def open_slot(session: Session, parts: AppParts, complete: Complete, runs: list[Run]) -> Iterator[JobSlot]:
     with ExitStack() as stack:
-        # A host takes these over for the life of its process.
-        stack.enter_context(current_job.restored_afterwards())
-        stack.callback(setattr, BaseRegistry, "death_penalty_class", BaseRegistry.death_penalty_class)
+        # A job process sets these for the rest of its life.
         stack.callback(_restore_variable, "RQ_WORKER_ID", os.environ.get("RQ_WORKER_ID"))
         stack.callback(setattr, checkpoints, "keeper", checkpoints.keeper)
         slot = JobSlot(session, parts, complete, runs)
+        stack.enter_context(rq_globals.installed(slot.host))
         slot.lease.open()
         stack.callback(close_lease, session, slot.lease.id, Cause.UNSTARTED, "")
         yield slot

@@ -22,12 +22,13 @@ from rq_delayed.system.loading import load_serializer
 from rq_delayed.testing.clock import Clock, MovableClock
 from rq_delayed.testing.database import open_session
 from rq_delayed.testing.lifespans import Lifespans
-from rq_delayed.testing.loops import OwnLoop, RunningLoop, loops_in_real_time
+from rq_delayed.testing.loops import OwnLoop, RunningLoop
 from rq_delayed.testing.runs import Run
 from rq_delayed.testing.simulation import Simulation
 from rq_delayed.testing.slot import AppParts, open_slot
 from rq_delayed.testing.timeline import Schedules, Timeline, read_schedules
 from rq_delayed.worker.app import JobContext
+from rq_delayed.worker.patches.clocks import loops_in_real_time
 from rq_delayed.worker.process.functions import Complete
 
 T = TypeVar("T")

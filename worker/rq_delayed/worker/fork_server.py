@@ -24,9 +24,10 @@ from rq_delayed.system.threads import vital
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
+from rq_delayed.worker.patches.all_tasks import hide_other_jobs_tasks
+from rq_delayed.worker.patches.gevent_hook import GeventHook
+from rq_delayed.worker.patches.spawning import track_spawning
 from rq_delayed.worker.process.main import run_job_process
-from rq_delayed.worker.process.own_tasks import hide_other_jobs_tasks
-from rq_delayed.worker.process.spawning import track_spawning
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Phase, Shared
@@ -125,7 +126,7 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
     _outlive_signals()
     track_spawning()
     hide_other_jobs_tasks()
-    greenlets.Patches(concurrency=settings.concurrency)
+    GeventHook(concurrency=settings.concurrency)
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own

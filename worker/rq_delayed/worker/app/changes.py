@@ -10,9 +10,9 @@ from rq.serializers import SERIALIZER_ALIASES
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
-from rq_delayed.rq_adapter.interception import WorkCall
 from rq_delayed.system.loading import blame, import_attribute, load_serializer
 from rq_delayed.worker.app.connection import settings_of
+from rq_delayed.worker.patches.interception import WorkCall
 from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
 
 log = logging.getLogger(__name__)

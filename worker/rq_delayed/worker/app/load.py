@@ -14,9 +14,7 @@ from rq.worker import BaseWorker
 from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.logs.setup import follow_the_app
 from rq_delayed.rq_adapter.host import Host, has_horse_killed_handler
-from rq_delayed.rq_adapter.interception import WorkCall
 from rq_delayed.store.session import Session
 from rq_delayed.system.loading import blame, import_attribute
 from rq_delayed.worker.app.changes import adopt_log_level, changes_by
@@ -27,6 +25,9 @@ from rq_delayed.worker.app.fork_hazards import open_sockets, warn_of_connections
 from rq_delayed.worker.app.synchronous import call_preload, require_job_context
 from rq_delayed.worker.app.until_work import run_until_work
 from rq_delayed.worker.lifespan import Lifespan, load_lifespan
+from rq_delayed.worker.patches import rq_globals
+from rq_delayed.worker.patches.interception import WorkCall
+from rq_delayed.worker.patches.loggers import follow_the_app
 from rq_delayed.worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -133,6 +134,7 @@ def _load(
         with blame("--job-context", path):
             job_contexts.append(require_job_context(import_attribute(path)))
     host = build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None, built)
+    rq_globals.install(host)
 
     if (django_apps := sys.modules.get("django.apps")) and django_apps.apps.ready:
         from rq_delayed.worker.app import django_app

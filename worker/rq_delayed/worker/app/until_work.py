@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from rq_delayed.errors import SetupError
-from rq_delayed.logs.setup import reenable_our_loggers
-from rq_delayed.rq_adapter.interception import Interception, WorkCall
 from rq_delayed.worker.app.command import AppCommand
+from rq_delayed.worker.patches.interception import Interception, WorkCall
+from rq_delayed.worker.patches.loggers import reenable_our_loggers
 
 log = logging.getLogger(__name__)
 

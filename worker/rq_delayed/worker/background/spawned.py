@@ -1,4 +1,4 @@
-"""What an attempt has set going beside its own code. `spawning` tells it of each."""
+"""What an attempt has set going beside its own code. `patches.spawning` reports each."""
 
 import weakref
 from concurrent.futures import Future
@@ -6,8 +6,8 @@ from threading import Thread
 from typing import Any
 
 from rq_delayed.model.attempts import Attempt
-from rq_delayed.worker.process.own_tasks import has_other_tasks
-from rq_delayed.worker.process.subprocesses import Subprocesses
+from rq_delayed.worker.background.own_tasks import has_other_tasks
+from rq_delayed.worker.background.subprocesses import Subprocesses
 
 
 class Spawned:

@@ -1,4 +1,4 @@
-"""Finds and ends the processes that an attempt has started. `spawning` tells it of each."""
+"""Finds and ends the processes that an attempt has started. `patches.spawning` reports each."""
 
 import os
 import signal

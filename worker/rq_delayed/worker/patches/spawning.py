@@ -19,8 +19,8 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from rq_delayed.model.attempts import current_attempt
-from rq_delayed.worker.process.spawned import Spawned
-from rq_delayed.worker.process.subprocesses import MARK
+from rq_delayed.worker.background.spawned import Spawned
+from rq_delayed.worker.background.subprocesses import MARK
 
 T = TypeVar("T")
 

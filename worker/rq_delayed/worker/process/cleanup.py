@@ -3,9 +3,9 @@
 import signal
 import time
 
-from rq_delayed.logs.setup import JobLogging
 from rq_delayed.logs.streams import JobStreams
-from rq_delayed.worker.process import default_loops
+from rq_delayed.worker.patches import default_loops
+from rq_delayed.worker.patches.loggers import JobLogging
 from rq_delayed.worker.process.garbage import Collector
 from rq_delayed.worker.process.job_log import log
 

@@ -17,9 +17,9 @@ from rq_delayed.model.attempts import Attempt
 from rq_delayed.store.leases.commands import PING_SECONDS
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.system.threads import start_real_thread, try_vital_thread
-from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
+from rq_delayed.worker.patches.gevent_hook import GeventHook
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
 from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import CheckpointKeeper
@@ -121,7 +121,7 @@ class JobProcess:
         self._executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
             self._app, self._parts, self._event_loop, self._variables, self._settings.stop_timeout
         )
-        greenlets.Patches.end_process = self._loop.close
+        GeventHook.end_process = self._loop.close
         # A process for each job has often ended before it needs this thread. A lasting one starts it now,
         # since its jobs may use up all the threads that the system allows.
         self._has_control_thread = self._order.max_jobs > 1 and self._start_control_thread()

@@ -27,10 +27,10 @@ from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.store.jobs import large_values
 from rq_delayed.worker.app import App, entered
+from rq_delayed.worker.background.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
-from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.verdicts import fail_by_verdict
 
 

@@ -24,8 +24,8 @@ from rq_delayed.errors import Interrupted
 from rq_delayed.model.attempts import Attempt, State, current_attempt
 from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
 from rq_delayed.worker import greenlets
-from rq_delayed.worker.process.spawned import has_background_work, subprocesses_of
-from rq_delayed.worker.process.subprocesses import ProcessTable, send_signal
+from rq_delayed.worker.background.spawned import has_background_work, subprocesses_of
+from rq_delayed.worker.background.subprocesses import ProcessTable, send_signal
 from rq_delayed.worker.shared import Report
 
 # Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.

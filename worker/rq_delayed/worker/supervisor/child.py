@@ -9,8 +9,8 @@ from enum import Enum, auto
 from multiprocessing.connection import Connection
 
 from rq_delayed.store.leases.lease import Cause
+from rq_delayed.worker.background.subprocesses import send_signal, started_by
 from rq_delayed.worker.fork_server import kill_group
-from rq_delayed.worker.process.subprocesses import send_signal, started_by
 from rq_delayed.worker.shared import Order, Phase, Report
 from rq_delayed.worker.stops import Stop
 

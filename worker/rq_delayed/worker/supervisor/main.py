@@ -16,13 +16,13 @@ from rq_delayed.connection.server import check_rights, check_server
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import OutageLog
 from rq_delayed.logs.setup import counted
-from rq_delayed.logs.thread import LogThread
 from rq_delayed.store.errors import describe
 from rq_delayed.store.leases.lease import Cause, renew_leases
 from rq_delayed.store.session import Session
 from rq_delayed.system.threads import start_vital_thread
 from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.fork_server import Exited, ForkServer
+from rq_delayed.worker.patches.log_thread import LogThread
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Phase, Shared
 from rq_delayed.worker.supervisor.children import Children
