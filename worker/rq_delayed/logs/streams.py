@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
-from rq_delayed.logs.outlet import Outlet
+from rq_delayed.logs.pipe_writer import Outlet
 
 _copies: dict[int, int] = {}  # a private copy of descriptors 1 and 2
 _outlets: dict[int, Outlet] = {}  # for those copies that have a reader, unlike a file

@@ -9,7 +9,7 @@ from threading import Event
 from typing import Self
 
 from rq_delayed.logs import streams
-from rq_delayed.logs.outlet import EXIT_STALL_SECONDS, Outlet, lost_lines
+from rq_delayed.logs.pipe_writer import EXIT_STALL_SECONDS, Outlet, lost_lines
 from rq_delayed.logs.setup import counted, log_past_handlers
 from rq_delayed.system.threads import start_vital_thread
 

@@ -31,7 +31,7 @@ from rq_delayed.worker.background.spawned import has_background_work, subprocess
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
-from rq_delayed.worker.process.verdicts import fail_by_verdict
+from rq_delayed.worker.process.terminations import fail_by_verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,13 +27,13 @@ from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Phase, Shared
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.drain import Drain
-from rq_delayed.worker.supervisor.lease_keeper import LeaseKeeper
+from rq_delayed.worker.supervisor.lease_renewer import LeaseKeeper
 from rq_delayed.worker.supervisor.probes import Probes
+from rq_delayed.worker.supervisor.registration import Seat
+from rq_delayed.worker.supervisor.registrations import Seats
 from rq_delayed.worker.supervisor.retirement import Retirement
-from rq_delayed.worker.supervisor.seat import Seat
-from rq_delayed.worker.supervisor.seats import Seats
 from rq_delayed.worker.supervisor.signals import Signals
-from rq_delayed.worker.supervisor.version_keeper import VersionKeeper
+from rq_delayed.worker.supervisor.version_renewer import VersionKeeper
 
 log = logging.getLogger(__name__)
 

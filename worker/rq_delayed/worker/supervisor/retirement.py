@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from rq_delayed.worker.shared import Flags
-from rq_delayed.worker.supervisor.seats import Seats
+from rq_delayed.worker.supervisor.registrations import Seats
 
 log = logging.getLogger(__name__)
 

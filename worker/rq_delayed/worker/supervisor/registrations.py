@@ -17,7 +17,7 @@ from rq_delayed.worker.shared import Flags, Phase
 from rq_delayed.worker.stops import Stop
 from rq_delayed.worker.supervisor.child import Child
 from rq_delayed.worker.supervisor.children import Children
-from rq_delayed.worker.supervisor.seat import Seat, SeatState
+from rq_delayed.worker.supervisor.registration import Seat, SeatState
 
 log = logging.getLogger(__name__)
 

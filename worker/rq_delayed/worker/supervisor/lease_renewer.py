@@ -11,9 +11,9 @@ from rq_delayed.store.flow.rules import release_stranded
 from rq_delayed.store.leases.lease import close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.timer.recovery import recover
-from rq_delayed.worker.supervisor.seat import Departure, SeatState
-from rq_delayed.worker.supervisor.seats import Seats
-from rq_delayed.worker.supervisor.version_keeper import VersionKeeper
+from rq_delayed.worker.supervisor.registration import Departure, SeatState
+from rq_delayed.worker.supervisor.registrations import Seats
+from rq_delayed.worker.supervisor.version_renewer import VersionKeeper
 
 RENEW_SECONDS = 1
 
