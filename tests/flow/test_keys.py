@@ -210,7 +210,7 @@ def test_a_job_that_has_waited_for_its_code_is_queued_while_its_key_holds_it(sta
     stage.queue.limit(concurrency=1, per_key=True)
     lacked, _ = stage.add("lacked", "next", key="k")
     old = stage.worker(supervisor="old code", wait_for_code=600)
-    stage.end(*stage.claim(lease=old), kind=Kind.PUT_BACK, lacks_code=True, lease=old)
+    stage.end(*stage.claim(lease=old), kind=Kind.MISSING_CODE, lacks_code=True, lease=old)
     assert ids(stage.claim(lease=old)) == ["next"]
     assert (stage.claim(), lacked.get_status()) == ([], "queued")
 

@@ -57,7 +57,7 @@ keeps = st.sampled_from([0, 1000, LONGEST_SECONDS, FOREVER])
 @st.composite
 def outcomes(draw):
     kind, keep = draw(st.sampled_from(Kind)), draw(keeps)
-    if kind is Kind.PUT_BACK:
+    if kind is Kind.MISSING_CODE:
         return Outcome(kind=kind, ended=2e9, error="ImportError", lacks_code=True)
     result = (
         Result(ResultType.SUCCESSFUL, draw(st.sampled_from([None, b"small", LARGE])), keep) if keep else None
@@ -96,7 +96,7 @@ def stored(redis, job_id, queue):
 
 
 def whole(outcome, claim):
-    if outcome.kind is Kind.PUT_BACK:
+    if outcome.kind is Kind.MISSING_CODE:
         fields = [b"queued" if claim.job_id == "victim" else b"scheduled", claim.fields[b"description"]]
         return {"fields": fields, "expires": False, "results": 0, "places": {"scheduled"}}
     runs_again = outcome.kind in RUN_AGAIN

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from rq import Queue, RateLimit
 
-from rq_delayed.model.claims import Verdict, VerdictKind
+from rq_delayed.model.claims import Termination, TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.store import scripts
 from rq_delayed.store.flow import rules as flows
@@ -203,7 +203,7 @@ class Flow(RuleBasedStateMachine):
     def give_up(self, which, what):
         lease = self.lease(which)
         if execution := pick(lease.known, what):
-            lease.real.store_verdict(execution, Verdict(VerdictKind.TIMEOUT, "it hangs"))
+            lease.real.store_termination(execution, Termination(TerminationKind.TIMEOUT, "it hangs"))
             self.hand_back(lease, [execution], "failing")
             lease.known.remove(execution)
             lease.unconfirmed = lease.unconfirmed or {}  # in doubt, so that its next turn hands that one back
@@ -248,7 +248,9 @@ class Flow(RuleBasedStateMachine):
 
     def turn(self, lease, ends, want, reply_lost=False):
         now, known = self.stage.now, None if lease.unconfirmed is None else lease.known
-        ends = {execution: FAIL if self.claims[execution].verdict else end for execution, end in ends.items()}
+        ends = {
+            execution: FAIL if self.claims[execution].termination else end for execution, end in ends.items()
+        }
         requests = [
             commit_request(self.claims[each], Outcome(ended=now, **end)) for each, end in ends.items()
         ]
@@ -279,13 +281,13 @@ class Flow(RuleBasedStateMachine):
 
     def accept(self, lease, claim):
         [job] = [job for job in self.model.jobs if job.id == claim.job_id]
-        assert job.state == ("failing" if claim.verdict else "waiting")
-        if not claim.verdict:
+        assert job.state == ("failing" if claim.termination else "waiting")
+        if not claim.termination:
             assert list(self.model.what_forbids(job, self.stage.now + 1e-6)) == [], job
             assert self.stage.queue.fetch_job(job.id).args == (job.value,)
             self.model.note_start(job, self.stage.now)
         job.state, self.claims[claim.execution] = "running", claim
-        lease.held[claim.execution] = Attempt(job, runs=not claim.verdict)
+        lease.held[claim.execution] = Attempt(job, runs=not claim.termination)
 
     def check_that_only_rules_hold_jobs(self):
         """A slot or a turn that has leaked shows as a job that waits for nothing."""

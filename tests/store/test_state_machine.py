@@ -15,7 +15,7 @@ from rq.job import Job
 
 from rq_delayed import DelayedQueue
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.model.claims import Claim, Verdict, VerdictKind
+from rq_delayed.model.claims import Claim, Termination, TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.jobs.commits import commit_request
@@ -131,8 +131,8 @@ class Store(RuleBasedStateMachine):
         if execution := pick(sorted(lease.known), what):
             for _ in range(1 + twice):
                 held = lease.held.get(execution)
-                verdict = Verdict(VerdictKind((held and held.verdict) or kind), "it would not stop")
-                lease.real.store_verdict(execution, verdict)
+                verdict = Termination(TerminationKind((held and held.verdict) or kind), "it would not stop")
+                lease.real.store_termination(execution, verdict)
             self.model.hand_back(lease, [execution], kind)
             lease.known.remove(execution)
             lease.unconfirmed = lease.unconfirmed or {}  # in doubt, so that its next turn hands that one back
@@ -212,7 +212,7 @@ class Store(RuleBasedStateMachine):
     def accept(self, lease, claim):
         job = self.model.jobs[claim.job_id]
         assert job.state in ("waiting", "verdict")
-        assert (claim.queue, claim.verdict and claim.verdict.kind) == (job.queue, job.verdict)
+        assert (claim.queue, claim.termination and claim.termination.kind) == (job.queue, job.verdict)
         is_suspect = job.crashes >= max(1, lease.real.terms.max_crashes - 1)
         assert job.verdict or not is_suspect or lease.real.terms.slots == 1
         job.state, job.execution = "held", claim.execution

@@ -42,8 +42,8 @@ class Process:
     def catch_up(self):
         """Returns the ids that it claims."""
         claimed = []
-        while self.batcher.waiting or self.batcher.is_turning:
-            if not self.batcher.is_turning:
+        while self.batcher.waiting or self.batcher.is_in_flight:
+            if not self.batcher.is_in_flight:
                 self.send()
             if taken := self.batcher.receive():
                 claimed += [claim.job_id for claim in taken[0].claims]

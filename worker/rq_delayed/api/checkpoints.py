@@ -9,17 +9,17 @@ MAX_BYTES = 32 * 1024
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
-class Keeper(Protocol):
+class Backend(Protocol):
     """What a job process does for these calls. Values are encoded."""
 
-    def keep(self, value: bytes) -> None: ...
+    def save(self, value: bytes) -> None: ...
 
     def last(self) -> bytes | None: ...
 
     def is_draining(self) -> bool: ...
 
 
-keeper: Keeper | None = None
+backend: Backend | None = None
 
 
 def checkpoint(value: Any) -> None:
@@ -29,19 +29,19 @@ def checkpoint(value: Any) -> None:
     A value that JSON would not bring back equal, or that takes over 32 KiB, is a TypeError or a ValueError.
     """
     encoded = _as_json(value)
-    if keeper:
-        keeper.keep(encoded)
+    if backend:
+        backend.save(encoded)
 
 
 def last_checkpoint(default: Any = None) -> Any:
     """The value of the job's latest `checkpoint`, in this attempt or an earlier one, or `default`."""
-    encoded = keeper.last() if keeper else None
+    encoded = backend.last() if backend else None
     return json.loads(encoded) if encoded else default
 
 
 def draining() -> bool:
     """Whether the worker has been told to stop, so that the job has only the grace period left."""
-    return keeper.is_draining() if keeper else False
+    return backend.is_draining() if backend else False
 
 
 def _as_json(value: Any) -> bytes:

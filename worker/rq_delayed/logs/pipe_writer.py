@@ -21,14 +21,14 @@ from time import monotonic, sleep
 STALL_SECONDS = 1  # a reader that takes nothing for this long has stopped
 EXIT_STALL_SECONDS = 10  # the same for a process that is about to end, and to lose what it holds
 BACKLOG_BYTES = 8 << 20
-_LOOK_SECONDS = 0.005
+_POLL_SECONDS = 0.005
 _NOWAIT = getattr(os, "RWF_NOWAIT", 0)
 
 # In shared memory, so that the supervisor can report what its job processes have lost.
 lost_lines = ctypes.c_int64.from_buffer(mmap.mmap(-1, 8))
 
 
-class Outlet:
+class PipeWriter:
     exit_at = math.inf  # by `time.monotonic`: no exit waits for the reader beyond it
 
     def __init__(self, descriptor: int) -> None:
@@ -61,13 +61,13 @@ class Outlet:
         """A reader that is back takes as much as a writer adds, so that it can catch up."""
         goal = self._sent + size
         while (self._sent < goal or self._is_full()) and self._is_being_read(STALL_SECONDS):
-            sleep(_LOOK_SECONDS)
+            sleep(_POLL_SECONDS)
 
     def _is_full(self) -> bool:
         return self._kept - self._sent >= BACKLOG_BYTES
 
-    def _is_being_read(self, patience: float) -> bool:
-        return bool(self._backlog) and monotonic() - self._read_at < patience
+    def _is_being_read(self, seconds: float) -> bool:
+        return bool(self._backlog) and monotonic() - self._read_at < seconds
 
     def _keep(self, content: bytes) -> None:
         if self._is_full():
@@ -103,7 +103,7 @@ class Outlet:
 
     def _wait_at_exit(self) -> None:
         while self._is_being_read(EXIT_STALL_SECONDS) and monotonic() < self.exit_at:
-            sleep(_LOOK_SECONDS)
+            sleep(_POLL_SECONDS)
         lost_lines.value += sum(each.count(b"\n") for each in tuple(self._backlog))
 
     def _write_some(self, content: memoryview) -> int:

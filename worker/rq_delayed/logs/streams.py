@@ -9,10 +9,10 @@ import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
-from rq_delayed.logs.pipe_writer import Outlet
+from rq_delayed.logs.pipe_writer import PipeWriter
 
 _copies: dict[int, int] = {}  # a private copy of descriptors 1 and 2
-_outlets: dict[int, Outlet] = {}  # for those copies that have a reader, unlike a file
+_writers: dict[int, PipeWriter] = {}  # for those copies that have a reader, unlike a file
 
 
 class _File(io.FileIO):
@@ -27,8 +27,8 @@ class _File(io.FileIO):
         if descriptor in _copies and not _is_redirected(descriptor):
             descriptor = _copies[descriptor]
         content = memoryview(data).cast("B")
-        if outlet := _outlets.get(descriptor):
-            outlet.write(content)
+        if writer := _writers.get(descriptor):
+            writer.write(content)
             return len(content)
         written = 0
         while written < len(content):
@@ -81,23 +81,23 @@ def protected(stream: TextIO, descriptor: int) -> TextIO:
     stream.flush()
     copy = _copies[descriptor] = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
     if not stat.S_ISREG(os.fstat(copy).st_mode):
-        _outlets[copy] = _outlet_to(copy) or Outlet(copy)
+        _writers[copy] = _writer_to(copy) or PipeWriter(copy)
     return _open_like(stream, descriptor)
 
 
-def _outlet_to(descriptor: int) -> Outlet | None:
-    """One pipe has one outlet, which keeps its lines in order."""
-    return next((each for copy, each in _outlets.items() if os.path.sameopenfile(copy, descriptor)), None)
+def _writer_to(descriptor: int) -> PipeWriter | None:
+    """One pipe has one writer, which keeps its lines in order."""
+    return next((each for copy, each in _writers.items() if os.path.sameopenfile(copy, descriptor)), None)
 
 
 def are_read() -> bool:
-    return all(outlet.has_room() for outlet in _outlets.values())
+    return all(writer.has_room() for writer in _writers.values())
 
 
 def in_place_of(stream: Any) -> io.TextIOWrapper | None:
     """A stream that can't block for good, if this one leads to the same reader, as /dev/stdout does."""
     with suppress(AttributeError, OSError, ValueError):
-        for copy in () if isinstance(stream, _Text) else _outlets:
+        for copy in () if isinstance(stream, _Text) else _writers:
             if os.path.sameopenfile(copy, stream.fileno()):
                 return _open_like(stream, copy)
     return None

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from enum import IntEnum, auto
 from typing import Any, Protocol
 
-from rq_delayed.model.claims import Claim, Verdict
+from rq_delayed.model.claims import Claim, Termination
 from rq_delayed.model.outcomes import Outcome
 
 
@@ -42,15 +42,24 @@ _MOVES = {
 
 
 class Attempt:
-    __slots__ = ("claim", "has_ended_late", "hosted", "outcome", "progress", "spawned", "state", "verdict")
+    __slots__ = (
+        "checkpoints",
+        "claim",
+        "has_ended_late",
+        "hosted",
+        "outcome",
+        "spawned",
+        "state",
+        "termination",
+    )
 
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.state = State.FINALIZING if claim.verdict else State.CLAIMED
-        self.verdict: Verdict | None = claim.verdict  # why it ends without the job's own say
+        self.state = State.FINALIZING if claim.termination else State.CLAIMED
+        self.termination: Termination | None = claim.termination  # why it is ended from outside
         self.outcome: Outcome | None = None
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
-        self.progress: Any = None  # the job process's record of its checkpoints, once it has made one
+        self.checkpoints: Any = None  # the job process's record of its checkpoints, once it has made one
         self.spawned: Any = None  # the same, of its threads and subprocesses
         self.has_ended_late = False  # it is abandoned, and its function has ended after all
 

@@ -9,14 +9,14 @@ from enum import StrEnum
 from rq_delayed.model import keys
 from rq_delayed.model.text import pairs, text
 
-# Once recording a verdict has failed this often, it is recorded without the job's callbacks, which are the
-# likeliest cause. After one more, it is recorded without any of the app's code.
+# Once recording a termination has failed this often, it is recorded without the job's callbacks, which are
+# the likeliest cause. After one more, it is recorded without any of the app's code.
 TRIES_WITH_CALLBACKS = 2
 # Compressed. It unpacks to a megabyte at the very most.
 SMALL_PAYLOAD_BYTES = 1024
 
 
-class VerdictKind(StrEnum):
+class TerminationKind(StrEnum):
     TIMEOUT = "timeout"
     STOPPED = "stopped"  # by a stop command
     KILLED = "killed"  # by a kill-horse command
@@ -25,10 +25,10 @@ class VerdictKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """Why an attempt ended without the job's own say."""
+class Termination:
+    """Why an attempt ended from outside, and not by its own code."""
 
-    kind: VerdictKind
+    kind: TerminationKind
     detail: str
     failed_tries: int = 0  # how often recording it has itself killed or stalled a process
 
@@ -43,7 +43,7 @@ class Claim:
         "left_out",
         "queue",
         "started",
-        "verdict",
+        "termination",
     )
 
     def __init__(
@@ -63,12 +63,12 @@ class Claim:
         self._payload: bytes | None = None
         self.function: str | None = None  # its name, once the payload has been read
         self.started = now  # by Redis's clock
-        self.verdict: Verdict | None = None
+        self.termination: Termination | None = None
         if record is not None:
             stored = dict(pairs(record))
             self.started = float(stored.get(b"created_at", now))
-            self.verdict = Verdict(
-                VerdictKind(text(stored.get(keys.VERDICT_FIELD, b"crashed"))),
+            self.termination = Termination(
+                TerminationKind(text(stored.get(keys.VERDICT_FIELD, b"crashed"))),
                 text(stored.get(keys.DETAIL_FIELD, b"the record of why is gone")),
                 int(stored.get(keys.TRIES_FIELD, 0)),
             )

@@ -19,7 +19,7 @@ class Kind(StrEnum):
     RETRIED = "retried"  # failed, and runs again
     SNOOZED = "snoozed"  # neither, and runs again
     STOPPED = "stopped"
-    PUT_BACK = "put_back"  # never ran, and waits for a worker that can import it
+    MISSING_CODE = "put_back"  # never ran, and waits for a worker that can import it
 
 
 RUN_AGAIN = (Kind.REPEATED, Kind.RETRIED, Kind.SNOOZED)
@@ -81,7 +81,7 @@ class Outcome:
         """RQ's word for the job once this is recorded."""
         if self.kind in RUN_AGAIN:
             return "scheduled" if self.delay else "queued"
-        return "scheduled" if self.kind is Kind.PUT_BACK else self.kind.value
+        return "scheduled" if self.kind is Kind.MISSING_CODE else self.kind.value
 
 
 def check_size(what: str | bytes, size: int) -> None:

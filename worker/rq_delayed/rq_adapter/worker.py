@@ -27,7 +27,7 @@ from rq_delayed.model.attempts import (
     State,
     current_attempt,
 )
-from rq_delayed.model.claims import Claim, VerdictKind
+from rq_delayed.model.claims import Claim, TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
@@ -66,7 +66,7 @@ class HostedWorker(BaseWorker):
     @property
     def _stopped_job_id(self) -> str | None:
         attempt = current_attempt.get()
-        is_stopped = attempt and attempt.verdict and attempt.verdict.kind == VerdictKind.STOPPED
+        is_stopped = attempt and attempt.termination and attempt.termination.kind == TerminationKind.STOPPED
         return attempt.claim.job_id if attempt and is_stopped else None
 
     @_stopped_job_id.setter
@@ -97,14 +97,14 @@ class HostedWorker(BaseWorker):
         """Raises `CutShort` if the error is no failure, and the job has gone back to wait."""
         # From a callback or a handler, a snooze would run a job again whose end has been acted on.
         has_ended = attempt.hosted.has_returned or attempt.hosted.error not in (None, error)
-        if (snooze := snooze_in(error)) and not (attempt.verdict or has_ended):
+        if (snooze := snooze_in(error)) and not (attempt.termination or has_ended):
             make_settings_storable(attempt.hosted.job)
             self.recorder.commit(attempt, rules.snoozed(attempt.claim, attempt.hosted, snooze))
             raise CutShort
         self._put_back_if_lacking(attempt, error)
 
     def _put_back_if_lacking(self, attempt: Attempt, error: BaseException | None) -> None:
-        cause = cause_of_lack(attempt.hosted.job, error) if error and not attempt.verdict else None
+        cause = cause_of_lack(attempt.hosted.job, error) if error and not attempt.termination else None
         if cause is None:
             return
         attempt.hosted.lacks_code = True
@@ -112,7 +112,7 @@ class HostedWorker(BaseWorker):
             line = "".join(traceback.format_exception_only(cause))
             with suppress(OutcomeRejectedError):  # it then fails with its own error
                 self.recorder.commit(
-                    attempt, Outcome(kind=Kind.PUT_BACK, ended=attempt.claim.now, error=line)
+                    attempt, Outcome(kind=Kind.MISSING_CODE, ended=attempt.claim.now, error=line)
                 )
                 raise CutShort
 

@@ -30,11 +30,11 @@ class Clock:
     def __init__(self, start: datetime | None, python_clock: MovableClock | None) -> None:
         self._python_clock = python_clock
         self._keeps_up = start is None or python_clock is not None
-        self.is_held = False  # during a call
+        self.is_paused = False  # during a call
         self.moment = as_utc(start) if start else datetime.now(UTC)
 
     def now(self) -> datetime:
-        return max(self.moment, datetime.now(UTC)) if self._keeps_up and not self.is_held else self.moment
+        return max(self.moment, datetime.now(UTC)) if self._keeps_up and not self.is_paused else self.moment
 
     def set(self, moment: datetime) -> None:
         self.moment = moment

@@ -15,27 +15,27 @@ def _is_for_the_test(error: BaseException) -> bool:
 
 
 class Escapes:
-    """Holds such an exception until its job is recorded."""
+    """Keeps such an exception until its job is recorded."""
 
     def __init__(self) -> None:
-        self._held: BaseException | None = None
+        self._error: BaseException | None = None
 
-    def hold(self, error: BaseException) -> None:
-        if self._held is None:
-            self._held = error
+    def defer(self, error: BaseException) -> None:
+        if self._error is None:
+            self._error = error
 
-    def hold_if_for_the_test(self, error: BaseException | None) -> None:
+    def defer_if_for_the_test(self, error: BaseException | None) -> None:
         if error is not None and _is_for_the_test(error):
-            self.hold(error)
+            self.defer(error)
 
     @contextmanager
     def watch(self) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
-            self.hold_if_for_the_test(error)
+            self.defer_if_for_the_test(error)
             raise
 
     def take(self) -> BaseException | None:
-        error, self._held = self._held, None
+        error, self._error = self._error, None
         return error

@@ -36,14 +36,14 @@ class _Loop:
 
 
 class OwnLoop(_Loop):
-    """For a blocking test: one loop for all its jobs, as in a job process. It turns only while one runs."""
+    """For a blocking test: one loop for all its jobs, as in a job process. It runs only while one does."""
 
     def __init__(self) -> None:
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)  # so it is not the thread's own
         super().__init__(self._runner.get_loop())
         self.running: RunningLoop | None = None
 
-    def keep_turning(self) -> None:
+    def keep_running(self) -> None:
         """For an async lifespan: its tasks go on during plain jobs too, which therefore need a thread."""
         self.running = RunningLoop(self._loop)
 
@@ -57,20 +57,20 @@ class OwnLoop(_Loop):
             if bridge and not asyncio._get_running_loop():
                 result: T = bridge.async_to_sync(self._tracked)(coroutine)  # on a new loop each time
                 return result
-            return self._turn(lambda: self._loop.run_until_complete(self._tracked(coroutine)))
+            return self._run(lambda: self._loop.run_until_complete(self._tracked(coroutine)))
         except BaseException:  # Ctrl-C or the test's timeout, while the job was waiting
             self._cancel_job()
             if (task := self._task) and task.get_loop() is self._loop:
-                self._turn(lambda: self._loop.run_until_complete(asyncio.wait([task])))
+                self._run(lambda: self._loop.run_until_complete(asyncio.wait([task])))
             raise
 
     def close(self) -> None:
         if self.running:
             self.running.close()
         with self._helper:
-            self._turn(self._runner.close)
+            self._run(self._runner.close)
 
-    def _turn(self, block: Callable[[], T]) -> T:
+    def _run(self, block: Callable[[], T]) -> T:
         """On the test's thread, unless that has a running loop."""
         if asyncio._get_running_loop():
             return self._helper.submit(copy_context().run, block).result()

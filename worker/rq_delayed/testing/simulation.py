@@ -45,19 +45,19 @@ class Simulation:
 
     @contextmanager
     def _call(self) -> Iterator[None]:
-        if self._clock.is_held:
+        if self._clock.is_paused:
             raise RuntimeError("the test worker is running jobs already")
         self._first = len(self.slot.runs)
         try:
             self._catch_up()
             yield
         finally:
-            self._clock.is_held = False
+            self._clock.is_paused = False
 
     def _catch_up(self) -> None:
-        self._clock.is_held = False
+        self._clock.is_paused = False
         moment = self._clock.now()
-        self._clock.is_held = True
+        self._clock.is_paused = True
         self._timeline.catch_up(moment)
 
     def _run_until_idle(self) -> None:

@@ -30,7 +30,7 @@ from rq_delayed.worker.app import App, JobContext, entered
 from rq_delayed.worker.patches import rq_globals
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.checkpoint_saver import Saver
-from rq_delayed.worker.process.checkpoints import CheckpointKeeper
+from rq_delayed.worker.process.checkpoints import Checkpointer
 from rq_delayed.worker.process.functions import Complete, Ending
 from rq_delayed.worker.process.job_log import log, log_end
 from rq_delayed.worker.process.runner import RunOptions
@@ -59,7 +59,7 @@ class _ThreadlessSaver(Saver):
         self._save([attempt])
 
 
-class _CountingKeeper(CheckpointKeeper):
+class _CountingCheckpointer(Checkpointer):
     """Each run meets a drain once it has made `drain_after` checkpoints."""
 
     made = 0
@@ -69,8 +69,8 @@ class _CountingKeeper(CheckpointKeeper):
             _ThreadlessSaver(lease), watchdog, lambda: drain_after is not None and self.made >= drain_after
         )
 
-    def keep(self, value: bytes) -> None:
-        super().keep(value)
+    def save(self, value: bytes) -> None:
+        super().save(value)
         self.made += 1
 
 
@@ -88,14 +88,14 @@ class JobSlot:
         self._batcher = Batcher(self.lease)
         # Nothing runs this watchdog, so a job may stand at a breakpoint for as long as it likes.
         watchdog = Watchdog(Report(), 0, lambda attempt: None)
-        self._keeper = _CountingKeeper(self.lease, watchdog, parts.drain_after)
+        self._checkpointer = _CountingCheckpointer(self.lease, watchdog, parts.drain_after)
         self._runner, _, self._recorder, _ = wire(
             app,
             RunOptions(observe=self._observe),
             lease=self.lease,
             sender=self,
             watchdog=watchdog,
-            keeper=self._keeper,
+            checkpointer=self._checkpointer,
             complete=complete,
         )
         self._unanswered: list[tuple[Attempt, Request]] = []
@@ -104,18 +104,18 @@ class JobSlot:
 
     def run_next(self) -> Run | None:
         """None if no job is ready."""
-        while not (turn := self._round_trip(want=1)).claims:
-            if turn.next is Next.GONE:
+        while not (reply := self._round_trip(want=1)).claims:
+            if reply.next is Next.GONE:
                 raise RuntimeError(
                     "the test worker's records are gone: flush Redis before or after its block"
                 )
-            if turn.next is not Next.MORE and not turn.is_releasing:
-                self.held_seconds = turn.look_in
+            if reply.next is not Next.MORE and not reply.is_releasing:
+                self.held_seconds = reply.look_in
                 return None
-        attempt = Attempt(turn.claims[0])
+        attempt = Attempt(reply.claims[0])
         self._ending, self._committed_error = (None, None), None
         copy_context().run(self._run, attempt)
-        self._keeper.made = 0
+        self._checkpointer.made = 0
         log_end(attempt)
         self.runs.append(self._describe(attempt))
         if (error := self.escapes.take()) is not None:
@@ -148,7 +148,7 @@ class JobSlot:
 
     def _observe(self, ending: Ending) -> None:
         self._ending = ending
-        self.escapes.hold_if_for_the_test(ending[1])
+        self.escapes.defer_if_for_the_test(ending[1])
 
     def _round_trip(self, *, want: int) -> Reply:
         self._batcher.send(want=want, queues=self._queues)
@@ -203,7 +203,7 @@ def open_slot(session: Session, parts: AppParts, complete: Complete, runs: list[
     with ExitStack() as stack:
         # A job process sets these for the rest of its life.
         stack.callback(_restore_variable, "RQ_WORKER_ID", os.environ.get("RQ_WORKER_ID"))
-        stack.callback(setattr, checkpoints, "keeper", checkpoints.keeper)
+        stack.callback(setattr, checkpoints, "backend", checkpoints.backend)
         slot = JobSlot(session, parts, complete, runs)
         stack.enter_context(rq_globals.installed(slot.host))
         slot.lease.open()

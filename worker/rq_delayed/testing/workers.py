@@ -152,7 +152,7 @@ class _Base:
     async def _off_loop(self, loop: RunningLoop, call: Callable[[], T]) -> T:
         escapes = self._simulation.slot.escapes
         try:
-            return await loop.off_loop(partial(self._lifespans.within, call), on_cancel=escapes.hold)
+            return await loop.off_loop(partial(self._lifespans.within, call), on_cancel=escapes.defer)
         finally:
             escapes.take()  # a cancellation that came after the last job
 
@@ -179,7 +179,7 @@ class TestWorker(_Base):
             stack.callback(self._lifespans.leave)
             self._lifespans.enter(loop.drive)
             if self._lifespans.needs_event_loop:
-                loop.keep_turning()
+                loop.keep_running()
             self._stack = stack.pop_all()
         return self
 

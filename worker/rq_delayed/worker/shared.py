@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.model.claims import Verdict, VerdictKind
+from rq_delayed.model.claims import Termination, TerminationKind
 from rq_delayed.store.leases.lease import Terms
 
 # How often each side looks at the shared memory.
@@ -22,18 +22,18 @@ POLL_SECONDS = 0.1
 MOST_PROCESSES = 4096
 FAILURE_BYTES = 1000
 
-END_OF_GRACE = Verdict(VerdictKind.INTERRUPTED, "its worker's grace period ran out")
+END_OF_GRACE = Termination(TerminationKind.INTERRUPTED, "its worker's grace period ran out")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class Assignment:
     """What the supervisor asks of a new job process."""
 
     lease_id: str
     terms: Terms
     epoch: float  # 0 unless an earlier process has opened the lease
     max_jobs: float
-    only_verdicts: bool  # it is to record a job that was killed, even if the worker claims no more
+    only_terminated: bool  # it is to record a job that was killed, even if the worker claims no more
 
 
 class Flags(ctypes.Structure):
@@ -53,12 +53,12 @@ class Flags(ctypes.Structure):
 
 
 class Phase(IntEnum):
-    """How far a job process has come, by its own word. The supervisor adds what only it can know."""
+    """How far a job process has come, by its own report. The supervisor adds what only it can know."""
 
     STARTING = 0
     SERVING = 1  # it has entered its lifespans
     FINISHING = 2  # it is unfit to claim more, and its replacement need not wait for its exit
-    # Its last word, once it runs no more jobs. An exit without one is a crash.
+    # Its last phase, once it runs no more jobs. An exit without one is a crash.
     DONE = 3
     OUT_OF_JOBS = 4  # in a burst, or with no suspect left
     UNFIT = 5  # its lease is gone, or a job in it wouldn't stop
@@ -72,18 +72,18 @@ class Report(ctypes.Structure):
         ("pid", c_int64),
         ("phase", c_int64),
         ("epoch", c_double),  # of Redis's data, when the lease was opened
-        ("pulse", c_double),  # the claim loop's latest round
+        ("looped_at", c_double),  # the claim loop's latest iteration
         ("running", c_int64),
         ("claimed", c_int64),
         ("deadline", c_double),  # the earliest time at which a running job must be stopped
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
         ("job_names", c_int64 * 2),  # of its job, if that is to be killed rather than unwound
         ("has_returned", c_bool),  # the function of that job, so only its callbacks and its commit are left
-        ("spent_at", c_double),  # when it reached its limit of jobs or of memory
+        ("limit_reached_at", c_double),  # when it reached its limit of jobs or of memory
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.
         ("lease_is_gone", c_bool),
-        ("slots_lent", c_int64),  # to the jobs of processes that have been replaced
+        ("slots_reserved", c_int64),  # to the jobs of processes that have been replaced
     )
 
     def fail(self, cause: str) -> None:
@@ -92,7 +92,7 @@ class Report(ctypes.Structure):
 
     def reset(self) -> None:
         ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))
-        self.deadline, self.pulse = math.inf, time.monotonic()
+        self.deadline, self.looped_at = math.inf, time.monotonic()
 
 
 class Shared:

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from rq_delayed.model.claims import Claim, Verdict, VerdictKind
+from rq_delayed.model.claims import Claim, Termination, TerminationKind
 from rq_delayed.store.leases.commands import Command
 
-_STOPPED = Verdict(VerdictKind.STOPPED, "a stop command was sent")
-_KILLED = Verdict(VerdictKind.KILLED, "a kill-horse command was sent")
+_STOPPED = Termination(TerminationKind.STOPPED, "a stop command was sent")
+_KILLED = Termination(TerminationKind.KILLED, "a kill-horse command was sent")
 NO_NAMES = (0, 0)
 
 
@@ -18,7 +18,7 @@ def names_of(claim: Claim) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Stop:
-    verdict: Verdict
+    termination: Termination
     name: int | None  # None for every job
 
     @classmethod

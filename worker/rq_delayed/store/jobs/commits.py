@@ -68,9 +68,9 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["error"] = class_and_place(_function(claim), outcome.error)
     if outcome.lacks_code:
         request["lacks_code"] = True
-        if outcome.kind is Kind.PUT_BACK:
+        if outcome.kind is Kind.MISSING_CODE:
             request |= {"claimed": _exactly(claim.started), "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
-    if claim.verdict:
+    if claim.termination:
         request["has_verdict"] = True
     if outcome.is_last_resort:
         request["is_last_resort"] = True

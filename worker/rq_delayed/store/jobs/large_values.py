@@ -57,7 +57,7 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
         entry = ("type", kind, "worker_name", terms.name, "execution_id", claim.execution_id, *payload)
         times = ("execution_started_at", started, "execution_ended_at", ended)
         place = {keys.POD_FIELD: terms.pod, keys.VERSION_FIELD: terms.version}
-        where = [] if claim.verdict else [part for pair in place.items() if pair[1] for part in pair]
+        where = [] if claim.termination else [part for pair in place.items() if pair[1] for part in pair]
         writes["results"].append(("XADD", "MAXLEN", "~", 10, "*", *entry, *times, *where))
     if _is_long(*outcome.fields.values()):
         writes["job"].append(("HSET", *request.pop("fields")))

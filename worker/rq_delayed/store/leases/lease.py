@@ -13,7 +13,7 @@ from typing import Any
 
 from rq.version import VERSION
 
-from rq_delayed.model.claims import Verdict
+from rq_delayed.model.claims import Termination
 from rq_delayed.model.text import text
 from rq_delayed.store.leases.round_trips import Order, Reply, RoundTrips, round_trip_number
 from rq_delayed.store.scripts import run_script
@@ -95,11 +95,11 @@ class Lease:
         """For a job's own code, on a connection that the job's timeout may break at any point."""
         return bool(run_script(self.session.app_redis, "owns", {"lease": self.id, "execution": execution}))
 
-    def store_verdict(self, execution: str, verdict: Verdict) -> bool:
+    def store_termination(self, execution: str, termination: Termination) -> bool:
         """Returns whether recording it could start a job that must not run beside this attempt."""
-        detail = verdict.detail.encode(errors="backslashreplace")
-        args = {"lease": self.id, "execution": execution, "verdict": verdict.kind, "detail": detail}
-        store = partial(self.session.run, "verdict", **args, failed_tries=verdict.failed_tries)
+        detail = termination.detail.encode(errors="backslashreplace")
+        args = {"lease": self.id, "execution": execution, "verdict": termination.kind, "detail": detail}
+        store = partial(self.session.run, "verdict", **args, failed_tries=termination.failed_tries)
         return bool(self.session.insist(store))
 
 

@@ -64,7 +64,7 @@ class Order:
     rotates: bool = False  # a job from each queue in turn, where otherwise the first is emptied
     was_waiting: bool = False
     due: Due = False
-    only_verdicts: bool = False
+    only_terminated: bool = False
     known: Collection[str] | None = None
 
 
@@ -98,7 +98,7 @@ class RoundTrips:
             "rotates": order.rotates,
             "was_waiting": order.was_waiting,
             "due": order.due,
-            "only_verdicts": order.only_verdicts,
+            "only_verdicts": order.only_terminated,
             "known": order.known is not None and list(order.known),
             "default_result_ttl": self._default_result_ttl,
         }

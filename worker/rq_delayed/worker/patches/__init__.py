@@ -1,4 +1,4 @@
-"""All that we replace at run time in code that is not ours. No module outside this package does that.
+"""All that we replace at run time in other people's modules and classes. No other package does that.
 
 `PATCHES` is the whole list. tests/worker/test_patches.py compares it with what changes in real processes.
 It leaves out what we set on single objects that we make or are handed, such as a job's `save`.

@@ -9,16 +9,16 @@ from threading import Event
 from typing import Self
 
 from rq_delayed.logs import streams
-from rq_delayed.logs.pipe_writer import EXIT_STALL_SECONDS, Outlet, lost_lines
+from rq_delayed.logs.pipe_writer import EXIT_STALL_SECONDS, PipeWriter, lost_lines
 from rq_delayed.logs.setup import counted, log_past_handlers
 from rq_delayed.system.threads import start_vital_thread
 
 log = logging.getLogger(__name__)
 
 MOST_RECORDS = 50_000
-LAST_WORDS_SECONDS = 0.25  # what the last lines of a process get, even if it has no time left
+FINAL_FLUSH_SECONDS = 0.25  # what the last lines of a process get, even if it has no time left
 REPORT_SECONDS = 1
-_LOOK_SECONDS = 0.002
+_POLL_SECONDS = 0.002
 
 
 class LogThread:
@@ -38,9 +38,9 @@ class LogThread:
         return self
 
     def __exit__(self, *_: object) -> None:
-        Outlet.exit_at = max(self.exit_at, time.monotonic() + LAST_WORDS_SECONDS)
+        PipeWriter.exit_at = max(self.exit_at, time.monotonic() + FINAL_FLUSH_SECONDS)
         self._report_losses()
-        if self._wait(Outlet.exit_at):
+        if self._wait(PipeWriter.exit_at):
             logging.Logger.callHandlers = self._call_handlers  # type: ignore[method-assign]
         else:
             atexit.unregister(logging.shutdown)  # it would wait for the lock of the handler that hangs
@@ -54,12 +54,12 @@ class LogThread:
         self._records.append((logger, record))
         self._has_records.set()
         if record.name == "rq_delayed.system.threads":  # a vital thread has failed, and `_exit` follows
-            self._wait(time.monotonic() + LAST_WORDS_SECONDS)
+            self._wait(time.monotonic() + FINAL_FLUSH_SECONDS)
 
     def _wait(self, until: float) -> bool:
         """Returns whether all records have been handled."""
         while self._records and time.monotonic() < min(until, self._moved_at + EXIT_STALL_SECONDS):
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
         return not self._records
 
     def _run(self) -> None:

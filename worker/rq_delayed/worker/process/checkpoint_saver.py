@@ -25,11 +25,11 @@ SAVE_SECONDS = 0.25
 # A checkpoint that stands for more work than this is saved before the job goes on, since the next step may
 # kill the process or hold the GIL. A tight loop never gets that far ahead, and so never waits.
 AHEAD_SECONDS = 0.5
-PATIENCE_SECONDS = 2  # for that save. After a longer one, no job waits until Redis has answered
+SAVE_WAIT_SECONDS = 2  # for that save. After a longer one, no job waits until Redis has answered
 
 
 @dataclass(slots=True)
-class Progress:
+class SaveState:
     """Of an attempt that has called `checkpoint`."""
 
     sent_at: float = -math.inf
@@ -46,8 +46,8 @@ class Saver:
 
     def save_soon(self, attempt: Attempt, *, at_once: bool) -> None:
         self._unsaved[attempt] = None
-        if (now := time.monotonic()) - attempt.progress.sent_at > AHEAD_SECONDS or at_once:
-            attempt.progress.sent_at = now
+        if (now := time.monotonic()) - attempt.checkpoints.sent_at > AHEAD_SECONDS or at_once:
+            attempt.checkpoints.sent_at = now
             self._hurry()
 
     def run_once(self) -> None:
@@ -64,7 +64,7 @@ class Saver:
         now = time.monotonic()
         answers = save_checkpoints(self._lease, [attempt.claim for attempt in attempts])
         for attempt, answer in zip(attempts, answers, strict=True):
-            attempt.progress.sent_at, attempt.progress.is_superseded = now, answer is Answer.SUPERSEDED
+            attempt.checkpoints.sent_at, attempt.checkpoints.is_superseded = now, answer is Answer.SUPERSEDED
 
     def _hurry(self) -> None:
         self._has_thread = self._has_thread or try_vital_thread("checkpoints", self._run, real=True)
@@ -72,7 +72,7 @@ class Saver:
             saved = allocate_lock()
             saved.acquire()
             self._calls.put(saved)
-            if not (_is_on_event_loop() or saved.acquire(timeout=PATIENCE_SECONDS)):
+            if not (_is_on_event_loop() or saved.acquire(timeout=SAVE_WAIT_SECONDS)):
                 self._is_behind = True
 
     def _run(self) -> None:

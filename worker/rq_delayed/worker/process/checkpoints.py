@@ -8,18 +8,20 @@ from collections.abc import Callable
 from rq_delayed.errors import Interrupted
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, State, current_attempt
-from rq_delayed.model.claims import Verdict, VerdictKind
+from rq_delayed.model.claims import Termination, TerminationKind
 from rq_delayed.rq_adapter import current_job
-from rq_delayed.worker.process.checkpoint_saver import Progress, Saver
+from rq_delayed.worker.process.checkpoint_saver import Saver, SaveState
 from rq_delayed.worker.process.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
-AT_CHECKPOINT = Verdict(VerdictKind.INTERRUPTED, "its worker is draining, so it goes on from this checkpoint")
+AT_CHECKPOINT = Termination(
+    TerminationKind.INTERRUPTED, "its worker is draining, so it goes on from this checkpoint"
+)
 
 
-class CheckpointKeeper:
-    """A `checkpoints.Keeper`. It runs in the job's own code, where a timeout may be raised at any point."""
+class Checkpointer:
+    """A `checkpoints.Backend`. It runs in the job's own code, where a timeout may be raised at any point."""
 
     def __init__(self, saver: Saver, watchdog: Watchdog, is_draining: Callable[[], bool]) -> None:
         self._saver, self._watchdog, self.is_draining = saver, watchdog, is_draining
@@ -30,19 +32,19 @@ class CheckpointKeeper:
         attempt = _own_attempt()
         return attempt.claim.fields.get(keys.CHECKPOINT_FIELD) if attempt else None
 
-    def keep(self, value: bytes) -> None:
+    def save(self, value: bytes) -> None:
         attempt = _own_attempt()
         if not attempt or os.getpid() != self._pid:
             self._warn_once()
             return
-        progress = attempt.progress = attempt.progress or Progress()
+        saves = attempt.checkpoints = attempt.checkpoints or SaveState()
         is_draining = self.is_draining()
-        if attempt.needs_outcome and not progress.is_superseded:
+        if attempt.needs_outcome and not saves.is_superseded:
             attempt.claim.fields.setdefault(keys.STAMP_FIELD, b"due")  # so that the commit sees to it
             attempt.claim.fields[keys.CHECKPOINT_FIELD] = value
             self._saver.save_soon(attempt, at_once=is_draining)
         # A superseded attempt has no job to come back to, and so had better use the grace period.
-        if is_draining and not progress.is_superseded and self._must_leave(attempt):
+        if is_draining and not saves.is_superseded and self._must_leave(attempt):
             raise Interrupted(AT_CHECKPOINT.detail)
 
     def _must_leave(self, attempt: Attempt) -> bool:

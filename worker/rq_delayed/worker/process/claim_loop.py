@@ -21,7 +21,7 @@ from rq_delayed.store.load.histograms import Histograms
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end
-from rq_delayed.worker.process.limits import Limits
+from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
 from rq_delayed.worker.stops import NO_NAMES, names_of
@@ -31,11 +31,11 @@ log = logging.getLogger(__name__)
 HISTOGRAM_SECONDS = 1
 # A process that its version's trial holds back polls, since a wake-up that it took would be lost to others.
 CAPPED_SECONDS = 0.25
-# At a high rate, a turn for each start would cost more than the jobs.
+# At a high rate, a round trip for each start would cost more than the jobs.
 LEAST_HOLD_SECONDS = 0.004
 # A job that is due this soon may be so by the time that Redis reads the request.
 ONE_WAY_SECONDS = 0.0003
-# About what Redis takes for the largest turn: for so long, its reply may wait for the next turn to fill.
+# About what Redis takes for the largest batch: for so long, its reply may wait for the next batch to fill.
 AHEAD_SECONDS = 0.01
 # A burst waits this long for jobs that are held back.
 BURST_HOLD_SECONDS = 60
@@ -44,8 +44,8 @@ BURST_HOLD_SECONDS = 60
 class Wakeup(Enum):
     """From a listener's thread."""
 
-    LOOK = auto()  # there may be a job
-    WATCH = auto()  # it is our turn to watch the queues
+    CLAIM = auto()  # there may be a job
+    WATCH = auto()  # this process is now the one to watch the queues
 
 
 class Release(NamedTuple):
@@ -74,14 +74,14 @@ class ClaimLoop:
         self,
         *,
         lease: Lease,
-        limits: Limits,
+        limits: ProcessLimits,
         settings: WorkerSettings,
         strategy: str,
         flags: Flags,
         report: Report,
-        only_verdicts: bool,
+        only_terminated: bool,
     ) -> None:
-        self._only_verdicts = only_verdicts
+        self._only_terminated = only_terminated
         self._lease, self._limits, self._settings = lease, limits, settings
         self._strategy, self._flags, self._report = strategy, flags, report
         self._queues = list(settings.queues)
@@ -90,20 +90,20 @@ class ClaimLoop:
         self._random = random.Random()  # jobs seed the module's, and draw from it
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
-        self._has_backlog = False  # the last turn claimed a whole batch
-        self._sent_at = 0.0  # of the last turn
+        self._has_backlog = False  # the last round trip claimed a whole batch
+        self._sent_at = 0.0  # of the last round trip
         self._inbox: Inbox[Attempt | Question | Release | Wakeup] = Inbox()
         self._last_phase: Phase | None = None  # set once it claims no more
-        self._look_at = 0.0
-        self._due_at = math.inf  # of the next scheduled job, which a turn then promotes itself
+        self._claim_at = 0.0
+        self._due_at = math.inf  # of the next scheduled job, which a round trip then promotes itself
         self._waiting = False  # for jobs, as the watcher or behind it
-        self._releasing = False  # the last turn left dependents to release
+        self._releasing = False  # the last round trip left dependents to release
         self._unwatched: list[str] = []  # their lists hold jobs that can't start, and would wake us at once
-        self._gated: list[str] = []
+        self._limited: list[str] = []
         self._histograms, self._save_histograms_at = Histograms(lease.session), 0.0
-        look: Callable[[], None] = partial(self._inbox.put, Wakeup.LOOK)
-        self._standby = standby_listener(lease, look, partial(self._inbox.put, Wakeup.WATCH))
-        self._queue_watch = QueueWatch(lease.session, settings.queues, look)
+        wake: Callable[[], None] = partial(self._inbox.put, Wakeup.CLAIM)
+        self._standby = standby_listener(lease, wake, partial(self._inbox.put, Wakeup.WATCH))
+        self._queue_watch = QueueWatch(lease.session, settings.queues, wake)
 
     # These five are safe on any thread.
 
@@ -123,7 +123,7 @@ class ClaimLoop:
         return question
 
     def tell(self, attempt: Attempt, request: Request) -> None:
-        """Commits without waiting, so that the same turn can claim a job for the slot."""
+        """Commits without waiting, so that the same round trip can claim a job for the slot."""
         self._inbox.put(Question(attempt, request))
 
     def ended(self, attempt: Attempt) -> None:
@@ -142,10 +142,10 @@ class ClaimLoop:
         self._work = work
         # As under RQ, a worker's first jobs find the registries clean.
         self._maintain_if_due(in_background=False)
-        while self._running or self._has_turns_to_take() or not self._is_closing():
+        while self._running or self._needs_round_trip() or not self._is_closing():
             if self._last_phase is Phase.UNFIT:
                 self._report.phase = Phase.FINISHING
-            now = self._report.pulse = time.monotonic()
+            now = self._report.looped_at = time.monotonic()
             if self._running:
                 self._flags.active_at = now
             self._maintain_if_due(in_background=True)
@@ -153,32 +153,32 @@ class ClaimLoop:
                 self._histograms.save()
                 self._save_histograms_at = now + HISTOGRAM_SECONDS
 
-            quiet = 0 if self._only_verdicts else self._flags.quiet
+            quiet = 0 if self._only_terminated else self._flags.quiet
             want = 0 if quiet else self._room()
             has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
-            if has_news or self.batcher.is_turning or (now >= self._look_at if want else self._waiting):
-                self._turn_and_start(want)
+            if has_news or self.batcher.is_in_flight or (now >= self._claim_at if want else self._waiting):
+                self._exchange_and_start(want)
             else:
                 if not self._running:
                     self._report.quiet = quiet
-                self._collect(min(POLL_SECONDS, self._look_at - now) if want else POLL_SECONDS)
+                self._collect(min(POLL_SECONDS, self._claim_at - now) if want else POLL_SECONDS)
         self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
 
-    def _turn_and_start(self, want: int) -> None:
+    def _exchange_and_start(self, want: int) -> None:
         size, waiting = self.batcher.size, self.batcher.waiting
-        if not self.batcher.is_turning:
+        if not self.batcher.is_in_flight:
             self._send(want)
         if self._has_backlog and self.batcher.may_send_ahead:
             self._send_ahead()
         on_threads = self._receive()
-        if not (self.batcher.is_turning or (self._has_backlog and self._room()) or self._releasing):
+        if not (self.batcher.is_in_flight or (self._has_backlog and self._room()) or self._releasing):
             self._inbox.linger(min(on_threads, size - len(waiting)))
         self._collect(0)
 
     def _send_ahead(self) -> None:
-        """If the other half of the slots comes free while Redis works, Redis finds its next turn waiting."""
+        """If the other half of the slots comes free while Redis works, Redis finds the next batch waiting."""
         size = self.batcher.size
         if not self.batcher.keeps_threads_waiting:
             self._inbox.linger(size - self._room(), AHEAD_SECONDS)
@@ -196,21 +196,21 @@ class ClaimLoop:
                 self._histograms.observe(attempt.claim.queue, "lateness", lateness)
         return on_threads
 
-    def _has_turns_to_take(self) -> bool:
+    def _needs_round_trip(self) -> bool:
         """The lease must be empty for the next process. After a drain it is closed, which empties it."""
         has_strays = self.batcher.in_doubt and not self._flags.draining
-        return has_strays or self._releasing or self.batcher.is_turning
+        return has_strays or self._releasing or self.batcher.is_in_flight
 
     def _is_closing(self) -> bool:
         return self._is_told_to_stop() or not self._limits.jobs_left()
 
     def _is_told_to_stop(self) -> bool:
-        return bool(self._last_phase or (self._flags.draining and not self._only_verdicts))
+        return bool(self._last_phase or (self._flags.draining and not self._only_terminated))
 
     def _room(self) -> int:
         if self._is_closing():
             return 0
-        slots = self._lease.terms.slots - self._report.slots_lent
+        slots = self._lease.terms.slots - self._report.slots_reserved
         free = slots - len(self._running) + self.batcher.slots_gained()
         jobs_left = self._limits.jobs_left() - self.batcher.jobs_asked_for()
         return self._work.room(int(max(0, min(free, self.batcher.size, jobs_left))))
@@ -230,15 +230,15 @@ class ClaimLoop:
             rotates=self._strategy in ("round_robin", "random"),
             was_waiting=self._waiting,
             due=self._due(self._sent_at),
-            only_verdicts=self._only_verdicts,
+            only_terminated=self._only_terminated,
         )
 
     def _receive(self) -> int:
-        """Starts what the oldest turn has claimed. Returns how many threads it has set going."""
+        """Starts what the oldest round trip has claimed. Returns how many threads it has set going."""
         self._has_backlog = False
         if not (taken := self.batcher.receive()):
             return 0
-        (turn, questions), released = taken, 0
+        (reply, questions), released = taken, 0
         for question in questions:
             if question.answered:
                 question.answered.release()
@@ -247,12 +247,12 @@ class ClaimLoop:
                 self._work.settle(question)
                 if question.attempt.has_ended:
                     self._note_end(question.attempt)
-        log_missing_jobs(log, "were next to run", turn.missing)
-        attempts = self._accept(turn)
+        log_missing_jobs(log, "were next to run", reply.missing)
+        attempts = self._accept(reply)
         self._has_backlog = len(attempts) == self.batcher.size
         # From the sending, so that the next request reaches Redis just as the job is due.
-        self._due_at = self._sent_at + turn.due_in
-        self._plan_next_look(turn)
+        self._due_at = self._sent_at + reply.due_in
+        self._plan_next_claim(reply)
         return released + self._start(attempts)
 
     def _due(self, now: float) -> Due:
@@ -260,20 +260,20 @@ class ClaimLoop:
             return False
         return "now" if now >= self._due_at - ONE_WAY_SECONDS else "later"
 
-    def _accept(self, turn: Reply) -> list[Attempt]:
-        if not turn.claims:
+    def _accept(self, reply: Reply) -> list[Attempt]:
+        if not reply.claims:
             return []
         if self._is_told_to_stop():  # since the claim was sent
-            for claim in turn.claims:
+            for claim in reply.claims:
                 self.batcher.forget(claim.execution)
             return []
-        attempts = [Attempt(claim) for claim in turn.claims]
+        attempts = [Attempt(claim) for claim in reply.claims]
         self._running.update(attempts)
         self._report.claimed += len(attempts)
-        if self._settings.kills_jobs and not turn.claims[0].verdict:
-            self._report.job_names = names_of(turn.claims[0])
+        if self._settings.kills_jobs and not reply.claims[0].termination:
+            self._report.job_names = names_of(reply.claims[0])
         if self._strategy == "round_robin":
-            self._flags.next_queue = self._settings.queues.index(turn.claims[-1].queue) + 1
+            self._flags.next_queue = self._settings.queues.index(reply.claims[-1].queue) + 1
             self._rotate_queues()
         return attempts
 
@@ -281,48 +281,45 @@ class ClaimLoop:
         queues, first = self._settings.queues, self._flags.next_queue
         self._queues = [*queues[first:], *queues[:first]]
 
-    def _plan_next_look(self, turn: Reply) -> None:
-        if turn.suspects_wait:
+    def _plan_next_claim(self, reply: Reply) -> None:
+        if reply.suspects_wait:
             self._flags.suspects_wait = True
-        self._releasing, self._unwatched, self._gated = (
-            turn.is_releasing,
-            turn.stalled + turn.shut,
-            turn.gated,
-        )
-        self._waiting = turn.next not in (Next.MORE, Next.GONE)
-        self._look_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
-        has_work = self._running or self.batcher.is_turning or turn.suspects_wait or turn.is_releasing
+        self._releasing = reply.is_releasing
+        self._unwatched, self._limited = reply.stalled + reply.shut, reply.gated
+        self._waiting = reply.next not in (Next.MORE, Next.GONE)
+        self._claim_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
+        has_work = self._running or self.batcher.is_in_flight or reply.suspects_wait or reply.is_releasing
         is_idle = self._waiting and not has_work
         is_one_off = self._settings.burst or self._lease.terms.solo
-        if turn.next is Next.GONE:
+        if reply.next is Next.GONE:
             self._report.lease_is_gone, self._report.phase = True, Phase.FINISHING
             self.close()
-        elif self._only_verdicts:
+        elif self._only_terminated:
             self.close()
-        elif turn.look_in <= BURST_HOLD_SECONDS and is_one_off and self._waiting:
-            self._look_at = time.monotonic() + min(max(turn.look_in, LEAST_HOLD_SECONDS), BLOCK_SECONDS)
+        elif reply.look_in <= BURST_HOLD_SECONDS and is_one_off and self._waiting:
+            self._claim_at = time.monotonic() + min(max(reply.look_in, LEAST_HOLD_SECONDS), BLOCK_SECONDS)
         elif is_idle and is_one_off:
             self._last_phase = Phase.OUT_OF_JOBS
-            if turn.next is Next.CAPPED and self._settings.burst:
+            if reply.next is Next.CAPPED and self._settings.burst:
                 log.warning("Claiming no more: this version is on trial, and has reached --trial-failures")
-            if turn.shut and self._settings.burst:
-                log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", turn.shut)
-            if turn.stalled:
+            if reply.shut and self._settings.burst:
+                log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", reply.shut)
+            if reply.stalled:
                 log.warning(
-                    "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", turn.stalled
+                    "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", reply.stalled
                 )
-        elif turn.next is Next.CAPPED:
-            self._look_at = time.monotonic() + CAPPED_SECONDS
-        elif turn.next is Next.WATCH:
-            opens_at = time.monotonic() + max(turn.look_in, LEAST_HOLD_SECONDS)
-            self._look_at = min(self._look_at, opens_at, self._due_at)
+        elif reply.next is Next.CAPPED:
+            self._claim_at = time.monotonic() + CAPPED_SECONDS
+        elif reply.next is Next.WATCH:
+            opens_at = time.monotonic() + max(reply.look_in, LEAST_HOLD_SECONDS)
+            self._claim_at = min(self._claim_at, opens_at, self._due_at)
             self._watch()
-        elif turn.next is Next.WAIT and self._standby.arm():
-            self._look_at = math.inf  # the listener always wakes us
+        elif reply.next is Next.WAIT and self._standby.arm():
+            self._claim_at = math.inf  # the listener always wakes us
 
     def _watch(self) -> None:
-        self._look_at = min(self._look_at, time.monotonic() + BLOCK_SECONDS)
-        self._queue_watch.arm(but_not=self._unwatched, gated=self._gated)
+        self._claim_at = min(self._claim_at, time.monotonic() + BLOCK_SECONDS)
+        self._queue_watch.arm(but_not=self._unwatched, gated=self._limited)
 
     def _collect(self, timeout: float) -> None:
         for event in self._inbox.take(timeout):
@@ -330,7 +327,7 @@ class ClaimLoop:
                 self.batcher.waiting.append(event)
             elif isinstance(event, Attempt):
                 self._note_end(event)
-                self._look_at = 0
+                self._claim_at = 0
             elif isinstance(event, Release):
                 self.batcher.forget(event.execution)
             else:
@@ -338,7 +335,7 @@ class ClaimLoop:
                 if event is Wakeup.WATCH:
                     self._watch()
                 else:
-                    self._look_at = 0
+                    self._claim_at = 0
 
     def _note_end(self, attempt: Attempt) -> None:
         if attempt not in self._running:
@@ -353,6 +350,6 @@ class ClaimLoop:
             self.batcher.forget(claim.execution)
         self._report.job_names = NO_NAMES
         log_end(attempt)
-        was_put_back = attempt.outcome and attempt.outcome.kind is Kind.PUT_BACK
-        if not (was_put_back or claim.verdict):  # which may have waited long for a process to record it
+        lacked_code = attempt.outcome and attempt.outcome.kind is Kind.MISSING_CODE
+        if not (lacked_code or claim.termination):  # which may have waited long for a process to record it
             self._histograms.observe(claim.queue, "duration", claim.elapsed)

@@ -51,7 +51,7 @@ class Caller:
             return None, self._caught(attempt, error) if self._watchdog.raising_in(attempt) else None
 
     def _may_be_task(self, attempt: Attempt) -> bool:
-        return bool(self._coroutine_functions) and not (attempt.verdict or attempt.claim.left_out)
+        return bool(self._coroutine_functions) and not (attempt.termination or attempt.claim.left_out)
 
     def _if_coroutine(self, call: Call | None) -> Call | None:
         return call if call and type(call[1]) in self._coroutine_functions.get(call[0], ()) else None

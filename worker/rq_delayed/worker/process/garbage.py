@@ -8,7 +8,7 @@ from pathlib import Path
 
 GROWTH_BYTES, GROWTH_FACTOR = 16 * 2**20, 1.25
 # Reading the size would slow down the shortest jobs, and a process can't grow by much in this time.
-LOOK_EVERY_SECONDS = 0.005
+CHECK_SECONDS = 0.005
 _SIZES = Path("/proc/self/statm")
 
 
@@ -23,12 +23,12 @@ def _resident_bytes() -> int:
 class Collector:
     def __init__(self) -> None:
         self._smallest = _resident_bytes() or math.inf  # since the last collection
-        self._look_at = 0.0
+        self._check_at = 0.0
 
     def collect_if_grown(self) -> None:
-        if (now := time.monotonic()) < self._look_at:
+        if (now := time.monotonic()) < self._check_at:
             return
-        self._look_at = now + LOOK_EVERY_SECONDS
+        self._check_at = now + CHECK_SECONDS
         size = _resident_bytes()
         if size > max(self._smallest + GROWTH_BYTES, self._smallest * GROWTH_FACTOR) and gc.isenabled():
             self._smallest = size  # so that other threads don't collect too

@@ -30,7 +30,7 @@ class Inbox(Generic[T]):
     def linger(self, count: int, seconds: float = LINGER_SECONDS) -> None:
         """Waits a moment for this many events, without being woken for each.
 
-        A turn costs as much as several short jobs. Taken for the first that ends, it would find few others.
+        A round trip costs as much as several short jobs. Made for the first to end, it would carry few more.
         """
         if count < 2:
             return

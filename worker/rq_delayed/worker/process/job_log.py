@@ -50,7 +50,7 @@ def _hand_backs(claim: Claim) -> int:
 def log_end(attempt: Attempt) -> None:
     claim, outcome = attempt.claim, attempt.outcome
     if attempt.state is State.RECORDED:
-        if outcome and outcome.kind is Kind.PUT_BACK:
+        if outcome and outcome.kind is Kind.MISSING_CODE:
             cause = printable(mask_text(outcome.error or "").strip()[:1000])
             log_job(
                 logging.WARNING, claim, f"can't be imported here, and waits for a worker that can: {cause}"

@@ -19,7 +19,7 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-class Limits:
+class ProcessLimits:
     def __init__(self, report: Report, *, max_jobs: float, max_memory: int | None) -> None:
         self._report, self._max_jobs, self._max_memory = report, max_jobs, max_memory
 
@@ -32,11 +32,11 @@ class Limits:
 
     def jobs_left(self) -> float:
         report = self._report
-        if report.spent_at:
+        if report.limit_reached_at:
             return 0
         if report.claimed < self._max_jobs and not self._has_outgrown():
             return float(self._max_jobs - report.claimed)
-        report.spent_at = time.monotonic()
+        report.limit_reached_at = time.monotonic()
         return 0
 
     def _has_outgrown(self) -> bool:

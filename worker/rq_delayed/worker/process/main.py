@@ -1,4 +1,4 @@
-"""A job process's life: wait for an order, enter the lifespans, serve under a lease, leave."""
+"""A job process's life: wait for an assignment, enter the lifespans, serve under a lease, leave."""
 
 import logging
 import os
@@ -22,54 +22,54 @@ from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.patches.gevent_hook import GeventHook
 from rq_delayed.worker.process.batches import AUDIT_SECONDS
 from rq_delayed.worker.process.checkpoint_saver import Saver
-from rq_delayed.worker.process.checkpoints import CheckpointKeeper
+from rq_delayed.worker.process.checkpoints import Checkpointer
 from rq_delayed.worker.process.claim_loop import ClaimLoop
 from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.lifespans import Lifespans
-from rq_delayed.worker.process.limits import Limits
+from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.process.runner import RunOptions
 from rq_delayed.worker.process.watchdog import Watchdog
 from rq_delayed.worker.process.wiring import wire
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Flags, Order, Phase, Report
+from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Assignment, Flags, Phase, Report
 from rq_delayed.worker.stops import Stop, names_of
 
 
 def run_job_process(
     app: App, settings: WorkerSettings, flags: Flags, report: Report, channel: Connection
 ) -> NoReturn:
-    """`channel` brings one order from the supervisor, and then the stops that it is to carry out."""
+    """`channel` brings one assignment from the supervisor, and then the stops that it is to carry out."""
     seconds = 0
     while not channel.poll(seconds):  # a spare connects ahead, and keeps that connection alive
         seconds = PING_SECONDS
         with suppress(RedisError):
             app.session.redis.ping()
     try:
-        order = channel.recv()
+        assignment = channel.recv()
     except (EOFError, ConnectionError):
         os._exit(0)
-    JobProcess(order, app, settings, flags, report, channel).run()
+    JobProcess(assignment, app, settings, flags, report, channel).run()
 
 
 class JobProcess:
     def __init__(
         self,
-        order: Order,
+        assignment: Assignment,
         app: App,
         settings: WorkerSettings,
         flags: Flags,
         report: Report,
         channel: Connection,
     ) -> None:
-        self._order, self._app, self._settings = order, app, settings
+        self._assignment, self._app, self._settings = assignment, app, settings
         self._flags, self._report, self._channel = flags, report, channel
         self._lease = Lease(
-            app.session, order.lease_id, order.terms, default_result_ttl=app.host.default_result_ttl
+            app.session, assignment.lease_id, assignment.terms, default_result_ttl=app.host.default_result_ttl
         )
         self._watchdog = Watchdog(report, settings.stop_timeout, self._abandon)
-        self._limits = Limits(report, max_jobs=order.max_jobs, max_memory=settings.max_memory)
+        self._limits = ProcessLimits(report, max_jobs=assignment.max_jobs, max_memory=settings.max_memory)
         self._loop = ClaimLoop(
             lease=self._lease,
             limits=self._limits,
@@ -77,7 +77,7 @@ class JobProcess:
             strategy=app.host.dequeue_strategy or settings.dequeue_strategy,
             flags=flags,
             report=report,
-            only_verdicts=order.only_verdicts,
+            only_terminated=assignment.only_terminated,
         )
         self._parts = wire(
             app,
@@ -89,12 +89,12 @@ class JobProcess:
             lease=self._lease,
             sender=self._loop,
             watchdog=self._watchdog,
-            keeper=CheckpointKeeper(Saver(self._lease), self._watchdog, lambda: flags.draining),
+            checkpointer=Checkpointer(Saver(self._lease), self._watchdog, lambda: flags.draining),
             complete=lambda coroutine: self._executor.complete(coroutine),  # the lifespans decide on which
         )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
-        self._event_loop = EventLoop(order.terms.slots)
+        self._event_loop = EventLoop(assignment.terms.slots)
         self._lifespans = Lifespans(
             self._event_loop, self._variables, on_early_end=partial(self._loop.close, Phase.UNFIT)
         )
@@ -117,14 +117,14 @@ class JobProcess:
         os._exit(0)
 
     def _serve(self) -> None:
-        is_inline = self._order.terms.slots == 1 and not self._lifespans.needs_event_loop
+        is_inline = self._assignment.terms.slots == 1 and not self._lifespans.needs_event_loop
         self._executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
             self._app, self._parts, self._event_loop, self._variables, self._settings.stop_timeout
         )
         GeventHook.end_process = self._loop.close
         # A process for each job has often ended before it needs this thread. A lasting one starts it now,
         # since its jobs may use up all the threads that the system allows.
-        self._has_control_thread = self._order.max_jobs > 1 and self._start_control_thread()
+        self._has_control_thread = self._assignment.max_jobs > 1 and self._start_control_thread()
         start_real_thread("watchdog", self._watch)
         self._report.phase = Phase.SERVING
         self._executor.serve(self._claim)
@@ -146,13 +146,13 @@ class JobProcess:
 
     def _take_lease(self) -> bool:
         """False if the drain comes first."""
-        epoch = self._order.epoch
+        epoch = self._assignment.epoch
         while not (epoch or self._flags.draining):
             try:
                 epoch = self._lease.open(pid=self._flags.supervisor_pid)
             except RedisError as error:
                 self._lease.session.back_off(error)
-        self._report.pulse = time.monotonic()
+        self._report.looped_at = time.monotonic()
         self._report.epoch = epoch
         return bool(epoch)
 
@@ -182,16 +182,18 @@ class JobProcess:
                     audit_at = time.monotonic() + AUDIT_SECONDS
 
     def _stop_jobs(self, stop: Stop) -> None:
-        verdict = stop.verdict
-        for attempt in self._watchdog.stop(verdict, matching=lambda each: stop.is_for(names_of(each.claim))):
-            log_job(logging.INFO, attempt.claim, f"is told to stop: {verdict.detail}")
-            self._lease.store_verdict(attempt.claim.execution, verdict)
+        termination = stop.termination
+        for attempt in self._watchdog.stop(
+            termination, matching=lambda each: stop.is_for(names_of(each.claim))
+        ):
+            log_job(logging.INFO, attempt.claim, f"is told to stop: {termination.detail}")
+            self._lease.store_termination(attempt.claim.execution, termination)
 
     def _abandon(self, attempt: Attempt) -> None:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
-            execution, verdict = attempt.claim.execution, attempt.verdict
-            must_end_first = verdict and self._lease.store_verdict(execution, verdict)
+            execution, termination = attempt.claim.execution, attempt.termination
+            must_end_first = termination and self._lease.store_termination(execution, termination)
             if self._executor.is_inline:  # the job has the only thread that could leave the lifespans
                 self._report.phase = Phase.UNFIT
                 flush_buffers()

@@ -6,7 +6,7 @@ from typing import Protocol
 from redis import RedisError
 
 from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State
-from rq_delayed.model.claims import VerdictKind
+from rq_delayed.model.claims import TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.store.checkpoints.saving import save_checkpoints
 from rq_delayed.store.jobs import large_values
@@ -141,8 +141,10 @@ class BatchRecorder:
 
 
 def _blame_on_version(attempt: Attempt, outcome: Outcome) -> str | None:
-    """A verdict that came with the claim was counted when its job was handed back, against whoever ran it."""
-    if attempt.claim.verdict or (attempt.verdict and attempt.verdict.kind is not VerdictKind.TIMEOUT):
+    """A termination that came with the claim was counted at the hand-back, against whoever ran the job."""
+    if attempt.claim.termination or (
+        attempt.termination and attempt.termination.kind is not TerminationKind.TIMEOUT
+    ):
         return None
     if outcome.trace is None and outcome.kind is Kind.FAILED:
         return "The job returned Retry, and has no retries left."

@@ -21,7 +21,7 @@ from rq_delayed.model.attempts import (
     State,
     current_attempt,
 )
-from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Termination, TerminationKind
 from rq_delayed.model.outcomes import Kind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.host import Call
@@ -31,7 +31,7 @@ from rq_delayed.worker.background.spawned import has_background_work, subprocess
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
-from rq_delayed.worker.process.terminations import fail_by_verdict
+from rq_delayed.worker.process.terminations import fail_terminated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,21 +78,21 @@ class Runner:
         if self._options.has_process_per_job:  # only then: the C library never frees such a value
             with suppress(ValueError):  # an id with a null byte
                 os.environ["RQ_JOB_ID"] = claim.job_id
-        if not claim.verdict:
+        if not claim.termination:
             log_start(claim, with_description=self._options.logs_description)
 
     def _load_and_call(self, attempt: Attempt) -> None:
-        claim, verdict = attempt.claim, attempt.claim.verdict
-        if verdict and verdict.failed_tries > TRIES_WITH_CALLBACKS:
-            cause = f"{verdict.kind}: {verdict.detail}"
+        claim, termination = attempt.claim, attempt.claim.termination
+        if termination and termination.failed_tries > TRIES_WITH_CALLBACKS:
+            cause = f"{termination.kind}: {termination.detail}"
             self._fail_without_the_app(
                 attempt, f"The job failed ({cause}), and the app's handlers did not return."
             )
             return
         if claim.left_out:
             self._recorder.load_large_values(attempt)
-        if verdict:
-            self._fail(attempt, verdict)
+        if termination:
+            self._fail(attempt, termination)
         elif self._host.overrides.why_perform_job:  # the app's own code calls the function, and records
             with entered(self._contexts):
                 self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
@@ -130,23 +130,23 @@ class Runner:
             raise error from (attempt.hosted and attempt.hosted.error)
 
     def _record_stop(self, attempt: Attempt) -> None:
-        assert attempt.verdict
-        has_checkpoint = attempt.verdict is AT_CHECKPOINT or keys.CHECKPOINT_FIELD in attempt.claim.fields
+        assert attempt.termination
+        has_checkpoint = attempt.termination is AT_CHECKPOINT or keys.CHECKPOINT_FIELD in attempt.claim.fields
         may_run_again = has_checkpoint or self._options.on_interrupt == "requeue"
         if subprocesses := subprocesses_of(attempt):
             subprocesses.kill()
-        if attempt.verdict is AT_CHECKPOINT and not has_background_work(attempt):
+        if attempt.termination is AT_CHECKPOINT and not has_background_work(attempt):
             self._recorder.hand_back(attempt)  # at once: the process's other jobs may take minutes
-        elif attempt.verdict.kind == VerdictKind.INTERRUPTED and may_run_again:
+        elif attempt.termination.kind == TerminationKind.INTERRUPTED and may_run_again:
             # It is not handed back from here, so that two attempts never overlap.
             self._recorder.leave_interrupted(attempt)
         else:
             attempt.move(State.FINALIZING)
-            self._fail(attempt, attempt.verdict)
+            self._fail(attempt, attempt.termination)
 
-    def _fail(self, attempt: Attempt, verdict: Verdict) -> None:
+    def _fail(self, attempt: Attempt, termination: Termination) -> None:
         with entered(self._contexts):
-            fail_by_verdict(self._host, attempt, verdict)
+            fail_terminated(self._host, attempt, termination)
 
     def _fail_without_the_app(self, attempt: Attempt, message: str) -> None:
         self._recorder.commit(

@@ -22,7 +22,7 @@ from rq.timeouts import BaseDeathPenalty, JobTimeoutException
 
 from rq_delayed.errors import Interrupted
 from rq_delayed.model.attempts import Attempt, State, current_attempt
-from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Verdict, VerdictKind
+from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Termination, TerminationKind
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.background.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.background.subprocesses import ProcessTable, send_signal
@@ -76,7 +76,9 @@ def _kill_subprocesses(attempt: Attempt, limit: _TimeLimit) -> None:
 
 def _is_interrupted(attempt: Attempt) -> bool:
     is_stopping = attempt.state is State.STOPPING
-    return bool(is_stopping and attempt.verdict and attempt.verdict.kind == VerdictKind.INTERRUPTED)
+    return bool(
+        is_stopping and attempt.termination and attempt.termination.kind == TerminationKind.INTERRUPTED
+    )
 
 
 def _format(error: BaseException) -> str:
@@ -116,7 +118,7 @@ class Watchdog:
             if attempt.state is State.CLAIMED:
                 attempt.move(State.RUNNING)
             elif attempt.state in (State.STOPPING, State.ABANDONED):
-                raise Interrupted(attempt.verdict and attempt.verdict.detail)
+                raise Interrupted(attempt.termination and attempt.termination.detail)
             if attempt in self._limits:  # and not a task or a thread that has outlived its job
                 self._limits[attempt] = _TimeLimit(seconds, get_ident(), greenlets.current())
                 self._set_deadline(attempt, time.monotonic() + seconds if 0 < seconds < 1e18 else math.inf)
@@ -169,29 +171,29 @@ class Watchdog:
                 limit.task = None
 
     def stop(
-        self, verdict: Verdict, *, matching: Callable[[Attempt], bool] = lambda attempt: True
+        self, termination: Termination, *, matching: Callable[[Attempt], bool] = lambda attempt: True
     ) -> list[Attempt]:
         """Returns the attempts that it was not too late for."""
         stopped, raising = [], {}
         with self._lock:
             for attempt, limit in self._limits.items():
                 if attempt.state in (State.CLAIMED, State.RUNNING) and matching(attempt):
-                    attempt.verdict = verdict
+                    attempt.termination = termination
                     attempt.move(State.STOPPING)
                     stopped.append(attempt)
                     if limit and attempt in self._deadlines and not limit.raising:
                         self._set_deadline(attempt, time.monotonic())
-                        raising[attempt] = Interrupted(verdict.detail)
+                        raising[attempt] = Interrupted(termination.detail)
             self._raise_in_all(raising)
         return stopped
 
-    def stop_from_within(self, attempt: Attempt, verdict: Verdict) -> bool:
+    def stop_from_within(self, attempt: Attempt, termination: Termination) -> bool:
         """For a caller that is in the job's function, and raises by itself. False if it is too late."""
         with self._lock:
             # It is still claimed under a worker class that sets no time limit.
             if attempt.state not in (State.CLAIMED, State.RUNNING) or self.raising_in(attempt):
                 return False
-            attempt.verdict = verdict
+            attempt.termination = termination
             attempt.move(State.STOPPING)
             return True
 
@@ -264,11 +266,11 @@ class Watchdog:
             return False  # the supervisor is about to kill this process
         self._drop_deadline(attempt)
         if not attempt.has_ended:
-            attempt.verdict = self._verdict_on(attempt, limit)
+            attempt.termination = self._termination_of(attempt, limit)
             attempt.move(State.ABANDONED)
         return True
 
-    def _verdict_on(self, attempt: Attempt, limit: _TimeLimit) -> Verdict:
+    def _termination_of(self, attempt: Attempt, limit: _TimeLimit) -> Termination:
         detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
         if limit.let_out:
             detail = (
@@ -276,16 +278,16 @@ class Watchdog:
                 f" Its function had ended with:\n{_format(limit.let_out)}"
             )
         if attempt.state is not State.FINALIZING:
-            return attempt.verdict or Verdict(VerdictKind.TIMEOUT, detail)
+            return attempt.termination or Termination(TerminationKind.TIMEOUT, detail)
         # It is a callback that hangs. If that is the one for a failure, it must not be called again.
-        if attempt.verdict:
-            tries = max(TRIES_WITH_CALLBACKS, attempt.verdict.failed_tries + 1)
-            return replace(attempt.verdict, failed_tries=tries)
+        if attempt.termination:
+            tries = max(TRIES_WITH_CALLBACKS, attempt.termination.failed_tries + 1)
+            return replace(attempt.termination, failed_tries=tries)
         detail = f"{CALLBACK_TIMED_OUT} ({limit.seconds} seconds), and {detail}"
         if (error := attempt.hosted and attempt.hosted.error) is None:
-            return Verdict(VerdictKind.TIMEOUT, detail)
+            return Termination(TerminationKind.TIMEOUT, detail)
         detail = f"{detail}. It was called for:\n{_format(error)}"
-        return Verdict(VerdictKind.TIMEOUT, detail, TRIES_WITH_CALLBACKS)
+        return Termination(TerminationKind.TIMEOUT, detail, TRIES_WITH_CALLBACKS)
 
     # The report is always exact, because the next job may hold the GIL for as long as it runs.
     def _set_deadline(self, attempt: Attempt, deadline: float) -> None:

@@ -25,12 +25,12 @@ def wire(
     lease: Lease,
     sender: Sender,
     watchdog: Watchdog,
-    keeper: checkpoints.Keeper,
+    checkpointer: checkpoints.Backend,
     complete: Complete,
 ) -> Parts:
     """Also connects them to what a job calls, so a process has one set at a time."""
     recorder = BatchRecorder(lease, sender, watchdog)
     caller = Caller(app, watchdog, complete, process_lasts=not options.has_process_per_job)
     app.host.attach(lease.terms.name, recorder)
-    WatchdogPenalty.watchdog, checkpoints.keeper = watchdog, keeper
+    WatchdogPenalty.watchdog, checkpoints.backend = watchdog, checkpointer
     return Parts(Runner(app, options, caller, recorder), caller, recorder, watchdog)

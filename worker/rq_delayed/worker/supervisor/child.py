@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from rq_delayed.store.leases.lease import Cause
 from rq_delayed.worker.background.subprocesses import send_signal, started_by
 from rq_delayed.worker.fork_server import kill_group
-from rq_delayed.worker.shared import Order, Phase, Report
+from rq_delayed.worker.shared import Assignment, Phase, Report
 from rq_delayed.worker.stops import Stop
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ LIKELY_CAUSES = {
 
 
 class ChildState(Enum):
-    SPARE = auto()  # forked ahead, and waiting for an order
+    SPARE = auto()  # forked ahead, and waiting for an assignment
     STARTING = auto()  # entering its lifespans, and opening its lease
     SERVING = auto()
     LEAVING = auto()  # it runs no more jobs: only its lifespans' ends and its exit handlers
@@ -51,7 +51,7 @@ def describe_exit(code: int) -> str:
 class Child:
     def __init__(self, index: int, report: Report, channel: Connection) -> None:
         self.index, self.report, self._channel = index, report, channel
-        self.name, self.only_verdicts = "(spare)", False
+        self.name, self.only_terminated = "(spare)", False
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
         self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
@@ -67,14 +67,14 @@ class Child:
 
     @property
     def jobs_started(self) -> int:
-        return 0 if self.only_verdicts else int(self.report.claimed)
+        return 0 if self.only_terminated else int(self.report.claimed)
 
-    def start(self, order: Order) -> None:
-        self.name, self.only_verdicts = order.terms.name, order.only_verdicts
+    def start(self, assignment: Assignment) -> None:
+        self.name, self.only_terminated = assignment.terms.name, assignment.only_terminated
         self._move(ChildState.STARTING)
-        self.send(order)
+        self.send(assignment)
 
-    def send(self, message: Order | Stop) -> None:
+    def send(self, message: Assignment | Stop) -> None:
         with suppress(OSError):  # the fork server will tell of its exit
             self._channel.send(message)
 
@@ -83,14 +83,14 @@ class Child:
         self._stops.append((stop, time.monotonic()))
 
     def carry_out_stops(self) -> None:
-        """A stop can overtake the reply to its job's claim, so it waits for the claim loop's next round."""
+        """A stop can overtake the reply to its job's claim, so it waits for the claim loop to run again."""
         while self._stops:
             stop, came_at = self._stops[0]
-            if self.report.pulse <= came_at and not self.has_job_to_kill:
+            if self.report.looped_at <= came_at and not self.has_job_to_kill:
                 return
             self._stops.popleft()
             if self.has_job_to_kill and stop.is_for(self.report.job_names):
-                self.kill(Cause(stop.verdict.kind), stop.verdict.detail)
+                self.kill(Cause(stop.termination.kind), stop.termination.detail)
 
     def follow_report(self) -> None:
         if self.report.phase >= Phase.DONE and self._can_move(ChildState.LEAVING):
@@ -108,7 +108,7 @@ class Child:
             send_signal(subprocesses, signal.SIGKILL)
 
     def note_exit(self, code: int) -> None:
-        # One that has said its last word holds only what it never started, or what it was interrupted in.
+        # One that has reported its last phase holds only jobs that it never started, or interrupted.
         if self.report.phase >= Phase.DONE:
             self.cause, self.detail = Cause.UNSTARTED, ""
         elif self.state is not ChildState.KILLED:

@@ -11,11 +11,11 @@ from rq_delayed.worker.supervisor.child import Child, ChildState
 
 # What a job process's own watchdog gets, beyond --stop-timeout, before it is taken for stuck itself.
 WATCHDOG_SLACK_SECONDS = 2
-# Far above the longest that a turn can take on a Redis that doesn't answer.
-WEDGED_SECONDS = 30
+# Far above the longest that a round trip can take on a Redis that doesn't answer.
+STUCK_SECONDS = 30
 # For the ends of lifespans and for exit handlers, while the next process waits. A grace period overrides it.
 LEAVING_SECONDS = 30
-# A start that takes this many times as long as any before it, and longer than WEDGED_SECONDS, has hung.
+# A start that takes this many times as long as any before it, and longer than STUCK_SECONDS, has hung.
 SLOW_START_FACTOR = 3
 RESTART_PAUSE_SECONDS = 1
 
@@ -30,7 +30,7 @@ class Children:
         self._start_limit: float | None = None  # the first may take any time, as loading the app may
 
     def take(self) -> Child | None:
-        """A process to give an order to: a spare, or else a new one. None if forks have to wait."""
+        """A process to give an assignment to: a spare, or else a new one. None if forks have to wait."""
         if time.monotonic() < self._next_fork:
             return None
         return next(iter(self._in_state(ChildState.SPARE)), None) or self._fork()
@@ -79,11 +79,11 @@ class Children:
         report = child.report
         if report.phase == Phase.FAILED:
             self.failure = report.failure.decode(errors="replace")
-        if not (report.claimed or child.only_verdicts or report.phase in (Phase.OUT_OF_JOBS, Phase.UNFIT)):
+        if not (report.claimed or child.only_terminated or report.phase in (Phase.OUT_OF_JOBS, Phase.UNFIT)):
             self._next_fork = time.monotonic() + RESTART_PAUSE_SECONDS  # no job did it, so the next may too
         return child
 
-    def write_off(self, detail: str) -> tuple[Child, ...]:
+    def kill_orphans(self, detail: str) -> tuple[Child, ...]:
         """For when the fork server has died, which takes them all with it and reports no exit."""
         lost, self.all = self.all, ()
         for child in lost:
@@ -98,16 +98,16 @@ class Children:
 
     def problem(self) -> str | None:
         for child in self._in_state(ChildState.SERVING):
-            silent = time.monotonic() - child.report.pulse
+            silent = time.monotonic() - child.report.looped_at
             # A running job may rightly keep every other thread waiting. Its timeout covers that.
-            if silent > WEDGED_SECONDS and not child.report.running:
+            if silent > STUCK_SECONDS and not child.report.running:
                 return f"the claim loop of {child.name} has not turned for {silent:.0f} s"
         return None
 
     def _follow_report(self, child: Child) -> None:
         if child.state is ChildState.STARTING and child.report.epoch:
             limit = SLOW_START_FACTOR * child.seconds_in_state
-            self.failure, self._start_limit = "", max(self._start_limit or WEDGED_SECONDS, limit)
+            self.failure, self._start_limit = "", max(self._start_limit or STUCK_SECONDS, limit)
         child.follow_report()
 
     def _in_state(self, state: ChildState) -> list[Child]:

@@ -27,18 +27,18 @@ from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Phase, Shared
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.drain import Drain
-from rq_delayed.worker.supervisor.lease_renewer import LeaseKeeper
+from rq_delayed.worker.supervisor.lease_renewer import LeaseRenewer
 from rq_delayed.worker.supervisor.probes import Probes
-from rq_delayed.worker.supervisor.registration import Seat
-from rq_delayed.worker.supervisor.registrations import Seats
+from rq_delayed.worker.supervisor.registration import Registration
+from rq_delayed.worker.supervisor.registrations import Registrations
 from rq_delayed.worker.supervisor.retirement import Retirement
 from rq_delayed.worker.supervisor.signals import Signals
-from rq_delayed.worker.supervisor.version_renewer import VersionKeeper
+from rq_delayed.worker.supervisor.version_renewer import VersionRenewer
 
 log = logging.getLogger(__name__)
 
 # A lease that holds nothing is not worth waiting out an outage for. A timer will clear it.
-EMPTY_LEASE_PATIENCE_SECONDS = 2
+EMPTY_LEASE_WAIT_SECONDS = 2
 EXIT_HANDLERS_SECONDS = 5
 
 
@@ -89,19 +89,23 @@ class Supervisor:
         self._timer = make_timer(settings, self._session) if settings.with_timer else None
         self._timer_thread: Thread | None = None
         self._children = Children(settings, shared, self._fork_server)
-        self._seats = Seats(settings, self._flags, self._session, self._children, signals.wake)
+        self._registrations = Registrations(
+            settings, self._flags, self._session, self._children, signals.wake
+        )
         self._posted: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._version = VersionKeeper(self._session, settings)
-        self._keeper = LeaseKeeper(
+        self._version = VersionRenewer(self._session, settings)
+        self._renewer = LeaseRenewer(
             self._session,
-            self._seats,
+            self._registrations,
             self._version,
             queues=settings.queues,
-            beat_seconds=settings.job_monitoring_interval,
+            heartbeat_seconds=settings.job_monitoring_interval,
             worker_stays=lambda: not (self._signals.drain or settings.burst or settings.max_jobs),
             post=self._post,
         )
-        self._retirement = settings.retire_file and Retirement(settings.retire_file, self._flags, self._seats)
+        self._retirement = settings.retire_file and Retirement(
+            settings.retire_file, self._flags, self._registrations
+        )
         self._outages = OutageLog(self._flags.trouble)
         self._fatal: SetupError | None = None
         self._redis_checked = self._ready = self._fork_server_gone = False
@@ -112,7 +116,7 @@ class Supervisor:
         probes.why_unready = self._why_unready
         if timer:
             probes.add_timer(timer, self._settings.resource)
-        start_vital_thread("lease keeper", self._check_redis_then_keep_leases)
+        start_vital_thread("leases", self._check_redis_then_renew_leases)
         while self.run_once():
             self._signals.sleep(*([] if self._fork_server_gone else [self._fork_server.pipe]))
         self._stop_timer()
@@ -124,21 +128,21 @@ class Supervisor:
     def run_once(self) -> bool:
         """Returns whether to go on."""
         if self._signals.drain and not self._fatal:  # a job may be what has killed the fork server
-            self._keeper.note_drain()
-        self._hear_fork_server()
+            self._renewer.note_drain()
+        self._read_fork_server()
         while not self._posted.empty():
             self._posted.get()()
         self._children.supervise()
-        self._seats.supervise()
-        if any(seat.departure for seat in self._seats.all):
-            self._keeper.nudge()
+        self._registrations.supervise()
+        if any(registration.pending_exit for registration in self._registrations.all):
+            self._renewer.wake()
         self._outages.update()
         _reap_orphans()
-        if self._version.hears_verdict():
-            self._keeper.nudge()
+        if self._version.read_verdict():
+            self._renewer.wake()
         if self._retirement:
-            self._keeper.echo(self._retirement.run_once())
-        if not self._ready and self._seats.has_served:
+            self._renewer.note_retired(self._retirement.run_once())
+        if not self._ready and self._registrations.has_served:
             self._ready, self._flags.active_at = True, time.monotonic()
             log.info("Worker ready on %s", list(self._settings.queues))
 
@@ -147,18 +151,18 @@ class Supervisor:
         if self._signals.drain:
             return self._advance(self._signals.drain)
         if self._redis_checked:
-            self._seats.fill()
-        return bool(self._seats.all or self._seats.wanted)
+            self._registrations.fill()
+        return bool(self._registrations.all or self._registrations.wanted)
 
     def _why_unready(self) -> str | None:
         if self._ready:
-            return self._flags.trouble.refusal.current() or self._seats.why_none_serves()
+            return self._flags.trouble.refusal.current() or self._registrations.why_none_serves()
         return self._flags.trouble.current() or "starting"
 
     def _reason_to_leave(self) -> str | None:
         if self._fatal:
             return "an error"
-        if self._seats.shutdown_asked:
+        if self._registrations.shutdown_asked:
             return "a shutdown command"
         limit = self._settings.max_idle_time
         if limit and self._ready:
@@ -182,13 +186,15 @@ class Supervisor:
         if now >= drain.kill_at:
             self._children.kill_all()
 
-        unsettled = [seat for seat in self._seats.all if _is_worth_waiting_for(seat)]
+        unsettled = [
+            registration for registration in self._registrations.all if _is_worth_waiting_for(registration)
+        ]
         if unsettled and now >= drain.exit_at:
             log.warning("Leaving %s open: a timer will recover the jobs", counted(len(unsettled), "lease"))
             return False
         return bool(unsettled)
 
-    def _hear_fork_server(self) -> None:
+    def _read_fork_server(self) -> None:
         if self._fork_server_gone:
             return
         try:
@@ -197,28 +203,28 @@ class Supervisor:
         except SetupError as error:
             self._fatal, self._fork_server_gone = error, True
             self._signals.begin_drain("an error")
-            for child in self._children.write_off(str(error)):
-                self._seats.note_exit(child)
+            for child in self._children.kill_orphans(str(error)):
+                self._registrations.note_exit(child)
 
     def _note_exit(self, exited: Exited) -> None:
         child = self._children.note_exit(exited)
-        self._seats.note_exit(child)
+        self._registrations.note_exit(child)
         if child.report.phase == Phase.FAILED:
             # Later on, the cause is most often a service that is down, and the other processes' jobs go on.
-            if self._seats.has_served and not self._settings.burst:
+            if self._registrations.has_served and not self._settings.burst:
                 log.error("A job process can't start, and is tried again: %s", self._children.failure)
             else:
                 self._fatal = self._fatal or SetupError(self._children.failure)
 
-    def _check_redis_then_keep_leases(self) -> None:
+    def _check_redis_then_renew_leases(self) -> None:
         try:
             self._check_redis()
             if self._settings.burst:
-                self._keeper.recover_all()
+                self._renewer.recover_all()
             self._start_timer()
             self._redis_checked = True
             self._signals.wake()
-            self._keeper.run()
+            self._renewer.run()
         except SetupError as error:
             self._fatal = error
         except RedisError as error:
@@ -251,10 +257,10 @@ class Supervisor:
         self._signals.wake()
 
 
-def _is_worth_waiting_for(seat: Seat) -> bool:
-    departure = seat.departure
-    if departure and departure.cause == Cause.UNSTARTED:
-        return time.monotonic() < departure.at + EMPTY_LEASE_PATIENCE_SECONDS
+def _is_worth_waiting_for(registration: Registration) -> bool:
+    pending_exit = registration.pending_exit
+    if pending_exit and pending_exit.cause == Cause.UNSTARTED:
+        return time.monotonic() < pending_exit.at + EMPTY_LEASE_WAIT_SECONDS
     return True
 
 

@@ -1,4 +1,4 @@
-"""Decides how many seats a worker has, and keeps a job process in each."""
+"""Decides how many registrations a worker has, and keeps a job process in each."""
 
 import logging
 import math
@@ -17,12 +17,12 @@ from rq_delayed.worker.shared import Flags, Phase
 from rq_delayed.worker.stops import Stop
 from rq_delayed.worker.supervisor.child import Child
 from rq_delayed.worker.supervisor.children import Children
-from rq_delayed.worker.supervisor.registration import Seat, SeatState
+from rq_delayed.worker.supervisor.registration import Registration, RegistrationState
 
 log = logging.getLogger(__name__)
 
 
-class Seats:
+class Registrations:
     def __init__(
         self,
         settings: WorkerSettings,
@@ -34,7 +34,7 @@ class Seats:
         """`wake` has the supervisor call `fill` soon."""
         self._settings, self._flags, self._session = settings, flags, session
         self._children, self._wake = children, wake
-        self.all: tuple[Seat, ...] = ()  # replaced whole, because other threads read it
+        self.all: tuple[Registration, ...] = ()  # replaced whole, because other threads read it
         self.wanted = settings.processes
         self.has_served = self.shutdown_asked = False
         self._id = secrets.token_hex(8)
@@ -44,103 +44,108 @@ class Seats:
         jobs_left = self._jobs_left - sum(child.jobs_started for child in self._children.all)
         if jobs_left <= 0:
             return
-        if not self._in_state(SeatState.CLOSING):  # its jobs go back first, so that a new seat finds them
+        # A closing one's jobs go back first, so that a new one finds them.
+        if not self._in_state(RegistrationState.CLOSING):
             self._add_missing()
         max_jobs = self._settings.max_jobs_per_process
-        for seat in self._in_state(SeatState.VACANT):
-            if seat.hears_commands.is_set() and (child := self._children.take()):
-                self._lend_slots(seat, child)
-                seat.give_to(child, min(jobs_left, max_jobs or math.inf))
+        for registration in self._in_state(RegistrationState.UNASSIGNED):
+            if registration.subscribed.is_set() and (child := self._children.take()):
+                self._reserve_slots(registration, child)
+                registration.assign(child, min(jobs_left, max_jobs or math.inf))
         if max_jobs:
             self._children.keep_spares(self.wanted)
 
     def supervise(self) -> None:
-        for seat in self.all:
-            seat.follow_report()
-            self.has_served |= bool(seat.epoch)
-            if seat.child:
-                self._lend_slots(seat, seat.child)
-            if seat.owes_verdict and not self._flags.interrupting:
-                if seat.state is SeatState.VACANT and (child := self._children.take()):
-                    seat.give_to(child, 1)
+        for registration in self.all:
+            registration.follow_report()
+            self.has_served |= bool(registration.epoch)
+            if registration.child:
+                self._reserve_slots(registration, registration.child)
+            if registration.has_termination_to_record and not self._flags.interrupting:
+                if registration.state is RegistrationState.UNASSIGNED and (child := self._children.take()):
+                    registration.assign(child, 1)
             elif self._flags.draining or self._jobs_left <= 0:
-                seat.close_if_vacant()
-            if (problem := seat.find_problem()) != seat.problem:
-                seat.problem = problem
+                registration.close_if_unassigned()
+            if (problem := registration.find_problem()) != registration.problem:
+                registration.problem = problem
                 if problem and not self._flags.draining:
-                    log.warning("Worker %s is held up: %s", seat.name, problem)
+                    log.warning("Worker %s is held up: %s", registration.name, problem)
 
     def note_exit(self, child: Child) -> None:
         self._jobs_left -= child.jobs_started
         if self._jobs_left <= 0:
             self.wanted = 0
-        if seat := next((seat for seat in self.all if seat.child is child), None):
+        if registration := next((each for each in self.all if each.child is child), None):
             is_over = self._flags.draining or not self.wanted or child.report.phase == Phase.OUT_OF_JOBS
-            # A new seat would get the name that was asked for, which a replaced one had until now.
+            # A new registration would get the name that was asked for, which a replaced one had until now.
             is_misnamed = self._settings.name and not self._is_name_taken()
-            seat.note_exit(is_wanted=not (is_over or is_misnamed or seat.terms.solo))
-            self.has_served |= bool(seat.epoch)
+            registration.note_exit(is_wanted=not (is_over or is_misnamed or registration.terms.solo))
+            self.has_served |= bool(registration.epoch)
 
-    def note_lease_gone(self, seat: Seat, epoch: float) -> None:
+    def note_lease_gone(self, registration: Registration, epoch: float) -> None:
         """`epoch` is that of Redis's data now."""
-        seat.close_if_vacant()
-        if not (child := seat.child):
+        registration.close_if_unassigned()
+        if not (child := registration.child):
             return
         child.report.lease_is_gone = True
-        if epoch == seat.epoch:
+        if epoch == registration.epoch:
             child.kill(Cause.CRASHED, "its lease lapsed, and its jobs have gone to others")
-        elif seat.state is SeatState.TAKEN:
-            # Nobody else will run those jobs, so they may as well finish. Its next turn tells it the same.
-            log.warning("Redis has lost its data: replacing %s", seat.name)
-            seat.replace()
+        elif registration.state is RegistrationState.ASSIGNED:
+            # Nobody else will run those jobs, so they may as well finish. Its next round trip says so too.
+            log.warning("Redis has lost its data: replacing %s", registration.name)
+            registration.replace()
 
-    def note_departure_stored(self, seat: Seat, returned: HandBack) -> None:
-        assert seat.departure
-        log_fates(log, seat.name, returned.fates)
-        if not seat.departure.closes_lease:
-            seat.note_handed_back()
+    def note_exit_stored(self, registration: Registration, returned: HandBack) -> None:
+        assert registration.pending_exit
+        log_fates(log, registration.name, returned.fates)
+        if not registration.pending_exit.closes_lease:
+            registration.note_handed_back()
             return
-        self.all = tuple(other for other in self.all if other is not seat)
-        seat.closed.set()
+        self.all = tuple(other for other in self.all if other is not registration)
+        registration.closed.set()
         if self._jobs_left <= 0:
             return
-        if seat.terms.solo:
-            if self._settings.burst and (returned.count or seat.departure.phase == Phase.UNFIT):
+        if registration.terms.solo:
+            if self._settings.burst and (returned.count or registration.pending_exit.phase == Phase.UNFIT):
                 self.wanted += 1  # the others may have left already
-        elif seat.departure.phase == Phase.OUT_OF_JOBS:
+        elif registration.pending_exit.phase == Phase.OUT_OF_JOBS:
             self.wanted -= 1
 
     def why_none_serves(self) -> str | None:
         """None also in the moment between two healthy processes."""
-        seats = self._serving()
-        if any(seat.epoch and not seat.is_slow_to_start() for seat in seats):
+        registrations = self._serving()
+        if any(each.epoch and not each.is_slow_to_start() for each in registrations):
             return None
-        return self._children.failure or next((seat.problem for seat in seats if seat.problem), None)
+        return self._children.failure or next((each.problem for each in registrations if each.problem), None)
 
     def is_quiet(self, request: int) -> bool:
-        return all(seat.child and seat.child.report.quiet == request for seat in self.all)
+        return all(each.child and each.child.report.quiet == request for each in self.all)
 
     def _is_name_taken(self) -> bool:
-        return any(seat.name == self._settings.name for seat in self.all)
+        return any(registration.name == self._settings.name for registration in self.all)
 
-    def _in_state(self, *states: SeatState) -> list[Seat]:
-        return [seat for seat in self.all if seat.state in states]
+    def _in_state(self, *states: RegistrationState) -> list[Registration]:
+        return [registration for registration in self.all if registration.state in states]
 
-    def _serving(self) -> list[Seat]:
-        counted = self._in_state(SeatState.VACANT, SeatState.TAKEN, SeatState.HANDING_BACK)
-        return [seat for seat in counted if not seat.terms.solo]
+    def _serving(self) -> list[Registration]:
+        counted = self._in_state(
+            RegistrationState.UNASSIGNED, RegistrationState.ASSIGNED, RegistrationState.HANDING_BACK
+        )
+        return [registration for registration in counted if not registration.terms.solo]
 
-    def _lend_slots(self, seat: Seat, child: Child) -> None:
+    def _reserve_slots(self, registration: Registration, child: Child) -> None:
         """A replaced process's jobs keep their slots, which bounds how many such processes there are."""
-        reports = [each.child.report for each in self._in_state(SeatState.REPLACED) if each.child]
-        lent = sum(report.running for report in reports if not report.lease_is_gone)
-        serving = self._serving() if lent else []
-        child.report.slots_lent = (lent + serving.index(seat)) // len(serving) if seat in serving else 0
+        reports = [each.child.report for each in self._in_state(RegistrationState.REPLACED) if each.child]
+        reserved = sum(report.running for report in reports if not report.lease_is_gone)
+        serving = self._serving() if reserved else []
+        child.report.slots_reserved = (
+            (reserved + serving.index(registration)) // len(serving) if registration in serving else 0
+        )
 
     def _add_missing(self) -> None:
         if self._flags.suspects_wait:
             self._flags.suspects_wait = False
-            if not any(seat.terms.solo for seat in self.all):
+            if not any(registration.terms.solo for registration in self.all):
                 self._add(solo=True)
         for _ in range(self.wanted - len(self._serving())):
             self._add(solo=False)
@@ -168,23 +173,27 @@ class Seats:
             trial_failures=settings.trial_failures,
             wait_for_code=settings.wait_for_code,
         )
-        seat = Seat(lease_id, terms)
+        registration = Registration(lease_id, terms)
 
         def on_subscribed() -> None:
-            seat.hears_commands.set()
+            registration.subscribed.set()
             self._wake()
 
         if listen_for_commands(
-            self._session, name, partial(self._obey, seat), on_subscribed, until=seat.closed
+            self._session,
+            name,
+            partial(self._handle_command, registration),
+            on_subscribed,
+            until=registration.closed,
         ):
-            self.all += (seat,)
+            self.all += (registration,)
 
-    def _obey(self, seat: Seat, command: Command) -> None:
+    def _handle_command(self, registration: Registration, command: Command) -> None:
         if command.get("command") == "shutdown":
             self.shutdown_asked = True
         elif not (stop := Stop.read(command)):
             log.warning("Ignored an unknown command: %r", command.get("command"))
-        elif (child := seat.child) and self._settings.kills_jobs:
+        elif (child := registration.child) and self._settings.kills_jobs:
             child.kill_soon_if_named(stop)
             self._wake()
         elif child:

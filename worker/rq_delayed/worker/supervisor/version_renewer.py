@@ -13,14 +13,14 @@ log = logging.getLogger(__name__)
 RENEW_SECONDS = 2
 
 
-class VersionKeeper:
+class VersionRenewer:
     def __init__(self, session: Session, settings: WorkerSettings) -> None:
         self._session, self._settings = session, settings
         self._has_passed = self._stored_pass = False
         self._renew_at = 0.0
         self._complaint = ""
 
-    def hears_verdict(self) -> bool:
+    def read_verdict(self) -> bool:
         """True once: when the file first says that the version has passed."""
         if self._has_passed or not (file := self._settings.verdict_file):
             return False
@@ -37,7 +37,7 @@ class VersionKeeper:
         return self._has_passed
 
     def renew_if_due(self) -> None:
-        """On the lease keeper's thread."""
+        """On the lease renewer's thread."""
         settings, passed = self._settings, self._has_passed
         if settings.code_version and (time.monotonic() >= self._renew_at or passed != self._stored_pass):
             renew_version(
