@@ -38,6 +38,14 @@ _VALUE = re.compile(
 _IN_URL = re.compile(r"(://[^\s/:]*:)[^\s/]+(?=@)")
 _IN_CUT_URL = re.compile(r"(://[^\s/:@]{0,200}:)[^\s/@]{1,200}?(?=\.\.\.|…)")
 _AS_USER_IN_URL = re.compile(r"(https?://)[\w.~%+=-]+(?=@)")
+# A password with a slash makes a URL look like one with a port, or with an @ in its path.
+_AFTER_COLON_IN_URL = re.compile(r"""(://([^\s/:\['"]*):)((?:(?!://)[^\s'"<>])+)""")
+_PORT = re.compile(r"\d{1,5}|\$?\{.*\}|\$\w+|%\S*[sd]")
+_SCHEME = re.compile(r"[a-z][a-z\d+]*\Z", re.IGNORECASE)
+# These have no @ in their paths.
+_SERVERS = ("redis", "valkey", "sentinel", "postg", "mysql", "mariadb", "mssql", "mongo", "amqp", "smtp")
+_PASSWORD = re.compile(r"[^@]*(?:@[^/?,]*)?(?=@)|.*?(?=\.\.\.|…)")
+_SERVERS_PASSWORD = re.compile(r"[^?,]*(?=@)")
 _BEARER = re.compile(r"(?<=Bearer )[\w.~+/-]+=*")
 _COUNT_OF_TOKENS = re.compile(r"tokens\w*\W{1,3}\d\Z", re.IGNORECASE)
 _SWALLOWED_NAMES = 4
@@ -50,9 +58,23 @@ def mask_text(text: str, value: re.Pattern[str] = _VALUE) -> str:
     if "Bearer " in text:
         text = _BEARER.sub(MASK, text)
     if "://" in text:
+        text = _AFTER_COLON_IN_URL.sub(_mask_password_with_slash, text)
         for credentials in (_IN_URL, _IN_CUT_URL, _AS_USER_IN_URL):
             text = credentials.sub(rf"\1{MASK}", text)
     return text
+
+
+def _mask_password_with_slash(url: re.Match[str]) -> str:
+    start, user, rest = url.groups()
+    head, slash, _ = rest.partition("/")
+    found = _SCHEME.search(url.string, max(0, url.start() - 30), url.start())
+    scheme = found[0].lower() if found else ""
+    if not slash or scheme == "file" or user.startswith("git@"):
+        return url[0]
+    password = _SERVERS_PASSWORD.match(rest) if scheme.startswith(_SERVERS) else None
+    if not password and "@" not in head and not _PORT.fullmatch(head):
+        password = _PASSWORD.match(rest)
+    return start + MASK + rest[password.end() :] if password else url[0]
 
 
 def _mask_values(text: str, value: re.Pattern[str]) -> str:

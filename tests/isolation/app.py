@@ -3,15 +3,18 @@
 import asyncio
 import ctypes
 import decimal
+import importlib
 import os
 import random
 import signal
+import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from rq import Queue, SimpleWorker, get_current_job
+from rq.timeouts import JobTimeoutException
 
 from rq_delayed import checkpoint
 from support import jobs
@@ -192,3 +195,67 @@ async def chain_async():
         await jobs.gated_async("chain")
     finally:
         _book_successor()
+
+
+def outlast_timeout(how):
+    """Goes on until the test opens the gate."""
+
+    async def clean_up():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await jobs.gated_async(how)
+
+    async def wait_for_a_task():
+        await asyncio.wait([asyncio.create_task(clean_up())])
+
+    if how == "in a task":
+        return wait_for_a_task()
+    try:
+        time.sleep(1000)
+    except JobTimeoutException:
+        jobs.gated(how)
+        if how == "cleans up":
+            raise
+
+
+def terminate_itself(name):
+    Journal().write("start", name)
+    os.kill(os.getpid(), signal.SIGTERM)
+    Journal().write("end", name)
+
+
+async def terminate_itself_async(name):
+    terminate_itself(name)
+
+
+def change_process_settings(fails=False):
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    for signum in (signal.SIGTERM, signal.SIGURG, signal.SIGPROF):
+        signal.signal(signum, lambda *_: None)
+    signal.setitimer(signal.ITIMER_PROF, 1000)
+    socket.setdefaulttimeout(0.001)
+    if fails:
+        raise ValueError
+
+
+async def change_process_settings_async(fails=False):
+    change_process_settings(fails)
+
+
+def block_signals():
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGURG, signal.SIGTERM})
+
+
+async def process_settings():
+    return {
+        "handlers": {signum.name: repr(signal.getsignal(signum)) for signum in signal.Signals},
+        "blocked": signal.pthread_sigmask(signal.SIG_BLOCK, ()),
+        "timer": signal.getitimer(signal.ITIMER_PROF),
+        "socket timeout": socket.getdefaulttimeout(),
+        "exit code": subprocess.call(["false"]),
+    }
+
+
+def import_module(name):
+    importlib.import_module(name)

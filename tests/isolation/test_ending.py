@@ -10,6 +10,7 @@ from rq.suspension import suspend
 from faults.checks import kill_whole
 from isolation import app
 from support import jobs
+from support.kinds import LASTING
 from support.processes import is_running
 from support.waiting import wait_for
 
@@ -163,3 +164,48 @@ def test_a_dead_workers_job_runs_again_though_there_is_no_timer(rig, queue, jour
 
     rig.wait_status("finished", job)
     assert rig.redis.zcard("rq:dq:v1:timers") == 0
+
+
+@pytest.mark.slow
+def test_a_job_may_go_on_after_its_timeout_as_under_rq_unless_its_process_lasts(rig, queue, journal):
+    ways = ["swallows", "cleans up", "in a task"]
+    own = [queue.enqueue(app.outlast_timeout, how, job_timeout=1) for how in ways]
+    own.append(queue.enqueue(jobs.hold_the_gil, "gil", job_timeout=1))
+    rig.worker("--processes", len(own))
+    journal.wait("start", count=len(own))
+    rig.worker("lasting", *LASTING)
+    later = rig.stock_queue("lasting").enqueue(jobs.hold_the_gil, "later", job_timeout=2)
+
+    rig.wait_status("failed", later)
+    assert [job.get_status() for job in own] == ["started"] * len(own)
+    journal.open()
+    journal.open("gil")
+
+    rig.wait_status("finished", own[0])
+    rig.wait_status("failed", *own[1:])
+    assert set(journal.names("end")) >= set(ways)
+
+
+@pytest.mark.parametrize("flags", [[], ["--unwind"]], ids=str)
+@pytest.mark.parametrize("end", ["stopped", "queued"])
+def test_a_stop_or_a_drains_end_does_not_wait_for_a_job_that_has_timed_out(rig, queue, journal, end, flags):
+    job = queue.enqueue(app.outlast_timeout, "swallows", job_timeout=1)
+    worker = rig.worker(*flags)
+    journal.wait("start")
+
+    if end == "stopped":
+        send_stop_job_command(rig.redis, job.id)
+    else:
+        worker.interrupt()
+
+    rig.wait_status(end, job)
+    assert journal.names("finally") == (["swallows"] if flags else [])
+
+
+@pytest.mark.slow
+def test_a_job_that_will_not_unwind_gets_only_the_time_of_a_stop(rig, queue, journal):
+    job = queue.enqueue(jobs.ignore_everything, "a")
+    rig.worker("--unwind")
+    journal.wait("start")
+    send_stop_job_command(rig.redis, job.id)
+    rig.wait_status("stopped", job)

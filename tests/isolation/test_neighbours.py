@@ -107,3 +107,36 @@ def test_a_subprocess_gets_the_environment_that_it_would_inherit(rig, kind):
     rig.worker(*kind)
     calls = [[app.variable_in_subprocess, how] for how in ("environ", "putenv", "setenv", "unsetenv")]
     assert run_in_turn(rig, *calls) == ["inherited", "set", "set", "unset"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "change"),
+    [
+        (LASTING, [app.change_process_settings]),
+        (LASTING, [app.change_process_settings, True]),
+        (LASTING, [app.block_signals]),
+        (CONCURRENT, [app.change_process_settings_async]),
+        (CONCURRENT, [app.change_process_settings_async, True]),
+    ],
+)
+def test_a_jobs_signal_handlers_and_socket_timeout_end_with_it(rig, queue, flags, change):
+    rig.worker(*flags)
+    before = run_in_turn(rig, [app.process_settings])
+    rig.wait_status("failed" if change[1:] else "finished", queue.enqueue(*change))
+    assert run_in_turn(rig, [app.process_settings]) == before
+
+
+def test_what_a_module_sets_as_it_is_imported_stays_but_for_the_workers_signals(rig):
+    (rig.folder / "sets_up.py").write_text(
+        "import signal, socket\n"
+        "socket.setdefaulttimeout(30)\n"
+        "signal.signal(signal.SIGALRM, print)\n"
+        "signal.signal(signal.SIGTERM, print)\n"
+    )
+    rig.worker(*LASTING)
+    look = [app.process_settings]
+    before, *_, after = run_in_turn(
+        rig, look, [app.import_module, "sets_up"], [app.change_process_settings], look
+    )
+    before["handlers"]["SIGALRM"] = repr(print)
+    assert after == before | {"socket timeout": 30}

@@ -47,7 +47,9 @@ def test_a_secret_is_masked(text):
     assert "hunter2" not in mask_text(text)
 
 
-@pytest.mark.parametrize("unit", ["token=", "token=(", "token: ", "token='\\", "://a:", "a.", "pass_"])
+@pytest.mark.parametrize(
+    "unit", ["token=", "token=(", "token: ", "token='\\", "://a:", "://a:/", "a.", "pass_"]
+)
 def test_a_large_text_is_masked_in_linear_time(unit):
     """In quadratic time, this takes minutes."""
     text = unit * 20_000 + "\npassword=hunter2"
@@ -95,3 +97,49 @@ def test_an_error_is_cut_down_to_its_class_and_place(line, shown):
 )
 def test_plurals_options_headers_and_wrapped_values_are_masked(text):
     assert "hunter2" not in mask_text(text)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://u:{}@host",
+        "rediss://:{}@host:6379/0",
+        "can't reach 'postgresql+psycopg://u:{}@host:5432/db?user=ada@shop', says ada@shop",
+        "amqp://u:{0}@one/,amqp://u:{0}@two/",
+    ],
+)
+@pytest.mark.parametrize("password", ["pa/ss", "/pass", "pass/", "p/a//s+s=", "12/34", "p@a/ss", "p/a@s/s"])
+def test_a_password_with_a_slash_is_masked(url, password):
+    assert mask_text(url.format(password)) == url.format("***")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("https://u:pa/ss@host/users/@name", "https://u:***@host/users/@name"),
+        ("https://u:pw@host/users/@name", "https://u:***@host/users/@name"),
+        ("redis://u:pa/s?s#@host", "redis://u:***@host"),
+        ("connect('redis://u:pa/s..., 1)", "connect('redis://u:***..., 1)"),
+    ],
+)
+def test_only_the_password_of_a_url_is_masked(text, shown):
+    assert mask_text(text) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://host:8080/users/@name",
+        "https://host/users/a:b/@name",
+        "http://[::1]:8080/users/@name",
+        "http://{host}:{port}/users/@name",
+        "https://host:8080/a/long/pa...",
+        "docker://registry:5000/shop@sha256:0a",
+        "git+ssh://git@host:shop/app.git@v1",
+        "file://C:/Users/ada@shop",
+        "postgres://host:5432/db?user=ada@shop",
+        '{"url":"redis://host:6379/0","owner":"ada@shop"}',
+    ],
+)
+def test_a_url_with_no_password_is_left(text):
+    assert mask_text(text) == text

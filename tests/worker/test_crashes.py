@@ -220,3 +220,11 @@ def test_if_the_process_that_holds_the_app_dies_the_worker_returns_its_jobs_and_
     os.kill(worker.family()[1], signal.SIGKILL)
     assert worker.exit_code() == 1
     assert queue.job_ids == [job.id]
+
+
+def test_a_burst_tells_of_the_jobs_that_it_leaves_to_other_workers(rig, queue, journal):
+    assert "Leaving" not in rig.burst().log
+    queue.enqueue(jobs.gated, "a")
+    rig.worker()
+    journal.wait("start")
+    assert "Leaving 1 job that other workers have started" in rig.burst().log

@@ -45,14 +45,16 @@ def seen(journal, place):
 
 
 @pytest.mark.parametrize(
-    ("flags", "scopes"), [([], []), (["--concurrency", 2, "--log-json"], [Scope.JSON_LOG])], ids=str
+    ("flags", "scopes", "in_job"),
+    [([], [], []), (["--concurrency", 2, "--log-json"], [Scope.JSON_LOG], [Scope.LASTING])],
+    ids=str,
 )
-def test_a_worker_has_the_listed_patches(start, queue, journal, flags, scopes):
+def test_a_worker_has_the_listed_patches(start, queue, journal, flags, scopes, in_job):
     worker = start("worker", *flags).wait_for_log("Worker ready")
     queue.enqueue(attributes.report_from_job)
     worker.signal(signal.SIGUSR1)
     assert seen(journal, "first process") == listed(Scope.SERVICE, Scope.SUPERVISOR, *scopes)
-    assert seen(journal, "job") == listed(Scope.SERVICE, Scope.APP, Scope.JOB, *scopes)
+    assert seen(journal, "job") == listed(Scope.SERVICE, Scope.APP, Scope.JOB, *scopes, *in_job)
 
 
 def test_an_apps_command_is_patched_only_until_it_calls_work(start, rig, queue, journal):

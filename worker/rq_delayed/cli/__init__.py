@@ -1,6 +1,7 @@
 """The command line. Each command is imported only when it is asked for."""
 
 from importlib.metadata import version
+from itertools import pairwise, takewhile
 from pkgutil import resolve_name
 from typing import Any
 
@@ -43,6 +44,17 @@ def _check_rq() -> None:
         raise click.ClickException(f"rq {installed} is installed, but rq-delayed needs rq {supported}")
 
 
+def _refuse_values_of_flags(command: click.Command, args: list[str]) -> None:
+    """In `--unwind false` the flag would be on, and "false" a queue or an argument."""
+    flags = {name for each in command.params if getattr(each, "is_flag", False) for name in each.opts}
+    for flag, word in pairwise(takewhile(lambda arg: arg != "--", args)):
+        if flag in flags and word.lower() in ("true", "false"):
+            raise click.UsageError(
+                f"{flag} takes no value: give it alone, or leave it out. "
+                f"If {word!r} is an argument, put it after --."
+            )
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -56,6 +68,14 @@ class Commands(click.Group):
         except ValueError as error:  # RQ checks RQ_KEY_PREFIX as it is imported
             raise click.ClickException(str(error)) from error
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            _refuse_values_of_flags(command, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -66,6 +66,8 @@ def enqueue(
         raise click.UsageError(f"{func!r} is not a dotted path, such as shop.jobs.report.")
     if not queue:
         raise click.UsageError("--queue is empty.")
+    if retry_interval and not retry_max:
+        raise click.UsageError("--retry-interval needs --retry-max.")
     require_utf_8(queue, options["description"], *depends_on)
     setup.queues([queue])  # for its warning
     if due and depends_on:

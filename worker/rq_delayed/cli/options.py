@@ -18,6 +18,7 @@ from rq_delayed.connection.clients import Address, RedisSettings
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.logs.setup import DEFAULT_FORMAT, DEFAULT_LEVEL, LogSettings
+from rq_delayed.model.durations import parse_duration
 from rq_delayed.model.queue_names import doubt_about_queue
 from rq_delayed.rq_adapter.versions import check_key_prefix
 from rq_delayed.store.errors import describe
@@ -40,14 +41,28 @@ def options(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda result, add: add(result), reversed(decorators), command)
 
 
+def _as_seconds(value: Any) -> float:
+    try:
+        seconds = float(value)
+    except ValueError:
+        seconds = explained(parse_duration)(value).total_seconds()
+    if not math.isfinite(seconds):
+        raise click.BadParameter(f"{value} is not a number of seconds.")
+    return seconds
+
+
 class Seconds(click.FloatRange):
-    name = "seconds"
+    name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        seconds = float(super().convert(value, param, ctx))
-        if not math.isfinite(seconds):
-            self.fail(f"{value} is not a number of seconds.", param, ctx)
-        return seconds
+        return float(super().convert(_as_seconds(value), param, ctx))
+
+
+class WholeSeconds(click.IntRange):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        return int(super().convert(math.ceil(_as_seconds(value)), param, ctx))
 
 
 def explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:

@@ -14,6 +14,7 @@ from rq import defaults
 from rq_delayed.cli.options import (
     Seconds,
     Setup,
+    WholeSeconds,
     explained,
     option,
     service_options,
@@ -28,7 +29,7 @@ from rq_delayed.model.queue_names import require_utf_8
 from rq_delayed.store.session import Session
 from rq_delayed.store.versions.records import MAX_TRIAL_FAILURES
 from rq_delayed.timer.loop import Timer
-from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
+from rq_delayed.worker.settings import MAX_PROCESSES, STOP_TIMEOUT_SECONDS, WorkerSettings
 from rq_delayed.worker.supervisor.main import run_worker
 
 POSITIVE = click.IntRange(1)
@@ -56,14 +57,16 @@ def _at_least_a_second(text: object) -> int:
     "--on-interrupt",
     type=click.Choice(["requeue", "fail"], case_sensitive=False),
     default="requeue",
-    help="What becomes of a job that runs out of grace or whose process dies.",
+    help="What becomes of a job that runs out of grace or whose process dies. "
+    "With fail, a stop or the end of the grace period also raises Interrupted in it first, as with --unwind.",
 )
 @option("--max-crashes", type=POSITIVE, default=3, help="Fail a job that has killed its process this often.")
 @option(
     "--stop-timeout",
     type=Seconds(0),
-    default=5,
-    help="How long a timed-out or stopped job may clean up before its process is replaced.",
+    default=STOP_TIMEOUT_SECONDS,
+    help="How long a timed-out or stopped job may clean up before its process is replaced. "
+    "Without this flag, a job that has its own process gets 60 s after a timeout, as under RQ.",
 )
 @option(
     "--max-jobs-per-process",
@@ -104,7 +107,7 @@ def _at_least_a_second(text: object) -> int:
 )
 @option(
     "--results-ttl",
-    type=click.IntRange(-1),
+    type=WholeSeconds(-1),
     default=defaults.DEFAULT_RESULT_TTL,
     help="Seconds to keep a result, for jobs that don't say; -1 is for ever.",
 )
@@ -118,19 +121,19 @@ def _at_least_a_second(text: object) -> int:
 @option("--max-idle-time", type=Seconds(0, min_open=True), help="Exit after this long without a job.")
 @option(
     "--worker-ttl",
-    type=click.IntRange(5),
+    type=WholeSeconds(5),
     default=defaults.DEFAULT_WORKER_TTL,
     help="Seconds for which RQ lists a dead worker if no timer removes it.",
 )
 @option(
     "--maintenance-interval",
-    type=POSITIVE,
+    type=WholeSeconds(1),
     default=defaults.DEFAULT_MAINTENANCE_TASK_INTERVAL,
     help="Seconds between cleanings of RQ's registries.",
 )
 @option(
     "--job-monitoring-interval",
-    type=POSITIVE,
+    type=WholeSeconds(1),
     default=defaults.DEFAULT_JOB_MONITORING_INTERVAL,
     help="Seconds between the heartbeats of a running job.",
 )

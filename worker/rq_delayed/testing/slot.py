@@ -87,7 +87,7 @@ class JobSlot:
         self.lease = Lease(session, token_hex(8), terms, default_result_ttl=app.host.default_result_ttl)
         self._batcher = Batcher(self.lease)
         # Nothing runs this watchdog, so a job may stand at a breakpoint for as long as it likes.
-        watchdog = Watchdog(Report(), 0, lambda attempt: None)
+        watchdog = Watchdog(Report(), lambda attempt: None, stop_timeout=0, overtime=0)
         self._checkpointer = _CountingCheckpointer(self.lease, watchdog, parts.drain_after)
         self._runner, _, self._recorder, _ = wire(
             app,

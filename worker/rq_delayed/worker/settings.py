@@ -9,6 +9,9 @@ from rq_delayed.store.versions.records import MAX_VERSION_CHARACTERS
 
 MAX_PROCESSES = 256
 MAX_QUEUES = 1000
+STOP_TIMEOUT_SECONDS = 5
+# RQ kills a work horse no sooner than this after its job's timeout.
+RQ_OVERTIME_SECONDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +83,13 @@ class WorkerSettings:
         A job that unwinds and then runs again has run its `finally` twice, which RQ's jobs don't expect.
         """
         return self.has_process_per_job and not self.unwind and self.on_interrupt != "fail"
+
+    @property
+    def overtime(self) -> float:
+        """How long a job may go on after its timeout. In a lasting process, other jobs pay for that."""
+        if self.has_process_per_job and "stop_timeout" not in self.given:
+            return RQ_OVERTIME_SECONDS
+        return self.stop_timeout
 
     def jobs_per_process(self, *, has_simple_worker: bool) -> int:
         """A process lasts only if the user has asked for something that needs it to."""

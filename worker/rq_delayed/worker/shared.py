@@ -79,6 +79,7 @@ class Report(ctypes.Structure):
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
         ("job_names", c_int64 * 2),  # of its job, if that is to be killed rather than unwound
         ("has_returned", c_bool),  # the function of that job, so only its callbacks and its commit are left
+        ("is_stopping", c_bool),  # a job has been told to unwind
         ("limit_reached_at", c_double),  # when it reached its limit of jobs or of memory
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.

@@ -17,6 +17,7 @@ class Scope(Enum):
     APP = auto()  # the fork server from before it loads the app, and so every job process
     APP_COMMAND = auto()  # the fork server under --app, until the command calls `work()`
     JOB = auto()  # a job process
+    LASTING = auto()  # a job process that runs more than one job
     TEST = auto()  # the block of a `TestWorker`
 
 
@@ -78,6 +79,7 @@ PATCHES = (
     ),
     # Only before Python 3.14.
     Patch("default_loops", (Scope.JOB,), ("asyncio.events._event_loop_policy.get_event_loop",)),
+    Patch("import_time_calls", (Scope.LASTING,), ("signal.signal", "socket.setdefaulttimeout")),
     # The first also in each module of RQ that has imported it.
     Patch("clocks", (Scope.TEST,), ("rq.utils.now", "asyncio.base_events.BaseEventLoop.time")),
 )

@@ -2,12 +2,14 @@
 
 import signal
 import time
+from _thread import get_ident  # now, before gevent can replace it
 
 from rq_delayed.logs.streams import JobStreams
 from rq_delayed.worker.patches import default_loops
 from rq_delayed.worker.patches.loggers import JobLogging
 from rq_delayed.worker.process.garbage import Collector
 from rq_delayed.worker.process.job_log import log
+from rq_delayed.worker.process.process_state import ProcessState
 
 # By then the last job's thread has dropped its references to the job.
 IDLE_SECONDS = 0.1
@@ -22,15 +24,18 @@ class _Alarm:
 
 class Cleanup:
     def __init__(self) -> None:
-        self._saved: tuple[JobStreams | JobLogging | _Alarm, ...] = ()
+        self._saved: tuple[JobStreams | JobLogging | _Alarm | ProcessState, ...] = ()
+        self._main_thread = get_ident()
         # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
 
-    def before_jobs(self) -> None:
+    def before_jobs(self, *, process_lasts: bool) -> None:
         """Once for each batch, before its threads wake."""
         if not self._saved:  # only now has all of the app's setup run
             self._saved = JobStreams(), JobLogging(log), _Alarm()
+            if process_lasts:
+                self._saved += (ProcessState(self._main_thread),)
             default_loops.make_on_demand()
         self._idle_since = None
         self._busy_collector.collect_if_grown()

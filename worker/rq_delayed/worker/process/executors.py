@@ -22,6 +22,7 @@ from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.functions import Ending
 from rq_delayed.worker.process.thread_pool import ThreadPool
 from rq_delayed.worker.process.wiring import Parts
+from rq_delayed.worker.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,12 @@ class Executor:
     is_inline = True
 
     def __init__(
-        self, app: App, parts: Parts, event_loop: EventLoop, variables: Context, stop_timeout: float
+        self, app: App, parts: Parts, event_loop: EventLoop, variables: Context, settings: WorkerSettings
     ) -> None:
         self._host, self._session = app.host, app.session
         self._runner, self._caller, self._recorder, self._watchdog = parts
-        self._event_loop, self._variables, self._stop_timeout = event_loop, variables, stop_timeout
+        self._event_loop, self._variables, self._overtime = event_loop, variables, settings.overtime
+        self._process_lasts = not settings.has_process_per_job
         self._decimal_context = variables.run(decimal.getcontext)
         self._has_warned = False
 
@@ -49,7 +51,7 @@ class Executor:
 
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
-        self._recorder.cleanup.before_jobs()
+        self._recorder.cleanup.before_jobs(process_lasts=self._process_lasts)
         self._on_thread(*[partial(self._run, attempt) for attempt in attempts])
         return len(attempts)
 
@@ -82,7 +84,7 @@ class Executor:
     def complete(self, coroutine: Coroutine[Any, Any, Ending]) -> Ending:
         ending = self._event_loop.complete(coroutine)
         # The loop stands still between jobs, so they would go on in some later job's time.
-        if (left := self._event_loop.cancel_tasks(self._stop_timeout)) and not self._has_warned:
+        if (left := self._event_loop.cancel_tasks(self._overtime)) and not self._has_warned:
             self._has_warned = True
             log.warning(
                 "A job left tasks running, which end with it: %s. Start lasting ones in a --lifespan",

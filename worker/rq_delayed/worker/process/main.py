@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import time
 from contextlib import suppress
 from contextvars import copy_context
@@ -30,6 +29,7 @@ from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.lifespans import Lifespans
 from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.process.runner import RunOptions
+from rq_delayed.worker.process.sigterm import handle_signals
 from rq_delayed.worker.process.watchdog import Watchdog
 from rq_delayed.worker.process.wiring import wire
 from rq_delayed.worker.settings import WorkerSettings
@@ -68,7 +68,9 @@ class JobProcess:
         self._lease = Lease(
             app.session, assignment.lease_id, assignment.terms, default_result_ttl=app.host.default_result_ttl
         )
-        self._watchdog = Watchdog(report, settings.stop_timeout, self._abandon)
+        self._watchdog = Watchdog(
+            report, self._abandon, stop_timeout=settings.stop_timeout, overtime=settings.overtime
+        )
         self._limits = ProcessLimits(report, max_jobs=assignment.max_jobs, max_memory=settings.max_memory)
         self._loop = ClaimLoop(
             lease=self._lease,
@@ -100,7 +102,8 @@ class JobProcess:
         )
 
     def run(self) -> NoReturn:
-        self._handle_signals()
+        self._watchdog.handle_signal()
+        handle_signals(self._flags, self._loop.close, self._runs_own_job)
         try:
             self._lifespans.enter(self._app.lifespans)
             self._limits.check_start()
@@ -119,7 +122,7 @@ class JobProcess:
     def _serve(self) -> None:
         is_inline = self._assignment.terms.slots == 1 and not self._lifespans.needs_event_loop
         self._executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
-            self._app, self._parts, self._event_loop, self._variables, self._settings.stop_timeout
+            self._app, self._parts, self._event_loop, self._variables, self._settings
         )
         GeventHook.end_process = self._loop.close
         # A process for each job has often ended before it needs this thread. A lasting one starts it now,
@@ -132,17 +135,8 @@ class JobProcess:
     def _claim(self) -> None:
         self._report.phase = self._loop.run(self._executor) if self._take_lease() else Phase.DONE
 
-    def _handle_signals(self) -> None:
-        self._watchdog.handle_signal()
-        # These reach us only from something like systemd, which signals every process of a service.
-        for signum in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(signum, lambda *_: self._loop.close())
-
-        def restore_defaults() -> None:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-
-        os.register_at_fork(after_in_child=restore_defaults)  # or a job could not terminate its own children
+    def _runs_own_job(self) -> bool:
+        return self._settings.has_process_per_job and self._watchdog.has_attempts
 
     def _take_lease(self) -> bool:
         """False if the drain comes first."""

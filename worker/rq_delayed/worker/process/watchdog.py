@@ -86,8 +86,11 @@ def _format(error: BaseException) -> str:
 
 
 class Watchdog:
-    def __init__(self, report: Report, stop_timeout: float, abandon: Callable[[Attempt], None]) -> None:
-        self._report, self._stop_timeout, self._abandon = report, stop_timeout, abandon
+    def __init__(
+        self, report: Report, abandon: Callable[[Attempt], None], *, stop_timeout: float, overtime: float
+    ) -> None:
+        self._report, self._abandon = report, abandon
+        self._stop_timeout, self._overtime = stop_timeout, overtime
         self._lock = allocate_lock()  # also for an attempt's state, until it is finalizing
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
@@ -181,9 +184,12 @@ class Watchdog:
                     attempt.termination = termination
                     attempt.move(State.STOPPING)
                     stopped.append(attempt)
-                    if limit and attempt in self._deadlines and not limit.raising:
+                    # One that has timed out is left to end, unless that may take longer than a stop does.
+                    is_ending = limit and limit.raising and self._overtime <= self._stop_timeout
+                    if limit and attempt in self._deadlines and not is_ending:
                         self._set_deadline(attempt, time.monotonic())
                         raising[attempt] = Interrupted(termination.detail)
+                    self._report.is_stopping = True
             self._raise_in_all(raising)
         return stopped
 
@@ -208,7 +214,7 @@ class Watchdog:
                 assert limit
                 if not limit.raising:
                     timed_out[attempt] = JobTimeoutException(timeout_message(limit.seconds))
-                elif now - limit.raising_since > self._stop_timeout:
+                elif now - limit.raising_since > self._time_to_end():
                     _kill_subprocesses(attempt, limit)
                     if self._give_up_on(attempt, limit):
                         abandoned.append(attempt)
@@ -217,6 +223,10 @@ class Watchdog:
             self._raise_in_all(timed_out)
         for attempt in abandoned:
             greenlets.call(partial(self._abandon, attempt))
+
+    def _time_to_end(self) -> float:
+        """The two differ only in a process that has one job."""
+        return self._stop_timeout if self._report.is_stopping else self._overtime
 
     def _raise_in_all(self, exceptions: Mapping[Attempt, BaseException]) -> None:
         """Subprocesses are looked for first, since a job that unwinds kills a shell and orphans its commands.
@@ -271,10 +281,10 @@ class Watchdog:
         return True
 
     def _termination_of(self, attempt: Attempt, limit: _TimeLimit) -> Termination:
-        detail = f"it went on for {self._stop_timeout:g} s after it was told to stop"
+        detail = f"it went on for {self._time_to_end():g} s after it was told to stop"
         if limit.let_out:
             detail = (
-                f"threads or tasks that it had started went on for {self._stop_timeout:g} s."
+                f"threads or tasks that it had started went on for {self._time_to_end():g} s."
                 f" Its function had ended with:\n{_format(limit.let_out)}"
             )
         if attempt.state is not State.FINALIZING:

@@ -9,7 +9,7 @@ from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, MOST_PROCESSES, Phase, Shared
 from rq_delayed.worker.supervisor.child import Child, ChildState
 
-# What a job process's own watchdog gets, beyond --stop-timeout, before it is taken for stuck itself.
+# What a job process's own watchdog gets, beyond its job's time to end, before it is taken for stuck itself.
 WATCHDOG_SLACK_SECONDS = 2
 # Far above the longest that a round trip can take on a Redis that doesn't answer.
 STUCK_SECONDS = 30
@@ -23,6 +23,7 @@ RESTART_PAUSE_SECONDS = 1
 class Children:
     def __init__(self, settings: WorkerSettings, shared: Shared, fork_server: ForkServer) -> None:
         self._stop_timeout, self._shared, self._fork_server = settings.stop_timeout, shared, fork_server
+        self._overtime = settings.overtime
         self._has_grace_period = math.isfinite(settings.grace_period)
         self.all: tuple[Child, ...] = ()  # replaced whole, because other threads read it
         self.failure = ""  # why the latest one could not start, until another has
@@ -42,7 +43,7 @@ class Children:
 
     def supervise(self) -> None:
         draining = self._shared.flags.draining
-        overdue = time.monotonic() - self._stop_timeout - WATCHDOG_SLACK_SECONDS
+        overdue = time.monotonic() - WATCHDOG_SLACK_SECONDS
         for child in self.all:
             self._follow_report(child)
             child.carry_out_stops()
@@ -62,7 +63,7 @@ class Children:
                 ):
                     self.failure = f"a job process had not started after {self._start_limit:.0f} s"
                     child.kill(Cause.UNSTARTED, self.failure)
-            elif child.report.deadline < overdue:
+            elif child.report.deadline + self._time_to_end(child) < overdue:
                 child.kill(Cause.OVERDUE, "its process was killed, because it could not be interrupted")
 
     def kill_all(self) -> None:
@@ -103,6 +104,9 @@ class Children:
             if silent > STUCK_SECONDS and not child.report.running:
                 return f"the claim loop of {child.name} has not turned for {silent:.0f} s"
         return None
+
+    def _time_to_end(self, child: Child) -> float:
+        return self._stop_timeout if child.report.is_stopping else self._overtime
 
     def _follow_report(self, child: Child) -> None:
         if child.state is ChildState.STARTING and child.report.epoch:

@@ -16,6 +16,7 @@ from rq_delayed.connection.server import check_rights, check_server
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import OutageLog
 from rq_delayed.logs.setup import counted
+from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.store.errors import describe
 from rq_delayed.store.leases.lease import Cause, renew_leases
 from rq_delayed.store.session import Session
@@ -119,6 +120,8 @@ class Supervisor:
         start_vital_thread("leases", self._check_redis_then_renew_leases)
         while self.run_once():
             self._signals.sleep(*([] if self._fork_server_gone else [self._fork_server.pipe]))
+        if self._settings.burst and not self._signals.drain:
+            self._log_jobs_of_others()
         self._stop_timer()
         seconds_left = drain.exit_at - time.monotonic() if (drain := self._signals.drain) else math.inf
         self._fork_server.stop(min(EXIT_HANDLERS_SECONDS, seconds_left))
@@ -246,6 +249,19 @@ class Supervisor:
         if self._settings.burst:
             check_rights(redis)
         self._session.insist(lambda: renew_leases(self._session, []))  # checks the keys that all leases need
+
+    def _log_jobs_of_others(self) -> None:
+        """Until its lease expires, a worker that was killed looks like one that lives."""
+        counts = self._session.redis.pipeline(transaction=False)
+        for queue in self._settings.queues:
+            counts.zcard(f"{KEY_PREFIX}wip:{queue}")
+        with suppress(RedisError):
+            if started := sum(counts.execute()):
+                log.info(
+                    "Leaving %s that other workers have started. A dead worker's jobs are recovered "
+                    "by a timer or a later worker, once its lease has expired",
+                    counted(started, "job"),
+                )
 
     def _stop_timer(self) -> None:
         if self._timer and self._timer_thread:
