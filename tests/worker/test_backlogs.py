@@ -33,7 +33,9 @@ def test_cut_connections_repeat_no_job(rig, backlog, hook):
     dice, cuts = random.Random(1), []
 
     def cut_some_batches(data):
-        if len(data) > 3000 and len(cuts) < 8 and dice.random() < 0.15:
+        # The checks at a worker's start are as long, and a burst gives up if those fail.
+        is_batch = len(data) > 3000 and (hook == "on_reply" or b'"execution":"' in data)
+        if is_batch and len(cuts) < 8 and dice.random() < 0.15:
             cuts.append(data)
             raise Cut
 
