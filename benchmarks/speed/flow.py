@@ -9,6 +9,7 @@ from rq.job import Job
 
 from rq_delayed import DelayedQueue
 from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.flow.rules import sweep
 from rq_delayed.store.leases.lease import Lease, Terms
 from rq_delayed.store.session import Session
 from speed.apps import work
@@ -172,7 +173,7 @@ def _at_rest(bench):
 def _claim_cost(bench, keys):
     _fill(bench, 2 * BACKLOG, keys=keys)
     session = Session(bench.redis, Trouble())
-    while session.run("tend", queues=["default"])[0]:
+    while sweep(session, ["default"]):
         pass
     leases = (
         Lease(session, f"l{number}", Terms(name=f"w{number}", queues=["default"])) for number in count()

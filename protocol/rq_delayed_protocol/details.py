@@ -17,6 +17,10 @@ class Histogram(Record):
 class QueueDetails(QueueLoad):
     handed_back: int
     missing: int
+    unkept: int
+    """Results for which a full Redis had no room."""
+    rate_limited: int
+    """Jobs that wait in RQ's rate limits. They are not `waiting`, as no further worker would get one."""
     handed_back_repeatedly: int
     lateness: Histogram
     duration: Histogram

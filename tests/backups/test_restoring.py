@@ -146,7 +146,7 @@ def test_a_backup_and_a_restore_count_the_jobs_and_those_that_wait_by_key_too(po
 
     assert "Jobs waiting: 0. Scheduled: 0" in said_by_a_backup()
     DelayedQueue(connection=pod.redis).with_key("a").enqueue(jobs.note)
-    flows.tend(Session(pod.redis, Trouble()), ["default"])
+    flows.sweep(Session(pod.redis, Trouble()), ["default"])
     assert pod.queue.count == 0
     assert "Jobs waiting: 1." in said_by_a_backup()
     assert "Jobs waiting: 1." in make_pod().restore(pod.backup())

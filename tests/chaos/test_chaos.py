@@ -13,14 +13,22 @@ from support.waiting import wait_for
 pytestmark = pytest.mark.slow
 
 # Each is a list of (script, text, what replaces it).
-HAND_BACK = "local function hand_back(lease, executions, cause, detail)"
-NO_HAND_BACK = [("lib/hand_back.lua", HAND_BACK, f"{HAND_BACK} executions = {{}}")]
+HAND_BACK = "function hand_back.some(lease, given, cause, detail)"
+NO_HAND_BACK = [("leases/hand_back.lua", HAND_BACK, f"{HAND_BACK} given = {{}}")]
+OWNERSHIP = "executions.ownership(lease, queue, request.execution, is_plain)"
 NO_OWNERSHIP_CHECK = [
-    ("lib/close_lease.lua", "call('DEL', lease.key)", ""),
-    ("turn.lua", "args.requests[i], queue)", "args.requests[i], 'default')"),
-    ("lib/commit.lua", "ownership(lease, queue, execution, id, execution_id)", "'owned'"),
+    (
+        "leases/hand_back.lua",
+        "call('UNLINK', lease.key, dq .. 'stops:' .. id)",
+        "call('HDEL', lease.key, 'closing')",
+    ),
+    (
+        "jobs/commit.lua",
+        OWNERSHIP,
+        "'owned', select(2, executions.ownership(lease, 'default', request.execution))",
+    ),
 ]
-NO_WAIT_UNTIL_DUE = [("lib/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]
+NO_WAIT_UNTIL_DUE = [("jobs/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]
 
 
 @pytest.fixture
@@ -31,7 +39,7 @@ def stage(tmp_path):
 
 def mutate(stage, mutation):
     for script, old, new in mutation:
-        path = stage.package / "store" / "lua" / script
+        path = stage.package / "store" / script
         source = path.read_text()
         assert source.count(old) == 1, f"{script} has changed, and this mutation must follow it"
         path.write_text(source.replace(old, new))

@@ -27,7 +27,7 @@ def test_a_bar_fills_on_a_terminal_and_stays_out_of_a_pipe(rig, queue, args, lab
     def run(stderr):
         for number in range(5):
             queue.with_key(number).enqueue(jobs.note, "a")
-        flows.tend(Session(rig.redis, Trouble()), ["default"])  # sorts them by key
+        flows.sweep(Session(rig.redis, Trouble()), ["default"])  # sorts them by key
         command = [sys.executable, "-c", AT_ONCE, *args]
         return subprocess.run(command, env=os.environ | rig.env, stderr=stderr, check=True)
 

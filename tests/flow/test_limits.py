@@ -51,7 +51,7 @@ def test_a_pause_holds_one_queue_for_its_time_and_leaves_its_jobs_where_rq_sees_
     DelayedQueue("other", connection=stage.redis).enqueue("app.work", job_id="b")
     stage.queue.pause(timedelta(minutes=10))
     turn = stage.lease.round_trip(want=9, queues=["default", "other"])
-    assert (ids(turn.claims), turn.shut, turn.look_in) == (["b"], ["default"], 600)
+    assert (ids(turn.claims), turn.closed, turn.look_in) == (["b"], ["default"], 600)
     assert stage.queue.job_ids == ["a"]
     assert (stage.load().flow.held_by, stage.load().flow.opens_in) == ("paused", 600)
     stage.wait(600)

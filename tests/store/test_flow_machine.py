@@ -236,7 +236,7 @@ class Flow(RuleBasedStateMachine):
 
     def close(self, lease, cause):
         fates = close_lease(self.stage.session, lease.real.id, cause, "it ended", worker_stays=True).fates
-        failing = {job_id for job_id, _, fate in fates if fate == "failing"}
+        failing = {each.id for each in fates if each.fate == "failing"}
         for execution, attempt in list(lease.held.items()):
             self.hand_back(lease, [execution], "failing" if attempt.job.id in failing else "waiting")
         lease.is_open = False

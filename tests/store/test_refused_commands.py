@@ -8,7 +8,7 @@ from redis import RedisError
 
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.model.outcomes import Kind, Outcome
-from rq_delayed.store import scripts
+from rq_delayed.store import bundling, scripts
 from rq_delayed.store.errors import describe, is_permanent
 from rq_delayed.store.jobs.commits import Answer, commit_request
 from support.flow import Stage, ids
@@ -46,7 +46,7 @@ def commands_in_use(rig, user):
     Workload(rig.redis, user.redis, seed=SEED).run()
     stats = rig.redis.info("commandstats")
     ran = {name.removeprefix("cmdstat_").partition("|")[0].upper() for name in stats}
-    source = "".join(path.read_text() for path in scripts.LUA.rglob("*.lua"))
+    source = "".join(path.read_text() for path in bundling.STORE.rglob("*.lua"))
     known = {name.decode().upper() for name in rig.redis.command_list()}
     return sorted((ran | set(re.findall(r"'([A-Z]+)'", source)) & known) - NOT_THE_STORES)
 

@@ -2,10 +2,10 @@
 
 import re
 
-from rq_delayed.store.script_commands import ARGUMENTS, commands_in
-from rq_delayed.store.scripts import LUA, script
+from rq_delayed.store.bundling import STORE, sources_of
+from rq_delayed.store.rights import ARGUMENTS, commands_in
 
-CODE = {path.name: re.sub(r"--.*", "", path.read_text()) for path in LUA.rglob("*.lua")}
+CODE = {str(path.relative_to(STORE)): re.sub(r"--.*", "", path.read_text()) for path in STORE.rglob("*.lua")}
 WORDS = {word for code in CODE.values() for word in re.findall(r"'([A-Z]+)'", code)}
 
 
@@ -16,22 +16,19 @@ def test_the_table_has_each_command_that_a_script_names_with_its_fewest_argument
     assert {name: abs(arity) - 1 for name, arity in arities.items()} == ARGUMENTS
 
 
-def test_scripts_spell_their_commands_out_and_send_them_through_base():
+def test_scripts_spell_their_commands_out_and_send_them_through_the_prelude():
     for name, code in CODE.items():
-        if name == "base.lua":
+        if name.startswith("prelude/"):
             continue
         assert not re.search(r"\b(redis|server)\.p?call", code), name
-        for first in re.findall(r"(?<![\w.])(?:call|call_safely|try|later)\(((?:\.\.\.)?[^,()]*)", code):
+        for first in re.findall(r"(?<![\w.])(?:call|call_safely|try|later)\(\s*((?:\.\.\.)?[^,()]*)", code):
             # A choice of two, an argument of a helper that is passed on, or what `require_rights` has seen.
             is_spelt = re.fullmatch(r"(.* and '[A-Z]+' or )?'[A-Z]+'|\.\.\.", first)
-            assert is_spelt or first == "unpack", f"{name}: {first}"
+            assert is_spelt or first in ("unpack", "command"), f"{name}: {first}"
 
 
 def test_no_lease_is_recovered_while_a_refusal_keeps_its_worker_from_renewing_it():
     """Its jobs would run twice. A supervisor renews only once it has stored which processes have left."""
-
-    def commands_of(name):
-        return set(commands_in(script(name, False).script))
-
-    for name in ("lease_renew", "lease_vacate", "lease_close"):
-        assert commands_of(name) <= commands_of("recover")
+    needed_to_recover = set(commands_in(sources_of("leases.recover")))
+    for name in ("leases.renew", "leases.vacate", "leases.close"):
+        assert set(commands_in(sources_of(name))) <= needed_to_recover

@@ -19,6 +19,7 @@ from rq_delayed.model.claims import Claim, Termination, TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.jobs.commits import commit_request
+from rq_delayed.store.leases import recovery
 from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases
 from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
@@ -97,7 +98,7 @@ class Store(RuleBasedStateMachine):
     def renew(self, which, again):
         if again and (lease := self.lease(which)).is_open:
             lease.real.open()  # as after a lost reply
-        _, gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases], beat_jobs=True)
+        gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases], beat_jobs=True).gone
         assert gone == [lease.real.id for lease in self.model.leases if not lease.is_open]
 
     @rule(
@@ -116,7 +117,7 @@ class Store(RuleBasedStateMachine):
             late = requests(dict.fromkeys(lease.held, "finished"))
             args = {"want": 3, "queues": QUEUES, "requests": late, "known": []}
             with pytest.raises(ResponseError, match="overtaken"):
-                self.session.run("turn", lease=lease.real.id, turn=lease.turn - behind, **args)
+                self.session.run("leases.round_trip", lease=lease.real.id, number=lease.turn - behind, **args)
 
     @rule(which=picks, what=picks)
     def commit_what_another_lease_holds(self, which, what):
@@ -158,9 +159,11 @@ class Store(RuleBasedStateMachine):
         tick = now - 60 if after_a_gap else now + 2
         self.redis.hset("rq:dq:v1:state", mapping={"tick": tick, "steady_since": now - 120})
 
-        closed = promotion.recover(self.session, "timer", QUEUES).jobs_by_worker
+        closed = recovery.recover(self.session, "timer", QUEUES).closed
 
-        assert list(closed) == ([lease.real.id] if lease.is_open and not after_a_gap else [])
+        assert [each.worker for each in closed] == (
+            [lease.real.id] if lease.is_open and not after_a_gap else []
+        )
         if closed:
             self.model.close(lease, "lapsed")
         renew_leases(self.session, [lease.real.id])

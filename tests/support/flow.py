@@ -85,7 +85,7 @@ class Stage:
 
     def tick(self):
         promotion.promote(self.session, ["default"])
-        while flows.tend(self.session, ["default"]):
+        while flows.sweep(self.session, ["default"]):
             pass
 
     def load(self, *horizons):

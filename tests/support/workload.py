@@ -19,6 +19,7 @@ from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.jobs import changes, large_values, promotion
 from rq_delayed.store.jobs.changes import Batch
 from rq_delayed.store.jobs.commits import Answer, commit_request
+from rq_delayed.store.leases import recovery
 from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases, vacate_lease
 from rq_delayed.store.leases.round_trips import Next
 from rq_delayed.store.load.history import note_history
@@ -133,7 +134,7 @@ class Workload:
         assert self._do(changes.cancel, self._session, Batch("running", "default", ["canceled-running"])) == 1
         start("lapsed")
         self._do(renew_leases, self._session, [lease.id], beat_jobs=True)
-        while not self._do(promotion.recover, self._session, "timer", QUEUES).jobs_by_worker:
+        while not self._do(recovery.recover, self._session, "timer", QUEUES).closed:
             self._stage.wait(2.5)
 
     def _produce(self):
@@ -182,7 +183,7 @@ class Workload:
                 return
             self._stage.wait(2)
             self._do(promotion.promote, self._session, QUEUES)
-            self._do(flows.tend, self._session, QUEUES)
+            self._do(flows.sweep, self._session, QUEUES)
             self._do(self._stage.load, 60)
 
     def _attempt(self, lease, claim):

@@ -184,7 +184,8 @@ def test_time_moves_for_the_test_alone(rig, queue):
         worker.advance(days=1)
         ask = "from rq_delayed.store.scripts import run_script; import os, redis, time"
         ask += "; redis = redis.Redis.from_url(os.environ['RQ_REDIS_URL'])"
-        ask += "; assert not run_script(redis, 'promote', {'queues': ['other'], 'limit': 9})[2]"
+        ask += "; reply = run_script(redis, 'jobs.promote', {'queues': ['other'], 'limit': 9})"
+        ask += "; assert reply[reply.index(b'promoted') + 1] == 0"
         assert rig.python("-c", ask).exit_code() == 0
         with pytest.raises(LookupError, match="the queue 'other', which this worker doesn't serve"):
             worker.result(job)

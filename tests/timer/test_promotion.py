@@ -7,8 +7,9 @@ import pytest
 
 from rq_delayed import DelayedQueue
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.store.jobs.promotion import promote, recover
-from rq_delayed.store.scripts import LUA
+from rq_delayed.store.bundling import STORE
+from rq_delayed.store.jobs.promotion import promote
+from rq_delayed.store.leases.recovery import recover
 from rq_delayed.store.session import Session
 from support import jobs
 from support.waiting import wait_for
@@ -122,8 +123,8 @@ def test_the_timer_clears_expired_results_from_the_registry_in_small_steps(rig, 
 
 
 def test_the_scripts_write_times_as_rq_does(rig):
-    library = (LUA / "lib" / "timestamp.lua").read_text()
-    script = f"local clock = ARGV\n{library}\nreturn timestamp()"
+    library = (STORE / "jobs" / "timestamp.lua").read_text()
+    script = f"local clock = ARGV\n{library}"
     leap_day = datetime(2028, 2, 29, 23, 59, 59, 7, UTC)
     moments = [leap_day + timedelta(days=days, seconds=days * 61) for days in range(-800, 800)]
     for moment in [*moments, datetime(2099, 12, 31, tzinfo=UTC)]:

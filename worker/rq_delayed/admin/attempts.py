@@ -1,4 +1,4 @@
-"""A job's attempts, from RQ's results and from what lib/story.lua keeps of those that have none."""
+"""A job's attempts, from RQ's results and from what store/jobs/history.lua keeps of those that have none."""
 
 import json
 from collections.abc import Mapping
@@ -41,17 +41,23 @@ def read_attempts(
     inspector: Inspector, job_id: str, fields: Mapping[bytes, bytes]
 ) -> tuple[list[AttemptRow], list[str]]:
     """Those that have ended, oldest first, and what is missing from them."""
-    attempts, gaps = _from_story(fields)
+    attempts, gaps = _from_history(fields)
     if _size_of(inspector, keys.results(job_id)) > MOST_RESULT_BYTES:
         return attempts, [*gaps, "Its results are too large to be read here."]
     reads = inspector.redis.pipeline(transaction=False).xrevrange(
         raw(keys.results(job_id)), count=MOST_RESULTS
     )
     [entries] = replies_of(reads)
-    results = [] if isinstance(entries, Exception) else [_from_result(*entry) for entry in entries]
+    entries = [] if isinstance(entries, Exception) else entries
+    results = [_from_result(*entry) for entry in entries]
     created = as_time(fields.get(b"created_at"))
     # An earlier job with this id leaves its results. A producer's clock may be ahead, though.
-    own = [each for each in results if not (created and each.ended) or each.ended >= created]
+    # The failure of a run that has booked the next under its own id is shown nowhere else.
+    own = [
+        each
+        for each, (_, stored) in zip(results, entries, strict=True)
+        if not (created and each.ended) or each.ended >= created or keys.REPLACED_FIELD in stored
+    ]
     has_ended = fields.get(b"status") in (b"finished", b"failed", b"stopped")
     attempts += own or results[:has_ended]
     if not results and (trace := unpack_trace(fields.get(b"exc_info"))):
@@ -70,23 +76,22 @@ def read_attempts(
     return sorted(attempts, key=lambda each: each.ended.timestamp() if each.ended else 0), gaps
 
 
-def _from_story(fields: Mapping[bytes, bytes]) -> tuple[list[AttemptRow], list[str]]:
+def _from_history(fields: Mapping[bytes, bytes]) -> tuple[list[AttemptRow], list[str]]:
     with suppress(ValueError, LookupError, TypeError):  # absent, or damaged
-        story = json.loads(fields[keys.STORY_FIELD].decode(errors="replace"))
-        if story["created_at"] == text(fields[b"created_at"]):
-            attempts = [
-                AttemptRow(
-                    outcome=each["outcome"],
-                    started=_time(each.get("started")),
-                    ended=_time(each["ended"]),
-                    **{name: each.get(name) or None for name in ("worker", "pod", "version")},
-                    error=mask_text(each.get("error", "")) or None,
-                    traceback=mask_text(each.get("trace", "")) or None,
-                )
-                for each in story["attempts"]
-            ]
-            dropped = story["dropped"]
-            return attempts, [f"Earlier attempts that are not kept: {dropped:,}."] if dropped else []
+        history = json.loads(fields[keys.HISTORY_FIELD].decode(errors="replace"))
+        attempts = [
+            AttemptRow(
+                outcome=each["outcome"],
+                started=_time(each.get("started")),
+                ended=_time(each["ended"]),
+                **{name: each.get(name) or None for name in ("worker", "pod", "version")},
+                error=mask_text(each.get("error") or "") or None,
+                traceback=mask_text(each.get("trace", "")) or None,
+            )
+            for each in history["attempts"]
+        ]
+        dropped = history["dropped"]
+        return attempts, [f"Earlier attempts that are not kept: {dropped:,}."] if dropped else []
     return [], []
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
-from rq_delayed.admin.inspection import STATE_OF_STATUS, Inspector
+from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
-from rq_delayed.model.text import text
+from rq_delayed.store.dependents.stranded import dependents_of
 from rq_delayed.store.jobs import changes
 from rq_delayed.store.jobs.changes import JOBS_PER_BATCH, Batch
 from rq_delayed.store.session import Session
@@ -59,8 +59,20 @@ class Selection:
     def gather(self, search: Search) -> Iterator[int]:
         """Adds all that the search finds. Yields how many candidates each step has looked at."""
         for listing, looked_at, rows in search.everything():
-            self.add(listing.state, listing.queue, [row.id for row in rows], [text(row.mark) for row in rows])
+            self.add(listing.state, listing.queue, [row.id for row in rows], [row.mark for row in rows])
             yield looked_at
+
+    def dependents(self, session: Session) -> list[str]:
+        """The other jobs that wait for any of these, and would be stranded without them."""
+        found: dict[str, None] = {}
+        selected: set[str] = set()
+        for state, _, stored in self._batches:
+            ids = json.loads(stored)[0]
+            if state == "deferred":
+                selected.update(ids)
+            if state != "finished":
+                found |= dict.fromkeys(dependents_of(session, ids))
+        return [each for each in found if each not in selected]
 
     def change(self, session: Session, action: Action) -> Iterator[tuple[int, int]]:
         """Yields how many jobs each step has dealt with, and how many of them it has changed.
@@ -79,8 +91,7 @@ def select_by_ids(inspector: Inspector, action: Action, ids: Sequence[str]) -> S
     for job_id in dict.fromkeys(ids):
         if not (found := inspector.locate(job_id)):
             raise SetupError(f"there is no job {job_id!r}")
-        queue, status = found
-        state = STATE_OF_STATUS.get(status, status)
+        queue, state, status = found
         if state not in action.states:
             refusal = "has not failed" if action is Action.REQUEUE else f"can't be {action.done}"
             raise SetupError(f"job {job_id!r} {refusal}: its status is {status}")

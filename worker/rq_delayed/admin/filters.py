@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.model.masking import mask_text
+from rq_delayed.store.dependents.stranded import find_stranded
 from rq_delayed.store.jobs.rows import StoredRow, as_time
 
 LONGEST_TEXT = 200
@@ -24,6 +25,7 @@ class JobFilter:
     version: str | None = None  # of its latest attempt
     since: timedelta | None = None  # it entered its state this recently
     text: str | None = None  # in its id, its function or its error's line, in any case
+    stranded: bool = False  # it is deferred, and no parent will release it
 
     def __post_init__(self) -> None:
         for name in ("function", "error", "group", "version", "text"):
@@ -41,11 +43,14 @@ class JobFilter:
             raise ValueError("a queue's name is empty")
         if (self.error or self.group) and "failed" not in self.states:
             raise ValueError("only failed jobs have an error")
+        if self.stranded and "deferred" not in self.states:
+            raise ValueError("only deferred jobs can be stranded")
 
     @property
     def reads_jobs(self) -> bool:
         """Whether the state and the queue alone don't decide."""
-        return any((self.function, self.error, self.group, self.version, self.text)) or self.since is not None
+        given = (self.function, self.error, self.group, self.version, self.text, self.stranded)
+        return any(given) or self.since is not None
 
     def has_function(self, function: str | None) -> bool:
         return not self.function or f".{function}".endswith(f".{self.function}")
@@ -59,9 +64,12 @@ class JobFilter:
             row
             for row in rows
             if (not self.function or self.has_function(row.function))
-            and (not self.version or row.pod_and_version[1] == self.version)
+            and (not self.version or row.version == self.version)
             and (earliest is None or _entered(row) >= earliest)
         ]
+        if self.stranded:
+            stranded = set(find_stranded(inspector.session, [row.id for row in rows]))
+            rows = [row for row in rows if row.id in stranded]
         if not (self.error or self.group or self.text):
             return rows
         errors = inspector.errors_of(rows) if state == "failed" else [("", "")] * len(rows)

@@ -6,14 +6,13 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from rq_delayed.admin.listings import EXPIRING, STATES, Listing, SortedListing, WaitingListing, key_of
+from rq_delayed.admin.listings import STATES, Listing, SortedListing, WaitingListing
 from rq_delayed.model import keys
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.masking import mask_description, mask_text
 from rq_delayed.model.text import raw, text
-from rq_delayed.store.checkpoints.saving import hand_backs_of
-from rq_delayed.store.errors import replies_of
 from rq_delayed.store.failures.index import read_failures, split_entry
+from rq_delayed.store.jobs.places import STATE_OF_PLACE, Location, count_by_state, locate
 from rq_delayed.store.jobs.promotion import known_queues
 from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
 from rq_delayed.store.jobs.scheduling import due_of
@@ -66,23 +65,9 @@ class Inspector:
         return SortedListing(self.redis, state, queue, self.now, group)
 
     def counts(self, queues: Sequence[str]) -> dict[str, dict[str, int]]:
-        """By queue and state, in one round trip. A key of the wrong type counts as empty."""
-        reads = self.redis.pipeline(transaction=False)
-        for queue in queues:
-            reads.hget(raw(keys.flow(queue)), "sorted")
-            for state in STATES:
-                (reads.llen if state == "waiting" else reads.zcard)(key_of(state, queue))
-            for state in EXPIRING:
-                reads.zcount(key_of(state, queue), 0, self.now)
-        replies = (0 if isinstance(n, Exception) else int(n or 0) for n in replies_of(reads))
-        counts = {}
-        for queue in queues:
-            in_lanes = next(replies)
-            counts[queue] = {state: next(replies) for state in STATES}
-            counts[queue]["waiting"] += in_lanes
-            for state in EXPIRING:
-                counts[queue][state] -= next(replies)
-        return counts
+        """By queue and state."""
+        counts = count_by_state(self.session, queues)
+        return {queue: {state: counts[queue][state] for state in STATES} for queue in queues}
 
     def read(self, state: str, queue: str, ids: Sequence[str]) -> list[StoredRow]:
         return list(read_rows(self.redis, state, queue, ids))
@@ -105,11 +90,10 @@ class Inspector:
         errors = self.errors_of(rows) if state == "failed" else [None] * len(rows)
         return [self._row(state, queue, row, error) for row, error in zip(rows, errors, strict=True)]
 
-    def locate(self, job_id: str) -> tuple[str, str] | None:
-        """Its queue, and RQ's word for its status."""
-        reads = self.redis.pipeline(transaction=False).hmget(raw(keys.job(job_id)), "origin", "status")
-        [found] = replies_of(reads)
-        return (text(found[0]), text(found[1])) if isinstance(found, list) and all(found) else None
+    def locate(self, job_id: str) -> tuple[str, str, str] | None:
+        """Its queue, its state, and RQ's word for its status."""
+        found = locate(self.session, job_id)
+        return (found.queue, state_of(found), found.status) if found else None
 
     def has_scheduler(self, queue: str) -> bool:
         """Ours or RQ's."""
@@ -123,23 +107,27 @@ class Inspector:
         time = due_of(float(row.score)) if state == "scheduled" and row.score else as_time(row.entered_at)
         description = text(row.description) + ("…" if row.description_size > len(row.description) else "")
         is_running, function = state == "running", row.function
-        pod, version = row.pod_and_version
         return JobRow(
             id=row.id,
             state=state,
             queue=queue,
             time=time,
-            hand_backs=hand_backs_of(row.hand_backs, row.stamp, row.created_at),
-            pod=pod,
-            version=version,
+            hand_backs=row.hand_backs,
+            pod=row.pod or None,
+            version=row.version or None,
             description=mask_description(description, function, hides_arguments=self.hides_arguments),
             function=function,
-            worker=text(row.worker) or None if is_running else None,
+            worker=row.worker or None if is_running else None,
             running_seconds=round(max(0, self.now - time.timestamp()), 3) if is_running and time else None,
             error=mask_text(error[1]) if error else None,
             group=error[0] if error else None,
-            mark=text(row.mark),
+            mark=row.mark,
         )
+
+
+def state_of(job: Location) -> str:
+    """A producer's late `save()` writes an old status back, so that counts only for a job in no place."""
+    return STATE_OF_PLACE[job.place] if job.place else STATE_OF_STATUS.get(job.status, "waiting")
 
 
 def moment(seconds: float) -> datetime:

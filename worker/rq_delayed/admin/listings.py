@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 from redis import Redis
@@ -94,41 +93,16 @@ class SortedListing(Listing):
 
 
 class WaitingListing(Listing):
-    """The lanes of the queue's keys, in the order of their turns, and then RQ's list."""
+    def __init__(self, redis: Redis, state: str, queue: str) -> None:
+        super().__init__(redis, state, queue)
+        self._places = waiting.waiting_places(redis, queue)
 
     def count(self) -> int:
-        return waiting.count(self._redis, self.queue)
+        return sum(place.count() for place in self._places)
 
     def ids(self, start: int, stop: int) -> list[str]:
-        return waiting.ids(self._redis, self.queue, start, stop)
+        return waiting.ids_in(self._places, start, stop)
 
     def walk(self) -> Iterator[list[str]]:
-        # Ids leave at the list's head, for a worker or a lane.
-        # So reading from its end, and the lanes last, skips none. Reads overlap: ids may join at the head.
-        ends = range(self._redis.llen(key_of(self.state, self.queue)), 0, -IDS_PER_READ)
-        on_list = [
-            waiting.ids_on_list(self._redis, self.queue, max(0, stop - IDS_PER_READ), stop + IDS_PER_READ)
-            for stop in ends
-        ]
-        ids = list(dict.fromkeys(chain(self._walk_lanes(), *reversed(on_list))))
+        ids = waiting.walk(self._places)
         return (ids[first : first + IDS_PER_READ] for first in range(0, len(ids), IDS_PER_READ))
-
-    def _lane(self, key: bytes) -> bytes:
-        return raw(keys.lane(self.queue, text(key)))
-
-    def _walk_lanes(self) -> Iterator[str]:
-        turns = self._redis.zscan_iter(raw(keys.turns(self.queue)), count=IDS_PER_READ)
-        lanes = [self._lane(key) for key, _ in turns]
-        for first in range(0, len(lanes), IDS_PER_READ // 10):
-            pending = dict.fromkeys(lanes[first : first + IDS_PER_READ // 10], "-inf")  # where each goes on
-            while pending:
-                reads = self._redis.pipeline(transaction=False)
-                for lane, after in pending.items():
-                    reads.zrangebyscore(lane, after, "+inf", 0, IDS_PER_READ, withscores=True)
-                found = dict(zip(pending, reads.execute(), strict=True))
-                yield from (text(job_id) for entries in found.values() for job_id, _ in entries)
-                pending = {
-                    lane: f"({entries[-1][1]:.0f}"  # places are whole, and unique
-                    for lane, entries in found.items()
-                    if len(entries) == IDS_PER_READ
-                }

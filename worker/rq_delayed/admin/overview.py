@@ -8,9 +8,11 @@ from rq_delayed.admin import flows
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import WorkerRow, list_workers
 from rq_delayed.connection.server import check_server
+from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import raw
+from rq_delayed.store.dependents.stranded import count_stranded
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.load.capacity import CapacityCheck
 from rq_delayed.store.load.reading import read_load
@@ -26,6 +28,7 @@ class QueueRow:
     counts: dict[str, int]  # by state
     load: QueueDetails
     overdue: int
+    stranded: int  # deferred jobs that no parent will release
     has_timer: bool
     has_worker: bool
 
@@ -66,6 +69,11 @@ def read_overview(
             warnings.append(f"{queue.overdue} jobs on {name!r} are due, but no timer serves that queue")
         if waiting and not queue.has_worker:
             warnings.append(f"{waiting} jobs on {name!r} wait, but no worker serves that queue")
+        if queue.stranded:
+            warnings.append(
+                f"{counted(queue.stranded, 'job')} on {name!r} stranded by a parent that was canceled "
+                "or is gone: `rq-delayed cancel --stranded` cancels such jobs"
+            )
         if queue.load.flow and queue.load.flow.has_rules:
             warnings += flows.doubts(inspector, name, workers)
     warnings += [f"worker {each.name} is held up: {each.problem}" for each in workers if each.problem]
@@ -102,9 +110,10 @@ def _read_queues(
         rows.append(
             QueueRow(
                 name=name,
-                counts=counts[name] | {"waiting": own.waiting, "running": own.running},
+                counts=counts[name] | {"waiting": own.waiting + own.rate_limited, "running": own.running},
                 load=own,
                 overdue=overdue,
+                stranded=count_stranded(inspector.session, name, counts[name]["deferred"]),
                 has_timer=bool(has_timer),
                 has_worker=name in served,
             )

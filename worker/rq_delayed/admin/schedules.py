@@ -89,7 +89,7 @@ def _row(inspector: Inspector, listing: ListedSchedules, entry: dict[str, Any]) 
         next_runs=next_runs,
         last_run=moment(state.last_due / 1000) if state and state.last_due else None,
         last_job=state.last_job if state else None,
-        last_status=last and last[1],
+        last_status=last and last[2],
         skipped=state.skipped if state else 0,
         problem=problem,
         warning=entry.get("warning"),

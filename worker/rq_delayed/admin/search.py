@@ -42,7 +42,16 @@ class Search:
         self._most_walked = MOST_WALKED_FOR_A_CHANGE if is_for_a_change else 0
         queues = wanted.queues or inspector.queues
         counts = inspector.counts(queues)
-        states = ["failed"] if wanted.error or wanted.group else wanted.states
+        states = (
+            ["failed"] if wanted.error or wanted.group else ["deferred"] if wanted.stranded else wanted.states
+        )
+        if (
+            is_for_a_change and "waiting" in states
+        ):  # the count of many jobs in RQ's rate limits is an estimate
+            for queue in queues:
+                counts[queue]["waiting"] = (
+                    counts[queue]["waiting"] or inspector.listing("waiting", queue).count()
+                )
         self._sources = [
             source
             for state in states

@@ -9,7 +9,9 @@ from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import raw, text
+from rq_delayed.store.dependents.stranded import find_stranded
 from rq_delayed.store.errors import replies_of
+from rq_delayed.store.jobs.scheduling import due_of
 from rq_delayed.store.load.reading import read_load
 
 MOST_PARENTS = 50
@@ -19,6 +21,7 @@ FURTHEST_PLACE = 20_000  # finding a job on RQ's list means walking it
 def explain_wait(
     inspector: Inspector,
     job: JobRow,
+    place: str | None,
     fields: Mapping[bytes, bytes],
     key: str | None,
     last_outcome: str | None,
@@ -27,8 +30,8 @@ def explain_wait(
     if job.state == "scheduled":
         return _until_due(inspector, job, fields, last_outcome), {}
     if job.state == "deferred":
-        return _for_parents(inspector, job)
-    if fields.get(b"status") == b"rate_limited":
+        return _for_parents(inspector, job, fields)
+    if place == "limiter":
         return [f"RQ's rate limit {text(fields.get(b'rate_limit_key', b''))!r} has no place free."], {}
     return (_on_queue(inspector, job, key) if job.state == "waiting" else []), {}
 
@@ -36,7 +39,7 @@ def explain_wait(
 def _until_due(
     inspector: Inspector, job: JobRow, fields: Mapping[bytes, bytes], last_outcome: str | None
 ) -> list[str]:
-    if fields.get(b"created_at", b"?") in fields.get(keys.LACKED_FIELD, b"") and last_outcome is None:
+    if keys.MISSING_CODE_FIELD in fields and last_outcome is None:
         reason = "No worker has been able to import it. It waits for newer code, and fails at its due time."
     elif job.time and job.time.timestamp() < inspector.now:
         reason = "It is due, and a timer has yet to move it to its queue."
@@ -50,7 +53,9 @@ def _until_due(
     )
 
 
-def _for_parents(inspector: Inspector, job: JobRow) -> tuple[list[str], dict[str, str]]:
+def _for_parents(
+    inspector: Inspector, job: JobRow, fields: Mapping[bytes, bytes]
+) -> tuple[list[str], dict[str, str]]:
     ids = sorted(inspector.redis.srandmember(raw(f"{KEY_PREFIX}job::{job.id}:dependencies"), MOST_PARENTS))
     reads = inspector.redis.pipeline(transaction=False)
     for parent in ids:
@@ -61,8 +66,12 @@ def _for_parents(inspector: Inspector, job: JobRow) -> tuple[list[str], dict[str
     reasons = ["It depends on jobs that have not finished."]
     if {"failed", "stopped"} & set(parents.values()):
         reasons.append("One has failed: requeue that one, or cancel this.")
-    if {"gone", "canceled"} & set(parents.values()):
-        reasons.append("One was canceled or is gone, and will never release it.")
+    if any(find_stranded(inspector.session, [job.id])):
+        reasons.append("It is stranded: one was canceled or is gone, and will never release it.")
+    elif not_before := fields.get(keys.NOT_BEFORE_FIELD.encode()):
+        reasons.append(
+            f"It won't start before {due_of(float(not_before.split()[-1])):%Y-%m-%d %H:%M:%S} UTC either."
+        )
     return reasons, parents
 
 
@@ -81,7 +90,7 @@ def _on_queue(inspector: Inspector, job: JobRow, key: str | None) -> list[str]:
     elif all(each.running >= each.slots for each in workers):
         reasons.append(f"Its workers are busy, with {counted(sum(each.running for each in workers), 'job')}.")
     reads = inspector.redis.pipeline(transaction=False)
-    reads.lpos(raw(f"{keys.OURS}suspects:{job.queue}"), raw(job.id), maxlen=FURTHEST_PLACE)
+    reads.lpos(raw(keys.suspects(job.queue)), raw(job.id), maxlen=FURTHEST_PLACE)
     reads.zrank(raw(keys.lane(job.queue, key or "")), raw(job.id))
     reads.lpos(raw(keys.queue(job.queue)), raw(job.id), maxlen=FURTHEST_PLACE)
     suspect, in_lane, on_list = (n if isinstance(n, int) else None for n in replies_of(reads))

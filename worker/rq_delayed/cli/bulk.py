@@ -71,6 +71,10 @@ class ChangeCommand:
         size, action = self.selection.size, self._action
         if (self._is_by_filter or self._dry_run) and not self.as_json:
             click.echo(self._describe_matches(), err=not self._dry_run)
+        if action in (Action.CANCEL, Action.DELETE) and (
+            left := self.selection.dependents(self._inspector.session)
+        ):
+            click.echo(_describe_dependents(left), err=True)
         if self._is_by_filter and size and not self._dry_run:
             step = f"{action.verb} {counted(size, 'job')}"
             require_consent(step, yes=self._yes, is_harmless=action is Action.REQUEUE)
@@ -112,6 +116,11 @@ class ChangeCommand:
                 click.echo(f"Left alone: {counted(moved_on, 'job')} that had changed or gone meanwhile")
             if self._done < size:
                 click.echo(f"Stopped with {counted(size - self._done, 'job')} to go: run it again for those")
+
+
+def _describe_dependents(ids: Sequence[str]) -> str:
+    named = ", ".join(map(printable, ids[:MOST_PLACES_SHOWN])) + ", …" * (len(ids) > MOST_PLACES_SHOWN)
+    return f"This leaves {counted(len(ids), 'dependent job')} stranded (see `cancel --stranded`): {named}"
 
 
 @contextmanager

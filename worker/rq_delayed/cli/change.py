@@ -43,7 +43,7 @@ def cancel(
     states = [state for state in Action.CANCEL.states if stop or state != "running"]
     change.select(setup, job_ids, filters, everything, states)
     if not stop and any(state == "running" for state, _ in change.selection.counts):
-        running = [each for each in job_ids if (inspector.locate(each) or ("", ""))[1] == "started"]
+        running = [each for each in job_ids if (inspector.locate(each) or ("", ""))[1] == "running"]
         jobs = f"job {running[0]!r} is" if running else "some of these jobs are"
         raise click.ClickException(f"{jobs} running: add --stop to interrupt it")
     change.carry_out(each_named=job_ids)

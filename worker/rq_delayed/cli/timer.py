@@ -98,5 +98,5 @@ def timer(
         serve(port, timer_routes(service, resource))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM, signal.SIGINT})
     with LogThread() as log_thread:
-        service.run(each_turn=OutageLog(trouble).update)
+        service.run(each_pass=OutageLog(trouble).update)
         log_thread.exit_at = time.monotonic() + LAST_LINES_SECONDS

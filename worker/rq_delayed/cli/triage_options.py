@@ -41,6 +41,7 @@ _job_filters = options(
     group_filters,
     click.option("--group", metavar="ID", help="Only the failures of this group of `errors`."),
     click.option("--version", metavar="VERSION", help="Only jobs whose last attempt ran on this version."),
+    click.option("--stranded", is_flag=True, help="Only deferred jobs that no parent will release."),
 )
 
 
@@ -55,12 +56,16 @@ class FilterOptions:
     since: timedelta | None
     group: str | None = None
     version: str | None = None
+    stranded: bool = False
 
     @property
     def given(self) -> set[str]:
-        return {name for name, value in vars(self).items() if value is not None and value != ()}
+        return {
+            name for name, value in vars(self).items() if not (value is None or value is False or value == ())
+        }
 
     def as_filter(self, setup: Setup, default_states: Sequence[str]) -> JobFilter:
+        default_states = ["deferred"] if self.stranded else default_states
         states = list(dict.fromkeys(RQ_NAMES.get(state, state) for state in self.states or default_states))
         given: dict[str, Any] = vars(self) | {"states": states, "queues": setup.queues(self.queues)}
         try:

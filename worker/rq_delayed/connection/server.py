@@ -52,7 +52,7 @@ def check_server(redis: Redis) -> list[RedisWarning]:
 
 def check_rights(redis: Redis) -> None:
     """Raises Redis's error if it refuses a command that jobs need. A full Redis passes."""
-    run_script(redis, "memory", {"only_looks": True, "needs": needs_to_move_jobs()}, allow_oom=True)
+    run_script(redis, "load.memory", {"only_looks": True, "needs": needs_to_move_jobs()}, allow_oom=True)
 
 
 def _describe(redis: Redis) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import logging
 import logging.config
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -128,7 +128,7 @@ _FATES = {
 }
 
 
-def log_fates(log: logging.Logger, worker: str, fates: Sequence[tuple[str, str, str]]) -> None:
+def log_fates(log: logging.Logger, worker: str, fates: Iterable[tuple[str, str, str]]) -> None:
     """For the jobs of a process that is gone, and so can't name them itself."""
     for job_id, queue, fate in fates:
         names, fields = map(printable, (job_id, queue, worker)), {"job_id": job_id, "queue": queue}

@@ -68,7 +68,7 @@ class Claim:
             stored = dict(pairs(record))
             self.started = float(stored.get(b"created_at", now))
             self.termination = Termination(
-                TerminationKind(text(stored.get(keys.VERDICT_FIELD, b"crashed"))),
+                TerminationKind(text(stored.get(keys.TERMINATION_FIELD, b"crashed"))),
                 text(stored.get(keys.DETAIL_FIELD, b"the record of why is gone")),
                 int(stored.get(keys.TRIES_FIELD, 0)),
             )

@@ -7,6 +7,7 @@ KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
 OURS = f"{KEY_PREFIX}dq:v1:"
 
 QUEUES = f"{KEY_PREFIX}queues"
+RATE_LIMITS = f"{KEY_PREFIX}rl-keys"
 FLOWS = f"{OURS}flows"
 RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
@@ -14,19 +15,21 @@ LEASE_FIELD = b"dq:v1:lease"
 DUE_FIELD = b"dq:v1:due"
 POD_FIELD = b"dq:v1:pod"
 VERSION_FIELD = b"dq:v1:version"
-RAN_BY_FIELD = b"dq:v1:ran_by"
-LACKED_FIELD = b"dq:v1:lacked"
+MISSING_CODE_FIELD = b"dq:v1:lacked"
+HAS_FEATURES_FIELD = b"dq:v1:has_features"  # comes with a claim whose commit must read the job
 WAIT_UNTIL_FIELD = b"dq:v1:wait_until"  # comes with a claim whose job may still wait for its code
-VERDICT_FIELD = b"dq:v1:verdict"
+TERMINATION_FIELD = b"dq:v1:verdict"
 DETAIL_FIELD = b"dq:v1:detail"
 TRIES_FIELD = b"dq:v1:tries"
 CHECKPOINT_FIELD = b"dq:v1:checkpoint"
 HAND_BACKS_FIELD = b"dq:v1:hand_backs"
 STAMP_FIELD = b"dq:v1:stamp"
-STORY_FIELD = b"dq:v1:story"
+HISTORY_FIELD = b"dq:v1:story"
 KEY_FIELD = "dq:v1:key"
 FRONT_FIELD = "dq:v1:front"
 DEBOUNCE_FIELD = "dq:v1:debounce"
+NOT_BEFORE_FIELD = "dq:v1:not_before"
+REPLACED_FIELD = b"dq:v1:replaced"  # of a result whose job has given its id to another
 
 
 def job(job_id: str) -> str:
@@ -39,6 +42,22 @@ def queue(name: str) -> str:
 
 def scheduled(name: str) -> str:
     return f"{KEY_PREFIX}scheduled:{name}"
+
+
+def deferred(name: str) -> str:
+    return f"{KEY_PREFIX}deferred:{name}"
+
+
+def dependents(job_id: str) -> str:
+    return f"{job(job_id)}:dependents"
+
+
+def rate_limited(limit: str) -> str:
+    return f"{KEY_PREFIX}rl:{limit}:rate_limited"
+
+
+def suspects(name: str) -> str:
+    return f"{OURS}suspects:{name}"
 
 
 def commands(worker: str) -> str:

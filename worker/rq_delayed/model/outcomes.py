@@ -19,7 +19,7 @@ class Kind(StrEnum):
     RETRIED = "retried"  # failed, and runs again
     SNOOZED = "snoozed"  # neither, and runs again
     STOPPED = "stopped"
-    MISSING_CODE = "put_back"  # never ran, and waits for a worker that can import it
+    MISSING_CODE = "missing_code"  # never ran, and waits for a worker that can import it
 
 
 RUN_AGAIN = (Kind.REPEATED, Kind.RETRIED, Kind.SNOOZED)

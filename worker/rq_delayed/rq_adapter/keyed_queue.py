@@ -1,10 +1,8 @@
 """An RQ queue whose jobs can have a key, or be debounced."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from copy import copy
 from datetime import timedelta
-from itertools import chain
 from typing import Any, Self
 
 import rq.utils
@@ -18,9 +16,11 @@ from rq_delayed.model import keys
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
+from rq_delayed.store.debounce.calls import store_call
 from rq_delayed.store.jobs import changes, waiting
 from rq_delayed.store.jobs.gathering import gather
-from rq_delayed.store.jobs.receipts import run_once
+from rq_delayed.store.replies import read_reply
+from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 
 # With these a job would not be the one of its name, or would not wait where a later call can replace it.
@@ -43,26 +43,35 @@ class KeyedQueue(OnceQueue):
 
     @property
     def count(self) -> int:
-        """RQ knows only its own list, and the jobs of a queue with keys leave that for their lanes."""
-        return int(super().count) + waiting.count_in_lanes(self.connection, self.name)
+        """RQ knows only its own list, which jobs leave for their keys' lanes or a process of their own."""
+        return int(super().count) + sum(place.count() for place in self._places_aside())
 
     def get_job_ids(self, offset: int = 0, length: int = -1) -> list[str]:
-        if not waiting.count_in_lanes(self.connection, self.name):
+        if not any(place.count() for place in self._places_aside()):
             return super().get_job_ids(offset, length)
         total = self.count
         start = offset if offset >= 0 else max(0, total + offset)
         stop = start + length if length >= 0 else total + length + 1
-        return waiting.ids(self.connection, self.name, start, stop)
+        return waiting.ids_in(waiting.queued_places(self.connection, self.name), start, stop)
+
+    def remove(self, job_or_id: Job | str, pipeline: Pipeline | None = None) -> Any:
+        if pipeline is not None:  # whose caller expects the one reply of RQ's command
+            return super().remove(job_or_id, pipeline)
+        args = {"queue": self.name, "id": job_or_id.id if isinstance(job_or_id, Job) else job_or_id}
+        return read_reply(changes.Progress, run_script(self.connection, "jobs.unlist", args)).changed
 
     def empty(self) -> int:
-        """RQ's list goes first, as jobs move from there to the lanes."""
+        """RQ's list goes first, as jobs move from there to the other places."""
         self._refuse_key("be emptied")
         removed = int(super().empty())  # type: ignore[no-untyped-call]
-        ids = waiting.ids_in_lanes(self.connection, self.name, 0, sys.maxsize)
+        ids = waiting.walk(self._places_aside())
         session, size = Session(self.connection, Trouble()), changes.JOBS_PER_BATCH
         for first in range(0, len(ids), size):
             removed += changes.delete(session, changes.Batch("waiting", self.name, ids[first : first + size]))
         return removed
+
+    def _places_aside(self) -> list[waiting.Place]:
+        return waiting.queued_places(self.connection, self.name)[:-1]
 
     def _refuse_key(self, action: str) -> None:
         if self._job_key:
@@ -100,7 +109,7 @@ class KeyedQueue(OnceQueue):
         super()._enqueue_job(job, writes, *args, **kwargs)
         if args[0] if args else kwargs.get("at_front"):
             writes.hset(job.key, keys.FRONT_FIELD, "1")  # RQ's list would not tell, once the job is sorted
-        # As `mark_keyed` in lib/job_key.lua. A claim would find out only when the job reached the head.
+        # As `mark_keyed` in store/flow/flow.lua. A claim would find out only when the job reached the head.
         writes.hset(keys.flow(self.name), "keyed", "1")
         writes.sadd(keys.FLOWS, self.name)
         if pipeline is None:
@@ -122,12 +131,7 @@ class KeyedQueue(OnceQueue):
         def store(job: Job) -> None:
             job._status = JobStatus.SCHEDULED
             add_label(job, keys.DEBOUNCE_FIELD, name)
-            args = {"queue": self.name, "name": name, "id": job.id, "called_at": now.timestamp()}
-            args |= {"delay": delay.total_seconds()} | (
-                {"max_wait": max_wait.total_seconds()} if max_wait else {}
-            )
-            fields = chain.from_iterable(job.to_dict().items())
-            job._id = rq.utils.as_text(run_once(self.connection, "debounce", args, *fields))
+            job._id = store_call(self.connection, job, name, now, delay, max_wait)
 
         def schedule_job(job: Job, *_: object, **__: object) -> Job:
             self._inside_patches(job, now + delay, lambda: store(job))

@@ -30,5 +30,5 @@ class _Labelled:
 
     def __call__(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         fields = type(self._job).to_dict(self._job, *args, **kwargs)
-        # See `if_current` in lib/job_key.lua.
+        # See `STAMPED` in store/jobs/job.lua.
         return fields | {field: f"{fields['created_at']} {label}" for field, label in self.labels.items()}

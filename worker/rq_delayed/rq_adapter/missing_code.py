@@ -37,7 +37,7 @@ class CodeCheck:
 
     def is_due(self, claim: Claim) -> bool:
         fields = claim.fields
-        return keys.LACKED_FIELD in fields or (
+        return keys.MISSING_CODE_FIELD in fields or (
             keys.WAIT_UNTIL_FIELD in fields
             and not self._callbacks.issuperset(map(fields.get, _CALLBACK_FIELDS))
         )
@@ -54,7 +54,7 @@ class CodeCheck:
                 raise
             attempt.hosted.lacks_code = True  # it has waited in vain, and runs as it would under RQ
             return
-        if keys.LACKED_FIELD in claim.fields:
+        if keys.MISSING_CODE_FIELD in claim.fields:
             # A trial should not have to wait for a long job's end. If this fails, the commit says the same.
             with suppress(RedisError):
                 note_imported(self._redis, claim.execution)

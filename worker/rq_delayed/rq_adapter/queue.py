@@ -97,16 +97,26 @@ class PreciseQueue(Queue):
         job._status, score, is_named = JobStatus.SCHEDULED, score_of(due), bool(job._id)
         if unique and not is_named:
             raise ValueError("unique=True requires an explicit job_id")
-        if pipeline is None and not unique and gather(self, job, score):
+        # A retry or a repeat has had its parents' ends.
+        has_parents = bool(job._dependency_ids) and not (job.started_at or job.enqueued_at)
+        is_simple = not (unique or has_parents)
+        if pipeline is None and is_simple and gather(self, job, score):
             return
 
         can_draft = self._can_draft(pipeline)
-        if can_draft and not unique and (entry := self._small_entry(job, score)):
+        if can_draft and is_simple and (entry := self._small_entry(job, score)):
             store_at_once(self.connection, self.name, [entry], pipeline)  # cheaper than a draft
             return
 
         def write(writes: Pipeline) -> list[Job]:
+            job._status = JobStatus.SCHEDULED  # an earlier try may have deferred it
+            if has_parents:
+                self.setup_dependencies(job, pipeline=writes)
             writes.sadd(keys.QUEUES, self.key)
+            if job._status == JobStatus.DEFERRED:  # see store/dependents/delay.lua
+                writes.hset(job.key, keys.NOT_BEFORE_FIELD, f"{rq.utils.utcformat(job.created_at)} {score!r}")
+                writes.persist(job.key)  # its `ttl` starts when it is due
+                return [job]
             job.save(pipeline=writes)
             writes.zadd(keys.scheduled(self.name), {job.id: score})
             if score < time.time() + WAKE_WITHIN_SECONDS:
@@ -155,7 +165,7 @@ class PreciseQueue(Queue):
             if not hasattr(data, "_asdict"):
                 raise TypeError(f"an entry's job comes from prepare_data, and is no {type(data).__name__}")
             if data.depends_on:
-                raise ValueError("a scheduled job can't have depends_on: RQ would run it regardless")
+                raise ValueError("enqueue_many_at takes no depends_on: give such a job to enqueue_at")
             job = self._make(data, JobStatus.SCHEDULED)
             if jobs.setdefault(job.id, job) is not job:
                 raise ValueError(f"the job id {job.id!r} is given twice")

@@ -12,7 +12,7 @@ from rq_delayed.model.keys import KEY_PREFIX
 
 # Anything else is taken for transient: proxies and hosted services word an outage as they like.
 _BAD_REQUEST = (
-    *("WRONGTYPE", "user_script:", "Error compiling script", "syntax error"),
+    *("WRONGTYPE", "user_script:", ".lua:", "Error compiling script", "syntax error"),
     *("wrong number of arguments", "value is not", "out of range", "invalid expire time"),
 )
 # A script passes these on from a command inside it.

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from redis import Redis, RedisError
@@ -11,6 +12,7 @@ from redis.exceptions import OutOfMemoryError
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.model.text import text
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
+from rq_delayed.store.replies import Step, read_reply
 from rq_delayed.store.scripts import run_script
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,11 @@ RETRY_SECONDS = 0.25
 REMIND_SECONDS = 60
 
 
+@dataclass
+class _Empty:
+    pass
+
+
 class Session:
     def __init__(self, redis: Redis, trouble: Trouble, *, app_redis: Redis | None = None) -> None:
         self.redis = redis
@@ -29,8 +36,23 @@ class Session:
         self._complaints: set[str] = set()
         self._forget_complaints_at = 0.0
 
-    def run(self, script: str, **args: object) -> Any:
-        return run_script(self.redis, script, args)
+    def run(self, script: str, **args: object) -> None:
+        self.read(_Empty, run_script(self.redis, script, args))
+
+    def ask(self, kind: type[T], script: str, /, **args: object) -> T:
+        return self.read(kind, run_script(self.redis, script, args))
+
+    def steps(self, script: str, **args: object) -> None:
+        """Runs a script that takes a cursor until it is through."""
+        cursor = 0
+        while cursor := self.ask(Step, script, cursor=str(cursor), **args).cursor:
+            pass
+
+    def read(self, kind: type[T], reply: list[Any]) -> T:
+        """Any script's reply may name keys of the wrong type."""
+        if b"bad_keys" in reply[::2]:
+            self.note_bad_keys(reply[reply[::2].index(b"bad_keys") * 2 + 1])
+        return read_reply(kind, reply)
 
     def run_even_if_full(self, script: str, args: Mapping[str, object], redis: Redis | None = None) -> Any:
         """At its maxmemory Redis refuses a script before it starts. It is then sent again with `is_full`."""

@@ -109,7 +109,7 @@ class JobSlot:
                 raise RuntimeError(
                     "the test worker's records are gone: flush Redis before or after its block"
                 )
-            if reply.next is not Next.MORE and not reply.is_releasing:
+            if reply.next is not Next.MORE and not reply.has_work_left:
                 self.held_seconds = reply.look_in
                 return None
         attempt = Attempt(reply.claims[0])

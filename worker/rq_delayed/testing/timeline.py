@@ -55,7 +55,7 @@ class Timeline:
 
     def move_to(self, moment: datetime) -> None:
         if milliseconds := (moment - self._clock.moment) // timedelta(milliseconds=1):
-            self._session.run("age", milliseconds=milliseconds)
+            self._session.run("jobs.age", milliseconds=milliseconds)
         self._clock.set(moment)
 
     def queue_due_jobs(self) -> None:

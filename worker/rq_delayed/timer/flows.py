@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 1
 THOROUGH_SECONDS = 10
-TEND_SECONDS = 1
+SWEEP_SECONDS = 1
 
 
 def read_rules(document: str, *, group: str, generation: float) -> ResourceRules:
@@ -40,7 +40,7 @@ def read_rules(document: str, *, group: str, generation: float) -> ResourceRules
 class FlowKeeper:
     def __init__(self, session: Session, rules: ResourceRules | None) -> None:
         self._session, self._rules = session, rules
-        self._next_sync = self._next_thorough = self._next_tend = 0.0
+        self._next_sync = self._next_thorough = self._next_sweep = 0.0
         self._contested: list[str] = []
 
     def run_once(self, queues: Sequence[str], now: float) -> bool:
@@ -54,8 +54,8 @@ class FlowKeeper:
                 for queue in set(contested) - set(self._contested):
                     log.warning("Another resource has set other rules for queue %r, and those hold", queue)
                 self._contested = contested
-        if now < self._next_tend:
+        if now < self._next_sweep:
             return False
-        has_more = flows.tend(self._session, queues)
-        self._next_tend = now if has_more else now + TEND_SECONDS
+        has_more = flows.sweep(self._session, queues)
+        self._next_sweep = now if has_more else now + SWEEP_SECONDS
         return has_more

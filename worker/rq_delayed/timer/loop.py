@@ -35,10 +35,10 @@ POLL_SECONDS = 0.25
 # While workers promote a steady stream of jobs themselves, a timer that woke with them would only slow them.
 HEAD_START_SECONDS, STEADY_SECONDS = 0.01, 0.05
 TICK_SECONDS = 0.5
-LOCK_SECONDS = 1  # as in lib/scheduler_lock.lua
+LOCK_SECONDS = 1  # as in store/jobs/scheduler_lock.lua
 SERVER_CHECK_SECONDS = 10
 SCAN_SECONDS = 1
-# Far above the longest that a turn can take on a Redis that doesn't answer.
+# Far above the longest that a pass can take on a Redis that doesn't answer.
 WEDGED_SECONDS = 30
 
 
@@ -66,11 +66,12 @@ class Timer:
         self._flows = FlowKeeper(session, rules)
         self._bookkeeper = Bookkeeper(session)
         self._unserved = UnservedScan(session)
+        self._deleted_cursor = 0
         self._contested: set[str] = set()
-        self._turns = 0
+        self._promotions = 0
         self._awaited = 0.0  # a due time, by Redis's clock
 
-    def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
+    def run(self, each_pass: Callable[[], None] = lambda: None) -> None:
         log.info("Timer started on %s", "every queue" if self._serves_all else self.queues)
         while not self._stopping:
             self._pulse = time.monotonic()
@@ -81,7 +82,7 @@ class Timer:
                 pause = RETRY_SECONDS
             else:
                 self._listener.arm()
-            each_turn()
+            each_pass()
             with suppress(Empty):
                 self._wakes.get(timeout=pause)
         with suppress(RedisError):  # the locks expire in seconds anyway
@@ -96,16 +97,19 @@ class Timer:
         if now >= self._next_tick and self._tick():
             self._next_tick = now + TICK_SECONDS
 
-        is_tending = self._flows.run_once(self.queues, now)  # first, so that no due job slips past a pause
+        is_sweeping = self._flows.run_once(self.queues, now)  # first, so that no due job slips past a pause
         result = self._promote(all_locks=now >= self._next_locks)
         promoted_at = time.monotonic()
-        if now >= self._next_scan and not self._serves_all:
+        if now >= self._next_scan:
             self._next_scan = now + SCAN_SECONDS
-            self._unserved.step(self.queues)
+            if self._serves_all:
+                self._deleted_cursor = promotion.find_deleted_queues(self.session, self._deleted_cursor)
+            else:
+                self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
         pause = min(result.next_in + self._head_start(result), next_firing, POLL_SECONDS)
         is_mending = self._bookkeeper.run_once(self.queues, now, free_for=pause)
-        if is_tending or is_mending or now >= self._next_tick:
+        if is_sweeping or is_mending or now >= self._next_tick:
             return 0
         return max(0, pause - (time.monotonic() - promoted_at))
 
@@ -131,12 +135,12 @@ class Timer:
         """Returns whether it is done, or has further steps to take at once."""
         if self._serves_all:
             self.queues = promotion.known_queues(self.session)
-        return not recover(self.session, self._name, self.queues).is_releasing
+        return not recover(self.session, self._name, self.queues).has_more
 
     def _promote(self, *, all_locks: bool) -> promotion.Promotion:
         # A batch is bounded, so the queues take turns at being first.
-        self._turns += 1
-        first = self._turns % max(1, len(self.queues))
+        self._promotions += 1
+        first = self._promotions % max(1, len(self.queues))
         queues = self.queues[first:] + self.queues[:first]
         scheduler = self._as_rq_scheduler() if all_locks else None
         result = promotion.promote(self.session, queues, all_locks=all_locks, scheduler=scheduler)

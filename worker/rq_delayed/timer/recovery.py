@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from rq_delayed.logs.setup import counted, log_fates
-from rq_delayed.store.jobs import promotion
+from rq_delayed.store.leases import recovery
 from rq_delayed.store.session import Session
 
 log = logging.getLogger(__name__)
 
 
-def recover(session: Session, timer: str | None, queues: Sequence[str]) -> promotion.Recovery:
-    recovery = promotion.recover(session, timer, queues)
-    for worker, jobs in recovery.jobs_by_worker.items():
-        log.warning("The lease of worker %r has lapsed, with %s", worker, counted(len(jobs.fates), "job"))
-        log_fates(log, worker, jobs.fates)
-    return recovery
+def recover(session: Session, timer: str | None, queues: Sequence[str]) -> recovery.Recovery:
+    step = recovery.recover(session, timer, queues)
+    for jobs in step.closed:
+        log.warning(
+            "The lease of worker %r has lapsed, with %s", jobs.worker, counted(len(jobs.fates), "job")
+        )
+        log_fates(log, jobs.worker, map(astuple, jobs.fates))
+    return step

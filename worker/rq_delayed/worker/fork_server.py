@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
+from rq_delayed.store.leases import round_trips
 from rq_delayed.store.scripts import script
 from rq_delayed.system.threads import vital
 from rq_delayed.worker import greenlets
@@ -146,7 +147,7 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
 
 def _warm_up() -> None:
     """Loads what each job process would otherwise load on its way to its first claim."""
-    script("turn", False)
+    script(round_trips.SCRIPT, False)
     with suppress(OSError):
         socket.getaddrinfo("localhost", None)  # the resolver's libraries, and the codec for host names
 

@@ -3,8 +3,8 @@
 from flask import Blueprint, render_template
 
 from rq_delayed.admin.error_groups import read_error_groups
+from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.search import Search
-from rq_delayed.admin.story import read_story
 from rq_delayed.console import links
 from rq_delayed.console.context import inspect
 from rq_delayed.console.filters import Filters
@@ -35,12 +35,12 @@ def group(group_id: str) -> str:
     filters = Filters(Filters.of_request().given | {"state": "failed", "group": group_id})
     wanted = filters.as_filter(["failed"])
     found = next(iter(read_error_groups(inspector, wanted).groups), None)
-    story = found and read_story(inspector, found.last_job)
+    details = found and read_job_details(inspector, found.last_job)
     return render_template(
         "group.html",
         now=inspector.now,
         group=found,
-        traceback=story.attempts[-1].traceback if story and story.attempts else None,
+        traceback=details.attempts[-1].traceback if details and details.attempts else None,
         filters=filters.given,
         **read_page(Search(inspector, wanted)),
     )

@@ -9,9 +9,9 @@ from flask.typing import ResponseReturnValue
 from rq.exceptions import NoSuchJobError
 
 from rq_delayed.admin.changes import Action
+from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
-from rq_delayed.admin.story import read_story
 from rq_delayed.console import links
 from rq_delayed.console.context import as_mistake, changed, context, inspect
 from rq_delayed.console.filters import Filters
@@ -54,14 +54,16 @@ def read_page(search: Search) -> dict[str, Any]:
 @pages.get("/job")
 def job() -> str:
     inspector, job_id = inspect(), links.named("id")
-    if not (story := read_story(inspector, job_id)):
+    if not (details := read_job_details(inspector, job_id)):
         abort(404, f"There is no job {job_id!r}. It may have expired, or have been deleted.")
     if move_to := request.args.get("move_to"):
         with as_mistake():
             due = parse_due(move_to)
         if has_passed(due):
             return render_template("move.html", now=inspector.now, job_id=job_id, due=due)
-    return render_template("job.html", now=inspector.now, story=story, job=story.job, actions=list(Action))
+    return render_template(
+        "job.html", now=inspector.now, details=details, job=details.job, actions=list(Action)
+    )
 
 
 @pages.post("/job/move")

@@ -1,6 +1,5 @@
-"""The index of failed jobs, by group. lib/failures.lua describes the records."""
+"""The index of failed jobs, by group. index.lua describes the records."""
 
-import json
 import zlib
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
@@ -16,12 +15,13 @@ from rq_delayed.model.outcomes import ResultType
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
+from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 
 MOST_TRACE_BYTES = 1024 * 1024
 ADDED_PER_CALL = 100
-OTHERS = "0000000000"  # as in lib/failures.lua
+OTHERS = "0000000000"  # as in index.lua
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class StoredGroup:
 @dataclass(frozen=True)
 class QueueIndex:
     groups: list[StoredGroup]
+    replaced: list[StoredGroup]  # of runs whose job has given its id to another: see replaced.lua
     lacks: int  # at least so many failed jobs are not in it
     stale: int  # and so many in it are failed no more
 
@@ -50,16 +51,20 @@ class QueueIndex:
         return any(group.id == OTHERS for group in self.groups)
 
 
+@dataclass(frozen=True)
+class _Survey:
+    queues: list[str]
+    behind: list[str]
+
+
+@dataclass(frozen=True)
+class _Mended:
+    changed: int
+    unread: list[str]
+
+
 def read_index(redis: Redis, queue: str) -> QueueIndex:
-    failed, indexed, unindexed, rows = run_script(redis, "failure_groups", {"queue": queue})
-    groups = []
-    for group, record, size, last_job, last, entry in rows:
-        first, about = text(record).split(" ", 1)
-        function, kind, place, version = json.loads(about)
-        times, latest = (float(first), float(last)), (text(last_job), split_entry(entry)[2])
-        groups.append(StoredGroup(text(group), function, kind, place, version, *times, size, *latest))
-    lacks = max(failed - indexed, unindexed)
-    return QueueIndex(groups, lacks, stale=indexed - failed + lacks)
+    return read_reply(QueueIndex, run_script(redis, "failures.read_groups", {"queue": queue}))
 
 
 def split_entry(entry: bytes) -> tuple[str, bytes, str]:
@@ -71,22 +76,23 @@ def split_entry(entry: bytes) -> tuple[str, bytes, str]:
 
 def survey(session: Session, queues: Sequence[str]) -> dict[str, bool]:
     """For each queue that has failures, whether its index needs mending."""
-    return {
-        text(queue): bool(is_behind) for queue, is_behind in session.run("failures_survey", queues=queues)
-    }
+    found = session.ask(_Survey, "failures.survey", queues=queues)
+    return dict.fromkeys(found.queues, False) | dict.fromkeys(found.behind, True)
 
 
 def mend(session: Session, queue: str, most: int) -> int:
     """Takes one step, and returns how many entries it has changed."""
-    changed, unread = session.run("failures_sweep", queue=queue, most=most)
-    rows = list(read_rows(session.redis, "failed", queue, list(map(text, unread))))
+    step = session.ask(_Mended, "failures.sweep", queue=queue, most=most)
+    changed, rows = step.changed, list(read_rows(session.redis, "failed", queue, step.unread))
     failures = [
-        (row.id, row.ended_at, _seconds(row.ended_at), row.pod_and_version[1] or "", failure)
+        {"id": row.id, "ended_at": row.ended_at, "ended": _seconds(row.ended_at)}
+        | {"version": row.version, "failure": failure}
         for row, failure in zip(rows, read_failures(session.redis, rows), strict=True)
     ]
     for first in range(0, len(failures), ADDED_PER_CALL):
-        changed += session.run("failures_add", queue=queue, failures=failures[first : first + ADDED_PER_CALL])
-    return int(changed)
+        some = failures[first : first + ADDED_PER_CALL]
+        changed += session.ask(_Mended, "failures.add", queue=queue, failures=some).changed
+    return changed
 
 
 def read_failures(redis: Redis, rows: Sequence[StoredRow]) -> list[Failure]:

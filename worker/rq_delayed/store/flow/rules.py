@@ -1,9 +1,10 @@
-"""Pauses, limits and lanes in Redis. lib/flow.lua describes the records."""
+"""Pauses, limits and lanes in Redis. flow.lua describes the records."""
 
 import hashlib
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from redis import Redis, RedisError
 
 from rq_delayed.model import keys
 from rq_delayed.model.text import text
+from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.load import Flow
@@ -23,49 +25,65 @@ Limits = Mapping[str, Rate | int | Literal[False]]
 """By the names in LIMITS. False lifts one."""
 
 
+@dataclass(frozen=True)
+class _Change:
+    is_paused_by_resource: bool
+
+
+@dataclass(frozen=True)
+class _Step:
+    moved: int
+    has_more: bool
+
+
+@dataclass(frozen=True)
+class _Sync:
+    contested: list[str]
+    cursor: str
+
+
 def pause(redis: Redis, queue: str, length: timedelta | None) -> None:
-    run_script(redis, "rules_by_hand", {"queue": queue, "pause": length is None or length.total_seconds()})
+    run_script(redis, "flow.set_rules", {"queue": queue, "pause": length is None or length.total_seconds()})
 
 
 def resume(redis: Redis, queue: str) -> bool:
     """Returns whether the resource still pauses it."""
-    return bool(run_script(redis, "rules_by_hand", {"queue": queue, "resume": True}))
+    reply = run_script(redis, "flow.set_rules", {"queue": queue, "resume": True})
+    return read_reply(_Change, reply).is_paused_by_resource
 
 
 def set_limits(redis: Redis, queue: str, limits: Limits, key: str | None = None) -> None:
-    run_script(redis, "rules_by_hand", {"queue": queue, "limits": limits, **({"key": key} if key else {})})
+    run_script(redis, "flow.set_rules", {"queue": queue, "limits": limits, **({"key": key} if key else {})})
 
 
 def clear_limits(redis: Redis, queue: str, key: str | None = None) -> None:
-    run_script(redis, "rules_by_hand", {"queue": queue, "clear": True, **({"key": key} if key else {})})
+    run_script(redis, "flow.set_rules", {"queue": queue, "clear": True, **({"key": key} if key else {})})
 
 
-def release(redis: Redis, queue: str, *, only_if_stranded: bool = False) -> Iterator[int]:
+def release(redis: Redis, queue: str, *, only_for_stock: bool = False) -> Iterator[int]:
     """Moves the jobs in a queue's lanes to RQ's list, and yields how many each step has moved."""
-    left = True
-    while left:
-        moved, left = run_script(
-            redis, "lanes_release", {"queue": queue, "only_if_stranded": only_if_stranded}
-        )
-        yield moved
+    args = {"queue": queue, "only_for_stock": only_for_stock}
+    while True:
+        step = read_reply(_Step, run_script(redis, "flow.release_lanes", args))
+        yield step.moved
+        if not step.has_more:
+            return
 
 
-def release_stranded(redis: Redis, queues: Sequence[str]) -> int:
+def release_for_stock_workers(redis: Redis, queues: Sequence[str]) -> int:
     """For a worker that leaves: in a rollback it may be the last that knows lanes. Returns the jobs moved."""
     client: Any = redis
     try:
         flowing = set(map(text, client.smembers(keys.FLOWS))).intersection(queues)
-        return sum(sum(release(redis, queue, only_if_stranded=True)) for queue in flowing)
+        return sum(sum(release(redis, queue, only_for_stock=True)) for queue in flowing)
     except RedisError as error:  # The lease is closed, so a managed Redis may have left.
         log.warning("Could not put keyed jobs back on RQ's list: %s", error)
         return 0
 
 
-def tend(session: Session, queues: Sequence[str]) -> bool:
+def sweep(session: Session, queues: Sequence[str]) -> bool:
     """Returns whether there is more to do at once."""
-    has_more, bad_keys = session.run("tend", queues=queues)
-    session.note_bad_keys(bad_keys)
-    return bool(has_more)
+    return session.ask(_Step, "flow.sweep", queues=queues).has_more
 
 
 class ResourceRules:
@@ -79,10 +97,11 @@ class ResourceRules:
     def sync(self, session: Session, queues: Sequence[str], *, is_thorough: bool) -> list[str]:
         """Returns the queues for which another resource has set other rules."""
         identity = {"group": self._group, "generation": self._generation, "digest": self._digest}
-        contested = session.run(
-            "rules_sync", **identity, rules=self._stored, queues=queues, is_thorough=is_thorough
-        )
-        return sorted(map(text, contested))
+        args = {**identity, "rules": self._stored, "queues": queues, "is_thorough": is_thorough}
+        steps = [session.ask(_Sync, "flow.sync_rules", **args)]
+        while steps[-1].cursor:
+            steps.append(session.ask(_Sync, "flow.sync_rules", **args, cursor=steps[-1].cursor))
+        return sorted({queue for step in steps for queue in step.contested})
 
 
 def _as_stored(rules: QueueRules) -> str | None:
@@ -99,7 +118,7 @@ def _as_stored(rules: QueueRules) -> str | None:
 
 
 def read_flow(document: bytes) -> Flow:
-    """From what lib/flow_load.lua reports, in which -1 is never."""
+    """From what reading.lua reports, in which -1 is never."""
     report: dict[str, Any] = json.loads(document)
     resource, hand = report["resource"] or {}, report["hand"] or {}
     limits: dict[str, Any] = {name: hand.get(name, resource.get(name)) or None for name in LIMITS}

@@ -1,6 +1,7 @@
 """Takes down the commands with which RQ adds jobs, and has add.lua run them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from operator import length_hint
 from typing import Any
 
@@ -14,11 +15,17 @@ from rq_delayed.model import keys
 from rq_delayed.model.text import text
 from rq_delayed.store.jobs.large_values import INLINE_BYTES, STAGED_SECONDS
 from rq_delayed.store.jobs.receipts import new_receipt, put_once, run_once
+from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 
 Command = Sequence[Any]
 # A longer value goes beside the script's JSON, in which binary data costs both sides several times as much.
 _JSON_BYTES = 256
+
+
+@dataclass(frozen=True)
+class _Added:
+    is_duplicate: bool
 
 
 class Draft(Pipeline):
@@ -76,12 +83,12 @@ def _send(redis: Redis, draft: Draft, jobs: Sequence[Job], unique: bool) -> None
     args, values, staging = _request(draft, jobs)
     if staging:
         # A refusal must come first, or it would leave the large values behind.
-        run_script(redis, "add", args | {"only_checks": True, "staged": []}, *values)
+        run_script(redis, "jobs.add", args | {"only_checks": True, "staged": []}, *values)
         transfer = redis.pipeline()
         for command in staging:
             transfer.execute_command(*command)
         transfer.execute()
-    if not run_once(redis, "add", args | {"unique": unique}, *values):
+    if read_reply(_Added, run_once(redis, "jobs.add", args | {"unique": unique}, *values)).is_duplicate:
         raise DuplicateJobError(f"Job with ID '{jobs[0].id}' already exists")
 
 
@@ -90,7 +97,7 @@ def _put_on(pipeline: Any, draft: Draft, jobs: Sequence[Job], receipt: str | Non
     args, values, staging = _request(draft, jobs)
     for command in staging:
         pipeline.execute_command(*command)
-    put_once(pipeline, "add", args, *values, receipt=receipt)
+    put_once(pipeline, "jobs.add", args, *values, receipt=receipt)
     calls = [command for command, _ in draft.command_stack if _is_script(command)]
     for script in draft.scripts:
         pipeline.scripts.add(script)
@@ -127,12 +134,14 @@ def _request(draft: Draft, jobs: Sequence[Job]) -> tuple[dict[str, object], list
                 [each if type(each) is str and each.isascii() else word(each) for each in command]
             )
     args: dict[str, object] = {"jobs": list(_lives(about)), "commands": commands}
+    if deferred := [job.id for job in jobs if job._status == JobStatus.DEFERRED]:
+        args["deferred"] = deferred
     if staging:
         args["staged"] = [command[1] for command in staging[::2]]
     return args, values, staging
 
 
 def _lives(jobs: dict[str, Job]) -> Iterator[Command]:
-    for key, job in jobs.items():
+    for job in jobs.values():
         joins = job.origin if job._status == JobStatus.QUEUED else ""
-        yield key, job.id, rq.utils.utcformat(job.created_at), joins
+        yield job.id, rq.utils.utcformat(job.created_at), joins

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rq_delayed.model import keys
-from rq_delayed.model.text import raw, text
-from rq_delayed.store.jobs.rows import read_rows
+from rq_delayed.model.text import raw
 from rq_delayed.store.session import Session
 
 JOBS_PER_BATCH = 100
+_TO_STOP = [["PUBLISH", keys.commands("*"), ""]]  # or a canceled job would run on
 
 
 @dataclass(frozen=True)
@@ -24,48 +24,49 @@ class Batch:
         return {"state": self.state, "queue": self.queue, "ids": self.ids[first:], **marks}
 
 
+@dataclass(frozen=True)
+class _Running:
+    id: str
+    worker: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int  # of the ids that were sent
+    changed: int
+    running: list[_Running]  # the jobs whose workers must be told
+
+
 def requeue(session: Session, batch: Batch) -> int:
-    return _in_steps(session, "requeue", batch)
+    return _in_steps(session, "jobs.requeue", batch)
 
 
 def run_now(session: Session, batch: Batch) -> int:
-    return int(session.run("run_now", **batch.as_args()))
+    return _in_steps(session, "jobs.run_now", batch)
 
 
 def delete(session: Session, batch: Batch) -> int:
-    return _in_steps(session, "remove", batch, deletes=True)
+    return _in_steps(session, "jobs.remove", batch, deletes=True)
 
 
 def cancel(session: Session, batch: Batch) -> int:
     """A job that runs is interrupted, but only if it was selected as running."""
     stops = batch.state == "running"
-    needs = [["PUBLISH", keys.commands("*"), ""]] if stops else []  # or a canceled job would run on
-    return _in_steps(session, "remove", batch, stops=stops, needs=needs)
+    return _in_steps(session, "jobs.remove", batch, stops=stops, needs=_TO_STOP if stops else [])
 
 
 def stop(session: Session, batch: Batch) -> int:
-    """Asks the workers of running jobs to stop them. Those jobs are then listed as failed."""
-    rows = read_rows(session.redis, batch.state, batch.queue, batch.ids)
-    return sum(
-        _send_stop(session, row.id, row.worker)
-        for place, row in enumerate(rows)
-        if not batch.marks or batch.marks[place] == text(row.mark)
-    )
+    """Has running jobs stopped. Those jobs are then listed as failed."""
+    return _in_steps(session, "jobs.stop", batch, needs=_TO_STOP)
 
 
 def _in_steps(session: Session, script: str, batch: Batch, **how: object) -> int:
     first = changed = 0
     while first < len(batch.ids):
-        done, more, *running = session.run(script, **batch.as_args(first), **how)
-        first, changed = first + done, changed + more
-        for job_id, worker in running:
-            _send_stop(session, text(job_id), worker)
+        progress = session.ask(Progress, script, **batch.as_args(first), **how)
+        first, changed = first + progress.done, changed + progress.changed
+        for job in progress.running:
+            if job.worker:
+                command = json.dumps({"command": "stop-job", "job_id": job.id})
+                session.redis.publish(raw(keys.commands(job.worker)), command)
     return changed
-
-
-def _send_stop(session: Session, job_id: str, worker: bytes) -> bool:
-    """Returns whether there was a worker to tell."""
-    if worker:
-        command = json.dumps({"command": "stop-job", "job_id": job_id})
-        session.redis.publish(raw(keys.commands(text(worker))), command)
-    return bool(worker)

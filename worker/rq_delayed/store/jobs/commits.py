@@ -1,4 +1,4 @@
-"""What a turn asks about an attempt, and what it hears back. lib/commit.lua is the other side."""
+"""What a round trip asks about an attempt, and what it hears back. commit.lua is the other side."""
 
 import time
 from enum import StrEnum
@@ -13,17 +13,8 @@ from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
 
 Request = dict[str, Any]
 
-# Of the traceback of an attempt that is retried. lib/story.lua keeps the last few.
+# Of the traceback of an attempt that is retried. history.lua keeps the last few.
 RETRIED_TRACE_BYTES = 3000
-
-# What else a commit must see to. Sent only where it applies, which spares most jobs a read.
-_FROM_THE_JOB = (
-    ("has_crashed", b"dq:v1:crashes"),
-    ("has_parents", b"dependency_id"),
-    ("is_limited", b"rate_limit_key"),
-    ("was_lacked", keys.LACKED_FIELD),
-    ("group", b"group_id"),
-)
 
 
 class Answer(StrEnum):
@@ -33,7 +24,7 @@ class Answer(StrEnum):
     DISOWNED = "disowned"  # the job was canceled or deleted, or the lease has lapsed
     REJECTED = "rejected"  # a key that the outcome needs is of the wrong type
     UNSTAGED = "unstaged"  # its large values are no longer there
-    UNKNOWN = "unknown"  # the lease doesn't hold it, perhaps because an earlier turn has recorded it
+    UNKNOWN = "unknown"  # the lease doesn't hold it, perhaps because an earlier round trip has recorded it
 
 
 def ownership_request(claim: Claim) -> Request:
@@ -71,12 +62,13 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         if outcome.kind is Kind.MISSING_CODE:
             request |= {"claimed": _exactly(claim.started), "wait_until": claim.fields[keys.WAIT_UNTIL_FIELD]}
     if claim.termination:
-        request["has_verdict"] = True
+        request["was_terminated"] = True
     if outcome.is_last_resort:
         request["is_last_resort"] = True
-    for name, field in _FROM_THE_JOB:
-        if value := claim.fields.get(field):
-            request[name] = value
+    if keys.HAS_FEATURES_FIELD in claim.fields:
+        request["has_features"] = True
+    if claim.fields.get(b"dependency_id"):
+        request["has_parents"] = True
     if keys.STAMP_FIELD in claim.fields:
         request["has_progress"] = True
         if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
@@ -123,6 +115,6 @@ def _second_as_text(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
-@lru_cache(8)  # the jobs of one turn start at one time
+@lru_cache(8)  # the jobs of one batch start at one time
 def _exactly(seconds: float) -> str:
     return f"{seconds:.6f}"

@@ -1,6 +1,7 @@
 """Stores new jobs in batches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from operator import length_hint
 
@@ -11,12 +12,19 @@ from rq.job import Job
 from rq_delayed.model import keys
 from rq_delayed.model.outcomes import as_ttl
 from rq_delayed.model.text import raw
+from rq_delayed.store.jobs.large_values import INLINE_BYTES, stage_fields
 from rq_delayed.store.jobs.receipts import put_once, run_once
+from rq_delayed.store.replies import read_reply
 
 JOBS_PER_SCRIPT, BYTES_PER_SCRIPT = 250, 256 * 1024
 
-# As schedule.lua takes it. It is flat and a tuple, which Python's garbage collector soon stops looking at.
+# As add_batch.lua takes it. It is flat and a tuple, which Python's garbage collector soon stops looking at.
 Entry = tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class _Stored:
+    stored: int
 
 
 def entry_of(job: Job, score: float | None) -> Entry:
@@ -38,19 +46,27 @@ def size_of(entry: Entry) -> int:
 
 
 def script_slices(entries: Sequence[Entry]) -> Iterator[slice]:
-    """Cuts them into runs that don't hold Redis up."""
-    first = size = 0
-    for end, entry in enumerate(entries, 1):
-        size += size_of(entry)
-        if end - first == JOBS_PER_SCRIPT or size >= BYTES_PER_SCRIPT or end == len(entries):
+    """Cuts them into runs that don't hold Redis up. A large one goes alone."""
+    first = total = 0
+    for end, size in enumerate(map(size_of, entries)):
+        if end > first and (
+            end - first == JOBS_PER_SCRIPT or total >= BYTES_PER_SCRIPT or size > INLINE_BYTES
+        ):
             yield slice(first, end)
-            first, size = end, 0
+            first, total = end, 0
+        total += BYTES_PER_SCRIPT if size > INLINE_BYTES else size
+    if entries:
+        yield slice(first, len(entries))
 
 
 def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry], pipeline: Pipeline | None = None) -> None:
     is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
-    args = {"queue": queue, "jobs": jobs, "is_keyed": is_keyed}
-    if pipeline is None:
-        run_once(redis, "schedule", args)
-    else:
-        put_once(pipeline, "schedule", args)
+    args: dict[str, object] = {"queue": queue, "is_keyed": is_keyed}
+    if len(jobs) == 1 and size_of(jobs[0]) > INLINE_BYTES:
+        fields, args["staged"] = stage_fields(redis, jobs[0][3:], pipeline)
+        jobs = [(*jobs[0][:3], *fields)]
+    if pipeline is not None:
+        put_once(pipeline, "jobs.add_batch", args | {"jobs": jobs})
+        return
+    while jobs:
+        jobs = jobs[read_reply(_Stored, run_once(redis, "jobs.add_batch", args | {"jobs": jobs})).stored :]

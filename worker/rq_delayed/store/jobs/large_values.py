@@ -1,25 +1,50 @@
 """Moves large arguments and results with plain commands, on the job's own thread.
 
-Inside a script they would hold Redis up, and every other job of the turn with it.
+Inside a script they would hold Redis up, and every other job of the batch with it.
 """
 
 import threading
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from operator import length_hint
+from typing import Any, Literal
+
+from redis import Redis
+from redis.client import Pipeline
+from redis.exceptions import OutOfMemoryError
 
 from rq_delayed.model import keys
 from rq_delayed.model.claims import Claim
 from rq_delayed.model.outcomes import Outcome, check_size
 from rq_delayed.store.jobs.commits import Request, commit_request
+from rq_delayed.store.jobs.receipts import new_receipt
 from rq_delayed.store.leases.lease import Terms
 from rq_delayed.store.session import Session
 
-INLINE_BYTES = 32 * 1024  # as in lib/claim.lua
+INLINE_BYTES = 32 * 1024  # as in job.lua
 STAGED_SECONDS = 600
+MOST_BYTES_WHEN_FULL = 8 * 1024 * 1024  # as in full.lua
 
 # More at once would fill Redis's buffers, and share the link so thinly that they time out.
 _transfers = threading.Semaphore(2)
+
+
+def stage_fields(
+    redis: Redis, fields: Sequence[Any], pipeline: Pipeline | None = None
+) -> tuple[Sequence[Any], str | Literal[False]]:
+    """Sends the large ones of a new job's fields and values ahead. Returns the rest, and where those are."""
+    small: list[Any] = []
+    large: list[Any] = []
+    for name, value in zip(fields[::2], fields[1::2], strict=True):
+        (large if length_hint(value) > INLINE_BYTES // 2 else small).extend((name, value))
+    if not large:
+        return fields, False
+    copy, writes = keys.staged("new", new_receipt()), redis.pipeline() if pipeline is None else pipeline
+    writes.execute_command("HSET", copy, *large)
+    writes.expire(copy, STAGED_SECONDS)
+    if pipeline is None:
+        writes.execute()
+    return small, copy
 
 
 def fetch_left_out(session: Session, claim: Claim) -> bool:
@@ -38,10 +63,14 @@ def fetch_left_out(session: Session, claim: Claim) -> bool:
 
 
 def is_large(outcome: Outcome) -> bool:
+    return _size_of(outcome) > INLINE_BYTES
+
+
+def _size_of(outcome: Outcome) -> int:
     size = len(outcome.result.payload or b"") if outcome.result else 0
     if outcome.fields or outcome.commands:
         size += sum(map(len, chain(outcome.fields.values(), *outcome.commands)))
-    return size > INLINE_BYTES
+    return size
 
 
 def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Request:
@@ -77,7 +106,7 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
                 request["commands"].append(command)
     request["staged"] = [part for part in writes if writes[part]]
 
-    def write() -> None:
+    def write() -> Request:
         transaction = session.redis.pipeline()
         for part in request["staged"]:
             copy = keys.staged(part, claim.execution)
@@ -86,11 +115,16 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
             for name, *values in writes[part]:
                 transaction.execute_command(name, copy, *values)
             transaction.expire(copy, STAGED_SECONDS)
-        with _transfers:
-            transaction.execute()
+        try:
+            with _transfers:
+                transaction.execute()
+        except OutOfMemoryError:  # only a script may write to a full Redis, and jobs must go on
+            if _size_of(outcome) > MOST_BYTES_WHEN_FULL:
+                raise
+            return commit_request(claim, outcome)
+        return request
 
-    session.insist(write)
-    return request
+    return session.insist(write)
 
 
 def _is_long(*values: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""Moves jobs onto their queues: when they are due, and when their worker has died."""
+"""Moves jobs onto their queues when they are due."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 from rq_delayed.model import keys
 from rq_delayed.model.text import text
-from rq_delayed.store.leases.lease import HandBack
+from rq_delayed.store.replies import Step
 from rq_delayed.store.session import Session
 
 # Redis serves nobody else while a script runs. This many take a few milliseconds.
@@ -27,13 +27,6 @@ class Promotion:
         return self.next_due - self.now
 
 
-@dataclass(frozen=True)
-class Recovery:
-    jobs_by_worker: dict[str, HandBack]  # what went back from each worker whose lease had lapsed
-    is_releasing: bool  # there are dependents left to release
-    has_lapsed_left: bool  # leases, whose workers still get time to renew them
-
-
 def promote(
     session: Session,
     queues: Sequence[str],
@@ -46,24 +39,17 @@ def promote(
     args: dict[str, object] = {"queues": queues, "limit": limit, "all_locks": all_locks}
     if scheduler:
         args["scheduler"] = list(chain.from_iterable(scheduler.items()))
-    # It only moves ids, and a backlog that keeps no results frees memory once it runs.
-    now, next_due, promoted, contested, missing, bad_keys = session.run_even_if_full("promote", args)
-    session.note_bad_keys(bad_keys)
-    return Promotion(
-        float(now), promoted, float(next_due), list(map(text, contested)), list(map(text, missing))
-    )
-
-
-def recover(session: Session, timer: str | None, queues: Sequence[str]) -> Recovery:
-    """With no `timer`, the caller is a worker, which stands in only while no timer is alive."""
-    closed, is_releasing, lapsed, bad_keys = session.run("recover", name=timer or False, queues=queues)
-    session.note_bad_keys(bad_keys)
-    jobs_by_worker = {text(worker): HandBack.read(*jobs) for worker, *jobs in closed}
-    return Recovery(jobs_by_worker, bool(is_releasing), bool(lapsed))
+    # It only moves ids, and a backlog frees memory once it runs.
+    return session.read(Promotion, session.run_even_if_full("jobs.promote", args))
 
 
 def sign_off(session: Session, timer: str, queues: Sequence[str]) -> None:
-    session.run("timer_leave", name=timer, queues=queues)
+    session.run("jobs.sign_off", name=timer, queues=queues)
+
+
+def find_deleted_queues(session: Session, cursor: int) -> int:
+    """Returns the cursor for the next step."""
+    return session.ask(Step, "jobs.find_deleted_queues", cursor=str(cursor)).cursor
 
 
 def known_queues(session: Session) -> list[str]:

@@ -1,4 +1,4 @@
-"""Names a request, so that Redis can tell when redis-py sends it again: see lib/receipts.lua."""
+"""Names a request, so that Redis can tell when redis-py sends it again: see receipts.lua."""
 
 import os
 import time

@@ -1,13 +1,14 @@
 """Reads what a list shows of jobs. Nothing is unpickled, and no payload is read."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from redis import Redis
 
 from rq_delayed.model.failures import function_in
 from rq_delayed.model.text import text
+from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 
 ROWS_PER_CALL = 100
@@ -21,11 +22,12 @@ TIME_FIELDS = {
 }
 
 
-class StoredRow(NamedTuple):
-    """As job_rows.lua returns it. What the job lacks is empty."""
+@dataclass(slots=True)
+class StoredRow:
+    """What the job lacks is empty."""
 
     id: str
-    mark: bytes  # see lib/selection.lua
+    mark: str  # see `mark_of` in job.lua
     description: bytes
     description_size: int
     score: bytes
@@ -33,25 +35,20 @@ class StoredRow(NamedTuple):
     entered_at: bytes
     created_at: bytes
     ended_at: bytes
-    worker: bytes
-    pod: bytes
-    version: bytes
-    ran_by: bytes
-    hand_backs: bytes
-    stamp: bytes
-    recorded_function: bytes
+    worker: str
+    pod: str  # of its latest attempt, like the version
+    version: str
+    hand_backs: int
+    recorded_function: str
 
     @property
     def function(self) -> str | None:
-        created_at, _, name = self.recorded_function.partition(b" ")
-        return text(name) if name and created_at == self.created_at else function_in(text(self.description))
+        return self.recorded_function or function_in(text(self.description))
 
-    @property
-    def pod_and_version(self) -> tuple[str | None, str | None]:
-        """Of its latest attempt."""
-        if self.worker and self.worker != self.ran_by:  # a worker that records neither has run it since
-            return None, None
-        return text(self.pod) or None, text(self.version) or None
+
+@dataclass(frozen=True)
+class _Rows:
+    rows: list[StoredRow]
 
 
 def read_rows(
@@ -60,8 +57,9 @@ def read_rows(
     args = {"state": state, "queue": queue, "time_field": TIME_FIELDS.get(state, "created_at")}
     first = 0
     while batch := ids[first : first + ROWS_PER_CALL]:
-        rows = run_script(redis, "job_rows", {**args, "ids": batch, "most_bytes": most_bytes})
-        yield from (StoredRow(job_id, *row) for job_id, row in zip(batch, rows, strict=False))
+        reply = run_script(redis, "jobs.read_rows", {**args, "ids": batch, "most_bytes": most_bytes})
+        rows = read_reply(_Rows, reply).rows
+        yield from rows
         first += len(rows)
 
 

@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import cached_property, partial
@@ -14,14 +14,14 @@ from typing import Any
 from rq.version import VERSION
 
 from rq_delayed.model.claims import Termination
-from rq_delayed.model.text import text
 from rq_delayed.store.leases.round_trips import Order, Reply, RoundTrips, round_trip_number
+from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 
 
 class Cause(StrEnum):
-    """Why a lease is closed. lib/hand_back.lua says what each means for its jobs."""
+    """Why a lease is closed. hand_back.lua says what each means for its jobs."""
 
     UNSTARTED = "unstarted"
     INTERRUPTED = "interrupted"
@@ -63,6 +63,44 @@ class Terms:
         return hashlib.sha256(json.dumps(sorted(self.queues)).encode()).hexdigest()[:16]
 
 
+@dataclass(frozen=True)
+class StoredStop:
+    lease: str
+    execution: str
+
+
+@dataclass(frozen=True)
+class Renewal:
+    epoch: float  # of Redis's data
+    gone: list[str]  # leases
+    stops: list[StoredStop]  # of jobs that still run
+
+
+@dataclass(frozen=True)
+class Fate:
+    id: str
+    queue: str
+    fate: str  # queued, failing, failed or dropped
+
+
+@dataclass(frozen=True)
+class HandBack:
+    count: int  # of the jobs that went back, to run or to fail
+    fates: list[Fate]  # in the order of their claims
+    has_more: bool = False
+    worker: str = ""
+
+
+@dataclass(frozen=True)
+class _Ownership:
+    is_owned: bool
+
+
+@dataclass(frozen=True)
+class _Terminated:
+    could_overlap: bool
+
+
 class Lease:
     def __init__(
         self, session: Session, lease_id: str, terms: Terms, *, default_result_ttl: int = 500
@@ -82,25 +120,27 @@ class Lease:
         }
         terms = asdict(self.terms) | {"line": self.terms.queue_set}
         stored = {"terms": json.dumps(terms), "registration": json.dumps(registration)}
-        return float(self.session.run("lease_open", id=self.id, **stored))
+        return self.session.ask(Renewal, "leases.open", id=self.id, **stored).epoch
 
     def round_trip(self, **order: Any) -> Reply:
         """Takes the fields of an `Order`, and waits for the reply."""
         self.round_trips.send(Order(**order))
-        turn = self.round_trips.receive()
-        assert turn
-        return turn
+        reply = self.round_trips.receive()
+        assert reply
+        return reply
 
     def owns(self, execution: str) -> bool:
         """For a job's own code, on a connection that the job's timeout may break at any point."""
-        return bool(run_script(self.session.app_redis, "owns", {"lease": self.id, "execution": execution}))
+        args = {"lease": self.id, "execution": execution}
+        return read_reply(_Ownership, run_script(self.session.app_redis, "leases.owns", args)).is_owned
 
     def store_termination(self, execution: str, termination: Termination) -> bool:
         """Returns whether recording it could start a job that must not run beside this attempt."""
-        detail = termination.detail.encode(errors="backslashreplace")
-        args = {"lease": self.id, "execution": execution, "verdict": termination.kind, "detail": detail}
-        store = partial(self.session.run, "verdict", **args, failed_tries=termination.failed_tries)
-        return bool(self.session.insist(store))
+        why = asdict(termination) | {"detail": termination.detail.encode(errors="backslashreplace")}
+        store = partial(
+            self.session.ask, _Terminated, "leases.terminate", lease=self.id, execution=execution, **why
+        )
+        return self.session.insist(store).could_overlap
 
 
 def renew_leases(
@@ -111,32 +151,17 @@ def renew_leases(
     problems: Mapping[str, str] | None = None,
     beat_jobs: bool = False,
     is_draining: bool = False,
-) -> tuple[float, list[str]]:
-    """Returns the epoch of Redis's data, and the leases that are gone."""
-    epoch, gone = session.run(
-        "lease_renew",
-        ids=ids,
-        retired=retired,
-        problems=problems or {},
-        beat_jobs=beat_jobs,
-        is_draining=is_draining,
-    )
-    return float(epoch), [text(lease_id) for lease_id in gone]
-
-
-@dataclass(frozen=True)
-class HandBack:
-    count: int  # of the jobs that went back, to run or to fail
-    fates: list[tuple[str, str, str]]  # id, queue, and queued, failing, failed or dropped; by order of claim
-
-    @classmethod
-    def read(cls, count: int, fates: list[list[bytes]]) -> "HandBack":
-        return cls(count, [(text(job_id), text(queue), text(fate)) for job_id, queue, fate in fates[::-1]])
+) -> Renewal:
+    news = {"retired": retired, "problems": problems or {}, "is_draining": is_draining}
+    renewal = session.ask(Renewal, "leases.renew", ids=ids, **news)
+    for lease_id in ids if beat_jobs else ():
+        session.steps("leases.beat_jobs", id=lease_id)
+    return renewal
 
 
 def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> HandBack:
-    reply = session.run("lease_vacate", id=lease_id, turn=round_trip_number(), cause=cause, detail=detail)
-    return HandBack.read(*reply)
+    why = {"id": lease_id, "cause": cause, "detail": detail}
+    return _in_steps(lambda: session.ask(HandBack, "leases.vacate", number=round_trip_number(), **why))
 
 
 def close_lease(
@@ -148,7 +173,12 @@ def close_lease(
     worker_stays: bool = False,
     is_draining: bool = False,
 ) -> HandBack:
-    circumstances = {"worker_stays": worker_stays, "is_draining": is_draining}
-    return HandBack.read(
-        *session.run("lease_close", id=lease_id, cause=cause, detail=detail, **circumstances)
-    )
+    why = {"cause": cause, "detail": detail, "worker_stays": worker_stays, "is_draining": is_draining}
+    return _in_steps(lambda: session.ask(HandBack, "leases.close", id=lease_id, **why))
+
+
+def _in_steps(step: Callable[[], HandBack]) -> HandBack:
+    steps = [step()]
+    while steps[-1].has_more:
+        steps.append(step())
+    return HandBack(sum(each.count for each in steps), [fate for each in steps[::-1] for fate in each.fates])

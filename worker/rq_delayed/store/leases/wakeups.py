@@ -21,7 +21,7 @@ from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.system.threads import try_vital_thread
 
 BLOCK_SECONDS = 1
-WATCH_SECONDS = 3  # as in lib/lease.lua
+WATCH_SECONDS = 3  # as in watch.lua
 # Redis can block on only one list without popping, so each of these takes a thread and a connection.
 MAX_BLOCKED_QUEUES = 8
 # More queues than that are polled, with one command for all.
@@ -64,10 +64,10 @@ class QueueWatch:
         self._wake = wake
         self._blockers: dict[str, Listener] = {}  # by list
 
-    def arm(self, *, but_not: Collection[str], gated: Collection[str]) -> None:
-        """Calls `wake` if a queue has a job, or a gated one an opening, within the next seconds."""
+    def arm(self, *, but_not: Collection[str], limited: Collection[str]) -> None:
+        """Calls `wake` if a queue has a job, or a limited one an opening, within the next seconds."""
         watched = [keys.queue(queue) for queue in self._queues if queue not in but_not]
-        watched += map(keys.opening, gated)
+        watched += map(keys.opening, limited)
         if len(self._queues) > MAX_BLOCKED_QUEUES:
             self._watched = watched
             self._poller.arm()
@@ -99,7 +99,7 @@ def standby_listener(lease: Lease, wake: Callable[[], None], take_over: Callable
     def wait() -> bool:
         redis, queue_set = lease.session.redis, lease.terms.queue_set
         woken: Any = redis.blpop([keys.worker_wakeups(queue_set)], BLOCK_SECONDS)
-        must_look = woken and woken[1] == b"look"  # see `pass_watch` in lib/lease.lua
+        must_look = woken and woken[1] == b"look"  # see `pass_on` in watch.lua
         if (
             woken
             and not must_look

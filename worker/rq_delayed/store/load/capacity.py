@@ -22,6 +22,12 @@ class Capacity:
     refusal: str | None = None  # why Redis refuses writes, if that is not for want of memory
 
 
+@dataclass(frozen=True)
+class _Room:
+    is_full: bool
+    is_nearly_full: bool
+
+
 class CapacityCheck:
     def __init__(self, session: Session, *, only_looks: bool = False) -> None:
         self._session, self._only_looks = session, only_looks
@@ -32,7 +38,7 @@ class CapacityCheck:
         share = {"share": used / limit if limit else 0} if used else {}
         args = {**share, "only_looks": self._only_looks, "needs": needs_to_move_jobs()}
         try:
-            is_full, is_nearly_full = self._session.run_even_if_full("memory", args)
+            room = self._session.read(_Room, self._session.run_even_if_full("load.memory", args))
         except ResponseError as error:
             if not refuses_writes(error):
                 raise
@@ -42,8 +48,8 @@ class CapacityCheck:
                 [],
                 refusal_in(error) or f"Redis refuses writes: {error}",
             )
-        memory = Memory(used=used, limit=limit, is_full=bool(is_full))
-        return Capacity(memory, [_warning(memory)] if is_full or is_nearly_full else [])
+        memory = Memory(used=used, limit=limit, is_full=room.is_full)
+        return Capacity(memory, [_warning(memory)] if room.is_full or room.is_nearly_full else [])
 
     def _used_and_limit(self) -> tuple[int, int]:
         """Zeros unless Redis tells both."""
@@ -66,6 +72,6 @@ def _warning(memory: Memory) -> RedisWarning:
     limit = f"its maxmemory of {memory.limit / 2**20:,.0f} MiB" if memory.limit else "its maxmemory"
     advice = "Give it more memory, or delete jobs and results"
     if memory.is_full:
-        effect = "it refuses new jobs, and those that keep a result don't start"
+        effect = "it refuses new jobs, and may have no room for the results of those that run"
         return RedisWarning.of("RedisFull", f"Redis has reached {limit}: {effect}. {advice}")
     return RedisWarning.of("RedisNearlyFull", f"Redis uses over three quarters of {limit}. {advice}")

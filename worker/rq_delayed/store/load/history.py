@@ -1,4 +1,4 @@
-"""What happened on a queue in each minute of the last day. history.lua describes the records."""
+"""What happened on a queue in each minute of the last day. note_history.lua describes the records."""
 
 import struct
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class History:
 
 def note_history(session: Session, queues: Sequence[str]) -> None:
     for first in range(0, len(queues), QUEUES_PER_CALL):
-        session.run("history", queues=queues[first : first + QUEUES_PER_CALL])
+        session.run("load.note_history", queues=queues[first : first + QUEUES_PER_CALL])
 
 
 def read_history(redis: Redis, queues: Sequence[str], now: float, minutes: int) -> dict[str, History]:

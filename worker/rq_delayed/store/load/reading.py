@@ -1,15 +1,16 @@
 """Reads the load on some queues, and the workers that carry it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from rq_delayed.model.text import pairs, text
+from rq_delayed.model.text import pairs
 from rq_delayed.store.checkpoints.saving import read_handed_back
 from rq_delayed.store.flow.rules import read_flow
 from rq_delayed.store.load.histograms import histogram_of
+from rq_delayed.store.load.processes import read_processes
 from rq_delayed.store.session import Session
-from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
+from rq_delayed_protocol.details import DetailedLoad, QueueDetails
 from rq_delayed_protocol.limits import as_name
 from rq_delayed_protocol.load import Outcomes, UnservedQueue
 from rq_delayed_protocol.masking import mask_text, without_message
@@ -17,88 +18,102 @@ from rq_delayed_protocol.masking import mask_text, without_message
 MESSAGE_CHARACTERS = 200
 
 
+@dataclass(frozen=True)
+class _Queue:
+    waiting: int
+    rate_limited: int
+    oldest: str  # the `enqueued_at` of about the oldest waiting job
+    scheduled: int
+    running: int
+    failed_jobs: int
+    due_within: list[int]
+    stats: list[bytes]
+    last_crash: bytes
+    flow: bytes
+
+
+@dataclass(frozen=True)
+class _Version:
+    version: bytes
+    passed: bool
+    finished: int
+    failed: int
+    missing: int
+    unimportable: int
+    failed_in_a_row: int
+    probes: int
+    first_failed_at: float | None
+    last_failed_at: float | None
+    last_finished_at: float | None
+    error: bytes
+
+
+@dataclass(frozen=True)
+class _Unserved:
+    name: bytes
+    waiting: int
+    scheduled: int
+
+
+@dataclass(frozen=True)
+class _Reading:
+    now: float
+    suspended: bool
+    queues: list[_Queue]
+    versions: list[_Version]
+    unserved: list[_Unserved]
+
+
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
 ) -> DetailedLoad:
-    now, suspended, by_queue, workers, versions, unserved, bad_keys = session.run(
-        "load", queues=queues, horizons=horizons, resource=resource
-    )
-    session.note_bad_keys(bad_keys)
+    reading = session.ask(_Reading, "load.read", queues=queues, horizons=horizons, resource=resource)
+    workers = read_processes(session, resource)
     stuck, worst = read_handed_back(session, queues)
+    by_queue = zip(queues, reading.queues, strict=True)
     return DetailedLoad(
-        time=float(now),
-        suspended=bool(suspended),
-        queues={
-            name: _queue(float(now), row, stuck[name]) for name, row in zip(queues, by_queue, strict=True)
-        },
+        time=reading.now,
+        suspended=reading.suspended,
+        queues={name: _queue(reading.now, queue, stuck[name]) for name, queue in by_queue},
         unserved=[
-            UnservedQueue(name=as_name(name), waiting=waiting, scheduled=scheduled)
-            for name, waiting, scheduled in sorted(unserved)
+            UnservedQueue(name=as_name(each.name), waiting=each.waiting, scheduled=each.scheduled)
+            for each in sorted(reading.unserved, key=lambda each: each.name)
         ],
-        workers=list(map(_process, workers)),
-        versions={as_name(version): _outcomes(*row) for version, *row in versions},
+        workers=workers,
+        versions={as_name(each.version): _outcomes(each) for each in reading.versions},
         handed_back=worst,
     )
 
 
-def _process(row: list[Any]) -> ProcessDetails:
-    name, pool, pod, slots, running, busy, retired, problem, oldest, version, features = row
-    return ProcessDetails(
-        name=as_name(name),
-        pool=as_name(pool),
-        pod=as_name(pod),
-        slots=slots,
-        running=running,
-        busy_seconds=float(busy),
-        oldest_job_seconds=float(oldest),
-        retired=as_name(retired),
-        problem=problem.decode(errors="replace"),
-        version=as_name(version) or None,
-        features=list(map(text, features)),
-    )
+def _outcomes(version: _Version) -> Outcomes:
+    counts = {name: value for name, value in vars(version).items() if name not in ("version", "error")}
+    return Outcomes(**counts, error=_message(version.error, without_message))
 
 
-def _outcomes(record: list[bytes | None], missing: int) -> Outcomes:
-    passed, finished, failed, unimportable, in_a_row, probes, *times, error = record
-    first_failed, last_failed, last_finished = times
-    return Outcomes(
-        passed=bool(passed),
-        finished=int(finished or 0),
-        failed=int(failed or 0),
-        unimportable=int(unimportable or 0),
-        failed_in_a_row=int(in_a_row or 0),
-        probes=int(probes or 0),
-        missing=missing,
-        first_failed_at=float(first_failed) if first_failed else None,
-        last_failed_at=float(last_failed) if last_failed else None,
-        last_finished_at=float(last_finished) if last_finished else None,
-        error=_message(error, without_message),
-    )
-
-
-def _queue(now: float, row: list[Any], handed_back_repeatedly: int) -> QueueDetails:
-    waiting, oldest, scheduled, running, due, stats, failed_jobs, last_crash, flow = row
-    totals = {name.decode(): float(value) for name, value in pairs(stats)}
+def _queue(now: float, queue: _Queue, handed_back_repeatedly: int) -> QueueDetails:
+    totals = {name.decode(): float(value) for name, value in pairs(queue.stats)}
     try:
-        oldest_wait = max(0.0, now - datetime.fromisoformat(text(oldest)).timestamp())
+        oldest_wait = max(0.0, now - datetime.fromisoformat(queue.oldest).timestamp())
     except ValueError:  # an empty queue, or a damaged job at its head
         oldest_wait = 0.0
     return QueueDetails(
-        waiting=waiting,
+        waiting=queue.waiting,
+        rate_limited=queue.rate_limited,
         oldest_wait_seconds=oldest_wait,
-        scheduled=scheduled,
-        running=running,
-        due_within=due,
-        failed_jobs=failed_jobs,
+        scheduled=queue.scheduled,
+        running=queue.running,
+        due_within=queue.due_within,
+        failed_jobs=queue.failed_jobs,
         finished=int(totals.get("finished", 0)),
         failed=int(totals.get("failed", 0)),
         handed_back=int(totals.get("handedBack", 0)),
         recovered=int(totals.get("recovered", 0)),
         missing=int(totals.get("missing", 0)),
+        unkept=int(totals.get("unkept", 0)),
         run_seconds=max(0.0, totals.get("runSeconds", 0.0)),
-        last_crash=_message(last_crash, mask_text),
+        last_crash=_message(queue.last_crash, mask_text),
         snoozed=int(totals.get("snoozed", 0)),
-        flow=read_flow(flow) if flow else None,
+        flow=read_flow(queue.flow) if queue.flow else None,
         handed_back_repeatedly=handed_back_repeatedly,
         lateness=histogram_of(totals, "lateness"),
         duration=histogram_of(totals, "duration"),

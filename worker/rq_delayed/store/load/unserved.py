@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rq_delayed.store.replies import Step
 from rq_delayed.store.session import Session
 
 QUEUES_PER_STEP = 250
@@ -12,9 +13,8 @@ class UnservedScan:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._cursor = b"0"
+        self._cursor = 0
 
     def step(self, own_queues: Sequence[str]) -> None:
-        self._cursor = self._session.run(
-            "unserved_scan", cursor=self._cursor, count=QUEUES_PER_STEP, queues=own_queues
-        )
+        args = {"cursor": str(self._cursor), "count": QUEUES_PER_STEP, "queues": own_queues}
+        self._cursor = self._session.ask(Step, "load.scan_unserved", **args).cursor

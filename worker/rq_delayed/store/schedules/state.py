@@ -39,6 +39,18 @@ class Digests(NamedTuple):
     cursor: str  # decides whether the stored cursor still holds
 
 
+@dataclass(frozen=True)
+class _Synced:
+    is_in_force: bool
+    states: list[bytes]
+
+
+@dataclass(frozen=True)
+class _Fired:
+    outcome: str
+    last_job: str
+
+
 class ScheduleGroup:
     def __init__(self, session: Session, name: str, digests: Mapping[str, Digests]) -> None:
         self._session, self._name = session, name
@@ -48,17 +60,12 @@ class ScheduleGroup:
 
     def sync(self, generation: float) -> tuple[bool, dict[str, ScheduleState]]:
         """Returns whether these schedules are the ones in force, and the states of those that are."""
-        in_force, stored = self._session.run(
-            "schedules_sync",
-            group=self._name,
-            generation=generation,
-            digest=self.digest,
-            digests=self._digests,
-        )
-        return bool(in_force), read_states(pairs(stored))
+        identity = {"group": self._name, "generation": generation, "digest": self.digest}
+        synced = self._session.ask(_Synced, "schedules.sync", **identity, digests=self._digests)
+        return synced.is_in_force, read_states(pairs(synced.states))
 
     def fire(self, name: str, due: int, job: Job, *, forbid_overlap: bool) -> str:
-        """Returns fired, skipped, stale or unknown, as schedule_fire.lua describes."""
+        """Returns fired, skipped, stale or unknown, as fire.lua describes."""
         return self._fire(name, due, job, forbid_overlap=forbid_overlap)[0]
 
     def fire_by_hand(self, name: str, now: int, job: Job, *, forbid_overlap: bool) -> tuple[str, str]:
@@ -75,7 +82,6 @@ class ScheduleGroup:
             "id": job.id,
             **options,
         }
-        outcome, last_job = run_script(
-            self._session.redis, "schedule_fire", args, *chain(*job.to_dict().items())
-        )
-        return text(outcome), text(last_job)
+        reply = run_script(self._session.redis, "schedules.fire", args, *chain(*job.to_dict().items()))
+        fired = self._session.read(_Fired, reply)
+        return fired.outcome, fired.last_job

@@ -127,6 +127,7 @@ class Batcher:
         if not self._sent:
             self._in_flight.release()
 
+        self.in_doubt |= reply.has_strays
         bad_keys = iter(reply.rejections)
         for question, answer in zip(batch, reply.answers, strict=True):
             if question.take(answer):

@@ -20,7 +20,7 @@ from rq_delayed.store.leases.wakeups import BLOCK_SECONDS, QueueWatch, standby_l
 from rq_delayed.store.load.histograms import Histograms
 from rq_delayed.worker.process.batches import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
-from rq_delayed.worker.process.job_log import log_end
+from rq_delayed.worker.process.job_log import log_end, log_unkept
 from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
@@ -97,7 +97,7 @@ class ClaimLoop:
         self._claim_at = 0.0
         self._due_at = math.inf  # of the next scheduled job, which a round trip then promotes itself
         self._waiting = False  # for jobs, as the watcher or behind it
-        self._releasing = False  # the last round trip left dependents to release
+        self._has_work_left = False  # by the last round trip
         self._unwatched: list[str] = []  # their lists hold jobs that can't start, and would wake us at once
         self._limited: list[str] = []
         self._histograms, self._save_histograms_at = Histograms(lease.session), 0.0
@@ -155,7 +155,7 @@ class ClaimLoop:
 
             quiet = 0 if self._only_terminated else self._flags.quiet
             want = 0 if quiet else self._room()
-            has_news = self.batcher.waiting or self.batcher.in_doubt or self._releasing
+            has_news = self.batcher.waiting or self.batcher.in_doubt or self._has_work_left
             if has_news or self.batcher.is_in_flight or (now >= self._claim_at if want else self._waiting):
                 self._exchange_and_start(want)
             else:
@@ -173,7 +173,7 @@ class ClaimLoop:
         if self._has_backlog and self.batcher.may_send_ahead:
             self._send_ahead()
         on_threads = self._receive()
-        if not (self.batcher.is_in_flight or (self._has_backlog and self._room()) or self._releasing):
+        if not (self.batcher.is_in_flight or (self._has_backlog and self._room()) or self._has_work_left):
             self._inbox.linger(min(on_threads, size - len(waiting)))
         self._collect(0)
 
@@ -199,7 +199,7 @@ class ClaimLoop:
     def _needs_round_trip(self) -> bool:
         """The lease must be empty for the next process. After a drain it is closed, which empties it."""
         has_strays = self.batcher.in_doubt and not self._flags.draining
-        return has_strays or self._releasing or self.batcher.is_in_flight
+        return has_strays or self._has_work_left or self.batcher.is_in_flight
 
     def _is_closing(self) -> bool:
         return self._is_told_to_stop() or not self._limits.jobs_left()
@@ -223,7 +223,7 @@ class ClaimLoop:
     def _send(self, want: int) -> None:
         if self._strategy == "random":
             self._random.shuffle(self._queues)
-        self._releasing, self._sent_at = False, time.monotonic()
+        self._has_work_left, self._sent_at = False, time.monotonic()
         self.batcher.send(
             want=want,
             queues=self._queues,
@@ -248,6 +248,7 @@ class ClaimLoop:
                 if question.attempt.has_ended:
                     self._note_end(question.attempt)
         log_missing_jobs(log, "were next to run", reply.missing)
+        log_unkept(reply.unkept)
         attempts = self._accept(reply)
         self._has_backlog = len(attempts) == self.batcher.size
         # From the sending, so that the next request reaches Redis just as the job is due.
@@ -284,11 +285,11 @@ class ClaimLoop:
     def _plan_next_claim(self, reply: Reply) -> None:
         if reply.suspects_wait:
             self._flags.suspects_wait = True
-        self._releasing = reply.is_releasing
-        self._unwatched, self._limited = reply.stalled + reply.shut, reply.gated
+        self._has_work_left = reply.has_work_left
+        self._unwatched, self._limited = reply.stalled + reply.closed, reply.limited
         self._waiting = reply.next not in (Next.MORE, Next.GONE)
         self._claim_at = time.monotonic() + BLOCK_SECONDS if self._waiting else 0
-        has_work = self._running or self.batcher.is_in_flight or reply.suspects_wait or reply.is_releasing
+        has_work = self._running or self.batcher.is_in_flight or reply.suspects_wait or reply.has_work_left
         is_idle = self._waiting and not has_work
         is_one_off = self._settings.burst or self._lease.terms.solo
         if reply.next is Next.GONE:
@@ -302,8 +303,8 @@ class ClaimLoop:
             self._last_phase = Phase.OUT_OF_JOBS
             if reply.next is Next.CAPPED and self._settings.burst:
                 log.warning("Claiming no more: this version is on trial, and has reached --trial-failures")
-            if reply.shut and self._settings.burst:
-                log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", reply.shut)
+            if reply.closed and self._settings.burst:
+                log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", reply.closed)
             if reply.stalled:
                 log.warning(
                     "Leaving the jobs on %s: Redis is full, or a key is of the wrong type", reply.stalled
@@ -319,7 +320,7 @@ class ClaimLoop:
 
     def _watch(self) -> None:
         self._claim_at = min(self._claim_at, time.monotonic() + BLOCK_SECONDS)
-        self._queue_watch.arm(but_not=self._unwatched, gated=self._limited)
+        self._queue_watch.arm(but_not=self._unwatched, limited=self._limited)
 
     def _collect(self, timeout: float) -> None:
         for event in self._inbox.take(timeout):

@@ -1,6 +1,7 @@
 """Log lines about one job."""
 
 import logging
+from collections.abc import Sequence
 
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import keys
@@ -11,10 +12,6 @@ from rq_delayed.model.outcomes import Kind
 
 log = logging.getLogger("rq_delayed.job")
 
-_UNRECORDED_ENDS = {
-    State.SUPERSEDED: "was enqueued anew while it ran, or has expired: this run's outcome is dropped",
-    State.DISOWNED: "was canceled, deleted or given to another worker: its outcome is dropped",
-}
 _HAND_BACKS = {
     State.INTERRUPTED: (logging.WARNING, "was interrupted, and goes back to its queue"),
     State.HANDED_BACK: (logging.INFO, "stopped at a checkpoint, and is back on its queue"),
@@ -63,5 +60,16 @@ def log_end(attempt: Attempt) -> None:
     elif attempt.state in _HAND_BACKS:
         level, how = _HAND_BACKS[attempt.state]
         log_job(level, claim, f"{how} (hand-back {_hand_backs(claim) + 1})")
-    elif event := _UNRECORDED_ENDS.get(attempt.state):
-        log_job(logging.WARNING, claim, event)
+    elif attempt.state is State.SUPERSEDED:  # as when a job books its next run under its own id
+        log_job(logging.INFO, claim, "has ended, and was enqueued anew while it ran: the new job stands")
+    elif attempt.state is State.DISOWNED:
+        log_job(
+            logging.WARNING, claim, "was canceled, deleted or given to another worker: its outcome is dropped"
+        )
+
+
+def log_unkept(ids: Sequence[str]) -> None:
+    if ids:
+        log.warning(
+            "Redis is full, and had no room for the results of these jobs: %s", printable(", ".join(ids))
+        )

@@ -7,8 +7,8 @@ from functools import partial
 
 from redis import RedisError
 
-from rq_delayed.store.flow.rules import release_stranded
-from rq_delayed.store.leases.lease import close_lease, renew_leases, vacate_lease
+from rq_delayed.store.flow.rules import release_for_stock_workers
+from rq_delayed.store.leases.lease import StoredStop, close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.timer.recovery import recover
 from rq_delayed.worker.supervisor.registration import PendingExit, RegistrationState
@@ -36,6 +36,7 @@ class LeaseRenewer:
         self._worker_stays, self._post = worker_stays, post
         self._version, self._queues = version, queues
         self._stored: set[PendingExit] = set()
+        self._stops: set[StoredStop] = set()  # those that have been passed on
         self._retired = ""
         self._is_draining = False
         self._woken = threading.Event()
@@ -87,20 +88,23 @@ class LeaseRenewer:
             else:
                 returned = vacate_lease(*told)
             if pending_exit.closes_lease and not self._worker_stays():
-                release_stranded(self._session.redis, self._queues)
+                release_for_stock_workers(self._session.redis, self._queues)
             self._stored.add(pending_exit)
             self._post(partial(self._registrations.note_exit_stored, registration, returned))
 
     def recover_all(self) -> None:
         """For a burst, which may be over before it has watched Redis long enough to call a worker dead."""
-        while self._session.insist(lambda: recover(self._session, None, self._queues)).has_lapsed_left:
-            time.sleep(RENEW_SECONDS)
+        step = partial(recover, self._session, None, self._queues)
+        while (recovery := self._session.insist(step)).has_more or recovery.has_lapsed_left:
+            time.sleep(0 if recovery.has_more else RENEW_SECONDS)
 
     def _recover_if_due(self) -> None:
         """`rq worker` needs no scheduler to see to a dead worker's jobs, so we must not need a timer."""
         if time.monotonic() >= self._next_recovery:
-            self._next_recovery = time.monotonic() + RENEW_SECONDS
-            recover(self._session, None, self._queues)
+            if recover(self._session, None, self._queues).has_more:
+                self.wake()
+            else:
+                self._next_recovery = time.monotonic() + RENEW_SECONDS
 
     def _renew_leases(self) -> None:
         live = {
@@ -112,7 +116,7 @@ class LeaseRenewer:
             return
         is_heartbeat_due = time.monotonic() >= self._next_heartbeat
         problems = {lease_id: registration.problem for lease_id, registration in live.items()}
-        epoch, gone = renew_leases(
+        renewal = renew_leases(
             self._session,
             list(live),
             retired=self._retired,
@@ -122,5 +126,10 @@ class LeaseRenewer:
         )
         if is_heartbeat_due:
             self._next_heartbeat = time.monotonic() + self._heartbeat_seconds
-        for lease_id in gone:
-            self._post(partial(self._registrations.note_lease_gone, live[lease_id], epoch))
+        for lease_id in renewal.gone:
+            self._post(partial(self._registrations.note_lease_gone, live[lease_id], renewal.epoch))
+        # A stop is published too, and mostly arrives that way first.
+        for stop in set(renewal.stops) - self._stops:
+            command = {"command": "stop-execution", "execution_id": stop.execution.rpartition(":")[2]}
+            self._registrations.handle_command(live[stop.lease], command)
+        self._stops = set(renewal.stops)

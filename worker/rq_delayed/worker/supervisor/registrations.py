@@ -5,6 +5,7 @@ import math
 import secrets
 import socket
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import partial
 
 from rq_delayed.logs.setup import log_fates
@@ -97,7 +98,7 @@ class Registrations:
 
     def note_exit_stored(self, registration: Registration, returned: HandBack) -> None:
         assert registration.pending_exit
-        log_fates(log, registration.name, returned.fates)
+        log_fates(log, registration.name, map(astuple, returned.fates))
         if not registration.pending_exit.closes_lease:
             registration.note_handed_back()
             return
@@ -182,13 +183,13 @@ class Registrations:
         if listen_for_commands(
             self._session,
             name,
-            partial(self._handle_command, registration),
+            partial(self.handle_command, registration),
             on_subscribed,
             until=registration.closed,
         ):
             self.all += (registration,)
 
-    def _handle_command(self, registration: Registration, command: Command) -> None:
+    def handle_command(self, registration: Registration, command: Command) -> None:
         if command.get("command") == "shutdown":
             self.shutdown_asked = True
         elif not (stop := Stop.read(command)):

@@ -1,0 +1,1 @@
+"""Calls that replace each other while they wait."""

@@ -1,0 +1,43 @@
+-- At its maxmemory, Redis gets room again only if jobs go on. So they do, and their results may take it a little
+-- over. Past that, a finished job is deleted as if its `result_ttl` were 0, and a failed one loses its traceback.
+--   overshoot   hash: `bytes`, about how much has been stored since Redis last had room
+local full = {}
+
+local OVERSHOOT, MOST_BYTES, BYTES_PER_RESULT = dq .. 'overshoot', 8 * 1024 * 1024, 1000
+local unkept = {}
+
+local function is_spent() return args.is_full and (tonumber(try('HGET', OVERSHOOT, 'bytes')) or 0) >= MOST_BYTES end
+
+function full.before_claim(claim)
+  claim.reply.unkept = unkept
+  if not args.is_full then call('DEL', OVERSHOOT) end
+end
+
+-- A result that is to be kept for ever is never dropped, so its job waits for room.
+function full.before_start(job)
+  if is_spent() and (tonumber(call('HGET', job.hash, 'result_ttl')) or args.default_result_ttl) < 0 then
+    return 'stall'
+  end
+end
+
+function full.on_end(job, outcome)
+  local results = rq .. 'results:' .. job.id
+  if not (outcome.result or outcome.commands or outcome.staged) or call('EXISTS', results) == 0 then return end
+  if not is_spent() then
+    try('HINCRBY', OVERSHOOT, 'bytes', BYTES_PER_RESULT + #((outcome.result or NONE)[5] or ''))
+    call('EXPIRE', OVERSHOOT, 86400)
+    return
+  end
+  if outcome.kind ~= 'finished' then
+    call('UNLINK', results)
+  elseif call('PTTL', job.hash) >= 0 then
+    require('jobs.places').remove(job, 'finished')
+    require('jobs.moves').erase(job)
+  else
+    return
+  end
+  unkept[#unkept + 1] = job.id
+  count(dq .. 'stats:' .. job.queue, 'unkept', 1)
+end
+
+return full

@@ -1,0 +1,36 @@
+#!lua flags=no-writes
+-- Reads what a list shows of some jobs, and none of their payloads.
+-- args: queue, state, ids, time_field, most_bytes (of a description).
+-- Past a budget of bytes it stops, so there may be fewer rows than ids.
+local jobs = require('jobs.job')
+
+local LONGEST_READ = 256 * 1024 -- Lua copies a whole value, also to take its start
+local has_scores = args.state == 'scheduled' or args.state == 'failed'
+
+local rows, bytes_left = {}, 2 * 1024 * 1024
+for i, id in ipairs(args.ids) do
+  local job = jobs.read(id) or jobs.new(id)
+  local size = try('HSTRLEN', job.hash, 'description') or 0
+  local description = size > 0 and size <= LONGEST_READ and call('HGET', job.hash, 'description') or ''
+  local pod, version = require('versions.attempts').origin_of(job)
+  local func = jobs.get_own(job, 'dq:v1:func')
+  rows[i] = named({
+    id = id,
+    mark = jobs.mark_of(job),
+    description = description:sub(1, args.most_bytes),
+    description_size = size,
+    score = has_scores and try('ZSCORE', rq .. args.state .. ':' .. args.queue, id),
+    index_entry = args.state == 'failed' and try('HGET', dq .. 'failures:' .. args.queue, id),
+    entered_at = job[args.time_field],
+    created_at = job.created_at,
+    ended_at = job.ended_at,
+    worker = job.worker_name,
+    pod = pod,
+    version = version,
+    hand_backs = job.progress and tonumber(call('HGET', job.hash, 'dq:v1:hand_backs')),
+    recorded_function = func and func:match('^%S* (.*)$'),
+  })
+  bytes_left = bytes_left - #description
+  if bytes_left <= 0 then break end
+end
+return { rows = rows }

@@ -1,0 +1,52 @@
+-- Writes of one kind to one key are gathered, and sent as one command by `flush` or at the script's end.
+--# selene: allow(unused_variable)
+local gathered, batches, counters, last_steps = {}, {}, {}, {}
+
+local function later(command, key, first, other)
+  local by_key = gathered[command]
+  if not by_key then
+    by_key = {}
+    gathered[command] = by_key
+  end
+  local batch = by_key[key]
+  local size = batch and #batch
+  if not batch or size >= 2000 then -- unpack() has a limit
+    batch = { command, key, first, other }
+    by_key[key], batches[#batches + 1] = batch, batch
+  else
+    batch[size + 1], batch[size + 2] = first, other
+  end
+end
+
+local function count(key, field, amount)
+  local fields = counters[key] or {}
+  counters[key], fields[field] = fields, (fields[field] or 0) + amount
+end
+
+local function flush()
+  if not (batches[1] or next(counters)) then return end
+  for _, batch in ipairs(batches) do
+    try(unpack(batch))
+  end
+  for key, fields in pairs(counters) do
+    for field, amount in pairs(fields) do
+      try('HINCRBYFLOAT', key, field, amount)
+    end
+  end
+  gathered, batches, counters = {}, {}, {}
+end
+
+local function at_end(step) last_steps[#last_steps + 1] = step end
+
+-- Takes what the script has returned: a record, an error or nothing.
+local function finish(reply)
+  flush()
+  for _, step in ipairs(last_steps) do
+    step()
+    flush()
+  end
+  if reply and reply.err then return reply end
+  reply = reply or {}
+  reply.bad_keys = bad_keys
+  return named(reply)
+end

@@ -1,0 +1,35 @@
+# The names that selene allows in the store's Lua: Lua 5.1's, Redis's, and those of store/prelude and bundling.py.
+base: lua51
+globals:
+  redis: { any: true }
+  cjson: { any: true }
+  KEYS: { any: true }
+  ARGV: { any: true }
+  only_reads: { any: true }
+  check_first_commands: { any: true }
+  check_all_commands: { any: true }
+  call: { any: true }
+  call_safely: { any: true }
+  rq: { any: true }
+  dq: { any: true }
+  require_rights: { any: true }
+  require_all_rights: { any: true }
+  bad_keys: { any: true }
+  types: { any: true }
+  note_bad_key: { any: true }
+  try: { any: true }
+  fits: { any: true }
+  refusal: { any: true }
+  queues_with: { any: true }
+  wake: { any: true }
+  NONE: { any: true }
+  args: { any: true }
+  clock: { any: true }
+  second: { any: true }
+  now: { any: true }
+  exact: { any: true }
+  named: { any: true }
+  later: { any: true }
+  count: { any: true }
+  flush: { any: true }
+  at_end: { any: true }
