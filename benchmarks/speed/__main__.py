@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import comparison, faults, flow, growth, history, processes, producing, triage
+from speed import bounds, comparison, faults, flow, growth, history, processes, producing, triage
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -35,6 +35,7 @@ TABLES = {
         growth.idle_processes,
         growth.network,
         growth.redis_cost,
+        bounds.bounds,
     )
 }
 
