@@ -45,7 +45,7 @@ SCRIPTS := .ci/run hack/cluster hack/console hack/demo hack/dist hack/tools hack
   $(addprefix operator/rq_delayed_operator/manifests/redis_scripts/,backup restore suspend)
 
 # What hack/tools provides for each target.
-LINT_NEEDS := actionlint shellcheck
+LINT_NEEDS := actionlint selene shellcheck stylua
 LOCAL_NEEDS := $(PYTHON) history ps redis-server redis-server@6.2 redis-server@7.0 redis-server@7.2.4 \
   valkey-server helm postgres chromium prometheus
 CLUSTER_NEEDS := cluster kubectl helm
@@ -76,6 +76,8 @@ lint: $(VENV)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	selene --quiet worker
+	stylua --check worker
 	actionlint
 	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
 

@@ -13,6 +13,8 @@ package_of() { # PROGRAM. Prints nothing for one that doesn't come from conda-fo
   redis-server) echo redis-server=8.8 ;;
   redis-server@*) echo "redis-server=${1#*@}" ;;
   valkey-server) echo valkey-server=9.1 ;;
+  selene) echo selene=0.29.0 ;;
+  stylua) echo stylua=2.5.2 ;;
   shellcheck) echo shellcheck=0.11.0 ;;
   esac
 }

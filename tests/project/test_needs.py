@@ -38,7 +38,9 @@ def test_make_test_lists_all_that_it_lacks_before_it_builds_anything_and_so_does
         "prometheus",
         "python3",
         "redis-server@6.2",
+        "selene",
         "shellcheck",
+        "stylua",
     }
     assert "helm" not in needs
     assert "the redis-server of Redis 6.2" in done.stdout

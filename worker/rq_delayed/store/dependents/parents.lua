@@ -59,7 +59,9 @@ end
 function parents.note_earlier_ends(job)
   for _, parent in ipairs(job and try('SRANDMEMBER', jobs.parents_key(job), math.max(0, parents.looks_left)) or NONE) do
     local status = status_of(job, parent)
-    if ENDED_BADLY[status] and not is_met(job, status) then call('HSET', job.hash, MARK .. parent, job.created_at or '') end
+    if ENDED_BADLY[status] and not is_met(job, status) then
+      call('HSET', job.hash, MARK .. parent, job.created_at or '')
+    end
   end
 end
 
