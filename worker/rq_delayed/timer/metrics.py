@@ -21,6 +21,7 @@ COUNTERS = {
     "handed_back": "Jobs that went back to their queue in a drain, or unstarted.",
     "recovered": "Jobs that went back to their queue after a crash.",
     "missing": "Jobs that had expired or were deleted when their turn came.",
+    "unkept": "Jobs whose result a full Redis had no room for.",
 }
 HISTOGRAMS = {
     "lateness": "From a job's due time, or its enqueueing, to its claim.",
@@ -94,6 +95,8 @@ def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
     states = ("scheduled", "waiting", "running")
     depths = [([*name, state], count) for state in states for name, count in of(state)]
     yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
+    limited = "Jobs that wait in RQ's rate limits."
+    yield _family(GaugeMetricFamily, "jobs_rate_limited", limited, ["queue"], of("rate_limited"))
     kept = "Jobs in RQ's failed registry that have not expired."
     yield _family(GaugeMetricFamily, "failed_registry_jobs", kept, ["queue"], of("failed_jobs"))
     waited = "How long the first job in the queue has waited."

@@ -23,14 +23,10 @@ local NAMES = {
   ['dq:v1:attempt'] = 'attempt', -- the execution that we last started, until its outcome is stored
   ['dq:v1:due'] = 'due', -- from its promotion to its claim
   ['dq:v1:put_back_until'] = 'first_when_due', -- if this is its due time, it goes to the front of its queue
-  ['dq:v1:key'] = 'key',
   ['dq:v1:place'] = 'lane_entry',
   ['dq:v1:front'] = 'asked_for_front',
   ['dq:v1:hold'] = 'hold',
-  ['dq:v1:debounce'] = 'debounce',
-  ['dq:v1:not_before'] = 'not_before',
   ['dq:v1:crashes'] = 'crashes',
-  ['dq:v1:stamp'] = 'progress',
   ['dq:v1:lacked'] = 'missing_code',
   ['dq:v1:ran_by'] = 'ran_by',
 }
@@ -38,16 +34,21 @@ local NAMES = {
 -- RQ leaves the fields that it doesn't know when it stores a new job under an old id. So each of these has its
 -- job's `created_at` in its value, and stands or falls together with the fields in its list.
 local STAMPED = {
-  ['dq:v1:key'] = NONE,
-  ['dq:v1:debounce'] = NONE,
-  ['dq:v1:not_before'] = NONE,
   ['dq:v1:func'] = NONE,
   ['dq:v1:lacked'] = NONE,
   ['dq:v1:story'] = { 'dq:v1:crashes' },
   ['dq:v1:stamp'] = { 'dq:v1:checkpoint', 'dq:v1:hand_backs', 'dq:v1:in_vain', 'dq:v1:enqueued_at' },
 }
--- Those of them that are stored as "<created_at> <value>". The table has the value alone.
-local LABELS = { 'key', 'debounce', 'not_before', 'progress' }
+-- These are both named and stamped. Each is stored as "<created_at> <value>", and the table has the value alone.
+local LABELS = {
+  ['dq:v1:key'] = 'key',
+  ['dq:v1:debounce'] = 'debounce',
+  ['dq:v1:not_before'] = 'not_before',
+  ['dq:v1:stamp'] = 'progress',
+}
+for field, name in pairs(LABELS) do
+  NAMES[field], STAMPED[field] = name, STAMPED[field] or NONE
+end
 
 -- The one check for a reused id.
 function jobs.is_own(job, value) return value:find(job.created_at or '', 1, true) ~= nil end
@@ -76,7 +77,7 @@ local function settle(job, stamps)
       break
     end
   end
-  for _, name in ipairs(LABELS) do
+  for _, name in pairs(LABELS) do
     job[name] = job[name] and job[name]:match('^%S* (.*)$')
   end
 end
