@@ -154,7 +154,7 @@ def test_an_attempt_that_has_lost_its_job_saves_nothing(rig, queue, journal):
     journal.open()
     worker.stop()
 
-    assert [stored(job, CHECKPOINT) for job in (canceled, replaced)] == [b'"early"'] * 2
+    assert [stored(job, CHECKPOINT) for job in (canceled, replaced)] == [b'"early"', None]
     assert not rig.redis.exists(deleted.key)
     rig.burst("other")
     assert new.return_value() == [0, 1]

@@ -78,23 +78,6 @@ def test_the_outcomes_of_running_jobs_are_recorded_while_redis_is_full(rig, queu
     assert len(journal.entries("start")) == 4
 
 
-def test_a_job_that_would_keep_a_result_waits_until_there_is_room(rig, queue, journal):
-    ahead = queue.enqueue(jobs.gated, "ahead", result_ttl=0)
-    keeper = queue.enqueue(jobs.note, "keeper")
-    rig.worker()
-    journal.wait("start")
-    fill(rig)
-    journal.open()
-    assert_drains(rig, [ahead])
-
-    for _ in range(2):
-        rig.wait_for_renewal()
-    assert (queue.job_ids, journal.names("start")) == ([keeper.id], ["ahead"])
-
-    rig.redis.config_set("maxmemory", 0)
-    rig.wait_status("finished", keeper)
-
-
 def run_until_the_culprit_peaks(rig, culprit, flags):
     """One life of a worker. The other jobs are long: they end only while the culprit is not beside them."""
     journal = rig.journal

@@ -59,7 +59,8 @@ def test_new_jobs_are_noticed_without_a_thread_to_wait_for_them(rig, queue, jour
 
 
 def test_a_probe_is_answered_without_a_thread(rig):
-    script = "import sys, time; from faults.untidy_app import forbid_threads; from rq_delayed import http\n"
+    script = "import sys, time; from faults.untidy_app import forbid_threads\n"
+    script += "from rq_delayed.system import http\n"
     script += "http.serve(int(sys.argv[1]), {'/healthz': http.probe(lambda: None)})\n"
     script += "forbid_threads(); print('ready', flush=True); time.sleep(60)"
     port = free_port()

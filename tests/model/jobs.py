@@ -29,7 +29,7 @@ class Job:
     hold: str | None = None  # what it holds back while it snoozes: its key or its queue
     crashes: int = 0
     is_stopped: bool = False
-    is_blocked: bool = False  # for good, by what became of a parent
+    blocked_by: set = field(default_factory=set)  # parents that have ended badly, and not well since
     has_old_status: bool = False  # from a late save()
 
 
@@ -97,6 +97,8 @@ class Model:
             self.release(job)
         else:
             self.move(job, "deferred")
+            job.blocked_by = {each for each in job.parents if self.jobs[each].state == "failed"}
+            job.blocked_by -= {each for each in job.parents if self.is_met(job, each)}
             self.littered |= {each for each in job.parents if self.jobs[each].expires < math.inf}
 
     def release(self, job):
@@ -111,7 +113,7 @@ class Model:
 
     def withdraw(self, job, action, *, is_ours):
         if is_ours and job.state != "finished":
-            self.block_children(job)
+            self.mark_children(job)
         if action == "cancel":
             self.move(job, "canceled")
         else:
@@ -129,8 +131,6 @@ class Model:
                 self.spare_entries[job.id] += 1
             elif job.state == "canceled":
                 self.leftovers.add(("canceled", job.id))
-            elif job.state == "failed":
-                self.block_children(job)
             if job.state in ("waiting", "canceled"):
                 self.littered.add(job.id)
             self.remove(job)
@@ -139,24 +139,28 @@ class Model:
 
     def is_met(self, child, parent_id):
         parent = self.jobs.get(parent_id)
-        if not parent:  # as under RQ. Where that is not enough, the child has been blocked
-            return True
+        if not parent:
+            return parent_id not in child.blocked_by
         has_failed = parent.state == "failed" and not parent.is_stopped
         return parent.state == "finished" or (has_failed and child.allows_failure)
 
-    def block_children(self, parent):
+    def mark_children(self, parent):
         for child in self.children(parent.id):
-            child.is_blocked |= not self.is_met(child, parent.id)
+            if self.is_met(child, parent.id):
+                child.blocked_by.discard(parent.id)
+            else:
+                child.blocked_by.add(parent.id)
 
     def release_children(self, parent):
+        self.mark_children(parent)
         for child in self.children(parent.id):
-            if not child.is_blocked and all(self.is_met(child, each) for each in child.parents):
+            if all(self.is_met(child, each) for each in child.parents):
                 self.release(child)
 
     def is_stranded(self, child, *, or_perhaps=False):
         """Whether it waits in vain. A parent that is gone may have finished, and another can still end."""
         states = {self.jobs[each].state if each in self.jobs else "gone" for each in child.parents}
-        if child.is_blocked or "canceled" in states:
+        if child.blocked_by - set(self.jobs) or "canceled" in states:
             return True
         return "gone" in states and (or_perhaps or states == {"gone"})
 
@@ -218,8 +222,7 @@ class Model:
         job.crashes, job.is_stopped = 0, kind == "stopped"
         if kind in ("finished", "repeated", "failed", "stopped"):
             self.move(job, "failed" if kind in ("failed", "stopped") else "finished", keep)
-            if kind != "stopped":
-                self.release_children(job)
+            self.release_children(job)
         if kind == "repeated":
             self.leftovers.add(("finished", job.id))
         if delay:

@@ -46,3 +46,8 @@ def snooze_once(name, seconds, hold):
 def return_bytes(name, size):
     jobs.note(name)
     return os.urandom(size)
+
+
+def fail_once_then_wait(name):
+    jobs.fail_once(name)
+    jobs.gated(name)

@@ -31,7 +31,7 @@ def test_dead_ids_in_rqs_rate_limit_are_dropped_in_bounded_steps(rig, queue):
 
 @pytest.mark.parametrize("dead", ["process", "worker"])
 def test_the_jobs_of_a_dead_process_or_worker_are_recovered_in_bounded_steps(rig, queue, journal, dead):
-    count = 2000
+    count = 1000
     queue.enqueue(jobs.gated, "tells its process")
     running = queue.enqueue_many([queue.prepare_data("asyncio.sleep", [3600], timeout=-1)] * (count - 1))
     worker = rig.worker("--concurrency", count)

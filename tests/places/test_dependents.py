@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from places import app
 from rq_delayed import DelayedQueue
 from support import jobs
 from support.waiting import wait_for
@@ -55,7 +56,7 @@ def test_a_job_whose_parent_has_finished_still_waits_for_its_time(rig, queue, jo
 def test_a_child_runs_if_its_requeued_parent_finishes_after_the_failure_would_have_expired(
     rig, queue, journal, parents, run, requeue
 ):
-    parent = parents.enqueue(jobs.fail_once, "parent", failure_ttl=600)
+    parent = parents.enqueue(app.fail_once_then_wait, "parent", failure_ttl=600)
     child = queue.enqueue(jobs.note, "child", depends_on=parent)
     rig.burst("parents")
     assert parent.get_status() == "failed"
@@ -63,13 +64,14 @@ def test_a_child_runs_if_its_requeued_parent_finishes_after_the_failure_would_ha
         run("requeue", parent.id)
     else:
         parents.failed_job_registry.requeue(parent.id)
-    rig.wait_status("queued", parent)
+    rig.worker("parents", "default")
+    rig.wait_status("started", parent)
     if rig.redis.ttl(parent.dependents_key) >= 0:  # as if that time had passed
         rig.redis.delete(parent.dependents_key)
 
-    rig.burst("parents", "default")
+    journal.open()
 
-    assert (parent.get_status(), child.get_status()) == ("finished", "finished")
+    rig.wait_status("finished", parent, child)
 
 
 @pytest.mark.parametrize("ending", ["delete", "empty"])

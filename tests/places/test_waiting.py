@@ -36,8 +36,7 @@ def test_jobs_in_rqs_rate_limit_count_as_held_for_scaling(rig, journal, limited)
 
     load = rig.timer("default", http=True).get("/load")[1]["queues"]["default"]
 
-    assert (load["running"], load["waiting"]) == (2, 48)
-    assert load["flow"]["heldBy"]
+    assert (load["running"], load["waiting"], load["rateLimited"]) == (2, 0, 48)
 
 
 @pytest.mark.newest_rq

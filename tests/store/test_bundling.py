@@ -3,21 +3,19 @@
 import pytest
 from redis import ResponseError
 
-from rq_delayed.store.bundling import STORE, bundle
+from rq_delayed.store.bundling import STORE, bundle_of, scripts_by_flags
 from rq_delayed.store.scripts import run_script
 
-FILES = {f"{path.parent.name}.{path.stem}": path.read_text() for path in STORE.rglob("*.lua")}
-SCRIPTS = sorted(name for name, source in FILES.items() if source.startswith("#!lua"))
 
-
-def test_each_file_is_in_some_script_and_in_none_twice(rig):
+def test_each_file_is_in_some_bundle_and_in_none_twice(rig):
     used = set()
-    for name in SCRIPTS:
-        files = [file for _, file in bundle(name).starts]
-        assert len(files) == len(set(files))
-        assert rig.redis.script_load(f"{bundle(name).flags}\n{bundle(name).body}")
-        used.update(files)
-    assert used == {f"{name.replace('.', '/')}.lua" for name in FILES}
+    for first_script, *_ in scripts_by_flags().values():
+        bundle = bundle_of(first_script)
+        origins = [each for each in bundle.origins if ".lua:" in each]
+        assert len(origins) == len(set(origins))
+        assert rig.redis.script_load(f"{bundle.flags}\n{bundle.body}")
+        used.update(each.partition(":")[0] for each in origins)
+    assert used == {str(path.relative_to(STORE)) for path in STORE.rglob("*.lua")}
 
 
 @pytest.mark.parametrize(

@@ -328,7 +328,7 @@ class Flow(RuleBasedStateMachine):
         assert self.rig.leftovers() == []
         assert not self.redis.exists("rq:queue:default", "rq:scheduled:default", f"rq:rl:{LIMIT}:allowed")
         for lease in self.model.leases:
-            lease.real.turns.release_connection()
+            lease.real.round_trips.release_connection()
 
 
 def scarce(is_scarce):

@@ -141,7 +141,7 @@ def test_both_are_recorded_while_redis_is_full(process):
     process.send()
     process.send()
 
-    assert process.catch_up() == []
+    assert process.catch_up() == process.later_ids
     process.assert_each_is_recorded_once()
 
 

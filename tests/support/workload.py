@@ -121,7 +121,7 @@ class Workload:
 
         def start(job_id):
             self._add(job_id, at_front=True)
-            [claim] = self._do(lease.take_turn, want=1, queues=QUEUES).claims
+            [claim] = self._do(lease.round_trip, want=1, queues=QUEUES).claims
             assert claim.job_id == job_id
             return claim
 
@@ -174,7 +174,7 @@ class Workload:
         requests = []
         while True:
             want = self._random.randint(4, 12)
-            turn = self._do(lease.take_turn, requests=requests, want=want, queues=QUEUES)
+            turn = self._do(lease.round_trip, requests=requests, want=want, queues=QUEUES)
             assert turn.answers == [Answer.RECORDED] * len(requests)
             requests = [self._attempt(lease, claim) for claim in turn.claims]
             if requests or turn.next is Next.MORE:

@@ -1,9 +1,7 @@
 """Redis's SLOWLOG, with our scripts by name."""
 
-from functools import cache
-from pathlib import Path
+import re
 
-from rq_delayed.store import scripts
 from speed.bounds.scene import SEEDER
 
 SETTINGS = {"slowlog-log-slower-than": 1000, "slowlog-max-len": 1_000_000}
@@ -34,14 +32,5 @@ class SlowLog:
 
 def _name(command):
     verb, subject, *_ = *command.decode(errors="replace").split(), ""
-    if verb.upper() == "EVALSHA" and subject in _script_names():
-        return _script_names()[subject]
-    return f"`{verb} {subject[:40]}`"
-
-
-@cache
-def _script_names():
-    """By digest."""
-    files = Path(scripts.__file__).parent.rglob("*.lua")
-    names = [f"{file.parent.name}.{file.stem}" for file in files if file.read_bytes().startswith(b"#!lua")]
-    return {scripts.script(name, allow_oom).sha: name for name in names for allow_oom in (False, True)}
+    script = re.search(rb'{"script":"([\w.]+)"', command)
+    return f"`{script[1].decode()}`" if script else f"`{verb} {subject[:40]}`"

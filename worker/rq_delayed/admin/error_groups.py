@@ -34,17 +34,15 @@ class ErrorGroups:
     groups: list[ErrorGroup]  # the largest first
     lacks: int  # failed jobs that are in no group yet
     stale: int  # jobs that are counted, though they are failed no more
-    without_timer: list[str]  # the queues of either that no timer serves
+    untended: list[str]  # the queues of either that no timer serves
 
     @property
     def doubts(self) -> list[str]:
         found = [f"The groups lack {counted(self.lacks, 'failed job')}."] if self.lacks else []
         if self.stale:
             found.append(f"The counts include {counted(self.stale, 'job')} that left by other means.")
-        if self.without_timer:
-            found.append(
-                f"A timer mends that, and none serves {', '.join(map(repr, self.without_timer[:5]))}."
-            )
+        if self.untended:
+            found.append(f"A timer mends that, and none serves {', '.join(map(repr, self.untended[:5]))}.")
         elif found:
             found.append("A timer mends that as it runs.")
         if replaced := sum(group.replaced for group in self.groups):
@@ -78,7 +76,7 @@ def read_error_groups(inspector: Inspector, wanted: JobFilter) -> ErrorGroups:
         sorted(groups, key=lambda group: (-group.count, group.id)),
         lacks=sum(index.lacks for index in indexes.values()),
         stale=sum(index.stale for index in indexes.values()),
-        without_timer=[
+        untended=[
             queue
             for queue, index in indexes.items()
             if index.lacks + index.stale and not inspector.has_scheduler(queue)

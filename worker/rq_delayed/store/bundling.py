@@ -1,12 +1,11 @@
-"""Makes one script for Redis of a Lua file, the prelude and the modules that it can come to.
+"""Makes what Redis runs of the Lua files: one bundle for all scripts that have the same first line.
 
 A file is a script if it starts with `#!lua`, and otherwise a module. `require('jobs.places')` runs
-jobs/places.lua the first time that a call needs it, so a call pays nothing for the others. A module is in
-the bundle if its name stands in quotes in a file that is.
+jobs/places.lua the first time that a call needs it, so a call pays nothing for the others. Most scripts can
+come to most modules, so a bundle for each would take ten times the memory in Redis.
 """
 
 import re
-from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,13 +21,12 @@ _REQUIRED_AT_TOP = re.compile(r"(?m)^local (?!function).*")
 
 @dataclass(frozen=True)
 class Bundle:
-    flags: str  # its first line
+    flags: str
     body: str
-    starts: list[tuple[int, str]]  # each file, by the line on which it starts
+    origins: list[str]  # the file and the line of each line, from the body's first
 
     def source_of(self, line: int) -> str:
-        start, file = self.starts[max(0, bisect_right(self.starts, line, key=lambda each: each[0]) - 1)]
-        return f"{file}:{line - start + 1}"
+        return self.origins[min(max(line - 2, 0), len(self.origins) - 1)]
 
 
 def _file(name: str) -> str:
@@ -40,8 +38,9 @@ def _source(name: str) -> str:
     return (STORE / _file(name)).read_text(encoding="utf-8")
 
 
+@cache
 def _reached_from(name: str, *, at_once: bool = False) -> list[str]:
-    """With `at_once`, only the modules that every call runs."""
+    """By their names in quotes. With `at_once`, only the modules that every call runs."""
     found = [name]
     for each in found:
         source = "".join(_REQUIRED_AT_TOP.findall(_source(each))) if at_once else _source(each)
@@ -54,35 +53,52 @@ def sources_of(name: str, *, at_once: bool = False) -> str:
 
 
 @cache
-def bundle(name: str) -> Bundle:
-    flags, _, main = _source(name).partition("\n")
-    lines: list[str] = []
-    starts: list[tuple[int, str]] = []
+def scripts_by_flags() -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in sorted(f"{path.parent.name}.{path.stem}" for path in STORE.glob("*/*.lua")):
+        if _source(name).startswith("#!lua"):
+            found.setdefault(_source(name).partition("\n")[0], []).append(name)
+    return found
 
-    def add(file: str, source: str) -> None:
-        starts.append((len(lines) + 2, _file(file)))
-        lines.extend(source.split("\n"))
 
-    # Redis's own check stops a script that only reads, at no risk.
-    only_reads = "no-writes" in flags
-    first, every = (
-        "true" if only_reads else checks_of(sources_of(name, at_once=at_once))
-        for at_once in ("require_all_rights()" in main, False)
-    )
-    lines += [
-        f"local only_reads = {str(only_reads).lower()}",
-        f"local function check_first_commands(check, key) return {first} end",
-        f"local function check_all_commands(check, key) return {every} end",
-    ]
+def bundle_of(script: str) -> Bundle:
+    return _bundle(_source(script).partition("\n")[0])
+
+
+def _checks(script: str) -> str:
+    """Lua that gives `check_rights` the commands of the script, and of the modules that it can come to."""
+    is_in_two_steps = "require_all_rights()" in _source(script)
+    first, every = (checks_of(sources_of(script, at_once=each)) for each in (is_in_two_steps, False))
+    checks = [first, every] if is_in_two_steps else [every]
+    return f"check_rights({', '.join(f'function(check, key) return {each} end' for each in checks)})"
+
+
+@cache
+def _bundle(flags: str) -> Bundle:
+    scripts, only_reads = scripts_by_flags()[flags], "no-writes" in flags
+    lines: list[tuple[str, str]] = []
+
+    def add(*generated: str) -> None:
+        lines.extend((line, "bundling.py") for line in generated)
+
+    def add_file(name: str) -> None:
+        for number, line in enumerate(map(str.strip, _source(name).split("\n")), 1):
+            if line and not line.startswith(("--", "#!")):
+                lines.append((line, f"{_file(name)}:{number}"))
+
+    add(f"local only_reads = {str(only_reads).lower()}")
     for part in PRELUDE:
-        add(part, _source(part))
-    lines += ["local modules = {}", "local function require(name)", "local module = modules[name]"]
-    lines.append("if module then return module")
-    for module in _reached_from(name)[1:]:
-        lines.append(f"elseif name == '{module}' then module = (function()")
-        add(module, _source(module))
-        lines.append("end)()")
-    lines += ["end", "modules[name] = module", "return module", "end", "return finish((function()"]
-    add(name, "\n" + main)
-    lines.append("end)())")
-    return Bundle(flags, "\n".join(lines), starts)
+        add_file(part)
+    add("local modules = {}", "local function require(name)", "local module = modules[name]")
+    add("if module then return module")
+    # The modules come first, as each name that is passed over costs a comparison.
+    for name in dict.fromkeys(
+        [*(each for script in scripts for each in _reached_from(script)[1:]), *scripts]
+    ):
+        add(f"elseif name == '{name}' then module = (function()")
+        if name in scripts and not only_reads:  # Redis's own check stops one that only reads, at no risk
+            add(_checks(name))
+        add_file(name)
+        add("end)()")
+    add("end", "modules[name] = module", "return module", "end", "return finish(require(args.script))")
+    return Bundle(flags, "\n".join(line for line, _ in lines), [origin for _, origin in lines])

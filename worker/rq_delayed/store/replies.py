@@ -14,7 +14,12 @@ from rq_delayed.model.text import text
 
 T = TypeVar("T")
 
-_PLAIN: dict[type, Callable[[Any], Any]] = {str: text, int: int, float: float, bool: bool}
+
+def _text(value: bytes | str) -> str:
+    return value if isinstance(value, str) else text(value)
+
+
+_PLAIN: dict[type, Callable[[Any], Any]] = {str: _text, int: int, float: float, bool: bool}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from redis.commands.core import Script
 
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import raw, text
-from rq_delayed.store.bundling import bundle, sources_of
+from rq_delayed.store.bundling import bundle_of, sources_of
 from rq_delayed.store.rights import ARGUMENTS, commands_in
 
 # While rq_delayed.testing is in use, what this process's scripts take for the reply of TIME. It travels with
@@ -26,8 +26,13 @@ _to_json = json.JSONEncoder(
 
 @cache
 def script(name: str, allow_oom: bool) -> Script:
-    first_line = "#!lua flags=allow-oom" if allow_oom else bundle(name).flags
-    return Script(None, f"{first_line}\n{bundle(name).body}".encode())  # type: ignore[arg-type]  # each call names its client
+    bundle = bundle_of(name)
+    return _script("#!lua flags=allow-oom" if allow_oom else bundle.flags, bundle.body)
+
+
+@cache
+def _script(flags: str, body: str) -> Script:
+    return Script(None, f"{flags}\n{body}".encode())  # type: ignore[arg-type]  # each call names its client
 
 
 @cache
@@ -42,7 +47,7 @@ def run_script(
 ) -> Any:
     """Returns what `read_reply` takes."""
     try:
-        return script(name, allow_oom)(keys=[KEY_PREFIX], args=[_document(args), *more], client=redis)
+        return script(name, allow_oom)(keys=[KEY_PREFIX], args=[_document(name, args), *more], client=redis)
     except ResponseError as error:
         name_source(error, name)
         raise
@@ -50,15 +55,18 @@ def run_script(
 
 def send_script(connection: Any, name: str, args: Mapping[str, object]) -> None:
     """The caller reads the reply, which is `NoScriptError` until `run_script` has loaded the script."""
-    command = b"EVALSHA", script(name, False).sha, b"1", KEY_PREFIX, _document(args)
+    command = b"EVALSHA", script(name, False).sha, b"1", KEY_PREFIX, _document(name, args)
     connection.send_command(*command, check_health=False)  # a PING would be given an earlier call's reply
 
 
 def name_source(error: ResponseError, name: str) -> None:
     """Redis counts the lines of the bundle."""
-    message = re.sub(r"@?user_script:(\d+)", lambda found: bundle(name).source_of(int(found[1])), str(error))
+    message = re.sub(
+        r"@?user_script:(\d+)", lambda found: bundle_of(name).source_of(int(found[1])), str(error)
+    )
     error.args = (message,)
 
 
-def _document(args: Mapping[str, object]) -> bytes:
-    return raw(_to_json({**args, "test_clock": test_clock} if test_clock else args))
+def _document(name: str, args: Mapping[str, object]) -> bytes:
+    """The name comes first, where SLOWLOG shows it."""
+    return raw(_to_json({"script": name, **args, **({"test_clock": test_clock} if test_clock else {})}))

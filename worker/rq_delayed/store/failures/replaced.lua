@@ -22,7 +22,8 @@ end
 
 function replaced.add(job, outcome, lease)
   local results = require('jobs.results')
-  if outcome.result and job.status then
+  -- Once the new job has ended, the latest result must stay its own.
+  if outcome.result and job.status and not require('jobs.places').has_ended(job) then
     table.insert(outcome.result, 'dq:v1:replaced')
     table.insert(outcome.result, 1)
     local had_no_end = call('PTTL', rq .. 'results:' .. job.id) == -1

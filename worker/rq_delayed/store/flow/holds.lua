@@ -71,8 +71,8 @@ function holds.on_end(job, outcome)
   call('HSET', job.hash, FIELD, hold)
   -- It keeps its turn, unless it must wait in RQ's limiter again.
   if not job.rate_limit_key then call('HSET', job.hash, 'dq:v1:put_back_until', due) end
-  call('HSET', flow.key, 'has_holds', 1)
-  flow.has_holds, flow.queue_held_until = true, nil
+  flow.has_holds, flow.queue_held_until = flow.has_holds == 'key' and 'key' or outcome.hold, nil
+  call('HSET', flow.key, 'has_holds', flow.has_holds)
   if outcome.hold ~= 'queue' then flows.mark_keyed(job.queue) end
   flows.announce_opening(job.queue) -- the watcher learns the time
 end

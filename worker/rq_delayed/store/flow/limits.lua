@@ -12,7 +12,9 @@ local checks, freed = {}, {}
 
 -- Without keys, jobs stay on RQ's list, where every tool sees them.
 local function source_for(flow, list)
-  if not flow.is_keyed and (flow.sorted > 0 or flow.keys_held_until > flows.CLOCK) then flows.mark_keyed(flow.queue) end
+  if not flow.is_keyed and (flow.sorted > 0 or flow.has_holds == 'key' or flow.keys_held_until > flows.CLOCK) then
+    flows.mark_keyed(flow.queue)
+  end
   if flow.is_keyed then return require('flow.turns').source(flow) end
   local next_of_many = list.next
   function list.next(most)

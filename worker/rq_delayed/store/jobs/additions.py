@@ -83,7 +83,7 @@ def _send(redis: Redis, draft: Draft, jobs: Sequence[Job], unique: bool) -> None
     args, values, staging = _request(draft, jobs)
     if staging:
         # A refusal must come first, or it would leave the large values behind.
-        run_script(redis, "jobs.add", args | {"only_checks": True, "staged": []}, *values)
+        run_script(redis, "jobs.add", args | {"only_checks": True, "staged": False}, *values)
         transfer = redis.pipeline()
         for command in staging:
             transfer.execute_command(*command)

@@ -46,10 +46,12 @@ function lists.bad_key(place, job)
   return not fits(key, 'list') and key
 end
 
-function lists.is_current(place, job) return not place.only_with or job[place.only_with] ~= nil end
+local function may_be_on(place, job) return not place.only_with or job[place.only_with] ~= nil end
+
+function lists.is_current(place, job) return may_be_on(place, job) or not require('jobs.places').find(job) end
 
 function lists.has(place, queue, job)
-  return lists.is_current(place, job) and lists.position(rq .. place.prefix .. queue, job.id) and true
+  return may_be_on(place, job) and lists.position(rq .. place.prefix .. queue, job.id) and true
 end
 
 function lists.add(place, job, how)
@@ -58,7 +60,7 @@ end
 
 function lists.remove(place, queue, job)
   local key = rq .. place.prefix .. queue
-  if not (job.is_listed or lists.is_current(place, job)) then return false end
+  if not (job.is_listed or may_be_on(place, job)) then return false end
   if windows then return remove_in_window(key, job.id) end
   return lists.position(key, job.id) and call('LREM', key, -1, job.id) == 1
 end

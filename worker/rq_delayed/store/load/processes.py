@@ -24,22 +24,20 @@ class _Process:
 
 
 @dataclass(frozen=True)
-class _Step:
+class ProcessesStep:
     workers: list[_Process]
     cursor: str
     after: str
 
 
-def read_processes(session: Session, resource: str) -> list[ProcessDetails]:
-    found: dict[str, _Process] = {}  # a scan may give one twice
-    step = _Step([], "0", "")
-    while True:
-        step = session.ask(
-            _Step, "load.read_workers", resource=resource, cursor=step.cursor, after=step.after
-        )
+def read_processes(session: Session, resource: str, step: ProcessesStep) -> list[ProcessDetails]:
+    """Goes on from the first step, which has them all unless they are very many."""
+    found = {each.lease: each for each in step.workers}  # a scan may give one twice
+    while step.cursor != "0" or step.after:
+        where = {"cursor": step.cursor, "after": step.after}
+        step = session.ask(ProcessesStep, "load.read_workers", resource=resource, **where)
         found |= {each.lease: each for each in step.workers}
-        if step.cursor == "0" and not step.after:
-            return list(map(_details, found.values()))
+    return list(map(_details, found.values()))
 
 
 def _details(process: _Process) -> ProcessDetails:

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Reads the load on some queues at one instant, from raw counts: RQ's own counting has side effects.
--- args: queues, horizons (seconds ahead), resource (whose versions to list).
+-- args: queues, horizons (seconds ahead), resource (whose versions and workers to list).
 -- Returns a `_Reading` of reading.py. No step walks a queue or a scheduled set.
 local places, record, unserved = require('jobs.places'), require('versions.record'), require('load.unserved')
 
@@ -70,4 +70,5 @@ do
     )
   end
 end
+reply.processes = named(require('load.workers')(args.resource, '0'))
 return reply

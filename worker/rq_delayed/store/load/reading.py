@@ -8,7 +8,7 @@ from rq_delayed.model.text import pairs
 from rq_delayed.store.checkpoints.saving import read_handed_back
 from rq_delayed.store.flow.rules import read_flow
 from rq_delayed.store.load.histograms import histogram_of
-from rq_delayed.store.load.processes import read_processes
+from rq_delayed.store.load.processes import ProcessesStep, read_processes
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.details import DetailedLoad, QueueDetails
 from rq_delayed_protocol.limits import as_name
@@ -62,13 +62,14 @@ class _Reading:
     queues: list[_Queue]
     versions: list[_Version]
     unserved: list[_Unserved]
+    processes: ProcessesStep
 
 
 def read_load(
     session: Session, queues: Sequence[str], *, horizons: Sequence[float] = (), resource: str = ""
 ) -> DetailedLoad:
     reading = session.ask(_Reading, "load.read", queues=queues, horizons=horizons, resource=resource)
-    workers = read_processes(session, resource)
+    workers = read_processes(session, resource, reading.processes)
     stuck, worst = read_handed_back(session, queues)
     by_queue = zip(queues, reading.queues, strict=True)
     return DetailedLoad(

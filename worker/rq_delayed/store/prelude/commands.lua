@@ -80,11 +80,16 @@ local function require_each(for_each)
   if not (are_known and are_allowed) then stop_if_refused(for_each, rq .. '*') end
 end
 
--- A script that names this function starts with a check of only the modules that it requires at its top, which is
--- quicker. It calls this before its first write if it will need others.
-local function require_all_rights() require_each(check_all_commands) end
+-- Each script starts with this. One that calls `require_all_rights` has only the modules checked that it requires
+-- at its top, which is quicker. It makes that call before its first write if it will need others.
+local check_all_commands
 
-if not only_reads then require_each(check_first_commands) end
+local function check_rights(first, all)
+  check_all_commands = all
+  require_each(first)
+end
+
+local function require_all_rights() require_each(check_all_commands) end
 
 -- Anyone can put a value of the wrong type under a key. So a script checks a key that a job needs with `fits`
 -- before its first write for that job, and reaches all other keys with `try`. The reply names such keys.

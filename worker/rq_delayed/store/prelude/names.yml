@@ -6,14 +6,13 @@ globals:
   KEYS: { any: true }
   ARGV: { any: true }
   only_reads: { any: true }
-  check_first_commands: { any: true }
-  check_all_commands: { any: true }
   call: { any: true }
   call_safely: { any: true }
   rq: { any: true }
   dq: { any: true }
   require_rights: { any: true }
   require_all_rights: { any: true }
+  raise: { any: true }
   bad_keys: { any: true }
   types: { any: true }
   note_bad_key: { any: true }

@@ -4,7 +4,8 @@ local NONE = {}
 local args = cjson.decode(ARGV[1])
 if args.needs then require_rights(args.needs) end -- what the caller will send next, to finish the step
 
-local clock = args.test_clock or call('TIME') -- see scripts.py
+local clock = args.test_clock or call_safely('TIME') -- see scripts.py
+if clock.err then raise(clock, 'TIME') end
 local second = tonumber(clock[1])
 local now = second + clock[2] / 1e6
 local now_exactly = string.format('%.6f', now)
