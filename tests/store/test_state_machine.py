@@ -259,7 +259,7 @@ def requests(outcomes):
     }
     return [
         commit_request(
-            Claim(1, execution.encode(), b"", [b"dq:v1:crashes", b"1", b"rate_limit_key", b"maybe"], []),
+            Claim(1, execution.encode(), b"", [b"dq:v1:has_features", b"1"], []),
             Outcome(kind=Kind(kind), ended=2, **parts[kind]),
         )
         for execution, kind in outcomes.items()

@@ -21,8 +21,9 @@ def test_a_filling_redis_is_reported_early_and_steadily(rig):
         reading = timer.get("/load")[1]
         return [warning["reason"] for warning in reading["warnings"]], reading["memory"]["isFull"]
 
-    rig.redis.setrange("ballast", 50 * 2**20, "x")  # beside which connections and scripts don't count
+    rig.redis.setrange("ballast", 50 * 2**20, "x")  # beside which connections don't count
     timer = rig.timer("default", http=True)
+    assert seen() == ([], False)  # which loads the scripts
     use_share(rig, 0.78)
     assert seen() == ([], False)
     use_share(rig, 0.82)

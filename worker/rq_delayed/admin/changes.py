@@ -62,8 +62,10 @@ class Selection:
             self.add(listing.state, listing.queue, [row.id for row in rows], [row.mark for row in rows])
             yield looked_at
 
-    def dependents(self, session: Session) -> list[str]:
-        """The other jobs that wait for any of these, and would be stranded without them."""
+    def stranded_by(self, session: Session, action: Action) -> list[str]:
+        """The other jobs that wait for any of these, if the action takes these away."""
+        if action not in (Action.CANCEL, Action.DELETE):
+            return []
         found: dict[str, None] = {}
         selected: set[str] = set()
         for state, _, stored in self._batches:

@@ -71,9 +71,7 @@ class ChangeCommand:
         size, action = self.selection.size, self._action
         if (self._is_by_filter or self._dry_run) and not self.as_json:
             click.echo(self._describe_matches(), err=not self._dry_run)
-        if action in (Action.CANCEL, Action.DELETE) and (
-            left := self.selection.dependents(self._inspector.session)
-        ):
+        if left := self.selection.stranded_by(self._inspector.session, action):
             click.echo(_describe_dependents(left), err=True)
         if self._is_by_filter and size and not self._dry_run:
             step = f"{action.verb} {counted(size, 'job')}"

@@ -36,6 +36,7 @@ class BulkChange:
         self.id, self.action, self.subject, self.back = secrets.token_hex(8), action, subject, back
         self.stage, self.selection = Stage.UNCONFIRMED, Selection()
         self.candidates = self.searched = self.dealt_with = self.changed = 0
+        self.stranded: list[str] = []  # the dependents that the change would leave so
         self.error: str | None = None
         self._session, self._client = session, ""
         self._lock, self._must_stop = threading.Lock(), False
@@ -90,12 +91,14 @@ class BulkChange:
             log.info("%s", escaped(f"{self.result}{early} ({self.subject}), for {self._client}"))
         if stage is not Stage.UNCONFIRMED:
             self.selection = Selection(self.selection.counts)  # without the ids
+            self.stranded = []
         self.stage = stage
 
     def _gather(self, search: Search) -> Iterator[None]:
         for looked_at in self.selection.gather(search):
             self.searched += looked_at
             yield
+        self.stranded = self.selection.stranded_by(self._session, self.action)
 
     def _change(self) -> Iterator[None]:
         jobs = counted(self.selection.size, "job")  # logged first too: the process may end halfway

@@ -9,7 +9,7 @@
 local receipts = require('jobs.receipts')
 local TYPE_OF = { HSET = 'hash', staged = 'hash', ZADD = 'zset', LPUSH = 'list', RPUSH = 'list', SADD = 'set' }
 
-if args.staged or args.deferred then require_all_rights() end
+if args.staged or args.deferred or args.only_checks then require_all_rights() end
 local too_late = args.staged and require('jobs.staged').expect(args.staged)
 if receipts.answer() then return end
 if too_late then return too_late end
