@@ -21,6 +21,7 @@ TABLES = {
         processes.isolation,
         processes.leaks,
         history.releases,
+        history.release_features,
         flow.rates,
         flow.resuming,
         flow.keyed,

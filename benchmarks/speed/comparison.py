@@ -66,14 +66,16 @@ def features(bench):
     yield from _beside_simple_worker(bench, cases, concurrency=1, jobs=3000)
 
 
+REAL_JOBS = {
+    "With Sentry on": ("noop", SENTRY),
+    "With a success callback": ("noop+callback", ""),
+    "That raise": ("fail", ""),
+    "Parents with a child each": ("noop+child", ""),
+}
+
+
 def real_jobs(bench):
-    cases = {
-        "With Sentry on": ("noop", SENTRY),
-        "With a success callback": ("noop+callback", ""),
-        "That raise": ("fail", ""),
-        "Parents with a child each": ("noop+child", ""),
-    }
-    yield from _beside_simple_worker(bench, cases, concurrency=50, jobs=4000)
+    yield from _beside_simple_worker(bench, REAL_JOBS, concurrency=50, jobs=4000)
 
 
 def _beside_simple_worker(bench, cases, *, concurrency, jobs):

@@ -71,7 +71,7 @@ def resuming(bench):
             other.enqueue_many([other.prepare_data(work.noop) for _ in range(1000 * is_paused)])
             return is_paused and other.pause()
 
-        return _throughput(bench, "noop_async", prepare, "other default")
+        return _throughput(bench, "noop_async", prepare, queues="other default")
 
     figures = in_turns({state: partial(beside, state == "paused") for state in ("empty", "paused")})
     yield ["", "Result"]
@@ -82,7 +82,8 @@ def resuming(bench):
     yield from ([f"Jobs/s behind a queue that is {state}", figure] for state, figure in figures.items())
 
 
-def keyed(bench):
+def keyed_measures(bench):
+    """Each takes the system to measure."""
     queue = DelayedQueue(connection=bench.redis)
     cases = {
         "No rules": ("noop_async", None),
@@ -94,7 +95,11 @@ def keyed(bench):
             partial(queue.limit, concurrency=1, per_key=True),
         ),
     }
-    figures = in_turns({name: partial(_throughput, bench, *case) for name, case in cases.items()})
+    return {name: partial(_throughput, bench, *case) for name, case in cases.items()}
+
+
+def keyed(bench):
+    figures = in_turns(keyed_measures(bench))
     yield ["No-op coroutines at concurrency 200", "Jobs/s", "Of no rules"]
     for name, figure in figures.items():
         yield [name, figure, f"{figure.median / figures['No rules'].median:.2f}"]
@@ -129,13 +134,13 @@ def backlogs(bench):
         yield [f"Redis's µs for a claim, with {keys:,} keys", _claim_cost(bench, keys)]
 
 
-def _throughput(bench, kind, prepare, queues=""):
+def _throughput(bench, kind, prepare, system=OURS, queues=""):
     bench.reset()
     if prepare:
         prepare()
     bench.keep_data = True
     try:
-        return bench.throughput(OURS, kind, 12_000, flags=queues)
+        return bench.throughput(system, kind, 12_000, flags=queues)
     finally:
         bench.keep_data = False
 

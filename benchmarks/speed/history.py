@@ -6,15 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from speed.bench import in_turns
+from speed.comparison import REAL_JOBS
+from speed.flow import keyed_measures
 from speed.systems import OURS
 from support.releases import LAST
 
 
 def releases(bench):
-    """With BASELINE, the path of another checkout, that takes the release's place."""
-    earlier = replace(OURS, name=LAST.commit, release=LAST.commit)
-    if baseline := os.environ.get("BASELINE"):
-        earlier = replace(OURS, name="the baseline", checkout=Path(baseline).resolve())
     measures = {
         "No-op coroutines/s at concurrency 200": partial(bench.throughput, kind="noop_async", count=16_000),
         "No-op functions/s at concurrency 50": partial(
@@ -26,6 +24,23 @@ def releases(bench):
         "p99 lateness, ms": bench.lateness,
         "The same at concurrency 10, with the append-only file": partial(_lateness_with_log, bench),
     }
+    yield from _beside_last_release(measures)
+
+
+def release_features(bench):
+    """The cases of `real_jobs` and `keyed`. The one with no rules is that of `peers`."""
+    measures = {
+        name: partial(bench.throughput, kind=kind, count=4000, concurrency=50, flags=flags)
+        for name, (kind, flags) in REAL_JOBS.items()
+    }
+    yield from _beside_last_release(measures | keyed_measures(bench))
+
+
+def _beside_last_release(measures):
+    """With BASELINE, the path of another checkout, that takes the release's place."""
+    earlier = replace(OURS, name=LAST.commit, release=LAST.commit)
+    if baseline := os.environ.get("BASELINE"):
+        earlier = replace(OURS, name="the baseline", checkout=Path(baseline).resolve())
     figures = in_turns(
         {
             (name, system.name): partial(measure, system)

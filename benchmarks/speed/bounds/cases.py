@@ -294,24 +294,6 @@ def jobs_that_wait_for_code(scene):
     yield "Another can, and they run"
 
 
-def queues(scene):
-    def place(pipeline, job_id):
-        name = f"q{int(job_id)}"
-        pipeline.hset(f"rq:job:{job_id}", "origin", name).sadd("rq:queues", f"rq:queue:{name}")
-        pipeline.zadd(f"rq:scheduled:{name}", {job_id: 1})
-
-    scene.copy(scene.queue.enqueue_in(DAY, work.noop_async), scene.ids(), place)
-    lists = [f"rq:queue:q{number}" for number in range(scene.size)]
-    with scene.timer() as timer:
-        scene.wait(lambda: all(map(scene.seeder.exists, lists)), "some are not promoted")
-        yield "A timer promotes one job on each"
-        for path in ("/load?within=10,60,600", "/metrics"):
-            assert timer.get(path, lambda reply: reply.read()), f"{path} doesn't answer"
-        yield "`/load` and `/metrics`"
-    scene.command("info")
-    yield "`info`"
-
-
 CASES = {
     case.__name__: case
     for case in (
@@ -331,6 +313,5 @@ CASES = {
         jobs_in_a_rate_limit,
         failed_jobs,
         jobs_that_wait_for_code,
-        queues,
     )
 }

@@ -117,7 +117,7 @@ class HostedWorker(BaseWorker):
                 raise CutShort
 
     def _acts_on_failure(self, job: Job) -> bool:
-        """If not, the commit's own check of the ownership is soon enough, which spares a turn."""
+        """If not, the commit's own check of the ownership is soon enough, which spares a round trip."""
         is_patched = not (is_stock(BaseWorker.perform_job) and is_stock(type(self).handle_exception))
         return bool(
             job._failure_callback_name or self._exc_handlers or self.overrides.runs_after_commit or is_patched
