@@ -94,7 +94,7 @@ def test_a_full_redis_is_not_ready_and_is_not_blamed_on_max_replicas(app):
         app.python(f"import jobs; jobs.connection().config_set('maxmemory', {size})")
 
     app.python("import jobs, rq; rq.suspension.suspend(jobs.connection())")
-    app.call("schedule", 100)
+    app.call("schedule", 100, job="wait_for_room")
     app.wait_reason("Suspended")
     eventually(lambda: app.get("dq", "app")["status"].get("oldestWaitingSince"))
     limit(1)

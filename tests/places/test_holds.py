@@ -38,6 +38,7 @@ def test_a_snoozed_job_is_not_overtaken_while_the_timer_is_late(rig, queue, jour
     queue.limit(concurrency=1, per_key=True)
     first = queue.with_key("tenant").enqueue(app.snooze_once, "first", 0.1, hold)
     second = queue.with_key("tenant").enqueue(jobs.note, "second")
+    rig.redis.set("rq:scheduler-lock:default", "rq-delayed")
     rig.worker()
     rig.wait_status("scheduled", first)
     due = rig.redis.zscore("rq:scheduled:default", first.id)
@@ -46,6 +47,16 @@ def test_a_snoozed_job_is_not_overtaken_while_the_timer_is_late(rig, queue, jour
     rig.timer()
 
     rig.wait_status("finished", first, second)
+    assert journal.names("start") == ["first", "first", "second"]
+
+
+@each_hold
+def test_a_hold_ends_on_time_though_no_timer_runs(rig, queue, journal, hold):
+    queue.with_key("tenant").enqueue(app.snooze_once, "first", 0.1, hold)
+    queue.with_key("tenant").enqueue(jobs.note, "second")
+
+    rig.burst()
+
     assert journal.names("start") == ["first", "first", "second"]
 
 

@@ -62,6 +62,12 @@ def hold(seconds):
     record("end")
 
 
+def wait_for_room(_seconds):
+    """Runs while Redis has a maxmemory, and writes nothing."""
+    while connection().info("memory")["maxmemory"]:
+        time.sleep(0.2)
+
+
 def release(*jobs):
     """Let these `hold` jobs end, or all of them."""
     connection().mset({f"{RELEASED}:{job}": 1 for job in jobs} or {RELEASED: 1})

@@ -52,6 +52,10 @@ local function look_at(id, parent, ended_as)
   parents.looks_left = parents.looks_left - 2
   if job and job.status == 'canceled' then keep(parent, id) end
   if not (job and job.status ~= 'canceled' and places.has(job, 'deferred')) then return true end
+  if job.status ~= 'deferred' and places.find(job, 'deferred') then -- RQ has used its id again
+    places.remove(job, 'deferred')
+    return true
+  end
   local is_ready = parents.note_end(job, parent, ended_as)
   if is_ready then
     places.remove(job, 'deferred')
@@ -85,7 +89,8 @@ function release.queue_ready(queues, before, most)
     for _, id in ipairs(try('ZRANGEBYSCORE', rq .. 'ready:' .. queue, '-inf', before, 'LIMIT', 0, most) or NONE) do
       local job = jobs.read(id, queue)
       call('ZREM', rq .. 'ready:' .. queue, id)
-      if job and job.status == 'ready_to_enqueue' then require('jobs.moves').enqueue_or_put_off(job) end
+      local is_ready = job and (job.status == 'ready_to_enqueue' or not (places.has_ended(job) or places.find(job)))
+      if is_ready then require('jobs.moves').enqueue_or_put_off(job) end
       most = most - 1
     end
     if most == 0 then return true end

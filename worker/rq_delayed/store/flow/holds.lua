@@ -8,7 +8,7 @@ local holds = {}
 
 local FIELD = 'dq:v1:hold'
 local LATE_MICROSECONDS = 250000 -- until the next look at a job that is overdue. Our own timer's move ends that wait
-local looks_left = 200
+local HOLDS_SAMPLED, looks_left = 20, 200
 
 local function key_of(queue) return dq .. 'holds:' .. queue end
 
@@ -54,6 +54,15 @@ function holds.remove(flow, hold)
     call('HDEL', flow.key, 'has_holds')
   end
   flows.announce_opening(flow.queue)
+end
+
+-- For a worker, while no timer or scheduler runs: nothing else would end the holds, and other jobs wait for that.
+function holds.promote_overdue(queue)
+  for _, hold in ipairs(try('ZRANDMEMBER', key_of(queue), HOLDS_SAMPLED) or NONE) do
+    local due = holds.due_of(queue, hold)
+    local job = due and due <= now and require('jobs.job').read(hold:match('^[^\n]*\n[^\n]*\n(.*)$'), queue)
+    if job and require('jobs.moves').enqueue(job, exact(due)) then require('jobs.places').remove(job, 'scheduled') end
+  end
 end
 
 -- For `resume`.

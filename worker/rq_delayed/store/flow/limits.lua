@@ -66,6 +66,14 @@ function limits.before_start(job)
   return 'moved'
 end
 
+-- A suspect's process takes a moment to start, in which the next job of its key would take its place again.
+function limits.on_move(job, to)
+  local flow = to == 'suspects' and checks[job.queue] and checks[job.queue].flow
+  if not flow then return end
+  local rate, concurrency = rules.limits_of(flow, job.key or '')
+  if rate or concurrency then try('ZADD', flow.turns, 'XX', 'GT', flows.whole(flow.now + 1e6), job.key) end
+end
+
 function limits.on_start(job, claim)
   local check = checks[job.queue]
   if not check then return end

@@ -36,6 +36,7 @@ local function sweep_lanes(flow)
       local lane, dead = lanes.key(flow, key), 0
       local entries = try('ZRANDMEMBER', lane, math.ceil(size / #keys), 'WITHSCORES') or NONE
       for i = 1, #entries, 2 do
+        if require('jobs.lists').is_spent() then break end
         local job = jobs.read(entries[i], flow.queue)
         if not job then count(dq .. 'stats:' .. flow.queue, 'missing', 1) end
         if places.is_stale(job, 'lane', entries[i + 1]) then dead = dead + call('ZREM', lane, entries[i]) end

@@ -61,6 +61,7 @@ local function take_from(claim, queue, most)
       local result = id and take(claim, queue, source, id, entry)
       if result == 'stall' or source.is_stalled then table.insert(claim.reply.stalled, queue) end
       if result == 'retry' or source.has_more then claim.has_more = true end
+      if result == 'retry' then claim.most_starts = 0 end -- or a later queue would get ahead
       if result == 'retry' or result == 'stall' then return false end
       if not id then break end
       most, looks_left = most - (result == 'started' and 1 or 0), looks_left - 1

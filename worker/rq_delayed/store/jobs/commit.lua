@@ -72,6 +72,7 @@ local function commit(lease, job, outcome, answer)
 end
 
 -- Adds `answers` and `rejections` to the reply. A request with no outcome only asks who owns its job.
+-- It leaves the last requests unanswered if the first have had it search long lists.
 function commits.run(lease, requests, reply)
   local names, ids = {}, {}
   for i, request in ipairs(requests) do
@@ -92,6 +93,7 @@ function commits.run(lease, requests, reply)
       executions.close(job, answer == 'recorded')
     end
     reply.answers[i], reply.rejections[#reply.rejections + 1] = answer, bad_key or nil
+    if require('jobs.lists').is_spent() then break end
   end
 end
 

@@ -1,5 +1,5 @@
 -- Which features a job or a round trip has. A feature is a module, loaded only where it applies, with a function
--- for each of these points that it needs. The first to return a value ends a point, and that is the answer.
+-- for each of these points that it needs. Where a point takes an answer, the first to give one ends it.
 --   catch_up()                       takes a bounded step of work that was left over. Returns whether more is
 --   before_claim(claim)              may add sources of jobs, or lower what the claim starts
 --   is_closed(queue)                 true if the queue may start nothing more now
@@ -12,7 +12,7 @@
 --   on_end(job, outcome, lease)      the outcome is stored
 --   on_unrecorded(job, outcome, lease, answer)   it is not, as the job has been canceled, replaced or the like
 --   on_move(job, place)              the job has been put in a place, or is 'deleted'
--- With `ignores_finish`, a feature needs none of a job's fields when that finishes, which spares its commit a read.
+-- A job's feature with `ignores_finish` is left out when that job finishes, which spares its commit a read.
 local features = {}
 
 -- Each list has pairs: what a job or a request must have, and the module. They are asked in this order.
@@ -24,7 +24,7 @@ local BY_LEASE = {
   'waits_for_code', 'versions.patience',
 }
 local BY_KEY = { -- of Redis, when claiming. A name that ends in a colon takes each of the queues
-  'dq:v1:flows', 'flow.limits',
+  'dq:v1:flows', 'flow.limits', -- first, as it replaces the source that the last two put theirs in front of
   'suspended', 'leases.suspension',
   'dq:v1:releasing', 'dependents.release',
   'dq:v1:limiters-behind', 'jobs.limiter',
@@ -86,12 +86,14 @@ function features.attach(job, outcome)
   return needs_fields
 end
 
+local TAKES_ANSWER = { is_closed = true, before_start = true, check = true, before_store = true }
+
 local function run(list, point, ...)
   for i = 1, #list do
     local step = list[i][point]
     if step then
       local answer, detail = step(...)
-      if answer then return answer, detail end
+      if answer and TAKES_ANSWER[point] then return answer, detail end
     end
   end
 end

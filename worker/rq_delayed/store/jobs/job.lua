@@ -148,6 +148,7 @@ function jobs.read_whole(id, queue)
   end
   if not job.fields[1] then return nil end
   fill(job, job.fields, job.fields, 2, 2)
+  if not (job.status or job.created_at) then return nil end
   return job.is_changed and jobs.read_whole(id, queue) or job
 end
 

@@ -60,7 +60,8 @@ end
 -- A running job keeps its slot until its execution is closed.
 function limiter.on_move(job, to)
   local limit = job.rate_limit_key
-  if limit and to ~= 'limiter' and not places.has(job, 'running') then limiter.release(job.id, limit) end
+  if not limit or to == 'limiter' or job.still_runs or places.has(job, 'running') then return end
+  limiter.release(job.id, limit)
 end
 
 function limiter.on_start(job)

@@ -65,7 +65,10 @@ function lists.remove(place, queue, job)
   return lists.position(key, job.id) and call('LREM', key, -1, job.id) == 1
 end
 
-function lists.count(place, queue) return try('LLEN', rq .. place.prefix .. queue) or 0 end
+function lists.count(place, queue)
+  flush()
+  return try('LLEN', rq .. place.prefix .. queue) or 0
+end
 
 -- For claims: takes ids from the head, up to `most` with one command. `close` puts back those that are unused.
 function lists.source(name, key)

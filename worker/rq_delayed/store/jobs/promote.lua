@@ -22,5 +22,5 @@ if args.scheduler then
   lock.register(lock.TOKEN, args.scheduler)
   if #contested > 0 then lock.register(lock.TAKING_OVER, args.scheduler) end
 end
-next_due = left > 0 and next_due or now
+next_due = left > 0 and not require('jobs.lists').is_spent() and next_due or now
 return { now = now, next_due = next_due, promoted = args.limit - left, contested = contested, missing = missing }

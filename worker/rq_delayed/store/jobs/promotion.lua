@@ -9,6 +9,7 @@ local function promote_between(queue, from, to, most, missing)
   if not (due[1] and fits(rq .. 'queue:' .. queue, 'list')) then return 0 end
   local jobs, places, moves = require('jobs.job'), require('jobs.places'), require('jobs.moves')
   for i = 1, #due, 2 do
+    if require('jobs.lists').is_spent() then return (i - 1) / 2 end
     local job = jobs.read(due[i], queue)
     if not job then
       missing[#missing + 1] = due[i]

@@ -6,7 +6,10 @@ function registries.bad_key(place, job)
   return not fits(key, 'zset') and key
 end
 
-function registries.has(place, queue, job) return try('ZSCORE', rq .. place.prefix .. queue, job.id) and true end
+function registries.has(place, queue, job)
+  flush()
+  return try('ZSCORE', rq .. place.prefix .. queue, job.id) and true
+end
 
 function registries.add(place, job, score)
   if place.expires then return later('ZADD', rq .. place.prefix .. job.queue, score, job.id) end
@@ -22,6 +25,7 @@ end
 
 -- RQ leaves an expired job's id until its next cleaning. A negative score never expires.
 function registries.count(place, queue)
+  flush()
   local key = rq .. place.prefix .. queue
   local size = try('ZCARD', key) or 0
   return size > 0 and place.expires and size - call('ZCOUNT', key, 0, exact(now)) or size

@@ -33,6 +33,7 @@ local function remove_unended(job)
 
   if is_running then
     places.remove(job, 'running')
+    job.still_runs = true
     running[#running + 1] = named({ id = job.id, worker = job.worker_name })
   end
   if args.deletes then

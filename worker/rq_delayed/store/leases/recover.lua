@@ -66,6 +66,11 @@ recovery.has_more = is_steady and close_lapsed(recovery.closed)
   or require('dependents.release').catch_up()
   or require('jobs.limiter').catch_up()
   or require('dependents.release').queue_ready(args.queues, now - GAP_SECONDS, JOBS_PER_TICK)
+for _, queue in ipairs(args.name and NONE or queues_with(dq .. 'holds:', args.queues)) do
+  if call('EXISTS', require('jobs.scheduler_lock').key(queue)) == 0 then
+    require('flow.holds').promote_overdue(queue)
+  end
+end
 require('checkpoints.progress').sweep(args.queues)
 trim_finished()
 recovery.has_lapsed_left = (try('ZCOUNT', dq .. 'leases', '-inf', exact(now)) or 0) > 0

@@ -39,7 +39,7 @@ class Reply:
     number: int  # of its request
     now: float  # by Redis's clock
     next: Next
-    answers: list[Answer]  # one for each request
+    answers: list[Answer]  # one for each request, or for the first few if the rest must be sent again
     rejections: list[bytes]  # the key at fault, for each answer that is REJECTED
     claims: list[Any]  # each is a `Claim`, once `receive` returns
     suspects_wait: bool

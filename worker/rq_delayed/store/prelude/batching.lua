@@ -1,18 +1,14 @@
 -- Writes of one kind to one key are gathered, and sent as one command by `flush` or at the script's end.
+-- Those to one key keep their order.
 --# selene: allow(unused_variable)
 local gathered, batches, counters, last_steps = {}, {}, {}, {}
 
 local function later(command, key, first, other)
-  local by_key = gathered[command]
-  if not by_key then
-    by_key = {}
-    gathered[command] = by_key
-  end
-  local batch = by_key[key]
-  local size = batch and #batch
-  if not batch or size >= 2000 then -- unpack() has a limit
+  local batch = gathered[key]
+  local size = batch and batch[1] == command and #batch
+  if not size or size >= 2000 then -- unpack() has a limit
     batch = { command, key, first, other }
-    by_key[key], batches[#batches + 1] = batch, batch
+    gathered[key], batches[#batches + 1] = batch, batch
   else
     batch[size + 1], batch[size + 2] = first, other
   end

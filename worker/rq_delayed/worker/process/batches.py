@@ -128,6 +128,7 @@ class Batcher:
             self._in_flight.release()
 
         self.in_doubt |= reply.has_strays
+        self.waiting[:0], batch = batch[len(reply.answers) :], batch[: len(reply.answers)]
         bad_keys = iter(reply.rejections)
         for question, answer in zip(batch, reply.answers, strict=True):
             if question.take(answer):
