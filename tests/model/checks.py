@@ -65,6 +65,7 @@ def check_limiter(model):
     assert model.in_limiter <= waiting, f"wrongly in RQ's limiter: {model.in_limiter - waiting}"
     attempts = [each for each in model.attempts if each.job.is_limited]
     admitted = (waiting - model.in_limiter) | {each.job.id for each in attempts if each.owns_job}
+    admitted |= {job.id for job in model.having("scheduled") if job.is_limited and job.keeps_turn}
     assert len(admitted) <= LIMITER_SLOTS, f"RQ's limiter has admitted {admitted}"
     if model.in_limiter:
         assert len(admitted | {each.job.id for each in attempts}) >= LIMITER_SLOTS, "RQ's limiter has room"

@@ -227,7 +227,7 @@ class Model:
             self.leftovers.add(("finished", job.id))
         if delay:
             self.schedule(job, self.now + delay)
-            job.hold, job.keeps_turn = hold, bool(hold) and not job.is_limited
+            job.hold, job.keeps_turn = hold, bool(hold)
         elif kind in ("repeated", "retried", "snoozed"):
             self.queue(job)
         elif keep == 0:

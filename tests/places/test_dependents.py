@@ -149,3 +149,9 @@ def test_the_question_names_the_children_that_would_be_stranded(rig, family, end
     assert "[y/N]" in asked.stderr
     assert re.search(r"\b3\b[^.\n]*(depend|strand)|strand[^.\n]*\b3\b", asked.stderr), asked.stderr
     assert family[0].get_status() == "queued"
+
+
+def test_a_deferred_job_that_is_rescheduled_is_said_to_wait_for_its_parents(queue, parents, run):
+    child = queue.enqueue(jobs.note, "child", depends_on=parents.enqueue(jobs.note, "parent"))
+
+    assert "once its parents have finished" in run("reschedule", child.id, "--in", "1s")

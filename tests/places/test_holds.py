@@ -152,3 +152,16 @@ def test_a_full_redis_overshoots_by_a_bounded_amount_and_the_log_names_what_was_
     unkept = [job.id for job in backlog if not rig.redis.exists(job.key)]
     assert 0 < len(unkept) == int(rig.redis.hget("rq:dq:v1:stats:default", "unkept"))
     assert any(unkept[0] in line for line in worker.log.splitlines() if "WARNING" in line)
+
+
+def test_a_job_that_waits_for_room_holds_up_no_other(rig, queue):
+    for _ in range(9):
+        queue.enqueue(app.return_bytes, "uses the allowance", MEBIBYTE)
+    forever = queue.enqueue(len, "", result_ttl=-1)
+    behind = [queue.enqueue(len, os.urandom(MEBIBYTE), result_ttl=0) for _ in range(20)]
+    fill_up(rig, over=MEBIBYTE // 2)
+
+    rig.worker()
+
+    wait_for(lambda: not rig.redis.exists(*[job.key for job in behind]))
+    rig.wait_status("finished", forever)

@@ -126,3 +126,15 @@ def test_a_worker_sends_again_what_a_commit_has_left(rig, queue, journal):
     journal.open("gate")
 
     rig.wait_status("finished", *saved_late)
+
+
+@pytest.mark.newest_rq
+@pytest.mark.parametrize("concurrency", [1, 5])
+def test_a_job_that_holds_its_key_keeps_its_turn_in_rqs_rate_limit_too(stage, concurrency):
+    stage.add(*"abc", key="tenant", rate_limit=rq.RateLimit(key="api", concurrency=concurrency))
+    stage.end(*stage.claim(1), kind=Kind.SNOOZED, delay=2, hold="key")
+
+    stage.wait(3)
+    stage.tick()
+
+    assert stage.run() == ["a", "b", "c"]

@@ -138,6 +138,14 @@ def test_the_id_of_a_canceled_job_can_be_booked_again_and_is_then_in_one_state(q
     assert (queue.fetch_job("x").args, queue.canceled_job_registry.count) == (("second",), 0)
 
 
+def test_the_failure_of_a_job_that_has_booked_its_own_id_is_counted_though_it_had_retries(rig, queue, ask):
+    queue.enqueue(app.book_next_run, "a", "ours", fails=True, job_id="x", retry=rq.Retry(2))
+
+    rig.burst()
+
+    assert [group["last_job"] for group in ask("errors")["groups"]] == ["x"]
+
+
 @each_queue_class
 def test_the_failures_of_a_job_that_has_booked_its_own_id_are_shown(rig, queue, run, ask, queue_class):
     job = queue.enqueue(app.book_next_run, "a", queue_class, fails=True, job_id="x")
@@ -186,6 +194,17 @@ def test_a_scheduled_job_runs_after_rq_has_deleted_its_queue(rig, queue):
     rig.timer()
 
     rig.wait_status("finished", job, timeout=15)
+
+
+def test_keyed_jobs_are_listed_after_rq_has_deleted_their_queue(rig, queue, listed):
+    queue.limit(rate="1/d")
+    first, second = (queue.with_key("tenant").enqueue(jobs.note, name) for name in "ab")
+    rig.worker("--with-timer")
+    rig.wait_status("finished", first)
+
+    rig.stock_queue().delete()
+
+    wait_for(lambda: listed("--state", "waiting") == [("waiting", second.id)])
 
 
 def test_a_job_that_is_stopped_after_its_worker_has_died_ends_as_stopped(rig, queue, journal, console):

@@ -42,7 +42,7 @@ def errors(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool, **f
     if len(found.groups) > limit:
         summary += f", of which {limit} are shown: raise --limit for more"
     click.echo(" ".join([f"{summary}.", *found.doubts]), err=True)
-    if found.groups:
+    if any(group.count > group.replaced for group in found.groups):
         click.echo("Next: `show` a job, or give --group to `jobs`, `requeue` or `delete`.", err=True)
 
 

@@ -102,9 +102,8 @@ class Timer:
         promoted_at = time.monotonic()
         if now >= self._next_scan:
             self._next_scan = now + SCAN_SECONDS
-            if self._serves_all:
-                self._deleted_cursor = promotion.find_deleted_queues(self.session, self._deleted_cursor)
-            else:
+            self._deleted_cursor = promotion.find_deleted_queues(self.session, self._deleted_cursor)
+            if not self._serves_all:
                 self._unserved.step(self.queues)
         next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
         pause = min(result.next_in + self._head_start(result), next_firing, POLL_SECONDS)

@@ -71,15 +71,15 @@ function holds.remove_all(flow)
   call('HDEL', flow.key, 'has_holds', 'held_until', 'keys_held_until')
 end
 
+function holds.before_store(job, outcome) job.keeps_slot = outcome.hold ~= nil end
+
 function holds.on_end(job, outcome)
   local flow = outcome.hold and outcome.delay and not outcome.commands and flows.load(job.queue)
   if not (flow and try('SADD', flows.ALL, job.queue)) then return end
   local due = exact(now + outcome.delay)
   local hold = (outcome.hold == 'queue' and 'q' or 'k' .. (job.key or '')) .. '\n' .. due .. '\n' .. job.id
   if not try('ZADD', key_of(job.queue), 0, hold) then return end
-  call('HSET', job.hash, FIELD, hold)
-  -- It keeps its turn, unless it must wait in RQ's limiter again.
-  if not job.rate_limit_key then call('HSET', job.hash, 'dq:v1:put_back_until', due) end
+  call('HSET', job.hash, FIELD, hold, 'dq:v1:put_back_until', due) -- it keeps its turn
   flow.has_holds, flow.queue_held_until = flow.has_holds == 'key' and 'key' or outcome.hold, nil
   call('HSET', flow.key, 'has_holds', flow.has_holds)
   if outcome.hold ~= 'queue' then flows.mark_keyed(job.queue) end

@@ -99,7 +99,8 @@ def _for_triage(claim: Claim, outcome: Outcome) -> Request:
         end = outcome.trace[-RETRIED_TRACE_BYTES:].encode(errors="backslashreplace")[-RETRIED_TRACE_BYTES:]
         trace = end.decode(errors="ignore")
         attempt["trace"] = trace if trace == outcome.trace else f"…{trace}"
-        attempt["error"] = classify(function, outcome.trace).line
+        failure = classify(function, outcome.trace)  # which counts if the job's id has been used again
+        return {"attempt": attempt | {"error": failure.line}, "failure": failure}
     return {"attempt": attempt}
 
 

@@ -4,7 +4,7 @@
 local full = {}
 
 local OVERSHOOT, MOST_BYTES, BYTES_PER_RESULT = dq .. 'overshoot', 8 * 1024 * 1024, 1000
-local unkept = {}
+local unkept, passed_over, passes_left = {}, {}, 50
 
 local function is_spent() return args.is_full and (tonumber(try('HGET', OVERSHOOT, 'bytes')) or 0) >= MOST_BYTES end
 
@@ -13,11 +13,17 @@ function full.before_claim(claim)
   if not args.is_full then call('DEL', OVERSHOOT) end
 end
 
--- A result that is to be kept for ever is never dropped, so its job waits for room.
-function full.before_start(job)
-  if is_spent() and (tonumber(call('HGET', job.hash, 'result_ttl')) or args.default_result_ttl) < 0 then
-    return 'stall'
+-- A result that is to be kept for ever is never dropped, so its job waits for room. It lets the jobs behind it go
+-- first, as they may make that room, but not where keys promise an order.
+function full.before_start(job, claim)
+  if not (is_spent() and (tonumber(call('HGET', job.hash, 'result_ttl')) or args.default_result_ttl) < 0) then
+    return nil
   end
+  if job.place ~= 'list' or passed_over[job.id] or passes_left == 0 then return 'stall' end
+  passed_over[job.id], passes_left = true, passes_left - 1
+  require('jobs.places').put(job, 'list')
+  table.insert(claim.reply.stalled, job.queue) -- or its list would wake the watcher at once
+  return 'moved'
 end
 
 function full.on_end(job, outcome)

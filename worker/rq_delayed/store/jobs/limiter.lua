@@ -37,14 +37,18 @@ local function admit_waiting(limit)
   end
 end
 
--- Frees a job's slot, unless it is queued again or runs elsewhere.
+-- Frees a job's slot, unless it is queued again, runs elsewhere, or snoozes and keeps its turn.
 function limiter.release(id, limit)
-  local status, its_limit = unpack(try('HMGET', rq .. 'job:' .. id, 'status', 'rate_limit_key') or NONE)
-  if not (its_limit == limit and (status == 'queued' or status == 'started')) and not bad_key_of(limit) then
+  local status, its_limit, hold =
+    unpack(try('HMGET', rq .. 'job:' .. id, 'status', 'rate_limit_key', 'dq:v1:hold') or NONE)
+  local needs_it = status == 'queued' or status == 'started' or (status == 'scheduled' and hold)
+  if not (its_limit == limit and needs_it) and not bad_key_of(limit) then
     call('ZREM', key_of(limit) .. ':allowed', id)
     admit_waiting(limit)
   end
 end
+
+function limiter.has_slot(job) return try('ZSCORE', key_of(job.rate_limit_key) .. ':allowed', job.id) end
 
 -- Returns whether more is left.
 function limiter.catch_up()
@@ -60,7 +64,7 @@ end
 -- A running job keeps its slot until its execution is closed.
 function limiter.on_move(job, to)
   local limit = job.rate_limit_key
-  if not limit or to == 'limiter' or job.still_runs or places.has(job, 'running') then return end
+  if not limit or to == 'limiter' or job.keeps_slot or places.has(job, 'running') then return end
   limiter.release(job.id, limit)
 end
 

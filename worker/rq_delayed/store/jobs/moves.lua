@@ -33,7 +33,8 @@ end
 function moves.enqueue(job, due)
   local concurrency = job.rate_limit_key and tonumber(call('HGET', job.hash, 'rate_limit_concurrency'))
   if places.bad_key(job, 'list') or (concurrency and places.bad_key(job, 'limiter')) then return false end
-  if jobs.keeps_its_turn(job, due) then -- it has waited for code or snoozed, and still has its limiter's slot
+  -- It has waited for code, or snoozed. RQ's cleaning may have taken its slot meanwhile.
+  if jobs.keeps_its_turn(job, due) and (not concurrency or require('jobs.limiter').has_slot(job)) then
     push(job, true, due)
     return true
   end

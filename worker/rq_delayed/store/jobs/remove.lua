@@ -33,7 +33,7 @@ local function remove_unended(job)
 
   if is_running then
     places.remove(job, 'running')
-    job.still_runs = true
+    job.keeps_slot = true -- in RQ's limiter, until its worker has let go of it
     running[#running + 1] = named({ id = job.id, worker = job.worker_name })
   end
   if args.deletes then
