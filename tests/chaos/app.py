@@ -7,14 +7,19 @@ import random
 import secrets
 import time
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rq import Retry, Worker, get_current_job
 
 import rq_delayed
 from chaos.plans import step_number, step_of
 from chaos.rebooking import rebook
-from rq_delayed.model.attempts import current_attempt
 from support.journal import Journal
+
+if find_spec("rq_delayed.model"):
+    from rq_delayed.model.attempts import current_attempt
+else:  # the last release
+    from rq_delayed.attempts import current_attempt
 
 _runs_in_this_process = itertools.count()
 

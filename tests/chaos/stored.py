@@ -33,7 +33,9 @@ def read_jobs(specs, redis):
     statuses = _in_chunks(specs, redis, lambda batch, spec: batch.hget(f"rq:job:{spec.name}", "status"))
     streams = _in_chunks(specs, redis, lambda batch, spec: batch.xrange(f"rq:results:{spec.name}"))
     for spec, status, stream in zip(specs, statuses, streams, strict=True):
-        results = [Result.restore(spec.name, id.decode(), fields, redis) for id, fields in stream]
+        # A run that fails after it has booked its own id keeps its traceback there, and ends no job.
+        ends = [(id, fields) for id, fields in stream if b"dq:v1:replaced" not in fields]
+        results = [Result.restore(spec.name, id.decode(), fields, redis) for id, fields in ends]
         registries = [registry for registry, ids in listed.items() if spec.name.encode() in ids]
         yield spec, status and status.decode(), registries, results
 

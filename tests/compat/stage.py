@@ -80,7 +80,9 @@ class Stage:
         match redis.type(key):
             case b"hash":
                 fields = {name.decode(): value for name, value in redis.hgetall(key).items()}
-                fields.pop("dq:v1:story", None)  # our record of retried attempts, which RQ ignores
+                # Our records of retried attempts and of parents that have failed, which RQ ignores.
+                ours = ("dq:v1:story", "dq:v1:blocked_by:")
+                fields = {name: value for name, value in fields.items() if not name.startswith(ours)}
                 content = {name: name in VARYING or value for name, value in fields.items() if value}
                 if content.get("status") == b"stopped":
                     content |= dict.fromkeys(KEPT_AFTER_A_STOP)

@@ -13,7 +13,6 @@ import click
 MODULES = (
     "rq_delayed",
     "rq_delayed.client",
-    "rq_delayed.api.async_queue",
     "rq_delayed.errors",
     "rq_delayed.testing",
 )

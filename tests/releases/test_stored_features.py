@@ -51,7 +51,9 @@ def test_rules_hold_and_each_keys_jobs_keep_their_order(rig, queue, journal, fir
             queue.with_key(name[0]).enqueue("support.jobs.gated", name, job_id=name)
         """,
     )
-    wait_for(lambda: queue.count == 0 and flow_of(timer).get("concurrency") == 5)  # sorted into lanes
+    wait_for(
+        lambda: not rig.redis.exists(queue.key) and flow_of(timer).get("concurrency") == 5
+    )  # sorted into lanes
     flow, listed = flow_of(timer), json_of(rig, first, "jobs")
     stated = {"pausedBy": ["hand"], "byHand": ["rate"], "keyRate": "500/s", "keys": 2, "keysWithOwnLimits": 1}
     assert (narrowed(flow, stated), len(listed["jobs"])) == (stated, 6)
@@ -147,7 +149,9 @@ def test_a_trial_is_counted_on_and_a_job_that_waits_for_code_is_found(rig, queue
     timer.kill()
 
     timer = second.timer(rig, "default", http=True)
-    assert_agree(load(timer)["versions"]["v2"], counted)
+    recounted = load(timer)["versions"]["v2"]
+    assert counted.pop("error").startswith("ValueError") and recounted.pop("error").startswith("ValueError")
+    assert_agree(recounted, counted)
     second.worker(rig, "--code-version", "v1", "--path", folder)
 
     rig.wait_status("finished", waiting)

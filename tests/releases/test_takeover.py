@@ -117,7 +117,8 @@ def test_a_verdict_that_one_version_left_is_recorded_by_the_other(
 ):
     timeout = 3 if verdict == "timeout" else None
     job = queue.enqueue(jobs.ignore_everything, "a", job_timeout=timeout, **CALLBACKS)
-    worker = first.worker(rig, *flags)
+    # A worker that kills a job's own process records that even while it is suspended.
+    worker = first.worker(rig, *flags, env={"RQ_DELAYED_LASTING_PROCESSES": "true"})
     journal.wait("start")
 
     def cause():

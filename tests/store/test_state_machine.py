@@ -20,7 +20,7 @@ from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.jobs.commits import commit_request
 from rq_delayed.store.leases import recovery
-from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, beat_jobs, close_lease, renew_leases
 from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.records import to_json
@@ -98,7 +98,9 @@ class Store(RuleBasedStateMachine):
     def renew(self, which, again):
         if again and (lease := self.lease(which)).is_open:
             lease.real.open()  # as after a lost reply
-        gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases], beat_jobs=True).gone
+        gone = renew_leases(self.session, [lease.real.id for lease in self.model.leases]).gone
+        for lease in self.model.leases:
+            beat_jobs(self.session, lease.real.id)
         assert gone == [lease.real.id for lease in self.model.leases if not lease.is_open]
 
     @rule(

@@ -20,7 +20,15 @@ from rq_delayed.store.jobs import changes, large_values, promotion
 from rq_delayed.store.jobs.changes import Batch
 from rq_delayed.store.jobs.commits import Answer, commit_request
 from rq_delayed.store.leases import recovery
-from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases, vacate_lease
+from rq_delayed.store.leases.lease import (
+    Cause,
+    Lease,
+    Terms,
+    beat_jobs,
+    close_lease,
+    renew_leases,
+    vacate_lease,
+)
 from rq_delayed.store.leases.round_trips import Next
 from rq_delayed.store.load.history import note_history
 from rq_delayed.store.load.unserved import UnservedScan
@@ -133,7 +141,8 @@ class Workload:
         start("canceled-running")
         assert self._do(changes.cancel, self._session, Batch("running", "default", ["canceled-running"])) == 1
         start("lapsed")
-        self._do(renew_leases, self._session, [lease.id], beat_jobs=True)
+        self._do(renew_leases, self._session, [lease.id])
+        self._do(beat_jobs, self._session, lease.id)
         while not self._do(recovery.recover, self._session, "timer", QUEUES).closed:
             self._stage.wait(2.5)
 

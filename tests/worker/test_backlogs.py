@@ -50,11 +50,11 @@ def test_a_turn_is_sent_while_the_last_one_s_reply_is_on_its_way(rig, backlog):
     unanswered, at_once = set(), set()
 
     def note_turns(data):
-        unanswered.update(re.findall(rb'"turn":(\d+),"requests"', data))
+        unanswered.update(re.findall(rb'"number":(\d+),"requests"', data))
         at_once.add(len(unanswered))
 
     def delay(data):
-        if turns := re.findall(rb":(\d+)\r\n\$\d\r\n(?:more|watch|wait)\r\n", data):
+        if turns := re.findall(rb"\r\nnumber\r\n:(\d+)\r\n", data):
             time.sleep(0.03)  # the network
             unanswered.difference_update(turns)
 

@@ -199,14 +199,11 @@ def test_liveness_fails_for_a_wedged_loop_and_not_for_a_long_job(rig, queue, jou
     queue.enqueue(jobs.hold_the_gil, "long")
     journal.wait("start")
     (rig.folder / "stuck.py").write_text(
-        "import logging, threading\n"
-        "class Stuck(logging.Handler):\n"
-        "    def emit(self, record):\n"
-        "        if 'Redis may drop' in record.getMessage(): threading.Event().wait()\n"
-        "DICT_CONFIG = {'version': 1, 'handlers': {'h': {'()': Stuck}}, 'root': {'handlers': ['h']}}\n"
+        "import threading\n"
+        "from rq_delayed.store.jobs import promotion\n"
+        "promotion.promote = lambda *args, **kwargs: threading.Event().wait()\n"
     )
-    evicting = rig.start_redis("maxmemory 1gb", "maxmemory-policy allkeys-lru")
-    timer = rig.command("timer", "--config", "stuck", "--url", evicting.url, http=True)
+    timer = rig.command("timer", "--config", "stuck", http=True)
     wedged = rig.worker("other", *LASTING, http=True)
     assert wedged.get("/healthz")[0] == 200
 

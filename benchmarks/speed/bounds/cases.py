@@ -7,7 +7,7 @@ from functools import partial
 
 import rq
 
-from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, beat_jobs, close_lease, renew_leases
 from speed.apps import holding, work
 
 DAY = timedelta(days=1)
@@ -196,7 +196,9 @@ def _running_jobs(scene, lease_count):
     leases = _claim_all(scene, lease_count)
     yield "They are claimed"
     for first in range(0, lease_count, MOST_PROCESSES):
-        renew_leases(scene.session, leases[first : first + MOST_PROCESSES], beat_jobs=True)
+        renew_leases(scene.session, leases[first : first + MOST_PROCESSES])
+    for lease_id in leases:
+        beat_jobs(scene.session, lease_id)
     yield "Their heartbeats"
     scene.look()
     yield LOOK

@@ -22,7 +22,7 @@ end
 
 -- stylua: ignore
 local FIELDS = { 'resource', 'hand', 'own_limits', 'paused_until', 'held_until', 'keys_held_until', 'has_holds',
-  'last_start', 'keyed', 'sorted', 'serial', 'skew', 'counting', 'waking' }
+  'last_start', 'keyed', 'sorted', 'serial', 'skew', 'counting', 'waking', 'held_by_job' }
 
 -- Reads a flow anew. Returns nil if its hash is of the wrong type.
 function flows.read(queue, flow)
@@ -47,6 +47,8 @@ function flows.read(queue, flow)
   for _, number in ipairs({ 'paused_until', 'held_until', 'keys_held_until', 'last_start', 'sorted', 'serial', 'skew' }) do
     flow[number] = tonumber(stored[number] or '') or 0
   end
+  flow.held_by_job = tonumber(stored.held_by_job or '') or 0
+  if flow.held_until == flow.held_by_job then flow.held_until = 0 end
 
   local lead = math.max(flow.serial, flow.last_start) - (flows.CLOCK + flow.skew)
   if lead > LARGEST_LEAD then

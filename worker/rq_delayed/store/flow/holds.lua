@@ -2,7 +2,8 @@
 -- for that time, however late the timer is.
 --   holds:<queue>   sorted set, by text: "<q, or k and the key>\n<due time>\n<job id>". The job's field has the same
 -- The times `held_until` and `keys_held_until` of a flow, and `held_until` of a key's state, are holds that were
--- stored without their job. Those last until that time.
+-- stored without their job. Those last until that time. A queue's hold is stored that way too, for readers of only
+-- that field. It then equals `held_by_job`, and counts for nothing here.
 local flows = require('flow.flow')
 local holds = {}
 
@@ -51,7 +52,9 @@ function holds.remove(flow, hold)
   flow.queue_held_until = nil
   if call('EXISTS', key_of(flow.queue)) == 0 then
     flow.has_holds = nil
-    call('HDEL', flow.key, 'has_holds')
+    call('HDEL', flow.key, 'has_holds', 'held_by_job')
+    if flow.held_until == 0 then call('HDEL', flow.key, 'held_until') end
+    flow.held_by_job = 0
   end
   flows.announce_opening(flow.queue)
 end
@@ -68,7 +71,7 @@ end
 -- For `resume`.
 function holds.remove_all(flow)
   call('UNLINK', key_of(flow.queue))
-  call('HDEL', flow.key, 'has_holds', 'held_until', 'keys_held_until')
+  call('HDEL', flow.key, 'has_holds', 'held_by_job', 'held_until', 'keys_held_until')
 end
 
 function holds.before_store(job, outcome) job.keeps_slot = outcome.hold ~= nil end
@@ -82,7 +85,12 @@ function holds.on_end(job, outcome)
   call('HSET', job.hash, FIELD, hold, 'dq:v1:put_back_until', due) -- it keeps its turn
   flow.has_holds, flow.queue_held_until = flow.has_holds == 'key' and 'key' or outcome.hold, nil
   call('HSET', flow.key, 'has_holds', flow.has_holds)
-  if outcome.hold ~= 'queue' then flows.mark_keyed(job.queue) end
+  if outcome.hold ~= 'queue' then
+    flows.mark_keyed(job.queue)
+  elseif due * 1e6 > math.max(flow.held_until, flow.held_by_job) then
+    flow.held_by_job = math.ceil(due * 1e6)
+    call('HSET', flow.key, 'held_until', flows.whole(flow.held_by_job), 'held_by_job', flows.whole(flow.held_by_job))
+  end
   flows.announce_opening(job.queue) -- the watcher learns the time
 end
 

@@ -149,14 +149,14 @@ def renew_leases(
     *,
     retired: str = "",
     problems: Mapping[str, str] | None = None,
-    beat_jobs: bool = False,
     is_draining: bool = False,
 ) -> Renewal:
     news = {"retired": retired, "problems": problems or {}, "is_draining": is_draining}
-    renewal = session.ask(Renewal, "leases.renew", ids=ids, **news)
-    for lease_id in ids if beat_jobs else ():
-        session.steps("leases.beat_jobs", id=lease_id)
-    return renewal
+    return session.ask(Renewal, "leases.renew", ids=ids, **news)
+
+
+def beat_jobs(session: Session, lease_id: str) -> None:
+    session.steps("leases.beat_jobs", id=lease_id)
 
 
 def vacate_lease(session: Session, lease_id: str, cause: Cause, detail: str) -> HandBack:

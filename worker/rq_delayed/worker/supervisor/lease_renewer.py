@@ -8,7 +8,7 @@ from functools import partial
 from redis import RedisError
 
 from rq_delayed.store.flow.rules import release_for_stock_workers
-from rq_delayed.store.leases.lease import StoredStop, close_lease, renew_leases, vacate_lease
+from rq_delayed.store.leases.lease import StoredStop, beat_jobs, close_lease, renew_leases, vacate_lease
 from rq_delayed.store.session import Session
 from rq_delayed.timer.recovery import recover
 from rq_delayed.worker.supervisor.registration import PendingExit, RegistrationState
@@ -114,18 +114,14 @@ class LeaseRenewer:
         }
         if not live:
             return
-        is_heartbeat_due = time.monotonic() >= self._next_heartbeat
         problems = {lease_id: registration.problem for lease_id, registration in live.items()}
         renewal = renew_leases(
             self._session,
             list(live),
             retired=self._retired,
             problems=problems,
-            beat_jobs=is_heartbeat_due,
             is_draining=self._is_draining,
         )
-        if is_heartbeat_due:
-            self._next_heartbeat = time.monotonic() + self._heartbeat_seconds
         for lease_id in renewal.gone:
             self._post(partial(self._registrations.note_lease_gone, live[lease_id], renewal.epoch))
         # A stop is published too, and mostly arrives that way first.
@@ -133,3 +129,7 @@ class LeaseRenewer:
             command = {"command": "stop-execution", "execution_id": stop.execution.rpartition(":")[2]}
             self._registrations.handle_command(live[stop.lease], command)
         self._stops = set(renewal.stops)
+        if time.monotonic() >= self._next_heartbeat:
+            self._next_heartbeat = time.monotonic() + self._heartbeat_seconds
+            for lease_id in live:
+                beat_jobs(self._session, lease_id)
