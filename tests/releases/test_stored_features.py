@@ -150,7 +150,7 @@ def test_a_trial_is_counted_on_and_a_job_that_waits_for_code_is_found(rig, queue
 
     timer = second.timer(rig, "default", http=True)
     recounted = load(timer)["versions"]["v2"]
-    assert counted.pop("error").startswith("ValueError") and recounted.pop("error").startswith("ValueError")
+    assert [each.pop("error")[:10] for each in (counted, recounted)] == ["ValueError"] * 2
     assert_agree(recounted, counted)
     second.worker(rig, "--code-version", "v1", "--path", folder)
 
