@@ -1,6 +1,7 @@
 """Today's code beside our last release."""
 
 import os
+import subprocess
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,8 +9,8 @@ from pathlib import Path
 from speed.bench import in_turns
 from speed.comparison import REAL_JOBS
 from speed.flow import keyed_measures
-from speed.systems import OURS
-from support.releases import LAST
+from speed.systems import HERE, OURS
+from support.releases import LAST, python_of
 
 
 def releases(bench):
@@ -29,6 +30,9 @@ def releases(bench):
 
 def release_features(bench):
     """The cases of `real_jobs` and `keyed`. The one with no rules is that of `peers`."""
+    pins = HERE.parents[1] / "constraints.txt"
+    install = ["-m", "pip", "install", "--quiet", "--constraint", pins, "sentry-sdk"]
+    subprocess.run([python_of(LAST.commit), *install], check=True)
     measures = {
         name: partial(bench.throughput, kind=kind, count=4000, concurrency=50, flags=flags)
         for name, (kind, flags) in REAL_JOBS.items()
