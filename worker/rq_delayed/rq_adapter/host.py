@@ -109,13 +109,17 @@ class Host:
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
 
-    def attach(self, name: str, recorder: Recorder) -> None:
+    def name_worker(self, name: str) -> None:
         """Called in each job process."""
+        self._worker.name, self._worker.pid, self._worker.hostname = name, os.getpid(), socket.gethostname()
+        os.environ["RQ_WORKER_ID"] = name
+
+    def attach(self, name: str, recorder: Recorder) -> None:
+        """Called before any job is run."""
+        self.name_worker(name)
         worker = self._worker
-        worker.name, worker.pid, worker.hostname = name, os.getpid(), socket.gethostname()
         worker.recorder = self._recorder = recorder
         self._jobs = JobBuilder(worker.job_class, worker.serializer, self._session.app_redis, name, recorder)
-        os.environ["RQ_WORKER_ID"] = name
 
     def job(self, attempt: Attempt) -> Job:
         return self._jobs.hosted(attempt).job

@@ -19,7 +19,7 @@ from rq_delayed.api import checkpoints
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
 from rq_delayed.rq_adapter.host import Host
-from rq_delayed.store.jobs.commits import Request
+from rq_delayed.store.jobs.commits import Request, commit_request
 from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease
 from rq_delayed.store.leases.round_trips import Next, Reply
 from rq_delayed.store.session import Session
@@ -131,8 +131,9 @@ class JobSlot:
             self._round_trip(want=0)
         return question
 
-    def tell(self, attempt: Attempt, request: Request) -> None:
-        self._unanswered.append((attempt, request))
+    def tell(self, attempt: Attempt) -> None:
+        assert attempt.outcome
+        self._unanswered.append((attempt, commit_request(attempt.claim, attempt.outcome)))
 
     def ended(self, attempt: Attempt) -> None:
         if attempt.state in (State.DISOWNED, State.HANDED_BACK):

@@ -3,13 +3,10 @@
 It keeps the app's code out of the supervisor, and the supervisor's threads out of every fork.
 """
 
-import atexit
-import ctypes
 import gc
 import os
 import signal
 import socket
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -21,22 +18,19 @@ from typing import Any, NoReturn
 from rq_delayed.errors import SetupError
 from rq_delayed.store.leases import round_trips
 from rq_delayed.store.scripts import script
-from rq_delayed.system.threads import vital
-from rq_delayed.worker import greenlets
 from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
+from rq_delayed.worker.forking import die_with_parent, fork, kill_group, waitpid
+from rq_delayed.worker.job_process import run_job_process
 from rq_delayed.worker.patches.all_tasks import hide_other_jobs_tasks
 from rq_delayed.worker.patches.gevent_hook import GeventHook
 from rq_delayed.worker.patches.spawning import track_spawning
-from rq_delayed.worker.process.main import run_job_process
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import Phase, Shared
+from rq_delayed.worker.shared import Phase, Report, Shared
 
-# gevent's would tell of a child's exit only while its loop runs, which it may never do here.
-_real_fork, _real_waitpid, _real_signal = os.fork, os.waitpid, signal.signal
+_real_signal = signal.signal  # now, before gevent can replace it
 
-PR_SET_PDEATHSIG = 1
 _INDEX_BYTES = 2
 # After any other exit, a job may have been cut short, and what it started must end too.
 _LEFT_NOTHING_RUNNING = (Phase.DONE, Phase.OUT_OF_JOBS)
@@ -105,22 +99,18 @@ class ForkServer:
         kill_group(self._pid)
 
 
-def kill_group(pid: int) -> None:
-    """Kills a process and what it started, so that nothing of an attempt outlives it."""
-    for kill in (os.kill, os.killpg):  # the group exists only once the process has run
-        with suppress(ProcessLookupError, PermissionError):
-            kill(pid, signal.SIGKILL)
+def kill_job_process(report: Report) -> None:
+    """With its work horse, and the groups of both."""
+    for pid in filter(None, (report.pid, report.job_pid)):
+        kill_group(pid)
 
 
 def _fork(name: str, run: Callable[[], None]) -> int:
-    sys.stdout.flush()  # or the child would write it again
-    if pid := _real_fork():
-        return pid
-    greenlets.after_fork()
-    os.setsid()  # a signal to the supervisor's process group, such as Ctrl-C, must not reach jobs
-    atexit._clear()  # each process runs its own: the parent's may delete what the parent still needs
-    vital(name, run)()
-    os._exit(0)
+    def run_in_session() -> None:
+        os.setsid()  # a signal to the supervisor's process group, such as Ctrl-C, must not reach jobs
+        run()
+
+    return fork(name, run_in_session)
 
 
 def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, shared: Shared) -> None:
@@ -166,19 +156,17 @@ def _fork_on_request(
     os.set_blocking(wakeup_fd, False)
     signal.set_wakeup_fd(wakeup_fd)
     _real_signal(signal.SIGCHLD, lambda *_: None)
-    prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
     indexes: dict[int, int] = {}
 
     def become_job_process(index: int, channel: Connection) -> NoReturn:
-        if prctl:
-            prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()
         requests.close()
         run_job_process(app, settings, shared.flags, shared.reports[index], channel)
 
-    def fork(index: int, channel: Connection) -> None:
+    def start(index: int, channel: Connection) -> None:
         try:
             pid = _fork("job process", partial(become_job_process, index, channel))
         except OSError as error:
@@ -189,11 +177,11 @@ def _fork_on_request(
 
     def reap() -> None:
         for pid in list(indexes):
-            ended, status = _real_waitpid(pid, os.WNOHANG)
+            ended, status = waitpid(pid, os.WNOHANG)
             if ended:
                 index = indexes.pop(pid)
                 if shared.reports[index].phase not in _LEFT_NOTHING_RUNNING or shared.flags.interrupting:
-                    kill_group(pid)
+                    kill_job_process(shared.reports[index])
                 pipe.send(Exited(index, os.waitstatus_to_exitcode(status)))
 
     with suppress(ConnectionError):
@@ -209,6 +197,6 @@ def _fork_on_request(
                     break
                 os.set_inheritable(descriptors[0], False)
                 with Connection(descriptors[0]) as channel:
-                    fork(int.from_bytes(index), channel)
-    for pid in indexes:  # nobody renews their leases any more
-        kill_group(pid)
+                    start(int.from_bytes(index), channel)
+    for index in indexes.values():  # nobody renews their leases any more
+        kill_job_process(shared.reports[index])

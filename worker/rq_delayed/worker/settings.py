@@ -77,6 +77,11 @@ class WorkerSettings:
         return self.max_jobs_per_process == 1
 
     @property
+    def uses_horses(self) -> bool:
+        """A lifespan must be entered before the claim, so with one the whole job process ends with its job."""
+        return self.has_process_per_job and not self.lifespan
+
+    @property
     def kills_jobs(self) -> bool:
         """At a stop, or the end of the grace period. If not, `Interrupted` is raised in the job first.
 

@@ -16,6 +16,7 @@ from enum import IntEnum
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.model.claims import Termination, TerminationKind
 from rq_delayed.store.leases.lease import Terms
+from rq_delayed.worker.stops import BY_KIND, Stop
 
 # How often each side looks at the shared memory.
 POLL_SECONDS = 0.1
@@ -77,19 +78,39 @@ class Report(ctypes.Structure):
         ("claimed", c_int64),
         ("deadline", c_double),  # the earliest time at which a running job must be stopped
         ("quiet", c_int64),  # the request that it has obeyed, holding nothing
-        ("job_names", c_int64 * 2),  # of its job, if that is to be killed rather than unwound
-        ("has_returned", c_bool),  # the function of that job, so only its callbacks and its commit are left
+        # These five are of a job that has a process of its own.
+        ("job_pid", c_int64),  # its work horse, if it has one
+        ("job_names", c_int64 * 2),  # see stops.py
+        ("has_returned", c_bool),  # its function, so only its callbacks and its commit are left
+        ("has_job_died", c_bool),  # its work horse has, with the code below
+        ("job_exit_code", c_int64),
         ("is_stopping", c_bool),  # a job has been told to unwind
         ("limit_reached_at", c_double),  # when it reached its limit of jobs or of memory
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.
         ("lease_is_gone", c_bool),
         ("slots_reserved", c_int64),  # to the jobs of processes that have been replaced
+        ("stop_kind", c_char * 16),  # of a stop that is to unwind a job which has its own process
+        ("stopped_name", c_int64),
     )
 
     def fail(self, cause: str) -> None:
         self.failure = cause.encode(errors="backslashreplace")[: FAILURE_BYTES - 1]
         self.phase = Phase.FAILED
+
+    def note_job(self, names: tuple[int, int]) -> None:
+        self.has_returned = self.is_stopping = False
+        self.job_names = names
+
+    def put_stop(self, termination: Termination, name: int) -> None:
+        self.stop_kind = termination.kind.encode()
+        self.stopped_name = name
+
+    def take_stop(self) -> Stop | None:
+        if not (name := self.stopped_name):
+            return None
+        self.stopped_name = 0
+        return Stop(BY_KIND[TerminationKind(self.stop_kind.decode())], name)
 
     def reset(self) -> None:
         ctypes.memset(ctypes.addressof(self), 0, ctypes.sizeof(self))

@@ -8,6 +8,7 @@ from rq_delayed.store.leases.commands import Command
 
 _STOPPED = Termination(TerminationKind.STOPPED, "a stop command was sent")
 _KILLED = Termination(TerminationKind.KILLED, "a kill-horse command was sent")
+BY_KIND = {each.kind: each for each in (_STOPPED, _KILLED)}
 NO_NAMES = (0, 0)
 
 

@@ -33,7 +33,7 @@ class GeventHook:
             importlib.import_module("gevent.events").subscribers.append(self._on_event)
 
     def _on_event(self, event: object) -> None:
-        if os.getsid(0) != os.getpid():  # not one of our processes, but one that the app has forked
+        if os.getpgrp() != os.getpid():  # not one of our processes, but one that the app has forked
             return
         if greenlets.is_patched():
             self._keep_import_locks()

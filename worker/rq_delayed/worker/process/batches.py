@@ -151,10 +151,6 @@ class Batcher:
             raise error
         self._lease.session.back_off(error)
 
-    def release_connection(self) -> None:
-        with self._in_flight:
-            self._round_trips.release_connection()
-
     def audit(self) -> None:
         """Hands back what only Redis thinks that we hold, as it does after a restart from an older snapshot.
 

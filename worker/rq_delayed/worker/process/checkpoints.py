@@ -25,7 +25,7 @@ class Checkpointer:
 
     def __init__(self, saver: Saver, watchdog: Watchdog, is_draining: Callable[[], bool]) -> None:
         self._saver, self._watchdog, self.is_draining = saver, watchdog, is_draining
-        self._pid = os.getpid()
+        self.pid = os.getpid()
         self._has_warned = False
 
     def last(self) -> bytes | None:
@@ -34,7 +34,7 @@ class Checkpointer:
 
     def save(self, value: bytes) -> None:
         attempt = _own_attempt()
-        if not attempt or os.getpid() != self._pid:
+        if not attempt or os.getpid() != self.pid:
             self._warn_once()
             return
         saves = attempt.checkpoints = attempt.checkpoints or SaveState()

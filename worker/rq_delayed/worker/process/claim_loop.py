@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model.attempts import Attempt, State
 from rq_delayed.model.outcomes import Kind
-from rq_delayed.store.jobs.commits import Request
+from rq_delayed.store.jobs.commits import Request, commit_request
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.leases.round_trips import Due, Next, Reply
 from rq_delayed.store.leases.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
@@ -24,7 +24,7 @@ from rq_delayed.worker.process.job_log import log_end, log_unkept
 from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import POLL_SECONDS, Flags, Phase, Report
-from rq_delayed.worker.stops import NO_NAMES, names_of
+from rq_delayed.worker.stops import NO_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -122,9 +122,10 @@ class ClaimLoop:
             question.answered.acquire()
         return question
 
-    def tell(self, attempt: Attempt, request: Request) -> None:
-        """Commits without waiting, so that the same round trip can claim a job for the slot."""
-        self._inbox.put(Question(attempt, request))
+    def tell(self, attempt: Attempt) -> None:
+        """Commits its outcome without waiting, so that the same round trip can claim a job for the slot."""
+        assert attempt.outcome
+        self._inbox.put(Question(attempt, commit_request(attempt.claim, attempt.outcome)))
 
     def ended(self, attempt: Attempt) -> None:
         self._inbox.put(attempt)
@@ -162,7 +163,6 @@ class ClaimLoop:
                 if not self._running:
                     self._report.quiet = quiet
                 self._collect(min(POLL_SECONDS, self._claim_at - now) if want else POLL_SECONDS)
-        self.batcher.release_connection()  # a process for each job would otherwise open a second
         self._histograms.save()
         return Phase.UNFIT if self._report.phase == Phase.FINISHING else self._last_phase or Phase.DONE
 
@@ -271,8 +271,6 @@ class ClaimLoop:
         attempts = [Attempt(claim) for claim in reply.claims]
         self._running.update(attempts)
         self._report.claimed += len(attempts)
-        if self._settings.kills_jobs and not reply.claims[0].termination:
-            self._report.job_names = names_of(reply.claims[0])
         if self._strategy == "round_robin":
             self._flags.next_queue = self._settings.queues.index(reply.claims[-1].queue) + 1
             self._rotate_queues()
@@ -349,7 +347,8 @@ class ClaimLoop:
             return
         if attempt.state is State.DISOWNED:
             self.batcher.forget(claim.execution)
-        self._report.job_names = NO_NAMES
+        if self._settings.has_process_per_job and not self._settings.uses_horses:
+            self._report.job_names = NO_NAMES
         log_end(attempt)
         lacked_code = attempt.outcome and attempt.outcome.kind is Kind.MISSING_CODE
         if not (lacked_code or claim.termination):  # which may have waited long for a process to record it

@@ -30,13 +30,15 @@ class Cleanup:
         self._busy_collector, self._idle_collector = Collector(), Collector()
         self._idle_since: float | None = None
 
-    def before_jobs(self, *, process_lasts: bool) -> None:
+    def remember(self, *, process_lasts: bool) -> None:
+        """Call it once all of the app's setup has run."""
+        self._saved = JobStreams(), JobLogging(log), _Alarm()
+        if process_lasts:
+            self._saved += (ProcessState(self._main_thread),)
+        default_loops.make_on_demand()
+
+    def before_jobs(self) -> None:
         """Once for each batch, before its threads wake."""
-        if not self._saved:  # only now has all of the app's setup run
-            self._saved = JobStreams(), JobLogging(log), _Alarm()
-            if process_lasts:
-                self._saved += (ProcessState(self._main_thread),)
-            default_loops.make_on_demand()
         self._idle_since = None
         self._busy_collector.collect_if_grown()
 

@@ -23,8 +23,19 @@ from rq_delayed.worker.process.functions import Ending
 from rq_delayed.worker.process.thread_pool import ThreadPool
 from rq_delayed.worker.process.wiring import Parts
 from rq_delayed.worker.settings import WorkerSettings
+from rq_delayed.worker.shared import Report
+from rq_delayed.worker.stops import names_of
 
 log = logging.getLogger(__name__)
+
+
+def maintain(app: App) -> None:
+    try:
+        app.host.maintain()
+    except RedisError as error:
+        app.session.note(error)
+    except BaseException:  # it runs the callbacks of dead stock workers' jobs
+        log.exception("RQ's maintenance failed")
 
 
 class Executor:
@@ -33,9 +44,15 @@ class Executor:
     is_inline = True
 
     def __init__(
-        self, app: App, parts: Parts, event_loop: EventLoop, variables: Context, settings: WorkerSettings
+        self,
+        app: App,
+        parts: Parts,
+        event_loop: EventLoop,
+        variables: Context,
+        settings: WorkerSettings,
+        report: Report,
     ) -> None:
-        self._host, self._session = app.host, app.session
+        self._app, self._report = app, report
         self._runner, self._caller, self._recorder, self._watchdog = parts
         self._event_loop, self._variables, self._overtime = event_loop, variables, settings.overtime
         self._process_lasts = not settings.has_process_per_job
@@ -51,7 +68,10 @@ class Executor:
 
     def start(self, attempts: list[Attempt]) -> int:
         self._watchdog.add(attempts)
-        self._recorder.cleanup.before_jobs(process_lasts=self._process_lasts)
+        if self._process_lasts:
+            self._recorder.cleanup.before_jobs()
+        elif attempts and not attempts[0].termination:
+            self._report.note_job(names_of(attempts[0].claim))
         self._on_thread(*[partial(self._run, attempt) for attempt in attempts])
         return len(attempts)
 
@@ -64,9 +84,9 @@ class Executor:
 
     def maintain(self, *, in_background: bool) -> None:
         if in_background:
-            self._on_thread(self._maintain)
+            self._on_thread(partial(maintain, self._app))
         else:
-            self._fresh_variables().run(self._maintain)
+            self._fresh_variables().run(maintain, self._app)
 
     def _fresh_variables(self) -> Context:
         variables = self._variables.copy()
@@ -91,14 +111,6 @@ class Executor:
                 ", ".join(sorted(set(left))),
             )
         return ending
-
-    def _maintain(self) -> None:
-        try:
-            self._host.maintain()
-        except RedisError as error:
-            self._session.note(error)
-        except BaseException:  # it runs the callbacks of dead stock workers' jobs
-            log.exception("RQ's maintenance failed")
 
 
 class ConcurrentExecutor(Executor):

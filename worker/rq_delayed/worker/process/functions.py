@@ -27,7 +27,6 @@ class Caller:
         self._process_lasts = process_lasts
         # A function's first job starts on a thread, so that no import ever runs on the event loop.
         self._coroutine_functions: dict[str, set[type]] = {}  # and the types of their instances
-        self._pid = os.getpid()
 
     def plain_coroutine_call(self, attempt: Attempt) -> Call | None:
         """The call, if it can go straight to the event loop. This runs none of the app's code."""
@@ -97,11 +96,11 @@ class Caller:
 
     def _call(self, attempt: Attempt, call: Call) -> object:
         attempt.claim.function = call[0]
-        function = self._host.resolve(call)
+        function, pid = self._host.resolve(call), os.getpid()
         try:
             value = function(*call[2], **call[3])
         finally:
-            if os.getpid() != self._pid:  # the job forked, and its child must not become a second worker
+            if os.getpid() != pid:  # the job forked, and its child must not become a second worker
                 os._exit(0)
         if not asyncio.iscoroutine(value):
             return value

@@ -18,7 +18,7 @@ from rq_delayed.worker.process.cleanup import Cleanup
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.watchdog import Watchdog
 
-_ENDS = {
+ENDS = {
     Answer.RECORDED: State.RECORDED,
     Answer.SUPERSEDED: State.SUPERSEDED,
     Answer.DISOWNED: State.DISOWNED,
@@ -30,7 +30,7 @@ class Sender(Protocol):
 
     def ask(self, attempt: Attempt, request: Request) -> Question: ...
 
-    def tell(self, attempt: Attempt, request: Request) -> None: ...
+    def tell(self, attempt: Attempt) -> None: ...
 
     def ended(self, attempt: Attempt) -> None: ...
 
@@ -88,7 +88,7 @@ class BatchRecorder:
     def hand_back(self, attempt: Attempt) -> None:
         lease = self._lease
         [answer] = lease.session.insist(lambda: save_checkpoints(lease, [attempt.claim], goes_back=True))
-        attempt.move(_ENDS.get(answer, State.HANDED_BACK))
+        attempt.move(ENDS.get(answer, State.HANDED_BACK))
 
     def leave_interrupted(self, attempt: Attempt) -> None:
         """It tries only once, since the process is about to be killed."""
@@ -102,15 +102,15 @@ class BatchRecorder:
         """If its outcome is yet to be sent, the answer comes to `settle`."""
         self._watchdog.remove(attempt)
         self.cleanup.after_job(others_run=self._watchdog.has_attempts)
-        if attempt.state is State.COMMITTING and attempt.outcome:
-            self._sender.tell(attempt, commit_request(attempt.claim, attempt.outcome))
+        if attempt.state is State.COMMITTING:
+            self._sender.tell(attempt)
         else:
             _drop_error(attempt)
             self._sender.ended(attempt)
 
     def settle(self, question: Question) -> None:
         assert question.answer
-        question.attempt.move(_ENDS.get(question.answer, State.FINALIZING))
+        question.attempt.move(ENDS.get(question.answer, State.FINALIZING))
         if question.answer is Answer.REJECTED:
             raise OutcomeRejectedError(
                 f"The job's outcome can't be stored. {describe_bad_key(question.bad_key)}"

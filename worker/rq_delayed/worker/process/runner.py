@@ -37,6 +37,7 @@ from rq_delayed.worker.process.terminations import fail_terminated
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     has_process_per_job: bool = False
+    logs_start: bool = True
     logs_description: bool = True
     on_interrupt: str = "requeue"
     # Gets the very objects that a job returned or raised, which Redis has only in serialized form.
@@ -78,7 +79,7 @@ class Runner:
         if self._options.has_process_per_job:  # only then: the C library never frees such a value
             with suppress(ValueError):  # an id with a null byte
                 os.environ["RQ_JOB_ID"] = claim.job_id
-        if not claim.termination:
+        if self._options.logs_start and not claim.termination:
             log_start(claim, with_description=self._options.logs_description)
 
     def _load_and_call(self, attempt: Attempt) -> None:
@@ -127,7 +128,10 @@ class Runner:
             rules.forbid_retry(self._host.job(attempt))  # another run would end in the same way
             self._record(attempt, (None, error))
         else:  # its callback and handlers have run
-            raise error from (attempt.hosted and attempt.hosted.error)
+            trace = attempt.outcome.trace  # all that is left of the error, after its work horse
+            raise error from (
+                (attempt.hosted and attempt.hosted.error) or (Exception(trace) if trace else None)
+            )
 
     def _record_stop(self, attempt: Attempt) -> None:
         assert attempt.termination

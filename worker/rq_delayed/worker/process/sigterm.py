@@ -21,13 +21,18 @@ def handle_signals(flags: Flags, stop_claiming: Callable[[], None], runs_own_job
             signal.signal(signum, signal.SIG_DFL)
             os.kill(os.getpid(), signum)
 
-    def restore_defaults() -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
     for signum in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signum, on_signal)
-    os.register_at_fork(after_in_child=restore_defaults)  # or a job could not terminate its own children
+
+
+def reset_in_children() -> None:
+    """Or a job could not terminate its own children."""
+    os.register_at_fork(after_in_child=_restore_defaults)
+
+
+def _restore_defaults() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _drain_follows(flags: Flags) -> bool:

@@ -8,9 +8,10 @@ from contextlib import suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection
 
+from rq_delayed.model.claims import Termination
 from rq_delayed.store.leases.lease import Cause
 from rq_delayed.worker.background.subprocesses import send_signal, started_by
-from rq_delayed.worker.fork_server import kill_group
+from rq_delayed.worker.forking import kill_group
 from rq_delayed.worker.shared import Assignment, Phase, Report
 from rq_delayed.worker.stops import Stop
 
@@ -48,6 +49,13 @@ def describe_exit(code: int) -> str:
     return f"its process was killed by {name}{cause}"
 
 
+def _kill(pids: list[int]) -> None:
+    subprocesses = [each for pid in pids for each in started_by(pid)]
+    for pid in pids:
+        kill_group(pid)
+    send_signal(subprocesses, signal.SIGKILL)
+
+
 class Child:
     def __init__(self, index: int, report: Report, channel: Connection) -> None:
         self.index, self.report, self._channel = index, report, channel
@@ -55,14 +63,15 @@ class Child:
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
         self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
+        self._killed_job: tuple[tuple[int, ...], Termination] | None = None  # its names, and why
 
     @property
     def seconds_in_state(self) -> float:
         return time.monotonic() - self.since
 
     @property
-    def has_job_to_kill(self) -> bool:
-        """As against a job that is to unwind, which the process itself sees to."""
+    def has_own_job(self) -> bool:
+        """One that has a process to itself."""
         return all(self.report.job_names)
 
     @property
@@ -78,19 +87,31 @@ class Child:
         with suppress(OSError):  # the fork server will tell of its exit
             self._channel.send(message)
 
-    def kill_soon_if_named(self, stop: Stop) -> None:
+    def stop_own_job_soon(self, stop: Stop) -> None:
         """From any thread."""
         self._stops.append((stop, time.monotonic()))
 
-    def carry_out_stops(self) -> None:
+    def carry_out_stops(self, *, kills: bool) -> None:
         """A stop can overtake the reply to its job's claim, so it waits for the claim loop to run again."""
         while self._stops:
-            stop, came_at = self._stops[0]
-            if self.report.looped_at <= came_at and not self.has_job_to_kill:
+            (stop, came_at), names = self._stops[0], tuple(self.report.job_names)
+            if self.report.looped_at <= came_at and not all(names):
                 return
             self._stops.popleft()
-            if self.has_job_to_kill and stop.is_for(self.report.job_names):
-                self.kill(Cause(stop.termination.kind), stop.termination.detail)
+            if not (all(names) and stop.is_for(names)):
+                continue
+            if kills:
+                self._kill_job(names, stop.termination)
+            else:
+                self.report.put_stop(stop.termination, names[-1])
+
+    def _kill_job(self, names: tuple[int, ...], termination: Termination) -> None:
+        """Only its work horse, as the job process may have gone on to the next job at any moment."""
+        pid = self.report.job_pid or self.report.pid
+        if tuple(self.report.job_names) == names and self._killed_job != (names, termination):
+            log.warning("Killing job process %s: %s", self.name, termination.detail)
+            self._killed_job = names, termination
+            _kill([pid])
 
     def follow_report(self) -> None:
         if self.report.phase >= Phase.DONE and self._can_move(ChildState.LEAVING):
@@ -103,15 +124,16 @@ class Child:
             log.warning("Killing job process %s: %s", self.name, detail)
             self.cause, self.detail = cause, detail
             self._move(ChildState.KILLED)
-            subprocesses = started_by(self.report.pid)
-            kill_group(self.report.pid)
-            send_signal(subprocesses, signal.SIGKILL)
+            _kill([pid for pid in (self.report.pid, self.report.job_pid) if pid])
 
     def note_exit(self, code: int) -> None:
         # One that has reported its last phase holds only jobs that it never started, or interrupted.
         if self.report.phase >= Phase.DONE:
             self.cause, self.detail = Cause.UNSTARTED, ""
+        elif self._killed_job and self._killed_job[0] == tuple(self.report.job_names):
+            self.cause, self.detail = Cause(self._killed_job[1].kind), self._killed_job[1].detail
         elif self.state is not ChildState.KILLED:
+            code = self.report.job_exit_code if self.report.has_job_died else code
             self.cause, self.detail = Cause.CRASHED, describe_exit(code)
             log.warning("Job process %s died: %s", self.name, self.detail)
             if self.state is ChildState.STARTING and self.report.phase == Phase.STARTING:

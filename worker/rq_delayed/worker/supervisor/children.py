@@ -23,7 +23,7 @@ RESTART_PAUSE_SECONDS = 1
 class Children:
     def __init__(self, settings: WorkerSettings, shared: Shared, fork_server: ForkServer) -> None:
         self._stop_timeout, self._shared, self._fork_server = settings.stop_timeout, shared, fork_server
-        self._overtime = settings.overtime
+        self._overtime, self._kills_jobs = settings.overtime, settings.kills_jobs
         self._has_grace_period = math.isfinite(settings.grace_period)
         self.all: tuple[Child, ...] = ()  # replaced whole, because other threads read it
         self.failure = ""  # why the latest one could not start, until another has
@@ -46,8 +46,9 @@ class Children:
         overdue = time.monotonic() - WATCHDOG_SLACK_SECONDS
         for child in self.all:
             self._follow_report(child)
-            child.carry_out_stops()
-            if self._shared.flags.interrupting and child.has_job_to_kill and not child.report.has_returned:
+            child.carry_out_stops(kills=self._kills_jobs)
+            is_out_of_time = self._shared.flags.interrupting and self._kills_jobs
+            if is_out_of_time and child.has_own_job and not child.report.has_returned:
                 child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail)
             elif child.state is ChildState.LEAVING:
                 is_unfit = child.report.phase == Phase.UNFIT  # a job that wouldn't stop may be in the way

@@ -48,7 +48,7 @@ class Registrations:
         # A closing one's jobs go back first, so that a new one finds them.
         if not self._in_state(RegistrationState.CLOSING):
             self._add_missing()
-        max_jobs = self._settings.max_jobs_per_process
+        max_jobs = 0 if self._settings.uses_horses else self._settings.max_jobs_per_process
         for registration in self._in_state(RegistrationState.UNASSIGNED):
             if registration.subscribed.is_set() and (child := self._children.take()):
                 self._reserve_slots(registration, child)
@@ -194,8 +194,8 @@ class Registrations:
             self.shutdown_asked = True
         elif not (stop := Stop.read(command)):
             log.warning("Ignored an unknown command: %r", command.get("command"))
-        elif (child := registration.child) and self._settings.kills_jobs:
-            child.kill_soon_if_named(stop)
+        elif (child := registration.child) and self._settings.has_process_per_job:
+            child.stop_own_job_soon(stop)
             self._wake()
         elif child:
             child.send(stop)
