@@ -1,6 +1,6 @@
 -- Takes jobs off their queues, and starts them under a lease. Features join at the points of features.lua.
 -- A claim is a table of:
---   lease, queues, want
+--   lease, queues, want, defers_records
 --   most_starts   a feature may lower it. Taking over a terminated job is no start
 --   sources       by queue, for those that have any but RQ's list. Each is like `lists.source`
 --   has_more      set if the queues may have more than this call could take
@@ -30,8 +30,9 @@ local function start(claim, job, has_features)
   if job.wait_until then
     fields[#fields + 1], fields[#fields + 2] = 'dq:v1:wait_until', job.wait_until
   end
-  executions.open(claim.lease, job)
-  table.insert(claim.reply.claims, { job.execution, job.queue, fields, job.left_out })
+  executions.open(claim.lease, job, claim.defers_records and not has_features)
+  local started = claim.reply.claims
+  started[#started + 1] = { job.execution, job.queue, fields, job.left_out }
   claim.most_starts = claim.most_starts - 1
 end
 
@@ -55,9 +56,10 @@ end
 local function take_from(claim, queue, most)
   for _, source in ipairs(claims.sources_of(claim, queue)) do
     while not features.run_for_all('is_closed', queue) do
-      if looks_left == 0 or lists.is_spent() then claim.has_more = true end
-      if most == 0 or looks_left == 0 or lists.is_spent() then return true end
-      local id, entry = source.next(math.min(most, looks_left))
+      local is_spent = looks_left == 0 or lists.is_spent()
+      if is_spent then claim.has_more = true end
+      if is_spent or most == 0 then return true end
+      local id, entry = source.next(most < looks_left and most or looks_left)
       local result = id and take(claim, queue, source, id, entry)
       if result == 'stall' or source.is_stalled then table.insert(claim.reply.stalled, queue) end
       if result == 'retry' or source.has_more then claim.has_more = true end
@@ -87,7 +89,7 @@ end
 function claims.run(lease, order, reply)
   reply.claims, reply.stalled = {}, {}
   local claim = { lease = lease, queues = order.queues, want = order.want, sources = {}, reply = reply }
-  claim.most_starts = order.only_terminated and 0 or order.want
+  claim.most_starts, claim.defers_records = order.only_terminated and 0 or order.want, order.defers_records
   features.run_for_all('before_claim', claim)
   claim.most_starts = math.min(claim.most_starts, claim.want - #reply.claims)
   local was_asked = claim.most_starts > 0

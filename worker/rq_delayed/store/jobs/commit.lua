@@ -2,7 +2,7 @@
 -- commits.py describes a request and its answer, and has checked its values.
 -- Invariant: an outcome is stored whole or not at all.
 local jobs, places, features = require('jobs.job'), require('jobs.places'), require('jobs.features')
-local executions, results = require('leases.executions'), require('jobs.results')
+local executions, results, lists = require('leases.executions'), require('jobs.results'), require('jobs.lists')
 local commits = {}
 
 local FOREVER = -1
@@ -33,6 +33,8 @@ local function store(job, outcome, registry, next_place)
   elseif keep and keep ~= FOREVER then
     call('EXPIRE', job.hash, keep)
     if outcome.has_parents then call('EXPIRE', jobs.parents_key(job), keep) end
+  elseif job.deferred_score then
+    jobs.persist(job)
   end
 end
 
@@ -65,26 +67,44 @@ local function commit(lease, job, outcome, answer)
   end
   if answer ~= 'recorded' then features.run('on_unrecorded', job, outcome, lease, answer) end
   if (answer == 'recorded' or answer == 'superseded') and COUNTED_AS[outcome.kind] ~= false then
-    count(dq .. 'stats:' .. job.queue, COUNTED_AS[outcome.kind] or 'failed', 1)
-    count(dq .. 'stats:' .. job.queue, 'runSeconds', outcome.microseconds / 1e6)
+    local stats = of_queue('dq:v1:stats:', job.queue)
+    count(stats, COUNTED_AS[outcome.kind] or 'failed', 1)
+    count(stats, 'runSeconds', outcome.microseconds / 1e6)
   end
   return answer, bad_key
+end
+
+-- Returns a function that gives an execution's score, with one command for each queue.
+local function scores_of(names)
+  local by_queue = {}
+  return function(queue, i)
+    if by_queue[queue] == nil then
+      local registry = of_queue('wip:', queue)
+      by_queue[queue] = try('ZMSCORE', registry, unpack(names)) or NONE
+      if by_queue[queue] ~= NONE then types[registry] = 'zset' end -- which spares the claim a look
+    end
+    return by_queue[queue][i]
+  end
 end
 
 -- Adds `answers` and `rejections` to the reply. A request with no outcome only asks who owns its job.
 -- It leaves the last requests unanswered if the first have had it search long lists.
 function commits.run(lease, requests, reply)
-  local names, ids = {}, {}
-  for i, request in ipairs(requests) do
-    names[i], ids[i] = request.execution, executions.split(request.execution)
-    if request.commands then require_rights(request.commands) end
+  local names, batch = {}, {}
+  for i = 1, #requests do
+    names[i] = requests[i].execution
+    if requests[i].commands then require_rights(requests[i].commands) end
   end
-  features.add_for_commit(ids)
+  local queues, score_of = call('HMGET', lease.executions_key, unpack(names)), scores_of(names)
+  for i = 1, #requests do
+    batch[i] = executions.job_of(names[i], queues[i])
+  end
+  features.add_for_commit(batch)
   reply.answers, reply.rejections = {}, {}
-  for i, queue in ipairs(call('HMGET', lease.executions_key, unpack(names))) do
-    local request, bad_key = requests[i], nil
+  for i = 1, #requests do
+    local request, job, bad_key = requests[i], batch[i], nil
     local is_plain = request.kind == 'finished' and not request.has_features
-    local answer, job = executions.ownership(lease, queue, request.execution, is_plain)
+    local answer = queues[i] and executions.judge(lease, job, score_of(queues[i], i), is_plain) or 'unknown'
     if request.kind then
       answer, bad_key = commit(lease, job, request, answer)
     end
@@ -92,8 +112,9 @@ function commits.run(lease, requests, reply)
       executions.release(lease, job)
       executions.close(job, answer == 'recorded')
     end
-    reply.answers[i], reply.rejections[#reply.rejections + 1] = answer, bad_key or nil
-    if require('jobs.lists').is_spent() then break end
+    reply.answers[i] = answer
+    if bad_key then table.insert(reply.rejections, bad_key) end
+    if lists.is_spent() then break end
   end
 end
 

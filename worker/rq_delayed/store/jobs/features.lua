@@ -120,10 +120,10 @@ function features.add_for_lease(lease)
 end
 
 -- RQ keeps a job's dependents beside it, and one command shows whether any job of a batch has some.
-function features.add_for_commit(ids)
+function features.add_for_commit(batch)
   local keys = {}
-  for i, id in ipairs(ids) do
-    keys[i] = rq .. 'job:' .. id .. ':dependents'
+  for i = 1, #batch do
+    keys[i] = batch[i].hash .. ':dependents'
   end
   if call('EXISTS', unpack(keys)) > 0 then for_all = with(for_all, 'dependents.release') end
 end

@@ -82,8 +82,14 @@ local function settle(job, stamps)
   end
 end
 
--- A job of which nothing has been read.
-function jobs.new(id, queue) return { id = id, hash = rq .. 'job:' .. id, queue = queue } end
+local PREFIX = rq .. 'job:'
+
+-- A job of which nothing has been read. The nils only size the table: growing it would cost more than a command.
+-- stylua: ignore
+function jobs.new(id, queue)
+  return { id = id, hash = PREFIX .. id, queue = queue, status = nil, origin = nil, created_at = nil,
+    features = nil, execution = nil, execution_id = nil }
+end
 
 -- Fills a job in from fields and their values, which stand `step` apart.
 local function fill(job, fields, values, first_value, step)

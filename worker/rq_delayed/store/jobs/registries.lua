@@ -2,7 +2,7 @@
 local registries = {}
 
 function registries.bad_key(place, job)
-  local key = rq .. place.prefix .. job.queue
+  local key = of_queue(place.prefix, job.queue)
   return not fits(key, 'zset') and key
 end
 
@@ -12,7 +12,7 @@ function registries.has(place, queue, job)
 end
 
 function registries.add(place, job, score)
-  if place.expires then return later('ZADD', rq .. place.prefix .. job.queue, score, job.id) end
+  if place.expires then return later('ZADD', of_queue(place.prefix, job.queue), score, job.id) end
   call('ZADD', rq .. place.prefix .. job.queue, score, job.id)
   -- The timer looks often enough for any later job.
   if place.status == 'scheduled' and tonumber(score) < now + 1 then wake(dq .. 'timer-bell:' .. job.queue) end

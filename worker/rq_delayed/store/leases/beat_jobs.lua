@@ -1,14 +1,18 @@
 #!lua flags=allow-oom
--- A step in giving a lease's running jobs the heartbeat that RQ's tools show.
+-- A step in giving a lease's running jobs the records and the heartbeat that RQ's tools show.
 -- args: id, cursor.
-local split, timestamp = require('leases.executions').split, require('jobs.timestamp')
+local executions, timestamp = require('leases.executions'), require('jobs.timestamp')
 
-local cursor, held = unpack(try('HSCAN', dq .. 'held:' .. args.id, args.cursor, 'COUNT', 500) or { '0', NONE })
+local lease = require('leases.lease').load(args.id)
+if not lease then return end
+if args.cursor == '0' then call('HDEL', lease.key, 'deferred') end
+local cursor, held = unpack(try('HSCAN', lease.executions_key, args.cursor, 'COUNT', 200) or { '0', NONE })
 for i = 1, #held, 2 do
-  local job, record = rq .. 'job:' .. split(held[i]), rq .. 'execution:' .. held[i]
-  if call('EXISTS', job, record) == 2 then
-    try('HSET', job, 'last_heartbeat', timestamp)
-    try('HSET', record, 'last_heartbeat', exact(now))
+  local _, job = executions.ownership(lease, held[i + 1], held[i], true)
+  if call('EXISTS', job.hash, executions.key(job)) == 2 then
+    try('HSET', job.hash, 'last_heartbeat', timestamp)
+    try('HSET', executions.key(job), 'last_heartbeat', exact(now))
   end
+  if require('jobs.lists').is_spent() then break end -- the others get theirs when they next need them
 end
 return { cursor = cursor }

@@ -74,6 +74,7 @@ class Renewal:
     epoch: float  # of Redis's data
     gone: list[str]  # leases
     stops: list[StoredStop]  # of jobs that still run
+    deferring: list[str]  # leases that may hold executions whose records are deferred
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ local leases = require('leases.lease')
 
 local bad_key = leases.bad_key()
 if bad_key then return refusal(bad_key) end
-local gone, stops = {}, {}
+local gone, stops, deferring = {}, {}, {}
 for _, id in ipairs(args.ids) do
   local lease = leases.load(id)
   if lease and not lease.is_closing then
@@ -16,8 +16,9 @@ for _, id in ipairs(args.ids) do
     if args.is_draining then call('HSET', lease.key, 'draining', 1) end
     require('leases.workers').beat(lease)
     if lease.held > 0 then require('leases.terminations').find_stops(lease, stops) end
+    if lease.held > 0 and lease.was_marked_deferred then deferring[#deferring + 1] = id end
   else
     gone[#gone + 1] = id
   end
 end
-return { epoch = call('HGET', dq .. 'state', 'epoch'), gone = gone, stops = stops }
+return { epoch = call('HGET', dq .. 'state', 'epoch'), gone = gone, stops = stops, deferring = deferring }

@@ -69,6 +69,7 @@ class Order:
     was_waiting: bool = False
     due: Due = False
     only_terminated: bool = False
+    defers_records: bool = False  # see executions.lua
     known: Collection[str] | None = None
 
 
@@ -103,6 +104,7 @@ class RoundTrips:
             "was_waiting": order.was_waiting,
             "due": order.due,
             "only_terminated": order.only_terminated,
+            "defers_records": order.defers_records,
             "known": order.known is not None and list(order.known),
             "default_result_ttl": self._default_result_ttl,
         }

@@ -11,12 +11,13 @@ local function has_later_execution(job, started)
   return false
 end
 
-return function(job, created_field)
+-- `started` is given if the execution has no record yet.
+return function(job, created_field, started)
   local record = try('HMGET', rq .. 'execution:' .. job.execution, 'created_at', created_field) or NONE
-  local started = tonumber(record[1] or now)
+  started = started or tonumber(record[1] or now)
   if record[2] and record[2] ~= (job.created_at or '') then return true end
   -- The same job may have been enqueued again, as the package rq-scheduler does.
-  if has_later_execution(job, started) then return true end
+  if (job.attempt and job.attempt ~= job.execution_id) or has_later_execution(job, started) then return true end
   if job.status == 'started' then return false end
   if not places.has_ended(job) then return places.find_waiting(job) ~= nil end
   local since = string.format('%.0f', math.floor(started * 1000))

@@ -7,6 +7,7 @@ local terminations = require('leases.terminations')
 
 local lease, record = require('leases.lease').load(args.lease), rq .. 'execution:' .. args.execution
 local queue = lease and try('HGET', lease.executions_key, args.execution)
+local _, job = require('leases.executions').ownership(lease, queue, args.execution, true)
 if not (queue and call('TYPE', record).ok == 'hash') then return end
 
 local is_new = call('HEXISTS', record, terminations.KIND) == 0
@@ -16,8 +17,7 @@ if is_new and args.kind == 'timeout' and lease.version then
   require('versions.record').count_failure(lease, 'A job timed out: ' .. args.detail:match('[^\n]*'):sub(1, 800))
 end
 
-local job = rq .. 'job:' .. require('leases.executions').split(args.execution)
-local retries, debounce = unpack(try('HMGET', job, 'retries_left', 'dq:v1:debounce') or NONE)
+local retries, debounce = unpack(try('HMGET', job.hash, 'retries_left', 'dq:v1:debounce') or NONE)
 local is_retried = args.kind ~= 'stopped' and (tonumber(retries) or 0) > 0
 local has_slot = require('flow.slots').has(queue, args.execution) or call('HEXISTS', record, 'dq:v1:limit') == 1
 return { could_overlap = (is_retried or has_slot or debounce) and true }

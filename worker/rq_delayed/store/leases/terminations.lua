@@ -33,7 +33,9 @@ end
 -- Whatever becomes of the worker, the job then ends as stopped, unless it has ended first.
 function terminations.ask_to_stop(id, execution_id)
   local execution = id .. ':' .. execution_id
-  local record, stops = rq .. 'execution:' .. execution, dq .. 'stops:' .. executions.claimed_by(execution)
+  local record, lease_id = rq .. 'execution:' .. execution, executions.claimed_by(execution)
+  local stops, lease = dq .. 'stops:' .. lease_id, require('leases.lease').load(lease_id)
+  executions.ownership(lease, lease and try('HGET', lease.executions_key, execution), execution, true) -- for its record
   if call('TYPE', record).ok ~= 'hash' then return end
   call('HSET', record, terminations.KIND, 'stopped', terminations.DETAIL, 'a stop command was sent')
   if try('SADD', stops, execution) then call('EXPIRE', stops, STOPS_SECONDS) end

@@ -5,18 +5,23 @@ local gathered, batches, counters, last_steps = {}, {}, {}, {}
 
 local function later(command, key, first, other)
   local batch = gathered[key]
-  local size = batch and batch[1] == command and #batch
+  local size = batch and batch[1] == command and batch.size
   if not size or size >= 2000 then -- unpack() has a limit
-    batch = { command, key, first, other }
+    batch, size = { command, key }, 2
     gathered[key], batches[#batches + 1] = batch, batch
-  else
-    batch[size + 1], batch[size + 2] = first, other
   end
+  batch[size + 1] = first
+  if other then batch[size + 2] = other end
+  batch.size = size + (other and 2 or 1)
 end
 
 local function count(key, field, amount)
-  local fields = counters[key] or {}
-  counters[key], fields[field] = fields, (fields[field] or 0) + amount
+  local fields = counters[key]
+  if not fields then
+    fields = {}
+    counters[key] = fields
+  end
+  fields[field] = (fields[field] or 0) + amount
 end
 
 local function flush()

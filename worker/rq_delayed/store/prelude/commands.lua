@@ -114,14 +114,32 @@ end
 
 -- Whether a key is of this type, or free to become so.
 local function fits(key, wanted)
-  types[key] = types[key] or call('TYPE', key).ok
-  if types[key] == wanted or types[key] == 'none' then return true end
+  local found = types[key] or call('TYPE', key).ok
+  types[key] = found
+  if found == wanted or found == 'none' then return true end
   note_bad_key(key)
   return false
 end
 
 -- The reply of a script that has written nothing, because it needs this key.
 local function refusal(key) return redis.error_reply('WRONGTYPE the key ' .. key .. ' holds a value of the wrong type') end
+
+-- The key `rq .. prefix .. queue`, for those that each job needs. Joining strings takes as long as a command.
+local queues_keys = {}
+
+local function of_queue(prefix, queue)
+  local keys = queues_keys[queue]
+  if not keys then
+    keys = {}
+    queues_keys[queue] = keys
+  end
+  local key = keys[prefix]
+  if not key then
+    key = rq .. prefix .. queue
+    keys[prefix] = key
+  end
+  return key
+end
 
 -- Leaves out most of the queues for which the key `prefix .. queue` doesn't exist, with one command for
 -- each 16. A few queues are not worth that command.

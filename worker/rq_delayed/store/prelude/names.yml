@@ -19,6 +19,7 @@ globals:
   try: { any: true }
   fits: { any: true }
   refusal: { any: true }
+  of_queue: { any: true }
   queues_with: { any: true }
   wake: { any: true }
   NONE: { any: true }

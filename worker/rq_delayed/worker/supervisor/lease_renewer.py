@@ -129,7 +129,7 @@ class LeaseRenewer:
             command = {"command": "stop-execution", "execution_id": stop.execution.rpartition(":")[2]}
             self._registrations.handle_command(live[stop.lease], command)
         self._stops = set(renewal.stops)
-        if time.monotonic() >= self._next_heartbeat:
+        if is_heartbeat_due := time.monotonic() >= self._next_heartbeat:
             self._next_heartbeat = time.monotonic() + self._heartbeat_seconds
-            for lease_id in live:
-                beat_jobs(self._session, lease_id)
+        for lease_id in live if is_heartbeat_due else renewal.deferring:
+            beat_jobs(self._session, lease_id)
