@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import bounds, comparison, faults, flow, growth, history, processes, producing, triage
+from speed import bounds, comparison, faults, flow, growth, history, processes, producing, shapes, triage
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -19,7 +19,10 @@ TABLES = {
         comparison.real_jobs,
         producing.producers,
         processes.isolation,
+        processes.default_delays,
         processes.leaks,
+        shapes.shapes,
+        shapes.starts,
         history.releases,
         history.release_features,
         flow.rates,

@@ -51,6 +51,7 @@ class Bench:
         self.redis = self.server.client
         self.worker_url = self.server.url
         self.keep_data = False
+        self.redis_microseconds = 0  # of its CPU, for each job of the last `throughput`
         self.early = {}  # the most jobs that each system has started early in one run
 
     def close(self):
@@ -64,6 +65,10 @@ class Bench:
 
     def forget_stamps(self):
         self._stamps.write_bytes(b"")
+
+    def redis_seconds(self):
+        used = self.redis.info("cpu")
+        return used["used_cpu_sys"] + used["used_cpu_user"]
 
     def done(self):
         return self._stamps.stat().st_size // STAMP.size
@@ -105,24 +110,24 @@ class Bench:
         """Jobs a second through a backlog, leaving out its first and last tenth."""
         self.reset()
         self.enqueue(system, kind, count)
+        before = self.redis_seconds()
         with self.worker(system, concurrency, flags):
             self.wait_until_done(count)
+            self.redis_microseconds = 1e6 * (self.redis_seconds() - before) / count
         times = sorted(moment for moment, _ in self.stamps())
         tenth = count // 10
         return (count - 2 * tenth) / (times[count - tenth - 1] - times[tenth - 1])
 
-    def lateness(self, system, concurrency=200):
+    def lateness(self, system, concurrency=200, *, kind="noop_async", jobs=LATE_JOBS, flags=""):
         """p99 in milliseconds of jobs that fall due evenly, or infinity if they are not done 3 s after."""
         self.reset()
-        with self.worker(replace(system, **system.punctual), concurrency):
-            self.enqueue(system, "noop_async", 20)
+        with self.worker(replace(system, **system.punctual), concurrency, flags):
+            self.enqueue(system, kind, 20)
             self.wait_until_done(20)
-            first = time.time() + system.head_start
-            self.enqueue(system, "noop_async", LATE_JOBS, first, LATE_SPAN)
+            first = time.time() + (system.head_start if jobs == LATE_JOBS else 2)
+            self.enqueue(system, kind, jobs, first, LATE_SPAN)
             assert time.time() < first, "scheduling took longer than its head start"
-            wait_for(
-                lambda: self.done() >= LATE_JOBS + 20 or time.time() > first + LATE_SPAN + 3, interval=0.5
-            )
+            wait_for(lambda: self.done() >= jobs + 20 or time.time() > first + LATE_SPAN + 3, interval=0.5)
         late = sorted(1000 * (moment - due) for moment, due in self.stamps() if due)
         self.early[system.name] = max(self.early.get(system.name, 0), sum(each < 0 for each in late))
-        return late[int(0.99 * LATE_JOBS)] if len(late) >= LATE_JOBS else math.inf
+        return late[int(0.99 * jobs)] if len(late) >= jobs else math.inf

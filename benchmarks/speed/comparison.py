@@ -1,5 +1,6 @@
 """rq-delayed beside its peers."""
 
+import os
 import statistics
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure as Picture
 from rq import Queue
 from rq.job import Job
 
-from speed.bench import in_turns
+from speed.bench import Figure, in_turns
 from speed.systems import HERE, OURS, PEERS, SIMPLE
 
 PICTURE = HERE.parents[1] / "docs" / "benchmarks.png"
@@ -17,7 +18,9 @@ SENTRY = "--config speed.apps.sentry_on"
 
 
 def peers(bench):
-    systems = (OURS, *PEERS)
+    """With PEERS, such as "BullMQ,Celery", only those are measured, and no picture is drawn."""
+    chosen, redis_cpu = os.environ.get("PEERS"), {}
+    systems = (OURS, *(each for each in PEERS if not chosen or each.name in chosen.split(",")))
 
     def each(measure):
         return in_turns({system.name: partial(measure, system) for system in systems})
@@ -26,7 +29,9 @@ def peers(bench):
         return 20 if system.producer == "with_rq" and system is not OURS else min(4 * system.rate, 8000)
 
     def noops(system):
-        return bench.throughput(replace(system, **system.quick), "noop_async", 3 * system.rate)
+        rate = bench.throughput(replace(system, **system.quick), "noop_async", 3 * system.rate)
+        redis_cpu[system.name] = (*redis_cpu.get(system.name, ()), bench.redis_microseconds)
+        return rate
 
     columns = {
         "No-op jobs/s": each(noops),
@@ -34,11 +39,14 @@ def peers(bench):
         "p99 lateness, ms": each(bench.lateness),
     }
     noop = columns["No-op jobs/s"]
-    yield ["System", *columns, "Early", "rq-delayed's no-op rate over it"]
+    rate, *others = columns
+    yield ["System", rate, "Redis's µs for each", *others, "Early", "rq-delayed's no-op rate over it"]
     for name in noop:
         ratio = noop[OURS.name].median / noop[name].median
-        yield [name, *(column[name] for column in columns.values()), bench.early[name], f"{ratio:.1f}x"]
-    _draw(columns)
+        figures = noop[name], Figure(redis_cpu[name]), *(columns[title][name] for title in others)
+        yield [name, *figures, bench.early[name], f"{ratio:.2f}x"]
+    if not chosen:
+        _draw(columns)
 
 
 def lateness_steps(bench):

@@ -17,6 +17,7 @@ from speed.apps import work
 from speed.bench import REPEATS, Figure, in_turns
 from speed.systems import OURS, SIMPLE
 from support.proxy import Proxy
+from support.releases import LAST
 from support.waiting import wait_for
 
 WORKER = replace(OURS, worker=OURS.worker.replace(" --with-timer", ""))
@@ -62,7 +63,9 @@ def _headline(bench):
 def idle(bench):
     yield ["Idle", "% of a core", "MiB (PSS)"]
     for name, system in (
-        ("A worker: supervisor, fork server and one job process", WORKER),
+        ("A worker with default settings", replace(WORKER, env=())),
+        ("A worker with a lasting process", WORKER),
+        (f"A worker of {LAST.commit}", replace(WORKER, release=LAST.commit)),
         ("A timer", TIMER),
     ):
         bench.reset()

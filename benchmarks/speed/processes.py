@@ -10,11 +10,32 @@ from speed.bench import in_turns
 from speed.growth import copy_jobs
 from speed.systems import FORKING, OURS
 
-EACH = "--max-jobs-per-process 1"
+# Both import the jobs' module before they fork, as RQ's manual advises.
+EACH = "--max-jobs-per-process 1 --preload speed.apps.work"
+STOCK_WITH_JOBS = replace(FORKING, worker=f"{FORKING.worker} --config speed.apps.work")
+DJANGO = "--config speed.apps.django_on"
 LEAKING_JOBS = 100_000
 
 
 def isolation(bench):
+    ours = partial(bench.throughput, OURS, "noop", concurrency=1)
+    figures = in_turns(
+        {
+            ("No-op jobs/s", "stock"): partial(bench.throughput, STOCK_WITH_JOBS, "noop", 200),
+            ("No-op jobs/s", "ours"): partial(ours, 1000, flags=EACH),
+            ("The same in Django, with Sentry on", "stock"): partial(
+                bench.throughput, FORKING, "noop", 100, flags=DJANGO
+            ),
+            ("The same in Django, with Sentry on", "ours"): partial(ours, 400, flags=f"{EACH} {DJANGO}"),
+        }
+    )
+    yield ["With a process for each job", "rq-delayed", "`rq worker`", "Ratio"]
+    for name in dict.fromkeys(name for name, _ in figures):
+        ours, stock = figures[name, "ours"], figures[name, "stock"]
+        yield [name, ours, stock, f"{ours.median / stock.median:.1f}x"]
+
+
+def default_delays(bench):
     slow_app = f"{EACH} --app {work.__file__.replace('work.py', 'slow_start.py')}"
 
     def seconds_for_slow_app(count):
@@ -25,24 +46,18 @@ def isolation(bench):
             bench.wait_until_done(count)
         return bench.stamps()[-1][0] - began
 
-    # Both import the jobs' module before they fork, as RQ's manual advises.
-    stock = replace(FORKING, worker=f"{FORKING.worker} --config speed.apps.work")
     figures = in_turns(
         {
-            "stock": partial(bench.throughput, stock, "noop", 300),
-            "ours": partial(
-                bench.throughput, OURS, "noop", 1000, concurrency=1, flags=f"{EACH} --preload speed.apps.work"
+            "p99 lateness at 50 jobs a second, ms": partial(
+                bench.lateness, OURS, 1, kind="noop", jobs=500, flags=EACH
             ),
-            "first": partial(seconds_for_slow_app, 1),
-            "all": partial(seconds_for_slow_app, 200),
+            "An app that takes 5 s to import: seconds from the start to the end of 200 jobs": partial(
+                seconds_for_slow_app, 200
+            ),
         }
     )
-    yield ["With a process for each job, at concurrency 1", "Result"]
-    yield ["`rq worker`: no-op jobs/s", figures["stock"]]
-    yield ["rq-delayed: no-op jobs/s", figures["ours"]]
-    yield ["Ratio", f"{figures['ours'].median / figures['stock'].median:.1f}x"]
-    yield ["An app that takes 5 s to import: seconds from the start to the end of 1 job", figures["first"]]
-    yield ["The same, to the end of 200 jobs", figures["all"]]
+    yield ["With a process for each job", "Result"]
+    yield from figures.items()
 
 
 def leaks(bench):

@@ -101,6 +101,7 @@ DRAMATIQ = "-m dramatiq speed.apps.with_dramatiq --processes 1 --threads"
 BULLMQ = NodeSystem("BullMQ", "bullmq", "with_bullmq.cjs", "worker", 8000, head_start=3)
 PEERS = (
     BULLMQ,
+    System("ChasquiMQ", "chasquimq", "with_chasquimq", "-m speed.apps.with_chasquimq worker", 6000),
     FORKING,
     SIMPLE,
     System(

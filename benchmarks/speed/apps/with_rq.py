@@ -1,4 +1,4 @@
-"""For stock RQ and for rq-delayed. A kind may end in +retry, +callback, +child or +keys:COUNT."""
+"""For stock RQ and for rq-delayed. A kind may end in an option: see below."""
 
 import os
 from datetime import UTC, datetime
@@ -26,6 +26,15 @@ for first in range(0, len(dues), 1000):
             for number in range(first, first + len(batch)):
                 queue.with_key(number % int(extra[5:])).enqueue(function, pipeline=pipeline)
             pipeline.execute()
+        continue
+    if extra.startswith("bytes:"):
+        arguments = [(0.0, os.urandom(int(extra[6:]))) for _ in batch]
+        queue.enqueue_many([queue.prepare_data(function, each) for each in arguments])
+        continue
+    if extra.startswith("queues:"):
+        for number in range(count := int(extra[7:])):
+            one = type(queue)(f"queue-{number}", connection=queue.connection)
+            one.enqueue_many([queue.prepare_data(function) for _ in batch[number::count]])
         continue
     if not dues[0]:
         queue.enqueue_many([queue.prepare_data(function, **OPTIONS[extra]) for _ in batch])

@@ -16,7 +16,7 @@ _stamps = os.open(os.environ.get("STAMPS", os.devnull), os.O_WRONLY | os.O_APPEN
 _leaked = []
 
 
-def noop(due=0.0):
+def noop(due=0.0, ballast=None):
     os.write(_stamps, STAMP.pack(time.time(), due))
 
 
@@ -35,7 +35,7 @@ def fail(due=0.0, kind="ValueError"):
     raise getattr(builtins, kind)("as planned")
 
 
-async def noop_async(due=0.0):
+async def noop_async(due=0.0, ballast=None):
     noop(due)
 
 
