@@ -21,7 +21,7 @@ ENVIRONMENTS = HERE.parents[1] / ".tools" / "peers"
 @dataclass(frozen=True)
 class System:
     name: str
-    requirements: str | None  # None for this environment
+    requirements: str
     producer: str
     worker: str  # Python's arguments, with {concurrency}
     rate: int  # roughly its no-op jobs a second, which sizes its backlog
@@ -38,7 +38,7 @@ class System:
     def python(self):
         if self.release:
             return python_of(self.release)
-        return _environment(self.requirements) if self.requirements else sys.executable
+        return _environment(self.requirements)
 
     def to_work(self, arguments):
         return [self.python, *arguments]
@@ -48,11 +48,8 @@ class System:
 
     @property
     def import_path(self):
-        today = (
-            []
-            if self.release or self.requirements
-            else [self.checkout / "worker", self.checkout / "protocol"]
-        )
+        is_today = self.requirements == "ours" and not self.release
+        today = [self.checkout / "worker", self.checkout / "protocol"] if is_today else []
         return os.pathsep.join(map(str, [HERE.parent, *today]))
 
 
@@ -76,14 +73,14 @@ def _environment(name):
     python = ENVIRONMENTS / name / "bin" / "python"
     if not (python.exists() and python.with_name("pip").exists()):  # pip comes last
         subprocess.run([sys.executable, "-m", "venv", "--clear", ENVIRONMENTS / name], check=True)
-    install = ["-m", "pip", "install", "--quiet", "--requirement", HERE / "requirements" / f"{name}.txt"]
+    install = ["-m", "pip", "install", "-qq", "--requirement", HERE / "requirements" / f"{name}.txt"]
     subprocess.run([python, *install], check=True)
     return python
 
 
 OURS = System(
     "rq-delayed",
-    None,
+    "ours",
     "with_rq",
     "-m rq_delayed worker --quiet --with-timer --concurrency {concurrency}",
     8000,

@@ -5,6 +5,7 @@ import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from rq_delayed.model import keys
 from rq_delayed.model.text import pairs, text
@@ -73,6 +74,22 @@ class Claim:
                 int(stored.get(keys.TRIES_FIELD, 0)),
             )
         self._claimed = time.monotonic() - (now - self.started)
+
+    def as_plain(self) -> tuple[object, ...]:
+        """For another process, which need then look up no class to unpickle it."""
+        return (
+            self._claimed, self._payload, self.execution, self.fields, self.function, self.left_out,
+            self.queue, self.started, self.termination,
+        )  # fmt: skip
+
+    @classmethod
+    def from_plain(cls, plain: tuple[Any, ...]) -> "Claim":
+        claim = cls.__new__(cls)
+        (
+            claim._claimed, claim._payload, claim.execution, claim.fields, claim.function, claim.left_out,
+            claim.queue, claim.started, claim.termination,
+        ) = plain  # fmt: skip
+        return claim
 
     def payload(self) -> bytes:
         """The serialized call. Raises if the job is damaged."""

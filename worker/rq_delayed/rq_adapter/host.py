@@ -136,6 +136,11 @@ class Host:
         """Like `peek_call`, but also None if the call is large, or reading it could run the app's code."""
         return self._read_call(claim, self._loads_if_plain) if claim.unpack_if_small() else None
 
+    def serialize_if_plain(self, call: Call) -> bytes | None:
+        """None if the app's code would take part in running it."""
+        is_plain = self.is_plain(call) and not self.overrides.why_perform_job
+        return self._worker.serializer.dumps(call) if is_plain else None
+
     def function_name(self, claim: Claim) -> str:
         return plain_data.function_name(self._worker.serializer, claim.payload())
 

@@ -198,5 +198,5 @@ def _fork_on_request(
                 os.set_inheritable(descriptors[0], False)
                 with Connection(descriptors[0]) as channel:
                     start(int.from_bytes(index), channel)
-    for index in indexes.values():  # nobody renews their leases any more
-        kill_job_process(shared.reports[index])
+    for each in indexes.values():  # nobody renews their leases any more
+        kill_job_process(shared.reports[each])

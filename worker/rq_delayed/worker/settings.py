@@ -78,7 +78,7 @@ class WorkerSettings:
 
     @property
     def uses_horses(self) -> bool:
-        """A lifespan must be entered before the claim, so with one the whole job process ends with its job."""
+        """A lifespan must be entered before the claim, so with one a job process runs its one job itself."""
         return self.has_process_per_job and not self.lifespan
 
     @property

@@ -8,6 +8,7 @@ import ctypes
 import math
 import mmap
 import os
+import signal
 import time
 from ctypes import c_bool, c_char, c_double, c_int64
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from rq_delayed.worker.stops import BY_KIND, Stop
 
 # How often each side looks at the shared memory.
 POLL_SECONDS = 0.1
+# Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
+STOP_SIGNAL = signal.SIGURG
 MOST_PROCESSES = 4096
 FAILURE_BYTES = 1000
 

@@ -1,9 +1,10 @@
 """What an attempt has set going beside its own code. `patches.spawning` reports each."""
 
 import weakref
+from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Thread
-from typing import Any
+from typing import Any, ClassVar
 
 from rq_delayed.model.attempts import Attempt
 from rq_delayed.worker.background.own_tasks import has_other_tasks
@@ -13,7 +14,11 @@ from rq_delayed.worker.background.subprocesses import Subprocesses
 class Spawned:
     """Apart from the attempt, which a thread that lasts would otherwise keep in memory."""
 
+    on_made: ClassVar[Callable[[], None] | None] = None
+
     def __init__(self) -> None:
+        if Spawned.on_made:
+            Spawned.on_made()
         self.subprocesses = Subprocesses()
         self._threads: set[weakref.ref[Thread]] = set()
         self._submitted: set[Future[Any]] = set()  # to pools, and not yet done

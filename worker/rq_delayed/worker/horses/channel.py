@@ -1,4 +1,4 @@
-"""How a job process talks to a work horse: they take turns, each with one pickled message."""
+"""How a job process talks to a work horse."""
 
 import os
 import pickle
@@ -29,22 +29,26 @@ class Channel:
         while unsent:
             unsent = unsent[os.write(self.descriptor, unsent) :]
 
-    def read_some(self) -> Any:
-        """Returns the message once all of it has come, and until then None. Raises `EOFError`."""
+    def read_some(self) -> None:
+        """Raises `EOFError` once the other end is closed."""
         try:
             part = os.read(self.descriptor, _READ_BYTES)
         except ConnectionError:
             part = b""
         if not part:
             raise EOFError
+        self._unread += part
+
+    def take(self) -> Any:
+        """The next message, or None until all of it has been read."""
         unread = self._unread
-        unread += part
-        if len(unread) < _SIZE_BYTES + int.from_bytes(unread[:_SIZE_BYTES]):
+        end = _SIZE_BYTES + int.from_bytes(unread[:_SIZE_BYTES])
+        if len(unread) < end:
             return None
-        self._unread = bytearray()
-        return pickle.loads(unread[_SIZE_BYTES:])
+        self._unread = unread[end:]
+        return pickle.loads(unread[_SIZE_BYTES:end])
 
     def receive(self) -> Any:
-        while (message := self.read_some()) is None:
-            pass
+        while (message := self.take()) is None:
+            self.read_some()
         return message

@@ -7,12 +7,11 @@ supervisor sees to a crash, a kill and the end of the grace period as it does fo
 import math
 import os
 import signal
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from select import POLLIN, poll  # now, before gevent can replace it
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rq_delayed.errors import SetupError
 from rq_delayed.model.attempts import Attempt, State
@@ -32,8 +31,8 @@ from rq_delayed.worker.process.recorder import ENDS
 from rq_delayed.worker.shared import Phase
 from rq_delayed.worker.stops import NO_NAMES
 
-# As under RQ, the next job starts only once the last one's process has gone, with its memory and its locks.
-# An outcome waits this long for that, so that one round trip can commit it and claim the next job.
+# An outcome waits this long for its work horse's exit handlers, so that one round trip can commit it and claim
+# the next job. As under RQ, that starts only once the last one's process has gone, with its memory and locks.
 QUICK_EXIT_SECONDS = 0.005
 # After this long, the job process leaves too, and the supervisor's limits for that apply.
 SLOW_EXIT_SECONDS = 1
@@ -49,7 +48,7 @@ class HorseExecutor:
         self._forker = 0
         self._turn = 0  # the channel of the work horse that has the job, or else gets the next
         self._exit_codes: list[int | None] = [None, None]  # by channel
-        self._is_leaving = False  # that work horse has sent its last message
+        self._is_leaving = False  # that work horse has ended its job
 
     def enter(self) -> None:
         """Call it before any thread."""
@@ -81,7 +80,7 @@ class HorseExecutor:
 
     def leave(self) -> None:
         if self._is_leaving:
-            self._wait_for_exit(math.inf)
+            self._pass_turn()
         if self._forker:
             os.kill(self._forker, signal.SIGKILL)
         if any(self._exit_codes) and not self._report.claimed and not self._setting.flags.draining:
@@ -93,7 +92,7 @@ class HorseExecutor:
     def room(self, wanted: int) -> int:
         if self._on_exit.poll(0):
             self._read_exit()
-        return 0 if self._is_leaving or self._has_exited() else wanted
+        return 0 if any(self._exit_codes) else wanted
 
     def maintain(self, *, in_background: bool) -> None:
         maintain(self._setting.app)
@@ -103,7 +102,7 @@ class HorseExecutor:
         attempt.claim.unpack_if_small()
         if not attempt.termination:
             log_start(attempt.claim, with_description=not self._setting.settings.disable_job_desc_logging)
-        self._run(attempt, attempt)
+        self._run(attempt, attempt.claim.as_plain())
         return 1
 
     def settle(self, question: Question) -> None:
@@ -113,40 +112,65 @@ class HorseExecutor:
             assert question.answer
             question.attempt.move(ENDS[question.answer])
 
-    def _run(self, attempt: Attempt, job: Attempt | Question) -> None:
+    def _run(self, attempt: Attempt, job: object) -> None:
         if self._is_leaving:
-            self._wait_for_exit(math.inf)
+            self._pass_turn()
         if not (end := self._hand_over(attempt, job)):
             self._give_up()
         self._report.job_names, self._is_leaving = NO_NAMES, True
         end.apply_to(attempt)
-        is_committing = attempt.state is State.COMMITTING
-        if self._wait_for_exit(QUICK_EXIT_SECONDS) and is_committing:
+        is_exiting = self._is_exiting_within(QUICK_EXIT_SECONDS)
+        if attempt.state is State.COMMITTING and is_exiting:
             self._loop.tell(attempt)
             return
-        if is_committing:
-            assert attempt.outcome
-            self.settle(self._loop.ask(attempt, commit_request(attempt.claim, attempt.outcome)))
+        if attempt.state is State.COMMITTING and attempt.outcome:
+            question = self._loop.ask(attempt, commit_request(attempt.claim, attempt.outcome))
+            is_exiting = self._is_exiting_within(SLOW_EXIT_SECONDS)
+            self.settle(question)
+        elif not is_exiting:
+            is_exiting = self._is_exiting_within(SLOW_EXIT_SECONDS)
         self._loop.ended(attempt)
-        if self._is_leaving and not self._wait_for_exit(SLOW_EXIT_SECONDS):
+        if not is_exiting:
             self._loop.close()
 
-    def _hand_over(self, attempt: Attempt, job: Attempt | Question) -> End | None:
-        """Takes the work horse's requests to Redis, until its last message. None if it dies first."""
-        channel, events = self._channels[self._turn], self._on_either[self._turn]
+    def _hand_over(self, attempt: Attempt, job: object) -> End | None:
+        """Takes the work horse's requests to Redis, until its job has ended. None if it dies first."""
+        channel = self._channels[self._turn]
         with suppress(EOFError, ConnectionError):
             channel.send(job)
-            while ready := dict(events.poll(0 if self._has_exited() else None)):
-                if channel.descriptor not in ready:
-                    if self._has_exited():
-                        break
-                    self._read_exit()
-                elif isinstance(message := channel.read_some(), End):
-                    return message
-                elif message:
-                    question = self._loop.ask(attempt, message)
-                    channel.send((question.answer, question.bad_key))
+            while not isinstance(message := self._next_message(math.inf), End):
+                question = self._loop.ask(attempt, message)
+                channel.send((question.answer, question.bad_key))
+            return message
         return None
+
+    def _is_exiting_within(self, seconds: float) -> bool:
+        with suppress(EOFError):
+            if self._next_message(seconds) is None:
+                return False
+        self._let_go()
+        return True
+
+    def _let_go(self) -> None:
+        pid, self._report.job_pid = self._report.job_pid, 0
+        if pid and self._setting.flags.interrupting:  # its job may have been cut short
+            forking.kill_group(pid)
+
+    def _next_message(self, seconds: float) -> Any:
+        """None if none has come by then. Raises `EOFError` if the work horse has gone."""
+        channel, events = self._channels[self._turn], self._on_either[self._turn]
+        while (message := channel.take()) is None:
+            has_exited = self._has_exited()
+            ready = dict(events.poll(0 if has_exited else None if seconds == math.inf else 1000 * seconds))
+            if channel.descriptor in ready:
+                channel.read_some()
+            elif has_exited:
+                raise EOFError
+            elif ready:
+                self._read_exit()
+            else:
+                break
+        return message
 
     def _give_up(self) -> NoReturn:
         while (code := self._exit_codes[self._turn]) is None:
@@ -163,19 +187,13 @@ class HorseExecutor:
     def _has_exited(self) -> bool:
         return self._exit_codes[self._turn] is not None
 
-    def _wait_for_exit(self, seconds: float) -> bool:
-        """If the work horse has gone by then, the turn is the next one's."""
-        until = time.monotonic() + seconds
+    def _pass_turn(self) -> None:
+        """Waits until the work horse has gone."""
         while not self._has_exited():
-            left = until - time.monotonic()
-            if not self._on_exit.poll(None if left == math.inf else max(0, 1000 * left)):
-                return False
             self._read_exit()
-        if self._setting.flags.interrupting:  # its job may have been cut short
-            forking.kill_group(self._report.job_pid)
+        self._let_go()
         self._exit_codes[self._turn] = self._exit_codes[self._turn] or None
-        self._report.job_pid, self._turn, self._is_leaving = 0, 1 - self._turn, False
-        return True
+        self._turn, self._is_leaving = 1 - self._turn, False
 
     def _read_exit(self) -> None:
         if record := os.read(self._exits, EXIT.size):

@@ -1,7 +1,7 @@
 """The process that forks a job process's work horses.
 
-It has no threads, so it is safe to fork, and it does nothing else, so a fork makes it copy few pages. Work horses
-take two channels in turns: while one has a job, the next is forked on the other channel.
+It has no threads, so it is safe to fork, and it does nothing else, so a fork makes it copy few pages.
+Work horses take two channels in turns: while one has a job, the next is forked on the other channel.
 """
 
 import gc
@@ -13,6 +13,7 @@ from functools import partial
 from rq_delayed.worker import forking
 from rq_delayed.worker.horses.channel import Channel
 from rq_delayed.worker.horses.horse import Horse
+from rq_delayed.worker.horses.rehearsal import rehearse
 from rq_delayed.worker.process.local import Setting
 
 # The channel of a work horse that has exited, and its code. After any code but 0, that channel gets no other.
@@ -22,6 +23,7 @@ EXIT = struct.Struct("ii")
 def fork_horses(setting: Setting, channels: Sequence[Channel], exits: int) -> None:
     """Writes each `EXIT` to the descriptor `exits`. Returns once no work horse is left."""
     forking.die_with_parent()
+    rehearse(setting)
     horse = Horse(setting)
     gc.freeze()
     alive: dict[int, int] = {}  # by pid, its channel

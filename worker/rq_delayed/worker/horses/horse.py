@@ -1,7 +1,7 @@
 """A work horse: it runs the one attempt that it is handed, through the same runner as a lasting process.
 
-Each page of memory that it writes to, if only to count a reference, must first be copied. That is most of what
-a short job costs, so all that can be is built before the fork, or left to the job process.
+Each page of memory that it writes to, if only to count a reference, must first be copied. That is most of
+what a short job costs, so all that can be is built before the fork, or left to the job process.
 """
 
 import os
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, State
+from rq_delayed.model.claims import Claim
 from rq_delayed.model.outcomes import Outcome
 from rq_delayed.store.jobs.commits import Request
 from rq_delayed.worker.forking import die_with_parent
@@ -18,11 +19,12 @@ from rq_delayed.worker.process.executors import Executor
 from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.shared import Phase
 
+EXITING = "exiting"  # after its `End`, once its exit handlers have run
 _FIELDS_OF_A_CHECKPOINT = (keys.STAMP_FIELD, keys.CHECKPOINT_FIELD)
 
 
 class End(NamedTuple):
-    """A work horse's last message: what it has changed in its copy of the attempt. Any other is a `Request`."""
+    """What a work horse has changed in its copy of the attempt. Any message before this is a `Request`."""
 
     state: int
     outcome: Outcome | None
@@ -64,12 +66,17 @@ class Horse:
         except EOFError:  # the job process has gone
             os._exit(1)
         self._jobs.leave()
+        channel.send(EXITING)
+
+    def rehearse(self, channel: Channel) -> None:
+        self._channel = channel
+        self._take_job(self._jobs.executor)
 
     def _take_job(self, executor: Executor) -> None:
-        job: Attempt | Question = self._channel.receive()
+        job: tuple[object, ...] | Question = self._channel.receive()
         self._report.job_pid = os.getpid()
-        if isinstance(job, Attempt):
-            executor.start([job])
+        if isinstance(job, tuple):
+            executor.start([Attempt(Claim.from_plain(job))])
         else:  # Redis has rejected what an earlier work horse left
             executor.settle(job)
 

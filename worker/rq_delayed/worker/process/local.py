@@ -2,16 +2,17 @@
 
 import logging
 import os
-import time
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
+from time import sleep  # now, before gevent can replace it
 from typing import NamedTuple, Protocol
 
 from rq_delayed.model.attempts import Attempt
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.system.threads import start_real_thread, try_vital_thread
 from rq_delayed.worker.app import App
+from rq_delayed.worker.background.spawned import Spawned
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.patches.gevent_hook import GeventHook
 from rq_delayed.worker.process import sigterm
@@ -68,9 +69,10 @@ class LocalJobs:
             sender=loop,
             watchdog=self._watchdog,
             checkpointer=self._checkpointer,
-            complete=lambda coroutine: self._executor.complete(coroutine),  # the lifespans decide on which
+            complete=lambda coroutine: self.executor.complete(coroutine),  # the lifespans decide on which
         )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
+        self._is_watching = False
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(self._lease.terms.slots)
         self._lifespans = Lifespans(
@@ -85,7 +87,7 @@ class LocalJobs:
             self.adopt_process()
         self._lifespans.enter(self._app.lifespans)
         is_inline = self._lease.terms.slots == 1 and not self._lifespans.needs_event_loop
-        self._executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
+        self.executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
             self._app, self._parts, self._event_loop, self._variables, self._settings, self._report
         )
         self._parts.recorder.cleanup.remember(process_lasts=not self._settings.has_process_per_job)
@@ -97,8 +99,13 @@ class LocalJobs:
         sigterm.reset_in_children()
 
     def serve(self, take_jobs: Callable[[Executor], None]) -> None:
-        start_real_thread("watchdog", self._watch)
-        self._executor.serve(partial(take_jobs, self._executor))
+        if self._settings.uses_horses and self._settings.kills_jobs:
+            # The thread is a tenth of what a short job costs, and then only sees to timeouts. So it starts when
+            # the supervisor signals one, or with a subprocess, for which the job may wait where no signal helps.
+            self._watchdog.on_signal = Spawned.on_made = self._start_watching
+        else:
+            start_real_thread("watchdog", self._watch)
+        self.executor.serve(partial(take_jobs, self.executor))
 
     def leave(self) -> None:
         self._lifespans.leave()
@@ -119,9 +126,11 @@ class LocalJobs:
     def _runs_own_job(self) -> bool:
         return self._settings.has_process_per_job and self._watchdog.has_attempts
 
+    def _start_watching(self) -> None:
+        self._is_watching = self._is_watching or try_vital_thread("watchdog", self._watch, real=True)
+
     def _watch(self) -> None:
         while True:
-            time.sleep(POLL_SECONDS)
             if self._watchdog.has_attempts:  # a spare work horse shares its report with one that has a job
                 if self._flags.interrupting and not self._settings.kills_jobs:
                     self._watchdog.stop(END_OF_GRACE)
@@ -130,13 +139,14 @@ class LocalJobs:
                 self._watchdog.run_once()
             self._release_ended()
             self._parts.recorder.cleanup.collect_if_idle()
+            sleep(POLL_SECONDS)
 
     def _abandon(self, attempt: Attempt) -> None:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
             execution, termination = attempt.claim.execution, attempt.termination
             must_end_first = termination and self._lease.store_termination(execution, termination)
-            if self._executor.is_inline:  # the job has the only thread that could leave the lifespans
+            if self.executor.is_inline:  # the job has the only thread that could leave the lifespans
                 self._report.phase = Phase.UNFIT
                 flush_buffers()
                 os._exit(0)

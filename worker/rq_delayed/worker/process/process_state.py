@@ -11,7 +11,7 @@ from typing import Any
 
 from rq_delayed.worker.background import own_tasks
 from rq_delayed.worker.patches import import_time_calls
-from rq_delayed.worker.process.watchdog import STOP_SIGNAL
+from rq_delayed.worker.shared import STOP_SIGNAL
 
 _SIGNALS = sorted(map(int, signal.valid_signals()))
 _WORKERS_SIGNALS = (signal.SIGTERM, signal.SIGINT, STOP_SIGNAL)

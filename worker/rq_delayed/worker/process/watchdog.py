@@ -26,10 +26,8 @@ from rq_delayed.model.claims import TRIES_WITH_CALLBACKS, Termination, Terminati
 from rq_delayed.worker import greenlets
 from rq_delayed.worker.background.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.background.subprocesses import ProcessTable, send_signal
-from rq_delayed.worker.shared import Report
+from rq_delayed.worker.shared import STOP_SIGNAL, Report
 
-# Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
-STOP_SIGNAL = signal.SIGURG
 # A task that hasn't seen its cancellation by then blocks the event loop.
 BLOCKED_LOOP_SECONDS = 0.2
 CALLBACK_TIMED_OUT = "A callback exceeded its timeout"
@@ -95,6 +93,7 @@ class Watchdog:
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
         self._main_thread = get_ident()
+        self.on_signal: Callable[[], None] | None = None
 
     def handle_signal(self) -> None:
         """Call it on the main thread, before any job can be stopped."""
@@ -266,6 +265,8 @@ class Watchdog:
             limit.task.cancel()
 
     def _raise_if_asked(self, signum: int, frame: FrameType | None) -> None:
+        if self.on_signal:
+            self.on_signal()
         attempt = current_attempt.get()  # of whatever the main thread is running
         limit = attempt and self._limits.get(attempt)
         if limit and (exception := limit.deliver()):

@@ -12,7 +12,7 @@ from rq_delayed.model.claims import Termination
 from rq_delayed.store.leases.lease import Cause
 from rq_delayed.worker.background.subprocesses import send_signal, started_by
 from rq_delayed.worker.forking import kill_group
-from rq_delayed.worker.shared import Assignment, Phase, Report
+from rq_delayed.worker.shared import STOP_SIGNAL, Assignment, Phase, Report
 from rq_delayed.worker.stops import Stop
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,7 @@ class Child:
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
         self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
+        self._signalled_deadline = 0.0
         self._killed_job: tuple[tuple[int, ...], Termination] | None = None  # its names, and why
 
     @property
@@ -112,6 +113,13 @@ class Child:
             log.warning("Killing job process %s: %s", self.name, termination.detail)
             self._killed_job = names, termination
             _kill([pid])
+
+    def signal_timeout(self) -> None:
+        """A work horse may have no thread that would notice it."""
+        deadline, pid = self.report.deadline, self.report.job_pid
+        if pid and self._signalled_deadline != deadline <= time.monotonic():
+            self._signalled_deadline = deadline
+            send_signal([pid], STOP_SIGNAL)
 
     def follow_report(self) -> None:
         if self.report.phase >= Phase.DONE and self._can_move(ChildState.LEAVING):

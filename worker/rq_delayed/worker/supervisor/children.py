@@ -47,6 +47,7 @@ class Children:
         for child in self.all:
             self._follow_report(child)
             child.carry_out_stops(kills=self._kills_jobs)
+            child.signal_timeout()
             is_out_of_time = self._shared.flags.interrupting and self._kills_jobs
             if is_out_of_time and child.has_own_job and not child.report.has_returned:
                 child.kill(Cause.INTERRUPTED, END_OF_GRACE.detail)

@@ -1,0 +1,46 @@
+"""Takes a job that does nothing through a work horse's code, in the forker.
+
+Python's first runs of any code fill its caches and specialize its instructions. Left to each work horse, that
+would be half of the pages that it has to copy. None of the app's code runs, and Redis hears nothing of it.
+"""
+
+import os
+import threading
+import time
+import zlib
+from dataclasses import replace
+
+from rq_delayed.model.claims import Claim
+from rq_delayed.worker.forking import die_with_parent
+from rq_delayed.worker.horses.channel import Channel
+from rq_delayed.worker.horses.horse import Horse
+from rq_delayed.worker.process.local import Setting
+from rq_delayed.worker.shared import Report
+
+RUNS = 60  # Python 3.11 specializes a function after 8 calls, and tries an instruction again after 50
+
+
+def do_nothing() -> None:
+    pass
+
+
+def rehearse(setting: Setting) -> None:
+    """Call it before the real `Horse` is made."""
+    call = setting.app.host.serialize_if_plain((f"{__name__}.do_nothing", None, (), {}))
+    if not call:
+        return
+    app = replace(setting.app, framework_contexts=(), job_contexts=())
+    horse = Horse(setting._replace(app=app, report=Report()))
+    fields = [b"data", zlib.compress(call), b"timeout", b"180", b"result_ttl", b"500"]
+    near, far = Channel.pair()
+    for _ in range(RUNS):
+        claim = Claim(time.time(), b"rehearsal:0", b"", fields, [])
+        claim.unpack_if_small()
+        near.send(claim.as_plain())
+        horse.rehearse(far)
+        near.receive()
+        die_with_parent()
+        threading._after_fork()  # type: ignore[attr-defined]  # the dearest of what each fork runs
+    near.close()
+    far.close()
+    os.environ.pop("RQ_JOB_ID", None)
