@@ -7,9 +7,12 @@ import os
 import stat
 import sys
 from contextlib import suppress
+from time import monotonic
 from typing import Any, TextIO
 
 from rq_delayed.logs.pipe_writer import PipeWriter
+
+LOOK_SECONDS = 0.002
 
 _copies: dict[int, int] = {}  # a private copy of descriptors 1 and 2
 _writers: dict[int, PipeWriter] = {}  # for those copies that have a reader, unlike a file
@@ -113,6 +116,7 @@ class JobStreams:
 
     def __init__(self) -> None:
         self._stdout, self._stderr = sys.stdout, sys.stderr
+        self._look_at = 0.0
 
     def restore(self, *, others_run: bool) -> None:
         """Flushes after a job. A stream that was replaced stays so while it works and may be in use."""
@@ -122,9 +126,12 @@ class JobStreams:
         if not (_flush(sys.stderr) and others_run) and sys.stderr is not self._stderr:
             sys.stderr = self._stderr
             _flush(sys.stderr)
-        for descriptor, copy in _copies.items():
-            if not _is_standard(descriptor):
-                _reopen(descriptor, copy)
+        # Jobs that run beside it meet a closed descriptor in any case, so among those a look now and then will do.
+        if (now := monotonic()) >= self._look_at or not others_run:
+            self._look_at = now + LOOK_SECONDS
+            for descriptor, copy in _copies.items():
+                if not _is_standard(descriptor):
+                    _reopen(descriptor, copy)
 
 
 def _flush(stream: TextIO) -> bool:

@@ -53,12 +53,11 @@ class Claim:
         execution: bytes,
         queue: bytes,
         job: list[bytes],
-        left_out: list[bytes],
+        left_out: list[bytes] | None = None,
         record: list[bytes] | None = None,
     ) -> None:
-        self.execution = text(execution)
-        self.queue = text(queue)
-        self.fields = dict(pairs(job))
+        self.execution, self.queue = text(execution), text(queue)
+        self.fields = dict(zip(items := iter(job), items))  # noqa: B905  # `pairs`, at half its cost
         # The size of each field that is too large to come with the claim: see large_values.py.
         self.left_out = {name: int(size) for name, size in pairs(left_out)} if left_out else None
         self._payload: bytes | None = None
@@ -123,7 +122,7 @@ class Claim:
     @property
     def now(self) -> float:
         """By Redis's clock, whatever this machine's says."""
-        return self.started + self.elapsed
+        return self.started + time.monotonic() - self._claimed
 
     @property
     def lateness(self) -> float | None:

@@ -43,7 +43,8 @@ class Result:
     keep: int | None  # seconds, or FOREVER; None leaves the stream's expiry as it is
 
     def __post_init__(self) -> None:
-        check_size("result", len(self.payload or b""))
+        if self.payload:
+            check_size("result", len(self.payload))
         _check_keep(self.keep)
 
 

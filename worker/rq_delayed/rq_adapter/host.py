@@ -5,7 +5,7 @@ import socket
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from rq import Queue
@@ -42,6 +42,11 @@ def _layer_under(theirs: type[T], ours: type) -> Any:
     if issubclass(theirs, ours):
         return theirs
     return ours if issubclass(ours, theirs) else type(theirs.__name__, (theirs, ours), {})
+
+
+@lru_cache(64)
+def _read_timeout(stored: bytes | None) -> int:
+    return as_ttl("timeout", stored or 0)
 
 
 def exception_handlers_of(worker: BaseWorker) -> list[Callable[..., Any]]:
@@ -125,8 +130,7 @@ class Host:
         return self._jobs.hosted(attempt).job
 
     def timeout(self, claim: Claim) -> int:
-        stored = as_ttl("timeout", claim.fields.get(b"timeout") or 0)
-        return stored or int(self._worker.queue_class.DEFAULT_TIMEOUT)
+        return _read_timeout(claim.fields.get(b"timeout")) or int(self._worker.queue_class.DEFAULT_TIMEOUT)
 
     def peek_call(self, claim: Claim) -> Call | None:
         """Reads a job's call without building RQ's job. None if only RQ can, or can say what is wrong."""

@@ -3,7 +3,7 @@
 import inspect
 import logging
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -28,7 +28,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 # RQ stores whatever a job assigns to these, and then can't read the job again unless it is an integer.
 _DURATIONS = ("timeout", "ttl", "result_ttl", "failure_ttl")
-_DURATION_FIELDS = tuple(name.encode() for name in _DURATIONS)
+DURATION_FIELDS = tuple(name.encode() for name in _DURATIONS)
 _COUNTS = ("retries_left", "number_of_retries", "repeats_left")
 _settings_of = attrgetter(
     *(*_DURATIONS, *_COUNTS, "retry_intervals", "repeat_intervals", "description", "group_id", "webhooks"),
@@ -75,7 +75,7 @@ class JobBuilder:
         job = self._job_class(connection=self._redis, serializer=self._serializer)
         job._id = claim.job_id
         mended = {
-            name: b"%d" % as_ttl(name.decode(), claim.fields[name]) for name in unreadable_durations(claim)
+            name: b"%d" % as_ttl(name.decode(), claim.fields[name]) for name in unreadable_durations(claim.fields)
         }
         fields = claim.fields | mended
         # RQ reads times with strptime, which would be a third of what a short job costs.
@@ -109,11 +109,11 @@ class JobBuilder:
             type(job).save(job, *args, **kwargs)
 
 
-def unreadable_durations(claim: Claim) -> list[bytes]:
+def unreadable_durations(fields: Mapping[bytes, bytes]) -> list[bytes]:
     """The stored ones that are no integer, as after `job.ttl = 1.5` and `job.save()`."""
-    if b"".join(filter(None, map(claim.fields.get, _DURATION_FIELDS))).isdigit():
+    if b"".join(filter(None, map(fields.get, DURATION_FIELDS))).isdigit():
         return []
-    return [name for name in _DURATION_FIELDS if not (claim.fields.get(name) or b"0").lstrip(b"-").isdigit()]
+    return [name for name in DURATION_FIELDS if not (fields.get(name) or b"0").lstrip(b"-").isdigit()]
 
 
 def make_settings_storable(job: Job) -> None:

@@ -1,11 +1,12 @@
 """RQ's rules for what becomes of a job that has run: each turns a job into an `Outcome`.
 
 They also change the job in memory as RQ would. The rules for dependents and rate limits need Redis's data,
-and are in store/lua/lib. tests/compat holds all of them to RQ's behaviour.
+and are in the store. tests/compat holds all of them to RQ's behaviour.
 """
 
 import zlib
 from base64 import b64encode
+from functools import lru_cache
 from typing import Any
 
 from rq import Retry
@@ -17,19 +18,28 @@ from rq_delayed.api.snoozing import Snooze
 from rq_delayed.model.claims import Claim
 from rq_delayed.model.outcomes import RUN_AGAIN, Kind, Outcome, Result, ResultType, as_delay, as_ttl
 from rq_delayed.rq_adapter import versions
-from rq_delayed.rq_adapter.jobs import HostedJob, changed_fields, unreadable_durations
+from rq_delayed.rq_adapter.jobs import DURATION_FIELDS, HostedJob, changed_fields, unreadable_durations
 
 # With one of these, RQ's code has something to do after the job's success.
 _NEEDS_RQS_JOB = (b"success_callback_name", b"webhooks", b"repeats_left")
+_SETTINGS = (*_NEEDS_RQS_JOB, *DURATION_FIELDS)
 
 
 def plain_success(claim: Claim, value: object, serializer: Serializer, default_ttl: int) -> Outcome | None:
     """`success` without building RQ's job, or None for a job that needs one."""
-    if isinstance(value, Retry) or any(map(claim.fields.get, _NEEDS_RQS_JOB)) or unreadable_durations(claim):
+    keep = _plain_ttl(default_ttl, *map(claim.fields.get, _SETTINGS))
+    if keep is None or isinstance(value, Retry):
         return None
-    keep = as_ttl("result_ttl", int(claim.fields.get(b"result_ttl") or default_ttl))
     result = _returned(ResultType.SUCCESSFUL, value, serializer, keep) if keep else None
     return Outcome(kind=Kind.FINISHED, ended=claim.now, keep=keep, result=result)
+
+
+@lru_cache(64)
+def _plain_ttl(default_ttl: int, *settings: bytes | None) -> int | None:
+    fields = {name: value for name, value in zip(_SETTINGS, settings, strict=True) if value}
+    if any(map(fields.get, _NEEDS_RQS_JOB)) or unreadable_durations(fields):
+        return None
+    return as_ttl("result_ttl", int(fields.get(b"result_ttl", default_ttl)))
 
 
 def success(claim: Claim, hosted: HostedJob, default_ttl: int) -> Outcome:

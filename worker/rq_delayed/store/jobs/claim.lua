@@ -22,17 +22,13 @@ end
 local function start(claim, job, has_features)
   executions.name(claim.lease, job, #claim.reply.claims)
   features.run('on_start', job, claim)
-  local fields = (job.is_changed and jobs.read_whole(job.id) or job).fields
+  local whole = job.is_changed and jobs.read_whole(job.id) or job
   -- These are for the job's process, and are never stored.
-  if has_features then
-    fields[#fields + 1], fields[#fields + 2] = 'dq:v1:has_features', '1'
-  end
-  if job.wait_until then
-    fields[#fields + 1], fields[#fields + 2] = 'dq:v1:wait_until', job.wait_until
-  end
+  if has_features then jobs.add_field(whole, 'dq:v1:has_features', '1') end
+  if job.wait_until then jobs.add_field(whole, 'dq:v1:wait_until', job.wait_until) end
   executions.open(claim.lease, job, claim.defers_records and not has_features)
   local started = claim.reply.claims
-  started[#started + 1] = { job.execution, job.queue, fields, job.left_out }
+  started[#started + 1] = { job.execution, job.queue, whole.fields, job.left_out }
   claim.most_starts = claim.most_starts - 1
 end
 

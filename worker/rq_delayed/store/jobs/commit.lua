@@ -24,7 +24,8 @@ local function store(job, outcome, registry, next_place)
   local ended_at = (keep or next_place) and outcome.ended_at or '' -- RQ saves no more of an unlisted job
   if registry then
     local score = keep ~= FOREVER and second + keep or outcome.has_succeeded and '+inf' or -1 -- as RQ scores each
-    places.put(job, registry, score, 'status', outcome.kind, 'ended_at', ended_at, 'dq:v1:attempt', '')
+    places.put(job, registry, score, 'ended_at', ended_at, 'dq:v1:attempt', '')
+    if job.status ~= outcome.kind then call('HSET', job.hash, 'status', outcome.kind) end
   else
     call('HSET', job.hash, 'status', outcome.kind, 'ended_at', ended_at, 'dq:v1:attempt', '')
   end
@@ -74,16 +75,22 @@ local function commit(lease, job, outcome, answer)
   return answer, bad_key
 end
 
--- Returns a function that gives an execution's score, with one command for each queue.
-local function scores_of(names)
+-- Sets each job's `score` in the started registry, with one command for each queue.
+local function read_scores(batch)
   local by_queue = {}
-  return function(queue, i)
-    if by_queue[queue] == nil then
-      local registry = of_queue('wip:', queue)
-      by_queue[queue] = try('ZMSCORE', registry, unpack(names)) or NONE
-      if by_queue[queue] ~= NONE then types[registry] = 'zset' end -- which spares the claim a look
-    end
-    return by_queue[queue][i]
+  for i = 1, #batch do
+    local names = by_queue[batch[i].queue] or {}
+    by_queue[batch[i].queue], names[#names + 1] = names, batch[i].execution
+  end
+  for queue, names in pairs(by_queue) do
+    local scores = try('ZMSCORE', of_queue('wip:', queue), unpack(names))
+    if scores then types[of_queue('wip:', queue)] = 'zset' end -- which spares the claim a look
+    by_queue[queue] = { scores = scores or NONE, taken = 0 }
+  end
+  for i = 1, #batch do
+    local found = by_queue[batch[i].queue]
+    found.taken = found.taken + 1
+    batch[i].score = found.scores[found.taken]
   end
 end
 
@@ -95,16 +102,17 @@ function commits.run(lease, requests, reply)
     names[i] = requests[i].execution
     if requests[i].commands then require_rights(requests[i].commands) end
   end
-  local queues, score_of = call('HMGET', lease.executions_key, unpack(names)), scores_of(names)
+  local queues = call('HMGET', lease.executions_key, unpack(names))
   for i = 1, #requests do
     batch[i] = executions.job_of(names[i], queues[i])
   end
+  read_scores(batch)
   features.add_for_commit(batch)
   reply.answers, reply.rejections = {}, {}
   for i = 1, #requests do
     local request, job, bad_key = requests[i], batch[i], nil
     local is_plain = request.kind == 'finished' and not request.has_features
-    local answer = queues[i] and executions.judge(lease, job, score_of(queues[i], i), is_plain) or 'unknown'
+    local answer = queues[i] and executions.judge(lease, job, job.score, is_plain) or 'unknown'
     if request.kind then
       answer, bad_key = commit(lease, job, request, answer)
     end

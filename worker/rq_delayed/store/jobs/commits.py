@@ -15,6 +15,7 @@ Request = dict[str, Any]
 
 # Of the traceback of an attempt that is retried. history.lua keeps the last few.
 RETRIED_TRACE_BYTES = 3000
+_TYPES = {each: str(each) for each in ResultType}
 
 
 class Answer(StrEnum):
@@ -33,20 +34,19 @@ def ownership_request(claim: Claim) -> Request:
 
 def commit_request(claim: Claim, outcome: Outcome) -> Request:
     """Leaves out what is not set: in Lua, JSON's null is true."""
-    ended = round(outcome.ended * 1e6)  # whole microseconds are far quicker to write than floats
-    second, fraction = ended // 1_000_000, str(1_000_000 + ended % 1_000_000)[1:]
+    ended, fields = f"{outcome.ended:.6f}", claim.fields
     request: Request = {
         "execution": claim.execution,
         "kind": outcome.kind,
-        "microseconds": ended - round(claim.started * 1e6),
-        "ended_at": f"{_second_as_text(second)}.{fraction}Z",
+        "microseconds": int((outcome.ended - claim.started) * 1e6 + 0.5),  # far quicker to write than a float
+        "ended_at": f"{_second_as_text(ended[:-7])}{ended[-7:]}Z",
     }
     if outcome.fields:
         request["fields"] = [*chain.from_iterable(outcome.fields.items())]
     if outcome.keep is not None:
         request["keep"] = outcome.keep
     if result := outcome.result:
-        request["result"] = _entry(result, _exactly(claim.started), f"{second}.{fraction}")
+        request["result"] = _entry(result, _exactly(claim.started), ended)
         if result.keep is not None:
             request["keep_result"] = result.keep
     if outcome.delay:
@@ -65,11 +65,11 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["was_terminated"] = True
     if outcome.is_last_resort:
         request["is_last_resort"] = True
-    if keys.HAS_FEATURES_FIELD in claim.fields:
+    if keys.HAS_FEATURES_FIELD in fields:
         request["has_features"] = True
-    if claim.fields.get(b"dependency_id"):
+    if fields.get(b"dependency_id"):
         request["has_parents"] = True
-    if keys.STAMP_FIELD in claim.fields:
+    if keys.STAMP_FIELD in fields:
         request["has_progress"] = True
         if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
             request["checkpoint"] = checkpoint
@@ -78,7 +78,7 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     if outcome.kind is not Kind.FINISHED:
         request |= _for_triage(claim, outcome)
     function = claim.function
-    if type(function) is str and not claim.description.startswith(f"{function}("):
+    if type(function) is str and not fields.get(b"description", b"").startswith(_start_of_call(function)):
         stored = function[:NAME_CHARACTERS].encode(errors="backslashreplace")
         request["func"] = b"%s %s" % (claim.fields.get(b"created_at", b""), stored)
     return request
@@ -105,15 +105,20 @@ def _for_triage(claim: Claim, outcome: Outcome) -> Request:
 
 
 def _entry(result: Result, started: str, ended: str) -> tuple[object, ...]:
-    head = (str(result.type), started, ended)
+    head = (_TYPES[result.type], started, ended)
     if result.payload is None:
         return head
     return *head, "exc_string" if result.type is ResultType.FAILED else "return_value", result.payload
 
 
 @lru_cache(8)
-def _second_as_text(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+def _second_as_text(second: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(second)))
+
+
+@lru_cache(256)
+def _start_of_call(function: str) -> bytes:
+    return f"{function}(".encode(errors="backslashreplace")
 
 
 @lru_cache(8)  # the jobs of one batch start at one time

@@ -81,7 +81,10 @@ end
 
 -- Gives a job its features. Returns whether its commit must read the job, even if that just finishes.
 function features.attach(job, outcome)
-  local list, needs_fields = with_those_of(for_all, job, job.status and BY_JOB or NONE)
+  local list, needs_fields = for_all, false
+  if job.is_special then
+    list, needs_fields = with_those_of(for_all, job, BY_JOB)
+  end
   job.features = outcome and with_those_of(list, outcome, BY_OUTCOME) or list
   return needs_fields
 end

@@ -31,6 +31,9 @@ local NAMES = {
   ['dq:v1:ran_by'] = 'ran_by',
 }
 
+-- Every job has these, and no feature depends on them. Reading any other one sets `is_special`.
+local COMMON = { status = true, origin = true, created_at = true, enqueued_at = true, timeout = true, due = true }
+
 -- RQ leaves the fields that it doesn't know when it stores a new job under an old id. So each of these has its
 -- job's `created_at` in its value, and stands or falls together with the fields in its list.
 local STAMPED = {
@@ -88,25 +91,23 @@ local PREFIX = rq .. 'job:'
 -- stylua: ignore
 function jobs.new(id, queue)
   return { id = id, hash = PREFIX .. id, queue = queue, status = nil, origin = nil, created_at = nil,
-    features = nil, execution = nil, execution_id = nil }
+    enqueued_at = nil, features = nil, execution = nil }
 end
 
--- Fills a job in from fields and their values, which stand `step` apart.
-local function fill(job, fields, values, first_value, step)
-  local stamps
-  for i = 1, #fields, step do
-    local field, value = fields[i], values[i + first_value - 1]
-    if value and value ~= '' then
-      local name = NAMES[field]
-      if name then job[name] = value end
-      if STAMPED[field] then
-        stamps = stamps or {}
-        stamps[#stamps + 1] = value
-      end
-    end
+local function set(job, field, value)
+  local name = NAMES[field]
+  if name then job[name] = value end
+  if COMMON[name] then return end
+  job.is_special = true
+  if STAMPED[field] then
+    job.stamps = job.stamps or {}
+    job.stamps[#job.stamps + 1] = value
   end
-  if stamps or job.crashes then settle(job, stamps or {}) end
-  job.queue = job.queue or job.origin or ''
+end
+
+local function finish_reading(job)
+  if job.stamps or job.crashes then settle(job, job.stamps or {}) end
+  job.queue, job.stamps = job.queue or job.origin or '', nil
   return job
 end
 
@@ -120,7 +121,12 @@ function jobs.fill_in(job)
       FIELDS[#FIELDS + 1] = field
     end
   end
-  return fill(job, FIELDS, try('HMGET', job.hash, unpack(FIELDS)) or NONE, 1, 1)
+  local values = try('HMGET', job.hash, unpack(FIELDS)) or NONE
+  for i = 1, #values do
+    local value = values[i]
+    if value and value ~= '' then set(job, FIELDS[i], value) end
+  end
+  return finish_reading(job)
 end
 
 -- Returns nil if there is no such job. A hash with no status is only what a late `save_meta()` has written.
@@ -135,27 +141,56 @@ function jobs.key_of(id) return (jobs.read(id) or NONE).key or '' end
 -- Lua copies and hashes every byte that passes through it. A job process reads larger fields by itself.
 local INLINE_BYTES, bytes_left = 32 * 1024, 4 * 1024 * 1024
 
--- Like `read`, and with `fields`, the whole hash as a flat list, and `left_out`, the size of each that it lacks.
-function jobs.read_whole(id, queue)
-  local job = jobs.new(id, queue)
+-- Half of a new job's fields are empty, which RQ reads as it does a missing one.
+-- stylua: ignore
+local MAY_BE_EMPTY = { started_at = true, ended_at = true, last_heartbeat = true, worker_name = true, group_id = true,
+  success_callback_name = true, failure_callback_name = true, stopped_callback_name = true }
+
+local function read_fields(job)
   local size = try('HSTRLEN', job.hash, 'data')
-  if not size then return nil end
+  if not size then return NONE end
   size = size + call('HSTRLEN', job.hash, 'meta')
   if bytes_left > 0 and size <= INLINE_BYTES then
-    job.fields, job.left_out, bytes_left = call('HGETALL', job.hash), NONE, bytes_left - size
-  else
-    job.fields, job.left_out = {}, {}
-    for _, field in ipairs(call('HKEYS', job.hash)) do
-      size = call('HSTRLEN', job.hash, field)
-      local list = size > INLINE_BYTES / 2 and job.left_out or job.fields
-      list[#list + 1] = field
-      list[#list + 1] = list == job.left_out and size or call('HGET', job.hash, field)
+    bytes_left = bytes_left - size
+    return call('HGETALL', job.hash)
+  end
+  local fields = {}
+  job.left_out = {}
+  for _, field in ipairs(call('HKEYS', job.hash)) do
+    size = call('HSTRLEN', job.hash, field)
+    local list = size > INLINE_BYTES / 2 and job.left_out or fields
+    list[#list + 1] = field
+    list[#list + 1] = list == job.left_out and size or call('HGET', job.hash, field)
+  end
+  return fields
+end
+
+-- Like `read`, and with `fields`, the hash as a flat list of `size` items, and maybe `left_out`, the size of each
+-- field that it lacks.
+function jobs.read_whole(id, queue)
+  local job, size = jobs.new(id, queue), 0
+  local fields = read_fields(job)
+  for i = 1, #fields, 2 do
+    local field, value = fields[i], fields[i + 1]
+    if value ~= '' or not MAY_BE_EMPTY[field] then
+      fields[size + 1], fields[size + 2], size = field, value, size + 2
+      local name = NAMES[field]
+      if COMMON[name] and value ~= '' then
+        job[name] = value
+      elseif (name or STAMPED[field]) and value ~= '' then
+        set(job, field, value)
+      end
     end
   end
-  if not job.fields[1] then return nil end
-  fill(job, job.fields, job.fields, 2, 2)
   if not (job.status or job.created_at) then return nil end
+  fields[size + 1], job.fields, job.size = nil, fields, size -- Redis ends a list at the first nil
+  finish_reading(job)
   return job.is_changed and jobs.read_whole(id, queue) or job
+end
+
+function jobs.add_field(job, field, value)
+  local fields, size = job.fields, job.size
+  fields[size + 1], fields[size + 2], fields[size + 3], job.size = field, value, nil, size + 2
 end
 
 -- The value of a stamped field that reads don't bring, unless it is an earlier job's.

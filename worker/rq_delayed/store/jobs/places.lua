@@ -2,16 +2,16 @@
 -- A place's `kind` is a module with these functions, each of which takes the place first:
 --   bad_key(job)             a key of the wrong type that keeps the job out
 --   has(queue, job), add(job, how), remove(queue, job), count(queue)
---   is_current(job, entry)   optional: false if the entry was made for an earlier wait of the job
+--   is_current(job, entry)   with `checks_entries`: false if the entry was made for an earlier wait of the job
 local places = {}
 
 local PLACES = {
   deferred = { status = 'deferred', prefix = 'deferred:', kind = 'jobs.registries', holds_back = true },
   ready = { status = 'ready_to_enqueue', prefix = 'ready:', kind = 'jobs.registries', holds_back = true },
   scheduled = { status = 'scheduled', prefix = 'scheduled:', kind = 'jobs.registries', holds_back = true },
-  limiter = { status = 'rate_limited', kind = 'jobs.limiter', holds_back = true },
-  lane = { status = 'queued', kind = 'flow.lanes' },
-  suspects = { status = 'queued', prefix = 'dq:v1:suspects:', kind = 'jobs.lists', only_with = 'crashes' },
+  limiter = { status = 'rate_limited', kind = 'jobs.limiter', holds_back = true, checks_entries = true },
+  lane = { status = 'queued', kind = 'flow.lanes', checks_entries = true },
+  suspects = { status = 'queued', prefix = 'dq:v1:suspects:', kind = 'jobs.lists', only_with = 'crashes', checks_entries = true },
   list = { status = 'queued', prefix = 'queue:', kind = 'jobs.lists' },
   running = { status = 'started', prefix = 'wip:', kind = 'leases.executions' },
   finished = { status = 'finished', prefix = 'finished:', kind = 'jobs.registries', expires = true },
@@ -78,8 +78,7 @@ end
 function places.is_stale(job, name, entry)
   if not job or job.status == 'canceled' then return true end
   local place = PLACES[name]
-  local is_current = require(place.kind).is_current
-  if is_current and not is_current(place, job, entry) then return true end
+  if place.checks_entries and not require(place.kind).is_current(place, job, entry) then return true end
   if job.origin and job.origin ~= job.queue then return places.find(job) ~= nil end
   if job.status == place.status then return false end
   for _, other in ipairs(WAITING) do
@@ -89,14 +88,21 @@ function places.is_stale(job, name, entry)
 end
 
 -- Returns the key that keeps a job out of a place, if one is of the wrong type. Ask before the first write.
-function places.bad_key(job, name) return ask('bad_key', name, job) end
+function places.bad_key(job, name)
+  local place = PLACES[name]
+  if place.fits_for == job.queue then return false end
+  local bad_key = require(place.kind).bad_key(place, job)
+  if place.prefix and not bad_key then place.fits_for = job.queue end -- it has one key for each queue
+  return bad_key
+end
 
 -- `how` is the place's own: a score, or 'front'. Further fields and values go into the job's hash.
 -- The job must have been taken out of where it was.
 function places.put(job, name, how, ...)
-  call('HSET', job.hash, 'status', PLACES[name].status, ...)
-  job.status = PLACES[name].status
-  ask('add', name, job, how)
+  local place = PLACES[name]
+  call('HSET', job.hash, 'status', place.status, ...)
+  job.status = place.status
+  require(place.kind).add(place, job, how)
   require('jobs.features').run('on_move', job, name)
 end
 

@@ -5,7 +5,7 @@ local DRAFT = dq .. 'draft-result' -- never outlasts a script
 
 -- stylua: ignore
 local function add(stream, lease, job, kind, started, ended, ...)
-  return try('XADD', stream, '*', 'type', kind, 'worker_name', lease.name,
+  return try('XADD', stream, 'MAXLEN', '~', '10', '*', 'type', kind, 'worker_name', lease.name,
     'execution_id', job.execution_id, 'execution_started_at', started, 'execution_ended_at', ended, ...)
 end
 
@@ -23,9 +23,7 @@ function results.append(lease, job, outcome)
   if lease.has_origin and not outcome.was_terminated then require('versions.attempts').add_origin(lease, entry) end
   local is_copied = add(DRAFT, lease, job, unpack(entry)) and call('COPY', DRAFT, stream) == 1
   call('DEL', DRAFT)
-  if is_copied then return nil end
-  if not add(stream, lease, job, unpack(entry)) then return stream end
-  call('XTRIM', stream, 'MAXLEN', '~', '10')
+  return not (is_copied or add(stream, lease, job, unpack(entry))) and stream or nil
 end
 
 -- With no `seconds`, the expiry stays as it is.

@@ -14,7 +14,7 @@ local function take_over(claim, queue, execution)
   executions.hold(claim.lease, job)
   try('SREM', dq .. 'stops:' .. claim.lease.id, execution)
   local whole, record = jobs.read_whole(job.id), try('HGETALL', executions.key(job)) or {}
-  table.insert(claim.reply.claims, { execution, queue, whole.fields, whole.left_out, record })
+  table.insert(claim.reply.claims, { execution, queue, whole.fields, whole.left_out or NONE, record })
 end
 
 function terminations.before_claim(claim)

@@ -39,6 +39,8 @@ ONE_WAY_SECONDS = 0.0003
 AHEAD_SECONDS = 0.01
 # A burst waits this long for jobs that are held back.
 BURST_HOLD_SECONDS = 60
+# After so many short jobs in a row, a lasting process has RQ's records of its next ones deferred.
+SHORT_SECONDS, SHORT_IN_A_ROW = 0.25, 20
 
 
 class Wakeup(Enum):
@@ -90,6 +92,7 @@ class ClaimLoop:
         self._random = random.Random()  # jobs seed the module's, and draw from it
         self.batcher = Batcher(lease)
         self._running: set[Attempt] = set()  # each has a slot
+        self._short_jobs = 0  # in a row
         self._has_backlog = False  # the last round trip claimed a whole batch
         self._sent_at = 0.0  # of the last round trip
         self._inbox: Inbox[Attempt | Question | Release | Wakeup] = Inbox()
@@ -231,6 +234,7 @@ class ClaimLoop:
             was_waiting=self._waiting,
             due=self._due(self._sent_at),
             only_terminated=self._only_terminated,
+            defers_records=self._short_jobs >= SHORT_IN_A_ROW and not self._settings.has_process_per_job,
         )
 
     def _receive(self) -> int:
@@ -352,4 +356,6 @@ class ClaimLoop:
         log_end(attempt)
         lacked_code = attempt.outcome and attempt.outcome.kind is Kind.MISSING_CODE
         if not (lacked_code or claim.termination):  # which may have waited long for a process to record it
-            self._histograms.observe(claim.queue, "duration", claim.elapsed)
+            elapsed = claim.elapsed
+            self._histograms.observe(claim.queue, "duration", elapsed)
+            self._short_jobs = self._short_jobs + 1 if elapsed < SHORT_SECONDS else 0

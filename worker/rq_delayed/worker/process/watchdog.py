@@ -107,7 +107,8 @@ class Watchdog:
     def remove(self, attempt: Attempt) -> None:
         with self._lock:
             self._limits.pop(attempt, None)
-            self._drop_deadline(attempt)
+            if attempt in self._deadlines:
+                self._drop_deadline(attempt)
             self._report.running = len(self._limits)
 
     @property
@@ -302,14 +303,15 @@ class Watchdog:
 
     # The report is always exact, because the next job may hold the GIL for as long as it runs.
     def _set_deadline(self, attempt: Attempt, deadline: float) -> None:
-        self._drop_deadline(attempt)
+        if attempt in self._deadlines:
+            self._drop_deadline(attempt)
         self._deadlines[attempt] = deadline
         if deadline < self._report.deadline:
             self._report.deadline = deadline
 
     def _drop_deadline(self, attempt: Attempt) -> None:
         if self._deadlines.pop(attempt, None) == self._report.deadline:
-            self._report.deadline = min(self._deadlines.values(), default=math.inf)
+            self._report.deadline = min(self._deadlines.values()) if self._deadlines else math.inf
 
 
 class WatchdogPenalty(BaseDeathPenalty):
