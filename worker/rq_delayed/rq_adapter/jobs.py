@@ -75,7 +75,8 @@ class JobBuilder:
         job = self._job_class(connection=self._redis, serializer=self._serializer)
         job._id = claim.job_id
         mended = {
-            name: b"%d" % as_ttl(name.decode(), claim.fields[name]) for name in unreadable_durations(claim.fields)
+            name: b"%d" % as_ttl(name.decode(), claim.fields[name])
+            for name in unreadable_durations(claim.fields)
         }
         fields = claim.fields | mended
         # RQ reads times with strptime, which would be a third of what a short job costs.

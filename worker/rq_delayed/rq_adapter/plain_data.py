@@ -45,7 +45,9 @@ def _is_pickle(serializer: object) -> bool:
 def loads_if_plain(serializer: Serializer, payload: bytes) -> Any:
     """Raises for anything else."""
     if _is_pickle(serializer):
-        if payload.startswith((b"\x80\x04", b"\x80\x05")) and pickle.STACK_GLOBAL not in payload:  # it names no class at all
+        if (
+            payload.startswith((b"\x80\x04", b"\x80\x05")) and pickle.STACK_GLOBAL not in payload
+        ):  # it names no class at all
             return pickle.loads(payload)
         return _Unpickler(io.BytesIO(payload)).load()
     if serializer is JSONSerializer:

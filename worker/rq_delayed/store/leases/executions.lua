@@ -106,7 +106,9 @@ function executions.judge(lease, job, score, is_plain)
   if score == false or job.status == 'canceled' then return 'disowned' end
   -- RQ finds an execution only by its records. With those, a job that is gone has run again, and kept no result.
   if not job.status then return job.deferred_score and 'disowned' or 'superseded' end
-  if job.status == 'started' and job.attempt == job.execution_id and job.worker_name == lease.name then return 'owned' end
+  if job.status == 'started' and job.attempt == job.execution_id and job.worker_name == lease.name then
+    return 'owned'
+  end
   if job.deferred_score and require('jobs.places').has(job, 'canceled') then return 'disowned' end
   local started = job.deferred_score and job.deferred_score - YEAR
   return require('leases.superseded')(job, JOB_CREATED, started) and 'superseded' or 'owned'
