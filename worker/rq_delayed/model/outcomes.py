@@ -1,9 +1,12 @@
 """How an attempt ended, as a value. It is checked when it is made, so that Redis has nothing to refuse."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
+from operator import attrgetter
+from typing import Any
 
 FOREVER = -1
 # Redis refuses an expiry that overflows its clock.
@@ -77,12 +80,27 @@ class Outcome:
         for command in self.commands:
             check_size("result", max(map(len, command)))
 
+    def as_plain(self) -> tuple[object, ...]:
+        """For another process, in built-in types."""
+        result = self.result and (int(self.result.type), self.result.payload, self.result.keep)
+        return f"{self.kind}", result, _others_of(self)
+
+    @classmethod
+    def from_plain(cls, plain: tuple[Any, ...]) -> "Outcome":
+        kind, result, others = plain
+        result = result and Result(ResultType(result[0]), *result[1:])
+        return cls(kind=Kind(kind), result=result, **dict(zip(_OTHERS, others, strict=True)))
+
     @property
     def status(self) -> str:
         """RQ's word for the job once this is recorded."""
         if self.kind in RUN_AGAIN:
             return "scheduled" if self.delay else "queued"
         return "scheduled" if self.kind is Kind.MISSING_CODE else self.kind.value
+
+
+_OTHERS = [each.name for each in dataclasses.fields(Outcome) if each.name not in ("kind", "result")]
+_others_of = attrgetter(*_OTHERS)
 
 
 def check_size(what: str | bytes, size: int) -> None:

@@ -5,6 +5,7 @@ import socket
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
@@ -109,7 +110,7 @@ class Host:
         self._calls_function_itself = bool(overridden(worker.job_class, ("_execute", "func")))
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
         self._loads_if_plain = partial(plain_data.loads_if_plain, worker.serializer)
-        self.death_penalty_class = death_penalty_class
+        self.death_penalty_class, self.serializer = death_penalty_class, worker.serializer
         self.is_simple_worker = issubclass(worker_class, SimpleWorker)
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
@@ -140,10 +141,14 @@ class Host:
         """Like `peek_call`, but also None if the call is large, or reading it could run the app's code."""
         return self._read_call(claim, self._loads_if_plain) if claim.unpack_if_small() else None
 
-    def serialize_if_plain(self, call: Call) -> bytes | None:
-        """None if the app's code would take part in running it."""
-        is_plain = self.is_plain(call) and not self.overrides.why_perform_job
-        return self._worker.serializer.dumps(call) if is_plain else None
+    def without_the_app(self) -> "Host | None":
+        """A copy that runs a job which just returns with none of the app's code. None if there can be none."""
+        if not self.is_plain(()):  # the serializer is the app's
+            return None
+        host = copy(self)
+        host.overrides = copy(self.overrides)
+        host.overrides.why_perform_job = None
+        return host
 
     def function_name(self, claim: Claim) -> str:
         return plain_data.function_name(self._worker.serializer, claim.payload())

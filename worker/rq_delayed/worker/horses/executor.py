@@ -20,7 +20,7 @@ from rq_delayed.worker import forking
 from rq_delayed.worker.exit_handlers import run_exit_handlers
 from rq_delayed.worker.horses.channel import Channel
 from rq_delayed.worker.horses.forker import EXIT, fork_horses
-from rq_delayed.worker.horses.horse import End
+from rq_delayed.worker.horses.horse import apply_end
 from rq_delayed.worker.process import sigterm
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop, Work
@@ -118,7 +118,7 @@ class HorseExecutor:
         if not (end := self._hand_over(attempt, job)):
             self._give_up()
         self._report.job_names, self._is_leaving = NO_NAMES, True
-        end.apply_to(attempt)
+        apply_end(end, attempt)
         is_exiting = self._is_exiting_within(QUICK_EXIT_SECONDS)
         if attempt.state is State.COMMITTING and is_exiting:
             self._loop.tell(attempt)
@@ -133,12 +133,12 @@ class HorseExecutor:
         if not is_exiting:
             self._loop.close()
 
-    def _hand_over(self, attempt: Attempt, job: object) -> End | None:
+    def _hand_over(self, attempt: Attempt, job: object) -> tuple[object, ...] | None:
         """Takes the work horse's requests to Redis, until its job has ended. None if it dies first."""
         channel = self._channels[self._turn]
         with suppress(EOFError, ConnectionError):
             channel.send(job)
-            while not isinstance(message := self._next_message(math.inf), End):
+            while not isinstance(message := self._next_message(math.inf), tuple):
                 question = self._loop.ask(attempt, message)
                 channel.send((question.answer, question.bad_key))
             return message

@@ -27,12 +27,12 @@ def fork_horses(setting: Setting, channels: Sequence[Channel], exits: int) -> No
     horse = Horse(setting)
     gc.freeze()
     alive: dict[int, int] = {}  # by pid, its channel
-    usable, vacant = set(range(len(channels))), list(range(len(channels)))
+    vacant = [0, 1]
+    not_for = [[exits, channels[1].descriptor], [exits, channels[0].descriptor]]
 
     def become_horse(index: int) -> None:
-        os.close(exits)
-        for other in usable - {index}:
-            channels[other].close()
+        for descriptor in not_for[index]:
+            os.close(descriptor)
         horse.run(channels[index])
 
     while True:
@@ -51,5 +51,5 @@ def fork_horses(setting: Setting, channels: Sequence[Channel], exits: int) -> No
         if code == 0:
             vacant.append(index)
         else:
-            usable.remove(index)
+            not_for[1 - index] = [exits]
             channels[index].close()

@@ -5,7 +5,7 @@ what a short job costs, so all that can be is built before the fork, or left to 
 """
 
 import os
-from typing import NamedTuple
+from typing import Any
 
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, State
@@ -15,70 +15,59 @@ from rq_delayed.store.jobs.commits import Request
 from rq_delayed.worker.forking import die_with_parent
 from rq_delayed.worker.horses.channel import Channel
 from rq_delayed.worker.process.batches import Question
-from rq_delayed.worker.process.executors import Executor
 from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.shared import Phase
 
-EXITING = "exiting"  # after its `End`, once its exit handlers have run
+# A work horse sends any number of requests, which are dicts, then its end, which is a tuple, and once its exit
+# handlers have run, this. They hold built-in types where they can, as pickling a class takes far more pages.
+EXITING = "exiting"
 _FIELDS_OF_A_CHECKPOINT = (keys.STAMP_FIELD, keys.CHECKPOINT_FIELD)
 
 
-class End(NamedTuple):
-    """What a work horse has changed in its copy of the attempt. Any message before this is a `Request`."""
+def _end_of(attempt: Attempt) -> tuple[object, ...]:
+    """What a work horse has changed in its copy of the attempt."""
+    claim, outcome = attempt.claim, attempt.outcome
+    fields = {name: claim.fields[name] for name in _FIELDS_OF_A_CHECKPOINT if name in claim.fields}
+    function = claim.function if type(claim.function) is str else None
+    return int(attempt.state), outcome and outcome.as_plain(), function, fields
 
-    state: int
-    outcome: Outcome | None
-    function: str | None
-    fields: dict[bytes, bytes]
 
-    @classmethod
-    def of(cls, attempt: Attempt) -> "End":
-        claim = attempt.claim
-        fields = {name: claim.fields[name] for name in _FIELDS_OF_A_CHECKPOINT if name in claim.fields}
-        function = claim.function if type(claim.function) is str else None
-        return cls(int(attempt.state), attempt.outcome, function, fields)
-
-    def apply_to(self, attempt: Attempt) -> None:
-        attempt.state, attempt.outcome, attempt.claim.function = (
-            State(self.state),
-            self.outcome,
-            self.function,
-        )
-        attempt.claim.fields.update(self.fields)
+def apply_end(end: tuple[Any, ...], attempt: Attempt) -> None:
+    state, outcome, attempt.claim.function, fields = end
+    attempt.state, attempt.outcome = State(state), outcome and Outcome.from_plain(outcome)
+    attempt.claim.fields.update(fields)
 
 
 class Horse:
     """Made once, in the forker. To its `LocalJobs` it is the `Loop`."""
 
     def __init__(self, setting: Setting) -> None:
-        self._report = setting.report
+        self._report, self._always_watches = setting.report, not setting.settings.kills_jobs
         self._jobs = LocalJobs(setting, self)
         self._jobs.enter()
+        self._jobs.serve_in_forks()
 
     def run(self, channel: Channel) -> None:
         """In a process that has just been forked."""
-        self._channel = channel
         os.setpgid(0, 0)
         die_with_parent()
-        self._jobs.adopt_process()
+        if self._always_watches:  # for a stop or the end of the grace period, at which its job unwinds
+            self._jobs.start_watching()
         try:
-            self._jobs.serve(self._take_job)
+            self.take_job(channel)
         except EOFError:  # the job process has gone
             os._exit(1)
         self._jobs.leave()
         channel.send(EXITING)
 
-    def rehearse(self, channel: Channel) -> None:
+    def take_job(self, channel: Channel) -> None:
         self._channel = channel
-        self._take_job(self._jobs.executor)
-
-    def _take_job(self, executor: Executor) -> None:
-        job: tuple[object, ...] | Question = self._channel.receive()
+        job: tuple[object, ...] | Question = channel.receive()
         self._report.job_pid = os.getpid()
         if isinstance(job, tuple):
-            executor.start([Attempt(Claim.from_plain(job))])
+            self._jobs.executor.start([Attempt(Claim.from_plain(job))])
         else:  # Redis has rejected what an earlier work horse left
-            executor.settle(job)
+            self._jobs.executor.settle(job)
 
     def ask(self, attempt: Attempt, request: Request) -> Question:
         self._channel.send(request)
@@ -87,7 +76,7 @@ class Horse:
         return question
 
     def tell(self, attempt: Attempt) -> None:
-        self._channel.send(End.of(attempt))
+        self._channel.send(_end_of(attempt))
 
     ended = tell
 

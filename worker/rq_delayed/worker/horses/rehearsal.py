@@ -4,7 +4,6 @@ Python's first runs of any code fill its caches and specialize its instructions.
 would be half of the pages that it has to copy. None of the app's code runs, and Redis hears nothing of it.
 """
 
-import os
 import threading
 import time
 import zlib
@@ -26,21 +25,19 @@ def do_nothing() -> None:
 
 def rehearse(setting: Setting) -> None:
     """Call it before the real `Horse` is made."""
-    call = setting.app.host.serialize_if_plain((f"{__name__}.do_nothing", None, (), {}))
-    if not call:
+    if not (host := setting.app.host.without_the_app()):
         return
-    app = replace(setting.app, framework_contexts=(), job_contexts=())
+    app = replace(setting.app, host=host, framework_contexts=(), job_contexts=())
     horse = Horse(setting._replace(app=app, report=Report()))
-    fields = [b"data", zlib.compress(call), b"timeout", b"180", b"result_ttl", b"500"]
+    call = zlib.compress(host.serializer.dumps((f"{__name__}.do_nothing", None, (), {})))
     near, far = Channel.pair()
     for _ in range(RUNS):
-        claim = Claim(time.time(), b"rehearsal:0", b"", fields, [])
+        claim = Claim(time.time(), b"rehearsal:0", b"", [b"data", call, b"timeout", b"180"])
         claim.unpack_if_small()
         near.send(claim.as_plain())
-        horse.rehearse(far)
+        horse.take_job(far)
         near.receive()
         die_with_parent()
         threading._after_fork()  # type: ignore[attr-defined]  # the dearest of what each fork runs
     near.close()
     far.close()
-    os.environ.pop("RQ_JOB_ID", None)

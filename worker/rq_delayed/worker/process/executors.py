@@ -90,8 +90,8 @@ class Executor:
 
     def _fresh_variables(self) -> Context:
         variables = self._variables.copy()
-        # Code changes this one in place, where other context variables are set anew.
-        variables.run(decimal.setcontext, self._decimal_context.copy())
+        if self._process_lasts:  # code changes this one in place, where other context variables are set anew
+            variables.run(decimal.setcontext, self._decimal_context.copy())
         return variables
 
     def _run(self, attempt: Attempt) -> None:

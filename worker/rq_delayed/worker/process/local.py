@@ -72,7 +72,7 @@ class LocalJobs:
             complete=lambda coroutine: self.executor.complete(coroutine),  # the lifespans decide on which
         )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
-        self._is_watching = False
+        self._is_forker = self._is_watching = False
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(self._lease.terms.slots)
         self._lifespans = Lifespans(
@@ -80,11 +80,10 @@ class LocalJobs:
         )
 
     def enter(self) -> None:
-        """Raises `SetupError` if a lifespan does. With none, the process may still fork, and serve there."""
+        """Raises `SetupError` if a lifespan does."""
         self._watchdog.handle_signal()
         sigterm.handle_signals(self._flags, self._loop.close, self._runs_own_job)
-        if not self._settings.uses_horses:
-            self.adopt_process()
+        os.register_at_fork(after_in_child=self._after_fork)
         self._lifespans.enter(self._app.lifespans)
         is_inline = self._lease.terms.slots == 1 and not self._lifespans.needs_event_loop
         self.executor: Executor = (Executor if is_inline else ConcurrentExecutor)(
@@ -93,19 +92,24 @@ class LocalJobs:
         self._parts.recorder.cleanup.remember(process_lasts=not self._settings.has_process_per_job)
         GeventHook.end_process = self._loop.close
 
-    def adopt_process(self) -> None:
-        """From now on, a process that is forked is a job's child, and none of the worker's."""
-        self._checkpointer.pid = os.getpid()
-        sigterm.reset_in_children()
-
     def serve(self, take_jobs: Callable[[Executor], None]) -> None:
-        if self._settings.uses_horses and self._settings.kills_jobs:
-            # The thread is a tenth of what a short job costs, and then only sees to timeouts. So it starts when
-            # the supervisor signals one, or with a subprocess, for which the job may wait where no signal helps.
-            self._watchdog.on_signal = Spawned.on_made = self._start_watching
-        else:
-            start_real_thread("watchdog", self._watch)
+        start_real_thread("watchdog", self._watch)
         self.executor.serve(partial(take_jobs, self.executor))
+
+    def serve_in_forks(self) -> None:
+        """In place of `serve`: each process that this one forks is a work horse, which calls `executor`.
+
+        The watchdog's thread would be a tenth of what a short job costs. So it starts when the supervisor
+        signals, or with a subprocess, for which the job may wait where no signal reaches it.
+        """
+        self._is_forker = True
+        self._watchdog.on_signal = Spawned.on_made = self.start_watching
+
+    def _after_fork(self) -> None:
+        if self._is_forker:
+            self._is_forker, self._checkpointer.pid = False, os.getpid()
+        else:  # or a job could not terminate its own children
+            sigterm.restore_defaults()
 
     def leave(self) -> None:
         self._lifespans.leave()
@@ -126,7 +130,7 @@ class LocalJobs:
     def _runs_own_job(self) -> bool:
         return self._settings.has_process_per_job and self._watchdog.has_attempts
 
-    def _start_watching(self) -> None:
+    def start_watching(self) -> None:
         self._is_watching = self._is_watching or try_vital_thread("watchdog", self._watch, real=True)
 
     def _watch(self) -> None:

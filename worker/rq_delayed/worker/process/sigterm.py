@@ -25,12 +25,7 @@ def handle_signals(flags: Flags, stop_claiming: Callable[[], None], runs_own_job
         signal.signal(signum, on_signal)
 
 
-def reset_in_children() -> None:
-    """Or a job could not terminate its own children."""
-    os.register_at_fork(after_in_child=_restore_defaults)
-
-
-def _restore_defaults() -> None:
+def restore_defaults() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
