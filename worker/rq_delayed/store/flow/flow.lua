@@ -131,6 +131,9 @@ function flows.next_serial(flow)
 end
 
 -- Has a key that waits looked at again.
-function flows.wake_key(flow, key) try('ZADD', flow.turns, 'XX', 'LT', flows.whole(flow.now), key) end
+function flows.wake_key(flow, key)
+  flush()
+  try('ZADD', flow.turns, 'XX', 'LT', flows.whole(flow.now), key)
+end
 
 return flows

@@ -10,7 +10,11 @@ local lanes = {}
 local ENTRY = 'dq:v1:place'
 local FRONT = 4e15 -- taken off a position, it is ahead of all others
 
-function lanes.key(flow, key) return dq .. 'lane:' .. flow.of_key .. key end
+function lanes.key(flow, key)
+  flow.lanes = flow.lanes or {}
+  flow.lanes[key] = flow.lanes[key] or dq .. 'lane:' .. flow.of_key .. key
+  return flow.lanes[key]
+end
 
 -- After entries have left a lane. Returns whether it has more.
 function lanes.note_removal(flow, key, entries)
@@ -82,13 +86,18 @@ local function goes_first(job)
   return job.asked_for_front or was_handed_back or jobs.asks_for_front(job) or jobs.keeps_its_turn(job, job.due)
 end
 
+-- stylua: ignore
+local TO_SORT = { 'status', 'origin', 'created_at', 'enqueued_at', 'dq:v1:key', 'dq:v1:front', 'dq:v1:attempt',
+  'last_heartbeat', 'started_at', 'ended_at', 'enqueue_at_front', 'enqueue_at_front_on_retry', 'dq:v1:due',
+  'dq:v1:put_back_until' }
+
 -- Sorts up to `most` ids from the head of RQ's list. Returns how many, and false if it could not go on.
 function lanes.sort(flow, most)
   local source, sorted = require('jobs.lists').source('list', flow.list), 0
   while sorted < most and not require('jobs.lists').is_spent() do
     local id = source.next(most)
     if not id then break end
-    local job = jobs.read(id, flow.queue)
+    local job = jobs.read_if_queued(id, flow.queue, TO_SORT)
     if not job then count(dq .. 'stats:' .. flow.queue, 'missing', 1) end
     if not places.is_stale(job, 'list') then
       source.is_stalled = lanes.bad_key(nil, job)

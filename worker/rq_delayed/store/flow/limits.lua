@@ -27,8 +27,10 @@ end
 
 function limits.before_claim(claim)
   claim.has_flows = true
+  local has_slots = {}
   for _, job in ipairs(claim.lease.released) do
-    if slots.free(job.queue, job.execution) then freed[job.queue] = true end
+    if has_slots[job.queue] == nil then has_slots[job.queue] = slots.taken(job.queue) ~= 0 end
+    if has_slots[job.queue] and slots.free(job.queue, job.execution) then freed[job.queue] = true end
   end
   for _, queue in ipairs(flows.among(claim.queues)) do
     local flow, check = flows.load(queue), { started = 0 }
@@ -71,6 +73,7 @@ function limits.on_move(job, to)
   local flow = to == 'suspects' and checks[job.queue] and checks[job.queue].flow
   if not flow then return end
   local rate, concurrency = rules.limits_of(flow, job.key or '')
+  flush()
   if rate or concurrency then try('ZADD', flow.turns, 'XX', 'GT', flows.whole(flow.now + 1e6), job.key) end
 end
 

@@ -16,15 +16,32 @@ local function sort_once(flow, source)
 end
 
 function turns.source(flow)
-  local source = { place = 'lane', close = function() end }
+  local source, line, served = { place = 'lane', close = function() end }, NONE, 0
 
-  function source.next()
+  -- The next keys are read at once, and their new turns written at once.
+  local function next_in_line(most)
+    if served == #line then
+      flush()
+      line, served = try('ZRANGE', flow.turns, 0, most - 1, 'WITHSCORES') or NONE, 0
+    end
+    local key, turn_at = line[served + 1], tonumber(line[served + 2] or math.huge)
+    if key and turn_at <= math.max(flow.now, flow.serial) then
+      served = served + 2
+      return key
+    end
+    local is_fresh = served == 0
+    served = #line
+    if is_fresh then return nil, turn_at end
+    return next_in_line(most)
+  end
+
+  function source.next(most)
     sort_once(flow, source)
     while looks_left > 0 do
       looks_left = looks_left - 1
-      local key, turn_at = unpack(try('ZRANGE', flow.turns, 0, 0, 'WITHSCORES') or NONE)
-      if not key or tonumber(turn_at) > math.max(flow.now, flow.serial) then
-        source.look_at, source.has_more = tonumber(turn_at or math.huge), source.has_unsorted or flow.waking
+      local key, turn_at = next_in_line(most)
+      if not key then
+        source.look_at, source.has_more = turn_at, source.has_unsorted or flow.waking
         source.is_spent = not source.has_more
         return nil
       end
@@ -32,10 +49,10 @@ function turns.source(flow)
       local entry = at <= flow.now and try('ZPOPMIN', lanes.key(flow, key))
       if entry then
         local has_more = lanes.note_removal(flow, key, #entry / 2)
-        if has_more then call('ZADD', flow.turns, flows.whole(flows.next_serial(flow)), key) end
+        if has_more then later('ZADD', flow.turns, flows.whole(flows.next_serial(flow)), key) end
         if entry[1] then return entry[1], entry[2] end
       else -- held, or of the wrong type
-        call('ZADD', flow.turns, flows.whole(math.max(at > flow.now and at or flow.now + 1e6, flow.serial + 1)), key)
+        later('ZADD', flow.turns, flows.whole(math.max(at > flow.now and at or flow.now + 1e6, flow.serial + 1)), key)
         flow.has_changed = true
       end
     end

@@ -61,11 +61,14 @@ local BY_OUTCOME = { -- the names of `Request` in commits.py
 local for_all = {} -- those that every job of this script has
 
 local function with(list, name)
-  local module, longer = require(name), { unpack(list) }
-  for _, each in ipairs(list) do
-    if each == module then return list end
-  end
+  local module = require(name)
+  if list[module] then return list[module] end -- jobs with the same features share one list
+  local longer = { unpack(list) }
   longer[#longer + 1] = module
+  for _, each in ipairs(longer) do
+    longer[each] = longer
+  end
+  list[module] = longer
   return longer
 end
 

@@ -91,7 +91,7 @@ local PREFIX = rq .. 'job:'
 -- stylua: ignore
 function jobs.new(id, queue)
   return { id = id, hash = PREFIX .. id, queue = queue, status = nil, origin = nil, created_at = nil,
-    enqueued_at = nil, features = nil, execution = nil }
+    enqueued_at = nil, features = nil, execution = nil, execution_id = nil }
 end
 
 local function set(job, field, value)
@@ -111,6 +111,15 @@ local function finish_reading(job)
   return job
 end
 
+local function fill(job, fields)
+  local values = try('HMGET', job.hash, unpack(fields)) or NONE
+  for i = 1, #values do
+    local value = values[i]
+    if value and value ~= '' then set(job, fields[i], value) end
+  end
+  return finish_reading(job)
+end
+
 local FIELDS
 
 -- Reads a job's fields into its table. It has no `status` if there is no such job.
@@ -121,12 +130,13 @@ function jobs.fill_in(job)
       FIELDS[#FIELDS + 1] = field
     end
   end
-  local values = try('HMGET', job.hash, unpack(FIELDS)) or NONE
-  for i = 1, #values do
-    local value = values[i]
-    if value and value ~= '' then set(job, FIELDS[i], value) end
-  end
-  return finish_reading(job)
+  return fill(job, FIELDS)
+end
+
+-- For a move that every job makes: reads only these fields if the job is queued where it was met, and else all.
+function jobs.read_if_queued(id, queue, fields)
+  local job = fill(jobs.new(id, queue), fields)
+  return job.status == 'queued' and job.origin == queue and job or jobs.read(id, queue)
 end
 
 -- Returns nil if there is no such job. A hash with no status is only what a late `save_meta()` has written.

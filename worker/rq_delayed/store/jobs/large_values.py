@@ -63,7 +63,8 @@ def fetch_left_out(session: Session, claim: Claim) -> bool:
 
 
 def is_large(outcome: Outcome) -> bool:
-    return _size_of(outcome) > INLINE_BYTES
+    may_be_large = (outcome.result and outcome.result.payload) or outcome.fields or outcome.commands
+    return bool(may_be_large) and _size_of(outcome) > INLINE_BYTES
 
 
 def _size_of(outcome: Outcome) -> int:

@@ -15,16 +15,10 @@ from rq_delayed.worker.process.process_state import ProcessState
 IDLE_SECONDS = 0.1
 
 
-class _Alarm:
-    def restore(self, *, others_run: bool) -> None:
-        """One that a job has left set would go off in a later job."""
-        if not others_run:
-            signal.alarm(0)
-
-
 class Cleanup:
     def __init__(self) -> None:
-        self._saved: tuple[JobStreams | JobLogging | _Alarm | ProcessState, ...] = ()
+        self._saved: tuple[JobStreams | JobLogging, ...] = ()
+        self._process_state: ProcessState | None = None
         self._main_thread = get_ident()
         # The first can't tell garbage from what running jobs hold, and so may leave that much behind.
         self._busy_collector, self._idle_collector = Collector(), Collector()
@@ -32,9 +26,9 @@ class Cleanup:
 
     def remember(self, *, process_lasts: bool) -> None:
         """Call it once all of the app's setup has run."""
-        self._saved = JobStreams(), JobLogging(log), _Alarm()
+        self._saved = JobStreams(), JobLogging(log)
         if process_lasts:
-            self._saved += (ProcessState(self._main_thread),)
+            self._process_state = ProcessState(self._main_thread)
         default_loops.make_on_demand()
 
     def before_jobs(self) -> None:
@@ -45,7 +39,10 @@ class Cleanup:
     def after_job(self, *, others_run: bool) -> None:
         for saved in self._saved:
             saved.restore(others_run=others_run)
-        if not others_run:
+        if self._saved and not others_run:
+            signal.alarm(0)  # one that a job has left set would go off in a later job
+            if self._process_state:
+                self._process_state.restore()
             self._idle_since = time.monotonic()
 
     def collect_if_idle(self) -> None:

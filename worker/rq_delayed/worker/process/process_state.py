@@ -30,9 +30,8 @@ class ProcessState:
         self._main_thread = main_thread
         import_time_calls.watch(on_signal=self._keep_handler, on_socket_timeout=self._keep_socket_timeout)
 
-    def restore(self, *, others_run: bool) -> None:
-        if others_run:
-            return
+    def restore(self) -> None:
+        """Only while no job runs."""
         if socket.getdefaulttimeout() != self._socket_timeout:
             socket.setdefaulttimeout(self._socket_timeout)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._blocked)
