@@ -22,7 +22,7 @@ from rq_delayed.store.flow import rules
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.jobs.commits import commit_request
 from rq_delayed.store.leases import recovery
-from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease, renew_leases
+from rq_delayed.store.leases.lease import Cause, Lease, Terms, beat_jobs, close_lease, renew_leases
 from rq_delayed.store.leases.round_trips import Next
 from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.session import Session
@@ -90,14 +90,17 @@ class Driver:
             pass
 
     def claim(self, worker, want, **order):
-        """Goes on until it has that many, or is told to wait."""
-        claims = []
+        """Goes on until it has that many, or is told to wait. One worker defers RQ's records."""
+        claims, always = [], {"queues": [QUEUE], "defers_records": worker == "second"}
         for _ in range(100):
-            reply = self.leases[worker].round_trip(want=want - len(claims), queues=[QUEUE], **order)
+            reply = self.leases[worker].round_trip(want=want - len(claims), **always, **order)
             claims += reply.claims
             if len(claims) == want or reply.next is not Next.MORE or order:
                 return claims
         raise AssertionError("the worker is told for ever to ask again")
+
+    def renew(self, worker):
+        beat_jobs(self._session, self.leases[worker].id)
 
     def end(self, worker, claim, kind, keep=None, **outcome):
         result = Result(RESULTS[kind], None, keep) if keep else None

@@ -25,6 +25,12 @@ def claim(walk, worker=None, want=None):
         checks.check_none_may_start(model, suspects=worker == "solo")
 
 
+@operation(4, is_core=True)
+def renew(walk):
+    walk.note("renew", "second")
+    walk.driver.renew("second")
+
+
 @operation(5, is_core=True)
 def claim_all(walk):
     """Only an ordinary claim finds that a job is a suspect."""

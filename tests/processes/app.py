@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import fcntl
 import os
 import threading
 import time
@@ -9,6 +10,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import redis.asyncio
 from fastapi import FastAPI
+from rq import get_current_job
 
 import rq_delayed
 from support import jobs
@@ -181,3 +183,17 @@ def state():
 
 async def state_async():
     return rq_delayed.lifespan_state(), api.state._state.get("greeting")
+
+
+def threads_and_connections():
+    pools = get_current_job().connection.connection_pool
+    return len(os.listdir("/proc/self/task")), pools._created_connections
+
+
+def lock_for_good(path):
+    fcntl.flock(os.open(path, os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return os.getpid()
+
+
+def wait_at_exit(name):
+    atexit.register(jobs.gated, name)

@@ -48,7 +48,7 @@ def test_the_next_process_is_forked_while_a_job_runs(rig, queue, journal):
     queue.enqueue(jobs.gated, "first")
     queue.enqueue(jobs.note, "second")
     journal.wait("start", "first")
-    wait_for(lambda: len(worker.family()) == 4)
+    wait_for(lambda: len(worker.family()) == 6)
     forked = worker.family()
     journal.open()
     assert journal.wait("start", "second")[0].pid in forked
@@ -60,10 +60,10 @@ def test_the_worker_outlasts_a_crash_a_stop_and_a_dead_spare(rig, queue, journal
     rig.wait_status("failed", queue.enqueue(jobs.segfault, "crash"))
     running = queue.enqueue(jobs.gated, "stopped")
     (started,) = journal.wait("start", "stopped")
-    wait_for(lambda: len(worker.family()) == 4)
-    (spare,) = set(worker.family()[2:]) - {started.pid}
+    wait_for(lambda: len(worker.family()) == 6)
+    (spare,) = set(worker.family()[4:]) - {started.pid}
     os.kill(spare, signal.SIGKILL)
-    worker.wait_for_log("(spare) died")
+    wait_for(lambda: spare not in worker.family())
     send_stop_job_command(rig.redis, running.id)
     rig.wait_status("stopped", running)
     rig.wait_status("finished", queue.enqueue(jobs.note, "after"))

@@ -3,7 +3,7 @@
 import pytest
 from redis import ResponseError
 
-from rq_delayed.store.bundling import STORE, bundle_of, scripts_by_flags
+from rq_delayed.store.bundling import STORE, _lines, bundle_of, scripts_by_flags
 from rq_delayed.store.scripts import run_script
 
 
@@ -11,10 +11,10 @@ def test_each_file_is_in_some_bundle_and_in_none_twice(rig):
     used = set()
     for first_script, *_ in scripts_by_flags().values():
         bundle = bundle_of(first_script)
-        origins = [each for each in bundle.origins if ".lua:" in each]
+        origins = [f"{name}:{number}" for _, name, number in _lines(bundle.flags) if name]
         assert len(origins) == len(set(origins))
         assert rig.redis.script_load(f"{bundle.flags}\n{bundle.body}")
-        used.update(each.partition(":")[0] for each in origins)
+        used.update(each.partition(":")[0].replace(".", "/") + ".lua" for each in origins)
     assert used == {str(path.relative_to(STORE)) for path in STORE.rglob("*.lua")}
 
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import click
 from redis import Redis, RedisError
-from rq.cli.helpers import read_config_file
 
 from rq_delayed.connection.clients import Address, RedisSettings
 from rq_delayed.errors import SetupError
@@ -152,7 +151,7 @@ def with_setup(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         check_key_prefix()
         sys.path.extend(map(os.path.abspath, path))  # a job may change the directory
-        rq_config = _load("--config", config, read_config_file) if config else None
+        rq_config = _load("--config", config, _read_config) if config else None
         redis = RedisSettings(
             url=url,
             rq_config=rq_config,
@@ -250,3 +249,10 @@ service_options = options(
     option("--port", type=click.IntRange(1, 65535), help="Answer probes over HTTP on this port."),
     option("--resource", default="", hidden=True),  # the DelayedQueue that this belongs to
 )
+
+
+def _read_config(module: str) -> dict[str, Any]:
+    from rq.cli.helpers import read_config_file  # only now: RQ's whole command line comes with it
+
+    settings: dict[str, Any] = read_config_file(module)
+    return settings

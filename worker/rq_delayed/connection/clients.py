@@ -13,7 +13,6 @@ from redis.connection import SSLConnection
 from redis.crc import key_slot
 from redis.retry import Retry
 from redis.sentinel import SentinelConnectionPool
-from rq.cli.helpers import get_redis_from_config
 
 from rq_delayed.connection.certificates import accept_certificates_for
 from rq_delayed.connection.cluster import follow_slot_owner
@@ -123,6 +122,10 @@ class RedisSettings:
         if self._url:
             client = self.client_class.from_url(self._url, **prompt)
         else:
+            from rq.cli.helpers import (
+                get_redis_from_config,  # only now: RQ's whole command line comes with it
+            )
+
             client = get_redis_from_config(checked_config(self._config), self.client_class)
             client.connection_pool.connection_kwargs.update(prompt)
         if self.ca_file:

@@ -23,10 +23,11 @@ _REQUIRED_AT_TOP = re.compile(r"(?m)^local (?!function).*")
 class Bundle:
     flags: str
     body: str
-    origins: list[str]  # the file and the line of each line, from the body's first
 
     def source_of(self, line: int) -> str:
-        return self.origins[min(max(line - 2, 0), len(self.origins) - 1)]
+        lines = _lines(self.flags)  # anew, as only an error needs them
+        name, number = lines[min(max(line - 2, 0), len(lines) - 1)][1:]
+        return f"{_file(name)}:{number}" if name else "bundling.py"
 
 
 def _file(name: str) -> str:
@@ -75,16 +76,21 @@ def _checks(script: str) -> str:
 
 @cache
 def _bundle(flags: str) -> Bundle:
+    return Bundle(flags, "\n".join(line for line, _, _ in _lines(flags)))
+
+
+def _lines(flags: str) -> list[tuple[str, str, int]]:
+    """Each with the module and the line that it comes from."""
     scripts, only_reads = scripts_by_flags()[flags], "no-writes" in flags
-    lines: list[tuple[str, str]] = []
+    lines: list[tuple[str, str, int]] = []
 
     def add(*generated: str) -> None:
-        lines.extend((line, "bundling.py") for line in generated)
+        lines.extend((line, "", 0) for line in generated)
 
     def add_file(name: str) -> None:
         for number, line in enumerate(map(str.strip, _source(name).split("\n")), 1):
             if line and not line.startswith(("--", "#!")):
-                lines.append((line, f"{_file(name)}:{number}"))
+                lines.append((line, name, number))
 
     add(f"local only_reads = {str(only_reads).lower()}")
     for part in PRELUDE:
@@ -101,4 +107,4 @@ def _bundle(flags: str) -> Bundle:
         add_file(name)
         add("end)()")
     add("end", "modules[name] = module", "return module", "end", "return finish(require(args.script))")
-    return Bundle(flags, "\n".join(line for line, _ in lines), [origin for _, origin in lines])
+    return lines

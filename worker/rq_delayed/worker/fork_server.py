@@ -59,6 +59,10 @@ class ForkServer:
             self._requests.close()
             _serve(far_end, requests, settings, shared)
 
+        # Made now, and kept from the collector, these pages are shared by all of the worker's processes.
+        for name in (round_trips.SCRIPT, "leases.renew"):
+            script(name, False)
+        gc.freeze()
         self._pid = _fork("fork server", run)
         far_end.close()
         requests.close()
@@ -137,7 +141,6 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
 
 def _warm_up() -> None:
     """Loads what each job process would otherwise load on its way to its first claim."""
-    script(round_trips.SCRIPT, False)
     with suppress(OSError):
         socket.getaddrinfo("localhost", None)  # the resolver's libraries, and the codec for host names
 

@@ -1,0 +1,120 @@
+"""A process for each job: the work horses, their forker, and the job process that claims for them."""
+
+import os
+import signal
+
+import pytest
+from rq.command import send_kill_horse_command, send_stop_job_command
+
+from processes import app
+from support import jobs
+from support.processes import is_running
+from support.waiting import wait_for
+
+
+def test_a_job_has_no_thread_or_connection_of_the_workers(rig, queue):
+    job = queue.enqueue(app.threads_and_connections)
+
+    rig.burst()
+
+    assert job.return_value() == (1, 0)
+
+
+def test_a_job_starts_only_once_the_last_one_has_let_go_of_its_locks(rig, queue):
+    backlog = [queue.enqueue(app.lock_for_good, str(rig.folder / "lock")) for _ in range(50)]
+
+    rig.burst()
+
+    assert len({job.return_value() for job in backlog} - {None}) == 50
+
+
+def test_short_jobs_share_one_connection_to_redis(rig, queue):
+    backlog = [queue.enqueue(os.getpid) for _ in range(100)]
+    before = rig.redis.info("stats")["total_connections_received"]
+
+    rig.burst()
+
+    assert len({job.return_value() for job in backlog}) == 100
+    assert rig.redis.info("stats")["total_connections_received"] - before < 20
+
+
+def test_each_job_draws_other_random_numbers(rig, queue):
+    backlog = [queue.enqueue("random.random") for _ in range(6)]
+
+    rig.burst()
+
+    assert len({job.return_value() for job in backlog}) == 6
+
+
+def test_a_job_is_finished_before_its_exit_handlers_are_and_the_next_waits_for_them(rig, queue, journal):
+    first, second = queue.enqueue(app.wait_at_exit, "first"), queue.enqueue(jobs.note, "second")
+    rig.worker()
+
+    rig.wait_status("finished", first)
+    journal.wait("start", "first")
+    assert second.get_status() == "queued"
+
+    journal.open()
+    rig.wait_status("finished", second)
+
+
+@pytest.mark.parametrize("victim", ["spare", "forker"])
+def test_an_idle_worker_that_loses_a_process_blames_no_job(rig, queue, victim):
+    worker = rig.worker()
+    family = wait_for(lambda: len(found := worker.family()) == 6 and found)
+
+    os.kill(family[3 if victim == "forker" else -1], signal.SIGKILL)
+    wait_for(lambda: not is_running(family[2]))
+    backlog = [queue.enqueue(os.getpid) for _ in range(3)]
+
+    rig.wait_status("finished", *backlog)
+    assert not rig.redis.hexists("rq:dq:v1:stats:default", "recovered")
+
+
+def test_a_running_job_outlives_the_spare_beside_it(rig, queue, journal):
+    job = queue.enqueue(jobs.gated, "a")
+    worker = rig.worker()
+    [start] = journal.wait("start")
+    [spare] = wait_for(lambda: set(worker.family()[4:]) - {start.pid})
+
+    os.kill(spare, signal.SIGKILL)
+    wait_for(lambda: not is_running(spare))
+    journal.open()
+
+    rig.wait_status("finished", job, queue.enqueue(os.getpid))
+    assert journal.names("start") == ["a"]
+
+
+@pytest.mark.parametrize("victim", [2, 3], ids=["job process", "forker"])
+def test_a_work_horse_dies_with_those_above_it_and_its_job_runs_again(rig, queue, journal, victim):
+    job = queue.enqueue(jobs.gated, "a")
+    worker = rig.worker()
+    [start] = journal.wait("start")
+
+    os.kill(worker.family()[victim], signal.SIGKILL)
+
+    journal.wait("start", count=2)
+    wait_for(lambda: not is_running(start.pid))
+    journal.open()
+    rig.wait_status("finished", job)
+    assert journal.names("end") == ["a"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--unwind",)], ids=str)
+def test_a_stop_that_comes_too_late_reaches_no_later_job(rig, queue, journal, flags):
+    worker = rig.worker("--name", "ours", *flags)
+    early = queue.enqueue(os.getpid)
+    rig.wait_status("finished", early)
+    send_kill_horse_command(rig.redis, "ours")
+    rig.redis.publish("rq:pubsub:ours", '{"command": "unknown"}')
+    worker.wait_for_log("unknown command")
+    later, stopped = queue.enqueue(jobs.gated, "later"), queue.enqueue(jobs.gated, "stopped")
+    journal.wait("start", "later")
+    send_stop_job_command(rig.redis, early.id)
+    journal.open("later")
+    journal.wait("start", "stopped")
+
+    send_stop_job_command(rig.redis, stopped.id)
+
+    rig.wait_status("stopped", stopped)
+    assert later.get_status() == "finished"
