@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 # Each is a list of (script, text, what replaces it).
 HAND_BACK = "function hand_back.some(lease, given, cause, detail)"
 NO_HAND_BACK = [("leases/hand_back.lua", HAND_BACK, f"{HAND_BACK} given = {{}}")]
-OWNERSHIP = "executions.ownership(lease, queue, request.execution, is_plain)"
+OWNERSHIP = "queues[i] and executions.judge(lease, job, job.score, is_plain) or 'unknown'"
 NO_OWNERSHIP_CHECK = [
     (
         "leases/hand_back.lua",
@@ -25,7 +25,7 @@ NO_OWNERSHIP_CHECK = [
     (
         "jobs/commit.lua",
         OWNERSHIP,
-        "'owned', select(2, executions.ownership(lease, 'default', request.execution))",
+        "'owned' job.queue = 'default'",
     ),
 ]
 NO_WAIT_UNTIL_DUE = [("jobs/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]

@@ -194,7 +194,7 @@ def stop_command(stage):
 @scenario_of_rq_3
 def stop_execution_command(stage):
     job = stage.add(gated, "stopped", **CALLBACKS)
-    yield lambda: stage.journal.entries("start", job.id)
+    yield lambda: stage.journal.entries("start", job.id) and job.get_executions()
     rq.command.send_stop_execution_command(stage.redis, job.id, job.get_executions()[0].id)
 
 

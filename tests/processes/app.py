@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 import redis.asyncio
 from fastapi import FastAPI
@@ -187,7 +188,7 @@ async def state_async():
 
 def threads_and_connections():
     pools = get_current_job().connection.connection_pool
-    return len(os.listdir("/proc/self/task")), pools._created_connections
+    return len(list(Path("/proc/self/task").iterdir())), pools._created_connections
 
 
 def lock_for_good(path):

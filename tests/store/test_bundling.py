@@ -22,7 +22,7 @@ def test_each_file_is_in_some_bundle_and_in_none_twice(rig):
     ("script", "args", "file", "code"),
     [
         ("jobs.count", {}, "jobs/count.lua", "ipairs(args.queues)"),
-        ("jobs.locate", {}, "jobs/job.lua", "rq .. 'job:' .. id"),
+        ("jobs.locate", {}, "jobs/job.lua", "PREFIX .. id"),
         ("jobs.count", {"test_clock": ["x", 0]}, "prelude/request.lua", "local now ="),
     ],
 )

@@ -110,10 +110,11 @@ def test_a_frozen_worker_that_wakes_during_the_second_attempt_records_nothing(
     os.kill(second_pid, signal.SIGSTOP)
     stored = rig.redis.hgetall(job.key)
 
-    # Only the job's process wakes: its supervisor would kill it before it could try to record.
+    # Only the job's processes wake: their supervisor would kill them before they could try to record.
     journal.open()
-    os.kill(first.pid, signal.SIGCONT)
-    wait_for(lambda: not is_running(first.pid))
+    for pid in (family := frozen.family()[2:]):
+        os.kill(pid, signal.SIGCONT)
+    wait_for(lambda: not is_running(family[0]))
 
     assert [entry.pid for entry in journal.entries("end")] == [first.pid]
     assert rig.redis.hgetall(job.key) | {b"last_heartbeat": b""} == stored | {b"last_heartbeat": b""}

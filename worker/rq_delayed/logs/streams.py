@@ -126,7 +126,7 @@ class JobStreams:
         if not (_flush(sys.stderr) and others_run) and sys.stderr is not self._stderr:
             sys.stderr = self._stderr
             _flush(sys.stderr)
-        # Jobs that run beside it meet a closed descriptor in any case, so among those a look now and then will do.
+        # Jobs that run beside it meet a closed descriptor anyway, so for them a look now and then will do.
         if (now := monotonic()) >= self._look_at or not others_run:
             self._look_at = now + LOOK_SECONDS
             for descriptor, copy in _copies.items():

@@ -105,6 +105,9 @@ class Recorder(Protocol):
     def may_save(self, attempt: Attempt) -> bool:
         """Like `owns_job`, but from inside the job's own code, and it changes nothing."""
 
+    def write_records(self) -> None:
+        """Has Redis write the records of executions that it has deferred."""
+
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         """Returns once the attempt is recorded or superseded. Raises `OutcomeRejectedError`."""
 

@@ -142,7 +142,7 @@ class Host:
         return self._read_call(claim, self._loads_if_plain) if claim.unpack_if_small() else None
 
     def without_the_app(self) -> "Host | None":
-        """A copy that runs a job which just returns with none of the app's code. None if there can be none."""
+        """A copy that needs none of the app's code for a job that just returns, if there can be one."""
         if not self.is_plain(()):  # the serializer is the app's
             return None
         host = copy(self)

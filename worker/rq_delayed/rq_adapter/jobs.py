@@ -92,10 +92,16 @@ class JobBuilder:
         job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
         # Weakly, so that a large job is freed as soon as it has ended.
-        job.save = partial(self._save_if_owned, weakref.ref(job))  # type: ignore[method-assign]
+        reference = weakref.ref(job)
+        job.save = partial(self._save_if_owned, reference)  # type: ignore[method-assign]
+        job.get_executions = partial(self._get_executions, reference)  # type: ignore[method-assign]
         execution = Execution(claim.execution_id, claim.job_id, self._redis)
         execution.created_at, execution.worker_name, execution._job = job.started_at, self._worker_name, job
         return HostedJob(job, execution, () if mended else _settings_of(job))
+
+    def _get_executions(self, reference: Callable[[], Any]) -> Any:
+        self._recorder.write_records()
+        return type(reference()).get_executions(reference())
 
     def _save_if_owned(self, reference: Callable[[], Any], *args: Any, **kwargs: Any) -> None:
         """A job's `save()` writes all its fields, which would undo a cancel, or overwrite a new job.

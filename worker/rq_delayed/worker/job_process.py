@@ -93,8 +93,9 @@ class JobProcess:
         with suppress(EOFError, ConnectionError):  # the supervisor has died, and this process is about to
             while True:
                 if self._channel.poll(max(0, audit_at - time.monotonic())):
+                    stop = self._channel.recv()
                     assert isinstance(self._jobs, LocalJobs)  # a job's own process is told by its report
-                    self._jobs.stop(self._channel.recv())
+                    self._jobs.stop(stop)
                 if time.monotonic() >= audit_at:
                     if self._report.phase in (Phase.SERVING, Phase.FINISHING):
                         self._loop.batcher.audit()

@@ -31,8 +31,8 @@ from rq_delayed.worker.process.recorder import ENDS
 from rq_delayed.worker.shared import Phase
 from rq_delayed.worker.stops import NO_NAMES
 
-# An outcome waits this long for its work horse's exit handlers, so that one round trip can commit it and claim
-# the next job. As under RQ, that starts only once the last one's process has gone, with its memory and locks.
+# An outcome waits this long for its work horse's exit handlers, so that one round trip can commit it and
+# claim the next job. As under RQ, that starts only once the last one's process has gone, with its locks.
 QUICK_EXIT_SECONDS = 0.005
 # After this long, the job process leaves too, and the supervisor's limits for that apply.
 SLOW_EXIT_SECONDS = 1

@@ -18,8 +18,8 @@ from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.shared import Phase
 
-# A work horse sends any number of requests, which are dicts, then its end, which is a tuple, and once its exit
-# handlers have run, this. They hold built-in types where they can, as pickling a class takes far more pages.
+# A work horse sends any number of requests, which are dicts, then its end, which is a tuple, and once its
+# exit handlers have run, this. They hold built-in types where they can: a class takes far more pages.
 EXITING = "exiting"
 _FIELDS_OF_A_CHECKPOINT = (keys.STAMP_FIELD, keys.CHECKPOINT_FIELD)
 

@@ -11,8 +11,8 @@ from rq_delayed.model.outcomes import Kind, Outcome
 from rq_delayed.store.checkpoints.saving import save_checkpoints
 from rq_delayed.store.jobs import large_values
 from rq_delayed.store.jobs.commits import Answer, Request, commit_request, ownership_request
-from rq_delayed.store.leases.lease import Lease
-from rq_delayed.store.session import describe_bad_key
+from rq_delayed.store.leases.lease import Lease, beat_jobs
+from rq_delayed.store.session import Session, describe_bad_key
 from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.cleanup import Cleanup
 from rq_delayed.worker.process.job_log import log_job
@@ -67,6 +67,10 @@ class BatchRecorder:
             return True
         log_job(logging.WARNING, attempt.claim, "is no longer this run's, so its call of save() is ignored")
         return False
+
+    def write_records(self) -> None:
+        session = self._lease.session
+        beat_jobs(Session(session.app_redis, session.trouble), self._lease.id)
 
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
         self._begin_commit(attempt, outcome)

@@ -3,6 +3,7 @@
 import logging
 import math
 import secrets
+import signal
 import socket
 from collections.abc import Callable
 from dataclasses import astuple
@@ -13,10 +14,11 @@ from rq_delayed.model.outcomes import LONGEST_SECONDS
 from rq_delayed.store.leases.commands import Command, listen_for_commands
 from rq_delayed.store.leases.lease import Cause, HandBack, Terms
 from rq_delayed.store.session import Session
+from rq_delayed.worker.background.subprocesses import send_signal
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Flags, Phase
 from rq_delayed.worker.stops import Stop
-from rq_delayed.worker.supervisor.child import Child
+from rq_delayed.worker.supervisor.child import Child, ChildState
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.registration import Registration, RegistrationState
 
@@ -57,6 +59,7 @@ class Registrations:
             self._children.keep_spares(self.wanted)
 
     def supervise(self) -> None:
+        self._take_name_back()
         for registration in self.all:
             registration.follow_report()
             self.has_served |= bool(registration.epoch)
@@ -121,6 +124,13 @@ class Registrations:
 
     def is_quiet(self, request: int) -> bool:
         return all(each.child and each.child.report.quiet == request for each in self.all)
+
+    def _take_name_back(self) -> None:
+        """A replaced registration had it. With a process for each job, another can make way at no cost."""
+        if self._settings.name and self._settings.uses_horses and not self._is_name_taken():
+            children = [each.child for each in self._serving() if each.child]
+            if children and children[0].state is ChildState.SERVING:
+                send_signal([children[0].report.pid], signal.SIGTERM)  # it leaves after its job
 
     def _is_name_taken(self) -> bool:
         return any(registration.name == self._settings.name for registration in self.all)
