@@ -19,7 +19,7 @@ EXPIRING_KEYS = re.compile(
     r"rq:dq:v1:unmet:.+|"  # a cache of the last release's
     r"rq:((job|results):(job-\d+|[-0-9a-f]{36})|job::job-\d+:dependencies|worker:[^:]+|clean_registries:\w+"
     r"|clean_started_registry:\w+|clean_groups|scheduler-lock:\w+|dq:v1:(bell|timer-bell|watcher):\w+"
-    r"|dq:v1:(staged|stops|replaced-failures|key-state|opening|last-crash|history|history-read|failure-sweep):.+"
+    r"|dq:v1:(staged|stops|holds|replaced-failures|key-state|opening|last-crash|history|history-read|failure-sweep):.+"
     r"|dq:v1:receipts(-before)?|scheduler:rq-delayed)"
 )
 

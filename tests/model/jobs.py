@@ -26,6 +26,7 @@ class Job:
     expires: float = math.inf
     turn: float | None = None  # among the jobs of its key, lowest first. None if nothing is promised
     keeps_turn: bool = False  # it goes first when it is due
+    asks_for_front: bool = False  # RQ keeps that, and heeds it at some of the job's later moves
     hold: str | None = None  # what it holds back while it snoozes: its key or its queue
     crashes: int = 0
     is_stopped: bool = False
@@ -81,7 +82,7 @@ class Model:
 
     def queue(self, job):
         self.move(job, "waiting", job.ttl)
-        job.turn, job.is_stopped = self.now, False
+        job.turn, job.is_stopped = None if job.asks_for_front else self.now, False
 
     def queue_first(self, job):
         self.move(job, "waiting")

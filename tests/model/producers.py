@@ -42,7 +42,7 @@ def enqueue(walk):
     walk.handles[job] = send(walk, job, delay, options)
     model.add(job, delay and model.now + delay)
     if options.get("at_front"):
-        job.turn = FIRST
+        job.turn, job.asks_for_front = FIRST, True
     if old:
         model.leftovers -= {(state, job_id) for state in ("finished", "failed", "canceled")}
         if old.state == job.state == "waiting":

@@ -6,14 +6,13 @@ import signal
 import pytest
 from rq.command import send_kill_horse_command, send_stop_job_command
 
-from processes import app
 from support import jobs
 from support.processes import is_running
 from support.waiting import wait_for
 
 
 def test_a_job_has_no_thread_or_connection_of_the_workers(rig, queue):
-    job = queue.enqueue(app.threads_and_connections)
+    job = queue.enqueue("processes.app.threads_and_connections")
 
     rig.burst()
 
@@ -21,9 +20,9 @@ def test_a_job_has_no_thread_or_connection_of_the_workers(rig, queue):
 
 
 def test_a_job_starts_only_once_the_last_one_has_let_go_of_its_locks(rig, queue):
-    backlog = [queue.enqueue(app.lock_for_good, str(rig.folder / "lock")) for _ in range(50)]
+    backlog = [queue.enqueue("processes.app.lock_for_good", str(rig.folder / "lock")) for _ in range(50)]
 
-    rig.burst()
+    rig.burst("--preload", "processes.app")
 
     assert len({job.return_value() for job in backlog} - {None}) == 50
 
@@ -47,7 +46,7 @@ def test_each_job_draws_other_random_numbers(rig, queue):
 
 
 def test_a_job_is_finished_before_its_exit_handlers_are_and_the_next_waits_for_them(rig, queue, journal):
-    first, second = queue.enqueue(app.wait_at_exit, "first"), queue.enqueue(jobs.note, "second")
+    first, second = queue.enqueue("processes.app.wait_at_exit", "first"), queue.enqueue(jobs.note, "second")
     rig.worker()
 
     rig.wait_status("finished", first)

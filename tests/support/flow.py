@@ -67,7 +67,7 @@ class Stage:
                 return claims
 
     def end(self, *claims, kind=Kind.FINISHED, lease=None, **outcome):
-        keep = outcome.pop("keep", 500 if kind in (Kind.FINISHED, Kind.FAILED) else None)
+        keep = 500 if kind in (Kind.FINISHED, Kind.FAILED) else None
         ended = Outcome(kind=kind, ended=self.now, keep=keep, **outcome)
         return (
             (lease or self.lease)

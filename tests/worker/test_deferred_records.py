@@ -3,10 +3,9 @@
 import pytest
 from rq.job import Job
 
-from rq_delayed.model.outcomes import Kind
 from rq_delayed.store.jobs import changes
 from rq_delayed.store.jobs.commits import Answer
-from rq_delayed.store.leases.lease import Cause, beat_jobs, vacate_lease
+from rq_delayed.store.leases.lease import beat_jobs
 from support import jobs
 from support.waiting import wait_for
 
@@ -81,21 +80,3 @@ def test_a_new_job_with_its_id_stands(rig, stage, is_claimed, is_renewed):
     assert stage.end(*old) == [Answer.SUPERSEDED]
     assert stage.end(*(new or claim(stage))) == [Answer.RECORDED]
     assert records(rig) == []
-
-
-@pytest.mark.parametrize("how", ["kept for ever", "retried", "handed back", "renewed"])
-def test_an_expiry_that_an_earlier_failure_left_is_lifted(rig, stage, how):
-    [job] = stage.add("requeued")
-    rig.redis.expire(job.key, 600)
-    claims = claim(stage)
-
-    if how == "kept for ever":
-        stage.end(*claims, keep=-1)
-    elif how == "retried":
-        stage.end(*claims, kind=Kind.RETRIED)
-    elif how == "handed back":
-        vacate_lease(stage.session, stage.lease.id, Cause.CRASHED, "it died")
-    else:
-        beat_jobs(stage.session, stage.lease.id)
-
-    assert rig.redis.ttl(job.key) == -1

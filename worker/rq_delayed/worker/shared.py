@@ -77,6 +77,7 @@ class Report(ctypes.Structure):
         ("phase", c_int64),
         ("epoch", c_double),  # of Redis's data, when the lease was opened
         ("looped_at", c_double),  # the claim loop's latest iteration
+        ("claimed_at", c_double),  # when it sent the latest round trip that has brought a job
         ("running", c_int64),
         ("claimed", c_int64),
         ("deadline", c_double),  # the earliest time at which a running job must be stopped

@@ -9,6 +9,7 @@ local holds = {}
 
 local FIELD = 'dq:v1:hold'
 local LATE_MICROSECONDS = 250000 -- until the next look at a job that is overdue. Our own timer's move ends that wait
+local SPARE_SECONDS = 86400 -- after the last is due, the holds expire: their flow may have been removed
 local HOLDS_SAMPLED, looks_left = 20, 200
 
 local function key_of(queue) return dq .. 'holds:' .. queue end
@@ -82,6 +83,8 @@ function holds.on_end(job, outcome)
   local due = exact(now + outcome.delay)
   local hold = (outcome.hold == 'queue' and 'q' or 'k' .. (job.key or '')) .. '\n' .. due .. '\n' .. job.id
   if not try('ZADD', key_of(job.queue), 0, hold) then return end
+  local seconds = math.ceil(outcome.delay) + SPARE_SECONDS
+  if call('PTTL', key_of(job.queue)) < 1000 * seconds then call('EXPIRE', key_of(job.queue), seconds) end
   call('HSET', job.hash, FIELD, hold, 'dq:v1:put_back_until', due) -- it keeps its turn
   flow.has_holds, flow.queue_held_until = flow.has_holds == 'key' and 'key' or outcome.hold, nil
   call('HSET', flow.key, 'has_holds', flow.has_holds)

@@ -34,8 +34,6 @@ local function store(job, outcome, registry, next_place)
   elseif keep and keep ~= FOREVER then
     call('EXPIRE', job.hash, keep)
     if outcome.has_parents then call('EXPIRE', jobs.parents_key(job), keep) end
-  elseif job.deferred_score then
-    jobs.persist(job)
   end
 end
 

@@ -55,7 +55,7 @@ function executions.open(lease, job, defers_records)
   call('HSET', job.hash, 'status', 'started', 'started_at', timestamp, 'last_heartbeat', timestamp,
     'worker_name', lease.name, 'dq:v1:attempt', job.execution_id)
   if job.due then call('HDEL', job.hash, 'dq:v1:due') end
-  if job.ttl or not defers_records then jobs.persist(job) end
+  jobs.persist(job)
   if defers_records then
     job.deferred_score, lease.has_deferred = DEFERRED_SCORE, true
   else
@@ -118,7 +118,6 @@ local function catch_up_on_records(lease, job, answer)
   local started, registry = exact(job.deferred_score - YEAR), of_queue('wip:', job.queue)
   job.deferred_score = nil
   if answer == 'disowned' then return call('ZREM', registry, job.execution) end
-  if answer == 'owned' then jobs.persist(job) end
   write_records(lease, job, started, answer == 'owned' and (job.created_at or '') or 'earlier')
   call('ZADD', registry, STARTED_SCORE, job.execution)
   try('SADD', lease.worker_key .. ':executions', job.execution)

@@ -275,6 +275,7 @@ class ClaimLoop:
         attempts = [Attempt(claim) for claim in reply.claims]
         self._running.update(attempts)
         self._report.claimed += len(attempts)
+        self._report.claimed_at = self._sent_at
         if self._strategy == "round_robin":
             self._flags.next_queue = self._settings.queues.index(reply.claims[-1].queue) + 1
             self._rotate_queues()

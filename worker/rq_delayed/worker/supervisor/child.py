@@ -99,7 +99,7 @@ class Child:
             if self.report.looped_at <= came_at and not all(names):
                 return
             self._stops.popleft()
-            if not (all(names) and stop.is_for(names)):
+            if not (all(names) and stop.is_for(names)) or came_at < self.report.claimed_at:
                 continue
             if kills:
                 self._kill_job(names, stop.termination)
