@@ -53,6 +53,7 @@ class Model:
     limits: dict = field(default_factory=dict)  # by (rate or concurrency; queue, each key or a key)
     # Time passes in steps longer than any rate's interval, so a rate allows one start between two of them.
     rate_spent: set = field(default_factory=set)
+    keys_of_suspects: set = field(default_factory=set)  # a limited one waits a moment for its suspect
     rate_perhaps_spent: set = field(default_factory=set)  # also by starts under earlier rules
     in_limiter: set = field(default_factory=set)  # RQ's record decides which of the limited jobs these are
     # An id stays among the waiting when its job expires, is enqueued again, or is taken from a place that
@@ -126,7 +127,7 @@ class Model:
                 (self.queue_first if job.keeps_turn else self.queue)(job)
 
     def pass_time(self):
-        self.rate_spent, self.rate_perhaps_spent = set(), set()
+        self.rate_spent, self.rate_perhaps_spent, self.keys_of_suspects = set(), set(), set()
         for job in [job for job in self.jobs.values() if job.expires <= self.now]:
             if job.state == "waiting":
                 self.spare_entries[job.id] += 1
@@ -187,6 +188,7 @@ class Model:
             "its key's concurrency": len(of_its_key) >= (self.limit_of("concurrency", job.key) or math.inf),
             "the queue's rate": ("rate", "queue") in self.limits and "queue" in spent,
             "its key's rate": self.limit_of("rate", job.key) and job.key in spent,
+            "a suspect of its key": or_perhaps and job.key and job.key in self.keys_of_suspects,
             "RQ's limiter": job.id in self.in_limiter,
             "a run of its debounce name": self.overlaps(job),
         }

@@ -13,6 +13,8 @@ def claim(walk, worker=None, want=None):
     worker, want = worker or walk.random.choice(("first", "second")), want or walk.random.choice((1, 1, 3))
     claims = walk.driver.claim(worker, want)
     walk.note("claim", worker, f"wants {want}, gets", [claim.job_id for claim in claims])
+    suspects = [job for job in model.having("waiting") if job.crashes >= CRASHES_OF_A_SUSPECT]
+    model.keys_of_suspects |= {job.key for job in suspects}
     for claim in claims:
         checks.check_start(model, worker, claim)
         model.start(model.jobs[claim.job_id], worker, claim)
