@@ -138,3 +138,14 @@ def test_a_job_that_holds_its_key_keeps_its_turn_in_rqs_rate_limit_too(stage, co
     stage.tick()
 
     assert stage.run() == ["a", "b", "c"]
+
+
+def test_deleting_what_waits_spares_a_deferred_job_whose_id_an_expired_one_left_on_the_queue(rig, stage):
+    [expired] = stage.add("reused")
+    rig.redis.delete(expired.key)
+    parent = stage.queue.enqueue_in(timedelta(hours=1), "app.work")
+    [deferred] = stage.add("reused", depends_on=parent)
+
+    changes.delete(stage.session, changes.Batch("waiting", "default", ["reused"]))
+
+    assert deferred.get_status() == "deferred"
