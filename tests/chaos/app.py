@@ -60,6 +60,7 @@ class Run:
             booked_by=booked_by,
             payload_size=len(payload) if payload and payload == noise(name, len(payload)) else 0,
             is_release=is_release,
+            session=os.getsid(0),
         )
 
     @contextmanager

@@ -14,7 +14,9 @@ def cause_of(run, spec, faults):
         taken_at = fault.takes_jobs_at
         if taken_at is None or taken_at > fault.end:  # a drain that ended in time takes nothing
             continue
-        hit = (not fault.pids or run.pid in fault.pids) and run.time < fault.end + SLACK_SECONDS
+        hit = (
+            fault.pid in (None, run.pid) or fault.group == run.session
+        ) and run.time < fault.end + SLACK_SECONDS
         if hit and taken_at <= _recorded_by(run, spec, felt):
             return fault
     return None

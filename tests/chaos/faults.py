@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from rq_delayed.worker.supervisor.drain import reserve
-from support.processes import family_of
 from support.proxy import Cut, Proxy
 from support.waiting import wait_for
 
@@ -28,7 +27,8 @@ class Fault:
     start: float
     end: float = 0
     takes_jobs_at: float | None = None  # set if the target may lose its jobs by it
-    pids: tuple[int, ...] = ()  # set if it hit one process alone: that one, and the work horses below it
+    pid: int | None = None  # set if it hit this process alone
+    group: int | None = None  # its group: a forker is in that of its job process, which leads a session
 
 
 class Target:
@@ -37,8 +37,8 @@ class Target:
         self.rng = random.Random(f"{seed} {name}")
 
     @contextmanager
-    def _fault(self, kind, *, takes_jobs_after=None, pids=()):
-        fault = Fault(target=self.name, kind=kind, start=time.time(), pids=pids)
+    def _fault(self, kind, *, takes_jobs_after=None, pid=None, group=None):
+        fault = Fault(target=self.name, kind=kind, start=time.time(), pid=pid, group=group)
         if takes_jobs_after is not None:
             fault.takes_jobs_at = fault.start + takes_jobs_after
         yield
@@ -182,8 +182,10 @@ class Worker(Service):
         """Any one, if none is named. It may be a spare, which has no job yet."""
         job_processes = wait_for(lambda: self.process.family()[2:], PATIENCE_SECONDS, interval=0.2)
         pid = pid or job_processes[int(self.rng.random() * len(job_processes))]
-        self._signal(signal.SIGSTOP, [pid])  # so that no further work horse gets a job
-        with self._fault("sigkill_job_process", takes_jobs_after=0, pids=tuple(family_of(pid))):
+        with (
+            suppress(ProcessLookupError),
+            self._fault("sigkill_job_process", takes_jobs_after=0, pid=pid, group=os.getpgid(pid)),
+        ):
             self._signal(signal.SIGKILL, [pid])
 
     def partition(self):

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import fcntl
 import os
+import sys
 import threading
 import time
 from contextlib import asynccontextmanager, contextmanager
@@ -198,3 +199,10 @@ def lock_for_good(path):
 
 def wait_at_exit(name):
     atexit.register(jobs.gated, name)
+
+
+def fork_and_exit(job, connection, result):
+    if pid := os.fork():
+        os.waitpid(pid, 0)
+    else:
+        sys.exit(0)

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from rq import Callback
 from rq.command import send_kill_horse_command, send_stop_job_command
 
 from support import jobs
@@ -117,3 +118,37 @@ def test_a_stop_that_comes_too_late_reaches_no_later_job(rig, queue, journal, fl
 
     rig.wait_status("stopped", stopped)
     assert later.get_status() == "finished"
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-jobs-per-process", 0)], ids=["own process", "lasting"])
+def test_a_callbacks_child_records_nothing(rig, queue, flags):
+    first = queue.enqueue(jobs.identity, "first", on_success=Callback("processes.app.fork_and_exit"))
+    later = [queue.enqueue(jobs.identity, number) for number in range(5)]
+
+    rig.burst(*flags)
+
+    assert [job.return_value() for job in (first, *later)] == ["first", *range(5)]
+    assert rig.redis.zcard("rq:failed:default") == 0
+
+
+@pytest.mark.slow
+def test_a_job_goes_back_if_its_work_horse_hangs_after_the_fork(rig, queue, journal):
+    (rig.folder / "hangs.py").write_text(
+        "import os, pathlib, time\n"
+        "loader = os.getpid()\n"
+        "def hang_once():\n"
+        "    mark = pathlib.Path(__file__).with_suffix('.hung')\n"
+        "    is_horse = os.getppid() not in (loader, os.getsid(0))\n"
+        "    if is_horse and not mark.exists():\n"
+        "        mark.write_text(str(os.getpid()))\n"
+        "        time.sleep(600)\n"
+        "os.register_at_fork(after_in_child=hang_once)\n"
+    )
+    backlog = [queue.enqueue(jobs.note, name) for name in "abc"]
+
+    worker = rig.worker("--preload", "hangs")
+
+    rig.wait_status("finished", *backlog)
+    assert journal.names("start") == ["a", "b", "c"]
+    assert "hung before it began" in worker.log
+    assert not is_running(int((rig.folder / "hangs.hung").read_text()))

@@ -47,7 +47,13 @@ class Process:
         self.popen.send_signal(signum)
 
     def family(self):
-        return family_of(self.pid)
+        """Its id and its descendants'."""
+        table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
+        parents = [tuple(map(int, line.split())) for line in table.splitlines()]
+        found = [self.pid]
+        for member in found:
+            found.extend(pid for pid, parent in parents if parent == member)
+        return found
 
     def signal_family(self, signum):
         for pid in self.family():
@@ -100,16 +106,6 @@ class Process:
             return reply.code, json.load(reply)
         except OSError:
             return None
-
-
-def family_of(first):
-    """A process's id and its descendants', the older generations first."""
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
-    parents = [tuple(map(int, line.split())) for line in table.splitlines()]
-    found = [first]
-    for member in found:
-        found.extend(pid for pid, parent in parents if parent == member)
-    return found
 
 
 def is_running(pid):

@@ -1,6 +1,7 @@
 """Among short jobs, RQ's records of an execution are written only once it has run for a while."""
 
 import pytest
+from rq import Callback
 from rq.job import Job
 
 from rq_delayed.store.jobs import changes
@@ -80,3 +81,11 @@ def test_a_new_job_with_its_id_stands(rig, stage, is_claimed, is_renewed):
     assert stage.end(*old) == [Answer.SUPERSEDED]
     assert stage.end(*(new or claim(stage))) == [Answer.RECORDED]
     assert records(rig) == []
+
+
+def test_a_job_with_a_callback_has_its_records_at_once(stage):
+    [job] = stage.add("calls-back", on_success=Callback(jobs.on_success))
+
+    claim(stage)
+
+    assert len(job.get_executions()) == 1

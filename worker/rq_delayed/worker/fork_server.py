@@ -105,7 +105,7 @@ class ForkServer:
 
 def kill_job_process(report: Report) -> None:
     """With its work horse, and the groups of both."""
-    for pid in filter(None, (report.pid, report.job_pid)):
+    for pid in report.pids:
         kill_group(pid)
 
 
@@ -163,6 +163,7 @@ def _fork_on_request(
 
     def become_job_process(index: int, channel: Connection) -> NoReturn:
         die_with_parent()
+        shared.reports[index].pid = os.getpid()  # before anything else in its report
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()

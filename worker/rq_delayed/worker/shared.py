@@ -102,6 +102,11 @@ class Report(ctypes.Structure):
         self.failure = cause.encode(errors="backslashreplace")[: FAILURE_BYTES - 1]
         self.phase = Phase.FAILED
 
+    @property
+    def pids(self) -> list[int]:
+        """Of the job process, and of its work horse if that has a job."""
+        return [pid for pid in (self.pid, self.job_pid) if pid]
+
     def note_job(self, names: tuple[int, int]) -> None:
         self.has_returned = self.is_stopping = False
         self.job_names = names

@@ -82,7 +82,7 @@ end
 -- RQ's list doesn't tell how an id came to its head, so the job's hash must.
 local function goes_first(job)
   if job.asked_for_front then call('HDEL', job.hash, 'dq:v1:front') end
-  local was_handed_back = job.attempt and job.last_heartbeat and not job.started_at
+  local was_handed_back = job.attempt and job.last_heartbeat and not (job.started_at or job.due)
   return job.asked_for_front or was_handed_back or jobs.asks_for_front(job) or jobs.keeps_its_turn(job, job.due)
 end
 

@@ -26,7 +26,8 @@ local function start(claim, job, has_features)
   -- These are for the job's process, and are never stored.
   if has_features then jobs.add_field(whole, 'dq:v1:has_features', '1') end
   if job.wait_until then jobs.add_field(whole, 'dq:v1:wait_until', job.wait_until) end
-  executions.open(claim.lease, job, claim.defers_records and not has_features)
+  -- Only by its records can RQ's delete keep a job from calling back once its id is used again.
+  executions.open(claim.lease, job, claim.defers_records and not (has_features or job.calls_back))
   local started = claim.reply.claims
   started[#started + 1] = { job.execution, job.queue, whole.fields, job.left_out }
   claim.most_starts = claim.most_starts - 1

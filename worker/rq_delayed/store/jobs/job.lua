@@ -156,6 +156,9 @@ local INLINE_BYTES, bytes_left = 32 * 1024, 4 * 1024 * 1024
 local MAY_BE_EMPTY = { started_at = true, ended_at = true, last_heartbeat = true, worker_name = true, group_id = true,
   success_callback_name = true, failure_callback_name = true, stopped_callback_name = true }
 
+-- stylua: ignore
+local CALLS_BACK = { success_callback_name = true, failure_callback_name = true, stopped_callback_name = true, webhooks = true }
+
 local function read_fields(job)
   local size = try('HSTRLEN', job.hash, 'data')
   if not size then return NONE end
@@ -175,8 +178,8 @@ local function read_fields(job)
   return fields
 end
 
--- Like `read`, and with `fields`, the hash as a flat list of `size` items, and maybe `left_out`, the size of each
--- field that it lacks.
+-- Like `read`, and with `fields`, the hash as a flat list of `size` items, maybe `left_out`, the size of each
+-- field that it lacks, and `calls_back`.
 function jobs.read_whole(id, queue)
   local job, size = jobs.new(id, queue), 0
   local fields = read_fields(job)
@@ -189,6 +192,8 @@ function jobs.read_whole(id, queue)
         job[name] = value
       elseif (name or STAMPED[field]) and value ~= '' then
         set(job, field, value)
+      elseif CALLS_BACK[field] and value ~= '' then
+        job.calls_back = true
       end
     end
   end

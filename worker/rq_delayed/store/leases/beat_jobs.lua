@@ -13,6 +13,9 @@ for i = 1, #held, 2 do
     try('HSET', job.hash, 'last_heartbeat', timestamp)
     try('HSET', executions.key(job), 'last_heartbeat', exact(now))
   end
-  if require('jobs.lists').is_spent() then break end -- the others get theirs when they next need them
+  if require('jobs.lists').is_spent() then
+    call('HSET', lease.key, 'deferred', 1) -- the next renewal sees to the others
+    break
+  end
 end
 return { cursor = cursor }

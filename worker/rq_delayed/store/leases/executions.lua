@@ -13,6 +13,8 @@ local STARTED_SCORE, DEFERRED_SCORE = second + YEAR, exact(math.max(now, second 
 local JOB_CREATED = 'dq:v1:job_created_at' -- tells its job from a later one with the same id
 local find, sub = string.find, string.sub
 
+local function is_deferred(score) return score and find(score, '.', 1, true) and score end
+
 function executions.split(execution)
   local colon = find(execution, ':', 1, true)
   if not colon or find(execution, ':', colon + 1, true) then return execution:match('^(.*):([^:]*)$') end
@@ -96,7 +98,7 @@ end
 -- `score` is its score in the started registry: false once RQ's cancel or delete has removed it, and nil for a bad key.
 -- If a job `is_plain` and still owned, none of its fields are read.
 function executions.judge(lease, job, score, is_plain)
-  job.deferred_score = score and find(score, '.', 1, true) and score
+  job.deferred_score = is_deferred(score)
   if is_plain and score then
     local found = try('HMGET', job.hash, 'status', 'dq:v1:attempt', 'worker_name') or NONE
     if found[1] == 'started' and found[2] == job.execution_id and found[3] == lease.name then return 'owned' end
@@ -125,13 +127,19 @@ local function catch_up_on_records(lease, job, answer)
 end
 
 -- Like `judge`, or 'unknown' if there is no `queue` under which the lease holds the execution. Returns its job too.
+-- Afterwards the execution has its records, unless it is disowned.
 function executions.ownership(lease, queue, execution, is_plain)
   local job = executions.job_of(execution, queue)
   if not queue then return 'unknown', job end
   local score = try('ZSCORE', of_queue('wip:', queue), execution)
-  local answer = executions.judge(lease, job, score, is_plain and not (score and find(score, '.', 1, true)))
+  local answer = executions.judge(lease, job, score, is_plain and not is_deferred(score))
   if job.deferred_score and not only_reads then catch_up_on_records(lease, job, answer) end
   return answer, job
+end
+
+function executions.ensure_records(lease, execution)
+  local queue = lease and try('HGET', lease.executions_key, execution)
+  return select(2, executions.ownership(lease, queue, execution, true)), queue
 end
 
 -- The place `running`. places.lua says what these functions do.

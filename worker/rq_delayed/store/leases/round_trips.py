@@ -88,6 +88,7 @@ class RoundTrips:
     def __init__(self, session: Session, lease_id: str, default_result_ttl: int) -> None:
         self._session, self._lease_id, self._default_result_ttl = session, lease_id, default_result_ttl
         self.was_refused = False  # the last request, at its first try
+        self.has_deferred = False  # any execution's records, ever
         self._number = 0
         self._sent: deque[dict[str, Any]] = deque()
         self._client: Redis | None = None
@@ -109,6 +110,7 @@ class RoundTrips:
             "default_result_ttl": self._default_result_ttl,
         }
         self._sent.append(args)
+        self.has_deferred |= order.defers_records
         self._on_connection(lambda redis: send_script(redis.connection, SCRIPT, args))
 
     def receive(self) -> Reply | None:

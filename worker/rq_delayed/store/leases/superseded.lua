@@ -20,6 +20,7 @@ return function(job, created_field, started)
   if (job.attempt and job.attempt ~= job.execution_id) or has_later_execution(job, started) then return true end
   if job.status == 'started' then return false end
   if not places.has_ended(job) then return places.find_waiting(job) ~= nil end
+  if not job.attempt then return true end -- the commit of a later one has cleared it
   local since = string.format('%.0f', math.floor(started * 1000))
   return (try('XRANGE', rq .. 'results:' .. job.id, since, '+', 'COUNT', 1) or NONE)[1] ~= nil
 end

@@ -6,8 +6,7 @@
 local terminations = require('leases.terminations')
 
 local lease, record = require('leases.lease').load(args.lease), rq .. 'execution:' .. args.execution
-local queue = lease and try('HGET', lease.executions_key, args.execution)
-local _, job = require('leases.executions').ownership(lease, queue, args.execution, true)
+local job, queue = require('leases.executions').ensure_records(lease, args.execution)
 if not (queue and call('TYPE', record).ok == 'hash') then return end
 
 local is_new = call('HEXISTS', record, terminations.KIND) == 0

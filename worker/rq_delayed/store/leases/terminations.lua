@@ -35,7 +35,7 @@ function terminations.ask_to_stop(id, execution_id)
   local execution = id .. ':' .. execution_id
   local record, lease_id = rq .. 'execution:' .. execution, executions.claimed_by(execution)
   local stops, lease = dq .. 'stops:' .. lease_id, require('leases.lease').load(lease_id)
-  executions.ownership(lease, lease and try('HGET', lease.executions_key, execution), execution, true) -- for its record
+  executions.ensure_records(lease, execution)
   if call('TYPE', record).ok ~= 'hash' then return end
   call('HSET', record, terminations.KIND, 'stopped', terminations.DETAIL, 'a stop command was sent')
   if try('SADD', stops, execution) then call('EXPIRE', stops, STOPS_SECONDS) end

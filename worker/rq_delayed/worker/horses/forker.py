@@ -1,6 +1,6 @@
 """The process that forks a job process's work horses.
 
-It has no threads, so it is safe to fork, and it does nothing else, so a fork makes it copy few pages.
+It has none of our threads, so it is safe to fork. It does nothing else, so a fork makes it copy few pages.
 Work horses take two channels in turns: while one has a job, the next is forked on the other channel.
 """
 

@@ -18,9 +18,9 @@ from rq_delayed.worker.process.batches import Question
 from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.shared import Phase
 
-# A work horse sends any number of requests, which are dicts, then its end, which is a tuple, and once its
-# exit handlers have run, this. They hold built-in types where they can: a class takes far more pages.
-EXITING = "exiting"
+# A work horse sends any number of requests, then its attempt's end, and once its exit handlers have run, that
+# it is exiting. A message is one of these and its content, in built-in types: a class takes more pages.
+REQUEST, END, EXITING = "request", "end", "exiting"
 _FIELDS_OF_A_CHECKPOINT = (keys.STAMP_FIELD, keys.CHECKPOINT_FIELD)
 
 
@@ -29,11 +29,12 @@ def _end_of(attempt: Attempt) -> tuple[object, ...]:
     claim, outcome = attempt.claim, attempt.outcome
     fields = {name: claim.fields[name] for name in _FIELDS_OF_A_CHECKPOINT if name in claim.fields}
     function = claim.function if type(claim.function) is str else None
-    return int(attempt.state), outcome and outcome.as_plain(), function, fields
+    return claim.execution, int(attempt.state), outcome and outcome.as_plain(), function, fields
 
 
 def apply_end(end: tuple[Any, ...], attempt: Attempt) -> None:
-    state, outcome, attempt.claim.function, fields = end
+    execution, state, outcome, attempt.claim.function, fields = end
+    assert execution == attempt.claim.execution, "a work horse has told of another attempt"
     attempt.state, attempt.outcome = State(state), outcome and Outcome.from_plain(outcome)
     attempt.claim.fields.update(fields)
 
@@ -58,7 +59,8 @@ class Horse:
         except EOFError:  # the job process has gone
             os._exit(1)
         self._jobs.leave()
-        channel.send(EXITING)
+        self._jobs.exit_if_a_jobs_child()
+        channel.send((EXITING, None))
 
     def take_job(self, channel: Channel) -> None:
         self._channel = channel
@@ -70,13 +72,13 @@ class Horse:
             self._jobs.executor.settle(job)
 
     def ask(self, attempt: Attempt, request: Request) -> Question:
-        self._channel.send(request)
+        self._channel.send((REQUEST, request))
         question = Question(attempt, request)
         question.answer, question.bad_key = self._channel.receive()
         return question
 
     def tell(self, attempt: Attempt) -> None:
-        self._channel.send(_end_of(attempt))
+        self._channel.send((END, _end_of(attempt)))
 
     ended = tell
 

@@ -24,7 +24,7 @@ def do_nothing() -> None:
 
 
 def rehearse(setting: Setting) -> None:
-    """Call it before the real `Horse` is made."""
+    """Call it before the real `Horse` is made, which then replaces this one's signal handlers and hooks."""
     if not (host := setting.app.host.without_the_app()):
         return
     app = replace(setting.app, host=host, framework_contexts=(), job_contexts=())

@@ -108,8 +108,12 @@ class LocalJobs:
     def _after_fork(self) -> None:
         if self._is_forker:
             self._is_forker, self._checkpointer.pid = False, os.getpid()
-        else:  # or a job could not terminate its own children
-            sigterm.restore_defaults()
+        else:
+            self._parts.recorder.is_in_jobs_child = True
+            sigterm.restore_defaults()  # or a job could not terminate its own children
+
+    def exit_if_a_jobs_child(self) -> None:
+        self._parts.recorder.exit_if_a_jobs_child()
 
     def leave(self) -> None:
         self._lifespans.leave()

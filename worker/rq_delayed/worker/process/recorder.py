@@ -1,6 +1,7 @@
 """The one way to record an attempt: its outcome goes into the next batch, and the answer ends it."""
 
 import logging
+import os
 from typing import Protocol
 
 from redis import RedisError
@@ -41,6 +42,12 @@ class BatchRecorder:
     def __init__(self, lease: Lease, sender: Sender, watchdog: Watchdog) -> None:
         self._lease, self._sender, self._watchdog = lease, sender, watchdog
         self.cleanup = Cleanup()
+        self.is_in_jobs_child = False
+
+    def exit_if_a_jobs_child(self) -> None:
+        """A callback or a handler may fork too, and its child may return or raise into our code."""
+        if self.is_in_jobs_child:
+            os._exit(0)
 
     def load_large_values(self, attempt: Attempt) -> None:
         if not large_values.fetch_left_out(self._lease.session, attempt.claim):
@@ -49,11 +56,13 @@ class BatchRecorder:
             raise CutShort
 
     def end_run(self, attempt: Attempt) -> None:
+        self.exit_if_a_jobs_child()
         self._watchdog.disarm(attempt, ends_run=True)
         if attempt.state in (State.STOPPING, State.ABANDONED, State.DISOWNED):
             raise CutShort
 
     def owns_job(self, attempt: Attempt) -> bool:
+        self.exit_if_a_jobs_child()
         if attempt.has_ended:
             return attempt.state is State.RECORDED
         answer = self._sender.ask(attempt, ownership_request(attempt.claim)).answer
@@ -69,10 +78,12 @@ class BatchRecorder:
         return False
 
     def write_records(self) -> None:
-        session = self._lease.session
-        beat_jobs(Session(session.app_redis, session.trouble), self._lease.id)
+        if self._lease.round_trips.has_deferred:
+            session = self._lease.session
+            beat_jobs(Session(session.app_redis, session.trouble), self._lease.id)
 
     def commit(self, attempt: Attempt, outcome: Outcome) -> None:
+        self.exit_if_a_jobs_child()
         self._begin_commit(attempt, outcome)
         self.cleanup.after_job(others_run=True)  # what it printed is out before it shows as ended
         question = self._sender.ask(attempt, self._request(attempt, outcome))
@@ -104,6 +115,7 @@ class BatchRecorder:
 
     def end(self, attempt: Attempt) -> None:
         """If its outcome is yet to be sent, the answer comes to `settle`."""
+        self.exit_if_a_jobs_child()
         self._watchdog.remove(attempt)
         self.cleanup.after_job(others_run=self._watchdog.has_attempts)
         if attempt.state is State.COMMITTING:

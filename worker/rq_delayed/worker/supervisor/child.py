@@ -132,7 +132,7 @@ class Child:
             log.warning("Killing job process %s: %s", self.name, detail)
             self.cause, self.detail = cause, detail
             self._move(ChildState.KILLED)
-            _kill([pid for pid in (self.report.pid, self.report.job_pid) if pid])
+            _kill(self.report.pids)
 
     def note_exit(self, code: int) -> None:
         # One that has reported its last phase holds only jobs that it never started, or interrupted.

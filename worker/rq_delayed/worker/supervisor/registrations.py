@@ -129,7 +129,8 @@ class Registrations:
         """A replaced registration had it. With a process for each job, another can make way at no cost."""
         if self._settings.name and self._settings.uses_horses and not self._is_name_taken():
             children = [each.child for each in self._serving() if each.child]
-            if children and children[0].state is ChildState.SERVING:
+            is_any_closing = self._in_state(RegistrationState.CLOSING)
+            if children and children[0].state is ChildState.SERVING and not is_any_closing:
                 send_signal([children[0].report.pid], signal.SIGTERM)  # it leaves after its job
 
     def _is_name_taken(self) -> bool:
