@@ -206,3 +206,14 @@ def fork_and_exit(job, connection, result):
         os.waitpid(pid, 0)
     else:
         sys.exit(0)
+
+
+def close_everything(folder):
+    os.closerange(3, 4096)
+    for number in range(30):
+        os.open(f"{folder}/own-{number}", os.O_CREAT | os.O_WRONLY)
+    return "done"
+
+
+def wait_in_callback(job, connection, result):
+    jobs.gated("callback")

@@ -152,3 +152,30 @@ def test_a_job_goes_back_if_its_work_horse_hangs_after_the_fork(rig, queue, jour
     assert journal.names("start") == ["a", "b", "c"]
     assert "hung before it began" in worker.log
     assert not is_running(int((rig.folder / "hangs.hung").read_text()))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"on_success": Callback(jobs.on_success)}], ids=["plain", "callback"]
+)
+def test_a_job_may_close_all_descriptors_and_use_their_numbers(rig, queue, options):
+    job = queue.enqueue("processes.app.close_everything", str(rig.folder), **options)
+    later = [queue.enqueue(jobs.identity, number) for number in range(3)]
+
+    rig.burst()
+
+    assert [each.return_value() for each in (job, *later)] == ["done", 0, 1, 2]
+    assert {path.stat().st_size for path in rig.folder.glob("own-*")} == {0}
+
+
+@pytest.mark.parametrize("where", ["holding the GIL", "in a callback"])
+def test_a_job_that_is_to_unwind_and_cannot_is_killed_and_stopped(rig, queue, journal, where):
+    if where == "in a callback":
+        job = queue.enqueue(jobs.identity, "a", on_success=Callback("processes.app.wait_in_callback"))
+    else:
+        job = queue.enqueue(jobs.hold_the_gil, "a")
+    rig.worker("--unwind", "--stop-timeout", 0.2)
+    journal.wait("start")
+
+    send_stop_job_command(rig.redis, job.id)
+
+    rig.wait_status("stopped", job)

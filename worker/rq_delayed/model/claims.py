@@ -76,8 +76,9 @@ class Claim:
 
     def as_plain(self) -> tuple[object, ...]:
         """For another process, which need then look up no class to unpickle it."""
+        payload = self._payload if len(self._payload or b"") <= SMALL_PAYLOAD_BYTES else None
         return (
-            self._claimed, self._payload, self.execution, self.fields, self.function, self.left_out,
+            self._claimed, payload, self.execution, self.fields, self.function, self.left_out,
             self.queue, self.started, self.termination,
         )  # fmt: skip
 

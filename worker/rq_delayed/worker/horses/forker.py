@@ -28,7 +28,7 @@ def fork_horses(setting: Setting, channels: Sequence[Channel], exits: int) -> No
     gc.freeze()
     alive: dict[int, int] = {}  # by pid, its channel
     vacant = [0, 1]
-    not_for = [[exits, channels[1].descriptor], [exits, channels[0].descriptor]]
+    not_for = [[exits, other.reader, other.writer] for other in reversed(channels)]
 
     def become_horse(index: int) -> None:
         for descriptor in not_for[index]:

@@ -60,7 +60,7 @@ class Horse:
             os._exit(1)
         self._jobs.leave()
         self._jobs.exit_if_a_jobs_child()
-        channel.send((EXITING, None))
+        self._send(EXITING, None)
 
     def take_job(self, channel: Channel) -> None:
         self._channel = channel
@@ -72,15 +72,19 @@ class Horse:
             self._jobs.executor.settle(job)
 
     def ask(self, attempt: Attempt, request: Request) -> Question:
-        self._channel.send((REQUEST, request))
+        self._send(REQUEST, request)
         question = Question(attempt, request)
         question.answer, question.bad_key = self._channel.receive()
         return question
 
     def tell(self, attempt: Attempt) -> None:
-        self._channel.send((END, _end_of(attempt)))
+        self._send(END, _end_of(attempt))
 
     ended = tell
+
+    def _send(self, kind: str, content: object) -> None:
+        self._channel.reopen_if_closed()
+        self._channel.send((kind, content))
 
     def release(self, attempt: Attempt) -> None:
         """An abandoned attempt ends this process instead."""

@@ -42,7 +42,7 @@ class Team:
         for channel in far_ends:
             channel.close()
         os.close(exits)
-        self._places = [_Place(each, _poll_of(self._exits, each.descriptor)) for each in channels]
+        self._places = [_Place(each, _poll_of(self._exits, each.reader)) for each in channels]
         self._current, self._next = self._places
         self._on_exit = _poll_of(self._exits)
 
@@ -63,7 +63,7 @@ class Team:
             ready = dict(
                 place.events.poll(0 if has_exited else None if seconds == math.inf else 1000 * seconds)
             )
-            if place.channel.descriptor in ready:
+            if place.channel.reader in ready:
                 place.channel.read_some()
             elif has_exited:
                 raise EOFError

@@ -17,6 +17,7 @@ from rq_delayed.worker.stops import Stop
 
 log = logging.getLogger(__name__)
 
+KILLED_BECAUSE = "its process was killed, because "
 LIKELY_CAUSES = {
     signal.SIGKILL: "most likely for running out of memory",
     signal.SIGSEGV: "most likely by a bug in native code or a stack overflow",
@@ -63,6 +64,8 @@ class Child:
         self.state, self.since = ChildState.SPARE, time.monotonic()
         self.cause, self.detail = Cause.UNSTARTED, ""  # why its jobs go back, once it has exited
         self._stops: deque[tuple[Stop, float]] = deque()  # and when each came
+        # The names of a job that has been told to unwind, why, and by when it must have begun to.
+        self._unwinding: tuple[tuple[int, ...], Termination, float] | None = None
         self._signalled_deadline = 0.0
         self._killed_job: tuple[tuple[int, ...], Termination] | None = None  # its names, and why
 
@@ -92,7 +95,7 @@ class Child:
         """From any thread."""
         self._stops.append((stop, time.monotonic()))
 
-    def carry_out_stops(self, *, kills: bool) -> None:
+    def carry_out_stops(self, *, kills: bool, stop_timeout: float) -> None:
         """A stop can overtake the reply to its job's claim, so it waits for the claim loop to run again."""
         while self._stops:
             (stop, came_at), names = self._stops[0], tuple(self.report.job_names)
@@ -105,6 +108,17 @@ class Child:
                 self._kill_job(names, stop.termination)
             else:
                 self.report.put_stop(stop.termination, names[-1])
+                self._unwinding = self._unwinding or (
+                    names,
+                    stop.termination,
+                    time.monotonic() + stop_timeout,
+                )
+        if self._unwinding:
+            names, termination, kill_at = self._unwinding
+            if tuple(self.report.job_names) != names or self.report.is_stopping:
+                self._unwinding = None
+            elif time.monotonic() > kill_at:  # it holds the GIL, or is in a callback
+                self._kill_job(names, termination)
 
     def _kill_job(self, names: tuple[int, ...], termination: Termination) -> None:
         """Only its work horse, as the job process may have gone on to the next job at any moment."""
@@ -129,7 +143,7 @@ class Child:
 
     def kill(self, cause: Cause, detail: str) -> None:
         if self.report.pid and self._can_move(ChildState.KILLED):
-            log.warning("Killing job process %s: %s", self.name, detail)
+            log.warning("Killing job process %s: %s", self.name, detail.removeprefix(KILLED_BECAUSE))
             self.cause, self.detail = cause, detail
             self._move(ChildState.KILLED)
             _kill(self.report.pids)

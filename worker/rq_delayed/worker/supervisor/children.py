@@ -7,7 +7,7 @@ from rq_delayed.store.leases.lease import Cause
 from rq_delayed.worker.fork_server import Exited, ForkServer
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, MOST_PROCESSES, Phase, Shared
-from rq_delayed.worker.supervisor.child import Child, ChildState
+from rq_delayed.worker.supervisor.child import KILLED_BECAUSE, Child, ChildState
 
 # What a job process's own watchdog gets, beyond its job's time to end, before it is taken for stuck itself.
 WATCHDOG_SLACK_SECONDS = 2
@@ -46,7 +46,9 @@ class Children:
         overdue = time.monotonic() - WATCHDOG_SLACK_SECONDS
         for child in self.all:
             self._follow_report(child)
-            child.carry_out_stops(kills=self._kills_jobs)
+            child.carry_out_stops(
+                kills=self._kills_jobs, stop_timeout=self._stop_timeout + WATCHDOG_SLACK_SECONDS
+            )
             child.signal_timeout()
             is_out_of_time = self._shared.flags.interrupting and self._kills_jobs
             if is_out_of_time and child.has_own_job and not child.report.has_returned:
@@ -66,7 +68,7 @@ class Children:
                     self.failure = f"a job process had not started after {self._start_limit:.0f} s"
                     child.kill(Cause.UNSTARTED, self.failure)
             elif child.report.deadline + self._time_to_end(child) < overdue:
-                child.kill(Cause.OVERDUE, "its process was killed, because it could not be interrupted")
+                child.kill(Cause.OVERDUE, f"{KILLED_BECAUSE}it could not be interrupted")
 
     def kill_all(self) -> None:
         for child in self.all:
