@@ -19,6 +19,7 @@ from rq_delayed.cli.triage_options import FilterOptions, with_inspector
 from rq_delayed.errors import TooLateError
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import keys
+from rq_delayed.model.text import raw
 from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.session import Session
 
@@ -122,6 +123,6 @@ def reschedule(*, setup: Setup, session: Session, job_id: str, due: datetime | N
         scheduling.reschedule(session.redis, job_id, due)
     except (NoSuchJobError, TooLateError) as error:
         raise click.ClickException(str(error)) from error
-    is_deferred = session.redis.hget(keys.job(job_id), "status") == b"deferred"
+    is_deferred = session.redis.hget(raw(keys.job(job_id)), "status") == b"deferred"
     condition = ", once its parents have finished" if is_deferred else ""
     click.echo(f"{printable(job_id)} is due at {show_due(due)}{condition}")

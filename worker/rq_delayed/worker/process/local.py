@@ -2,6 +2,7 @@
 
 import logging
 import os
+from _thread import allocate_lock  # now, before gevent can replace it
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
@@ -29,6 +30,8 @@ from rq_delayed.worker.process.wiring import wire
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import END_OF_GRACE, POLL_SECONDS, Flags, Phase, Report
 from rq_delayed.worker.stops import Stop, names_of
+
+FIRST_LOOK_SECONDS = 1
 
 
 class Setting(NamedTuple):
@@ -73,6 +76,8 @@ class LocalJobs:
         )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
         self._is_forker = self._is_watching = False
+        self._has_looked = allocate_lock()  # held until the watchdog has
+        self._has_looked.acquire()
         self._variables = copy_context()  # each job starts from what the app and its lifespans have set
         self._event_loop = EventLoop(self._lease.terms.slots)
         self._lifespans = Lifespans(
@@ -103,7 +108,7 @@ class LocalJobs:
         signals, or with a subprocess, for which the job may wait where no signal reaches it.
         """
         self._is_forker = True
-        self._watchdog.on_signal = Spawned.on_made = self.start_watching
+        self._watchdog.on_signal, Spawned.on_made = self._watch_at_once, self.start_watching
 
     def _after_fork(self) -> None:
         if self._is_forker:
@@ -135,7 +140,15 @@ class LocalJobs:
         return self._settings.has_process_per_job and self._watchdog.has_attempts
 
     def start_watching(self) -> None:
-        self._is_watching = self._is_watching or try_vital_thread("watchdog", self._watch, real=True)
+        if not self._is_watching:
+            self._is_watching = True  # first, as the thread may signal this one at once
+            self._is_watching = try_vital_thread("watchdog", self._watch, real=True)
+
+    def _watch_at_once(self) -> None:
+        """In the signal's handler. Without the wait, a job that is overdue could still return."""
+        if not self._is_watching:
+            self.start_watching()
+            self._has_looked.acquire(timeout=FIRST_LOOK_SECONDS)
 
     def _watch(self) -> None:
         while True:
@@ -147,6 +160,8 @@ class LocalJobs:
                 self._watchdog.run_once()
             self._release_ended()
             self._parts.recorder.cleanup.collect_if_idle()
+            if self._has_looked.locked():
+                self._has_looked.release()
             sleep(POLL_SECONDS)
 
     def _abandon(self, attempt: Attempt) -> None:
