@@ -86,14 +86,14 @@ test-local: $(VENV) releases
 	$(BIN)/pytest $(PARALLEL) -m "not cluster" $(ARGS)
 
 # The oldest Python and the oldest of each dependency. Left out is what their versions don't decide:
-# reading schedules, counting trials, and the signals and timers that test-newest tries.
+# reading schedules, counting trials, the list of patches, and the signals and timers that test-newest tries.
 # Redis Cluster needs the newest rq, so its tests get that one, over the oldest redis-py.
 .PHONY: test-oldest
 test-oldest: .venv-oldest/installed .venv-rq/$(NEWEST_RQ)/installed
 	hack/tools redis-server
 	.venv-oldest/bin/pytest $(PARALLEL) -m "not slow and not newest_rq" \
 	  tests/worker tests/timer tests/client tests/cli tests/compat/test_differential.py $(OF_TESTING) \
-	  --ignore=tests/timer/test_{recurrence,schedule_file}.py --ignore=tests/worker/test_{versions,timeouts,drain}.py \
+	  --ignore=tests/timer/test_{recurrence,schedule_file}.py --ignore=tests/worker/test_{versions,timeouts,drain,patches}.py \
 	  $(ARGS)
 	PYTHONPATH=$(CURDIR)/.venv-rq/$(NEWEST_RQ) .venv-oldest/bin/pytest $(PARALLEL) -m "not slow" \
 	  tests/worker/test_redis_cluster.py $(ARGS)

@@ -144,11 +144,13 @@ class LocalJobs:
             self._is_watching = True  # first, as the thread may signal this one at once
             self._is_watching = try_vital_thread("watchdog", self._watch, real=True)
 
-    def _watch_at_once(self) -> None:
+    def _watch_at_once(self) -> bool:
         """In the signal's handler. Without the wait, a job that is overdue could still return."""
-        if not self._is_watching:
-            self.start_watching()
-            self._has_looked.acquire(timeout=FIRST_LOOK_SECONDS)
+        if self._is_watching:
+            return False
+        self.start_watching()
+        self._has_looked.acquire(timeout=FIRST_LOOK_SECONDS)
+        return True
 
     def _watch(self) -> None:
         while True:

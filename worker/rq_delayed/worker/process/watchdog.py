@@ -93,7 +93,7 @@ class Watchdog:
         self._limits: dict[Attempt, _TimeLimit | None] = {}  # each attempt's latest
         self._deadlines: dict[Attempt, float] = {}  # of the attempts that are in the app's code now
         self._main_thread = get_ident()
-        self.on_signal: Callable[[], None] | None = None
+        self.on_signal: Callable[[], bool] | None = None  # returns whether the signal was for it
 
     def handle_signal(self) -> None:
         """Call it on the main thread, before any job can be stopped."""
@@ -266,8 +266,8 @@ class Watchdog:
             limit.task.cancel()
 
     def _raise_if_asked(self, signum: int, frame: FrameType | None) -> None:
-        if self.on_signal:
-            self.on_signal()
+        if self.on_signal and self.on_signal():
+            return
         attempt = current_attempt.get()  # of whatever the main thread is running
         limit = attempt and self._limits.get(attempt)
         if limit and (exception := limit.deliver()):
