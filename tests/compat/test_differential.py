@@ -60,6 +60,11 @@ def differences(theirs, ours, path=()):
         yield f"{path}\n  rq worker: {pformat(theirs)[:800]}\n  ours:      {pformat(ours)[:800]}"
 
 
+def reached_finally(run):
+    """Less the job that times out: rq 2 leaves such a coroutine where it is."""
+    return sorted(name for name in run.rig.journal.names("finally") if "timeout" not in name)
+
+
 def compare(tmp_path, *, kind, flags, modes, **queue_options):
     """Both workers get `flags`. Ours runs once with each of `modes` as well."""
     with ExitStack() as stack:
@@ -86,7 +91,7 @@ def compare(tmp_path, *, kind, flags, modes, **queue_options):
             if "--concurrency" not in mode:
                 assert run.orders() == stock.orders()
             if mode in (OWN, THROUGH_RQ):  # a stop kills the job, so the same jobs reach their `finally`
-                assert sorted(run.rig.journal.names("finally")) == sorted(stock.rig.journal.names("finally"))
+                assert reached_finally(run) == reached_finally(stock)
             is_hosted = "inside RQ's perform_job" in run.worker.log
             assert is_hosted == bool({"--worker-class", "--job-class", "--queue-class"} & {*mode, *flags})
         assert not found, "\n".join(found)
