@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,8 +32,8 @@ def releases(bench):
 def release_features(bench):
     """The cases of `real_jobs` and `keyed`. The one with no rules is that of `peers`."""
     pins = HERE.parents[1] / "constraints.txt"
-    install = ["-m", "pip", "install", "--quiet", "--constraint", pins, "sentry-sdk"]
-    subprocess.run([python_of(LAST.commit), *install], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", python_of(LAST.commit)]
+    subprocess.run([*pip, "install", "-qq", "--constraint", pins, "sentry-sdk"], check=True)
     measures = {
         name: partial(bench.throughput, kind=kind, count=4000, concurrency=50, flags=flags)
         for name, (kind, flags) in REAL_JOBS.items()

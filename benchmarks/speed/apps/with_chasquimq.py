@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 from datetime import UTC, datetime
 
@@ -26,6 +27,7 @@ async def enqueue(kind, dues):
     for first in range(0, len(jobs), 1000):
         await queue.add_bulk(jobs[first : first + 1000])
     await queue.close()
+    os._exit(0)  # its native threads can crash the interpreter's own exit
 
 
 asyncio.run(serve() if sys.argv[1] == "worker" else enqueue(*work.order()))

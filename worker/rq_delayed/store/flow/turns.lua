@@ -5,7 +5,7 @@
 local flows, lanes, rules = require('flow.flow'), require('flow.lanes'), require('flow.rules')
 local turns = {}
 
-local sorts_left, looks_left = 200, 400
+local sorts_left, looks_left = 150, 250
 
 local function sort_once(flow, source)
   if source.has_unsorted ~= nil then return end
