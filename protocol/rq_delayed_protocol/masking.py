@@ -10,7 +10,7 @@ _NAME = r"""(?: pass(?:word|wd|phrase) | secret | token | credential | authoriza
               | (?<![a-z])(?:auth|pwd|pass|pin|otp|cvv|sig|jwt)
             )s?(?: [_-]\w{1,30} | (?-i:[A-Z][a-z]\w{0,30}) | value | string | hash | \d )?"""
 # Each of those names has one of these in it. Most text has none, and this tells many times faster.
-_HINTS = re.compile("pass|secret|token|key|credential|auth|cookie|sig|jwt|pwd|pin|otp|cvv")
+_HINTS = "pass|secret|token|key|credential|auth|cookie|sig|jwt|pwd|pin|otp|cvv".split("|")  # noqa: SIM905
 # As a keyword, an assignment or a header, in a URL's query, as the key of a dict or of JSON, and in a pair.
 _SECRET_NAME = re.compile(
     rf"""{_NAME}(?: [ ]?=(?!=)[ ]? | \\?['"]:[ ]? | :[ ] | ['"],[ ](?=b?['"]) )""", re.IGNORECASE | re.VERBOSE
@@ -53,7 +53,8 @@ _SWALLOWED_NAMES = 4
 
 def mask_text(text: str, value: re.Pattern[str] = _VALUE) -> str:
     """For an error's message, a traceback, a checkpoint or a line of a log."""
-    if ("=" in text or ":" in text or "(" in text or "--" in text) and _HINTS.search(text.lower()):
+    has_separator = "=" in text or ":" in text or "(" in text or "--" in text
+    if has_separator and any(map(text.lower().__contains__, _HINTS)):
         text = _mask_values(text, value)
     if "Bearer " in text:
         text = _BEARER.sub(MASK, text)

@@ -13,8 +13,10 @@ from rq_delayed.model.text import pairs, text
 # Once recording a termination has failed this often, it is recorded without the job's callbacks, which are
 # the likeliest cause. After one more, it is recorded without any of the app's code.
 TRIES_WITH_CALLBACKS = 2
-# Compressed. It unpacks to a megabyte at the very most.
-SMALL_PAYLOAD_BYTES = 1024
+# Unpacked. A call of up to this size is read at once, by whichever thread has the claim.
+SMALL_PAYLOAD_BYTES = 64 * 1024
+# One of up to this size travels to a work horse unpacked as well.
+TINY_PAYLOAD_BYTES = 1024
 
 
 class TerminationKind(StrEnum):
@@ -76,7 +78,7 @@ class Claim:
 
     def as_plain(self) -> tuple[object, ...]:
         """For another process, which need then look up no class to unpickle it."""
-        payload = self._payload if len(self._payload or b"") <= SMALL_PAYLOAD_BYTES else None
+        payload = self._payload if len(self._payload or b"") <= TINY_PAYLOAD_BYTES else None
         return (
             self._claimed, payload, self.execution, self.fields, self.function, self.left_out,
             self.queue, self.started, self.termination,
@@ -97,11 +99,13 @@ class Claim:
 
     def unpack_if_small(self) -> bool:
         """Spares the job's thread a switch to the next: zlib lets go of the GIL for any size."""
-        if not self._payload and len(data := self.fields.get(b"data", b"")) <= SMALL_PAYLOAD_BYTES:
+        if not self._payload:
+            stream = zlib.decompressobj()
             try:
-                self._payload = zlib.decompress(data)
+                payload = stream.decompress(self.fields.get(b"data", b""), SMALL_PAYLOAD_BYTES)
             except zlib.error:
                 return False  # `payload` raises it where that is recorded
+            self._payload = payload if stream.eof else None
         return bool(self._payload)
 
     @property

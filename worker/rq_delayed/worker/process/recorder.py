@@ -144,7 +144,7 @@ class BatchRecorder:
         if outcome.kind is not Kind.FINISHED:
             outcome.trace = outcome.error or (attempt.hosted.trace if attempt.hosted else None)
         if outcome.kind in (Kind.FAILED, Kind.RETRIED):
-            outcome.error = _blame_on_version(attempt, outcome)
+            outcome.error = _blame_on_version(attempt, outcome) if self._lease.terms.version else None
 
     def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):
