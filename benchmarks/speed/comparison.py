@@ -5,20 +5,17 @@ import statistics
 from dataclasses import replace
 from functools import partial
 
-from matplotlib.figure import Figure as Picture
 from rq import Queue
 from rq.job import Job
 
 from speed.bench import Figure, in_turns
-from speed.systems import HERE, OURS, PEERS, SIMPLE
+from speed.systems import OURS, PEERS, SIMPLE
 
-PICTURE = HERE.parents[1] / "docs" / "benchmarks.png"
-LONGEST_BAR_MS = 40
 SENTRY = "--config speed.apps.sentry_on"
 
 
 def peers(bench):
-    """With PEERS, such as "BullMQ,Celery", only those are measured, and no picture is drawn."""
+    """With PEERS, such as "BullMQ,Celery", only those are measured."""
     chosen, redis_cpu = os.environ.get("PEERS"), {}
     systems = (OURS, *(each for each in PEERS if not chosen or each.name in chosen.split(",")))
 
@@ -45,8 +42,6 @@ def peers(bench):
         ratio = noop[OURS.name].median / noop[name].median
         figures = noop[name], Figure(redis_cpu[name]), *(columns[title][name] for title in others)
         yield [name, *figures, bench.early[name], f"{ratio:.2f}x"]
-    if not chosen:
-        _draw(columns)
 
 
 def lateness_steps(bench):
@@ -101,21 +96,3 @@ def _beside_simple_worker(bench, cases, *, concurrency, jobs):
     for name in cases:
         ours, theirs = figures[name, OURS.name], figures[name, SIMPLE.name]
         yield [name, ours, theirs, f"{ours.median / theirs.median:.1f}x"]
-
-
-def _draw(columns):
-    picture = Picture(figsize=(12, 2.8), layout="constrained")
-    for axes, (title, figures) in zip(
-        picture.subplots(1, len(columns), sharey=True), columns.items(), strict=True
-    ):
-        labels = [str(figure).partition(" (")[0] for figure in figures.values()]
-        widths = [figure.median for figure in figures.values()]
-        if "lateness" in title:
-            title += f" (bars stop at {LONGEST_BAR_MS})"
-            widths = [min(width, LONGEST_BAR_MS) for width in widths]
-        colours = ["#0072b2" if name == OURS.name else "#999999" for name in figures]
-        axes.bar_label(axes.barh(list(figures), widths, color=colours), labels, padding=3)
-        axes.set(title=title, xticks=[], xlim=(0, 1.4 * max(widths)))
-        axes.spines[["top", "right", "bottom"]].set_visible(False)
-    axes.invert_yaxis()
-    picture.savefig(PICTURE, dpi=100)
