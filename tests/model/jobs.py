@@ -181,6 +181,7 @@ class Model:
         of_its_key = [each for each in running if each.key == job.key]
         spent = self.rate_perhaps_spent if or_perhaps else self.rate_spent
         holders = [each for each in self.jobs.values() if each.hold]
+        has_limit = self.limit_of("rate", job.key) or self.limit_of("concurrency", job.key)
         obstacles = {
             "a pause": self.paused_until > self.now,
             "a hold": any(each.hold == "queue" or each.key == job.key for each in holders),
@@ -188,7 +189,7 @@ class Model:
             "its key's concurrency": len(of_its_key) >= (self.limit_of("concurrency", job.key) or math.inf),
             "the queue's rate": ("rate", "queue") in self.limits and "queue" in spent,
             "its key's rate": self.limit_of("rate", job.key) and job.key in spent,
-            "a suspect of its key": or_perhaps and job.key and job.key in self.keys_of_suspects,
+            "a suspect of its key": or_perhaps and has_limit and job.key in self.keys_of_suspects,
             "RQ's limiter": job.id in self.in_limiter,
             "a run of its debounce name": self.overlaps(job),
         }
