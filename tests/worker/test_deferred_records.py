@@ -49,15 +49,14 @@ def test_a_short_job_is_started_with_no_record(rig, stage):
 
 
 @pytest.mark.parametrize("is_renewed", [False, True], ids=["at once", "after a renewal"])
-@pytest.mark.parametrize("change", ["cancel", "delete", "cancel, and a late save", "our cancel"])
+@pytest.mark.parametrize("change", ["cancel", "delete", "our cancel"])
 def test_one_that_is_withdrawn_as_it_runs_stores_nothing(rig, stage, change, is_renewed):
-    [as_enqueued] = stage.add("short")
+    stage.add("short")
     claims, job = claim(stage), Job.fetch("short", rig.redis)
 
     {
         "cancel": job.cancel,
         "delete": job.delete,
-        "cancel, and a late save": lambda: (job.cancel(), as_enqueued.save()),
         "our cancel": lambda: changes.cancel(stage.session, changes.Batch("running", "default", ["short"])),
     }[change]()
     if is_renewed:
@@ -89,3 +88,12 @@ def test_a_job_with_a_callback_has_its_records_at_once(stage):
     claim(stage)
 
     assert len(job.get_executions()) == 1
+
+
+def test_a_late_save_loses_no_job_whose_id_a_canceled_one_had(rig, stage):
+    stage.add("reused")[0].cancel()
+    job = rig.stock_queue().enqueue("app.work", job_id="reused")
+    claims = claim(stage)
+    job.save()
+
+    assert stage.end(*claims) == [Answer.RECORDED]

@@ -111,7 +111,6 @@ function executions.judge(lease, job, score, is_plain)
   if job.status == 'started' and job.attempt == job.execution_id and job.worker_name == lease.name then
     return 'owned'
   end
-  if job.deferred_score and require('jobs.places').has(job, 'canceled') then return 'disowned' end
   if job.deferred_score and job.attempt ~= job.execution_id then return 'superseded' end -- only a later job clears that
   local started = job.deferred_score and job.deferred_score - YEAR
   return require('leases.superseded')(job, JOB_CREATED, started) and 'superseded' or 'owned'
