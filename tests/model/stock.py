@@ -7,7 +7,7 @@ import rq
 from rq.job import Job as RqJob
 
 from model.driver import LIMITER
-from model.jobs import LIMITER_SLOTS, UNENDED, Job
+from model.jobs import FIRST, LIMITER_SLOTS, UNENDED, Job
 from model.walk import DELAYS, operation
 
 
@@ -92,3 +92,5 @@ def late_save(walk):
         walk.note("late_save", job.id, job.state, as_status=walk.handles[job].get_status(refresh=False).value)
         walk.handles[job].save()
         job.has_old_status = True
+        if job.turn == FIRST:  # the save wipes what shows that it was handed back
+            job.turn = None

@@ -56,6 +56,10 @@ local function look_at(id, parent, ended_as)
     places.remove(job, 'deferred')
     return true
   end
+  -- RQ's delete leaves an id among its parents' dependents, and a later job may have that id.
+  if try('SISMEMBER', jobs.parents_key(job), parent) == 0 and call('EXISTS', jobs.parents_key(job)) == 1 then
+    return true
+  end
   local is_ready = parents.note_end(job, parent, ended_as)
   if is_ready then
     places.remove(job, 'deferred')

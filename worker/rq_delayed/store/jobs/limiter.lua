@@ -61,10 +61,19 @@ function limiter.catch_up()
   return true
 end
 
+-- An earlier job with its id may still run, and have had no slot.
+local function runs_with_slot(job, limit)
+  if not places.has(job, 'running') then return false end
+  for _, id in ipairs(try('ZRANGE', rq .. 'executions:' .. job.id, -100, -1) or NONE) do
+    if try('HGET', rq .. 'execution:' .. job.id .. ':' .. id, 'dq:v1:limit') == limit then return true end
+  end
+  return job.status == 'started' -- under a stock worker
+end
+
 -- A running job keeps its slot until its execution is closed.
 function limiter.on_move(job, to)
   local limit = job.rate_limit_key
-  if not limit or to == 'limiter' or job.keeps_slot or places.has(job, 'running') then return end
+  if not limit or to == 'limiter' or job.keeps_slot or runs_with_slot(job, limit) then return end
   limiter.release(job.id, limit)
 end
 

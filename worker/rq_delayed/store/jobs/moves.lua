@@ -65,7 +65,17 @@ end
 
 -- For a job that is handed back. It has started in time, so its `ttl` is over.
 function moves.return_to_front(job)
-  call('HSET', job.hash, 'started_at', '', 'worker_name', '')
+  -- A late save may have wiped the heartbeat, by which lanes.lua knows that it has run.
+  call(
+    'HSET',
+    job.hash,
+    'started_at',
+    '',
+    'worker_name',
+    '',
+    'last_heartbeat',
+    job.last_heartbeat or require('jobs.timestamp')
+  )
   jobs.persist(job)
   if places.bad_key(job, 'list') then return moves.put_off(job) end
   places.put(job, 'list', 'front')
