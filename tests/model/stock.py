@@ -43,7 +43,11 @@ def stock_withdraw(walk, action, *states):
         getattr(RqJob.fetch(job.id, connection=walk.driver.redis), action)()
         if job.state == "waiting" and job.id not in (*walk.view.on_list, *walk.view.in_limiter):
             walk.model.spare_entries[job.id] += 1
+        held = job.hold
         walk.model.withdraw(job, action, is_ours=False)
+        if held:  # RQ tells us nothing, so only a timer finds that the hold has lost its job
+            walk.driver.run_timer()
+            walk.model.promote()
 
 
 @operation(2)

@@ -22,7 +22,8 @@ def fault():
 
 async def forward(request):
     print(at_start := fault(), request.path_qs, flush=True)
-    if at_start in ("404", "429"):
+    # A 404 for its lease could end the operator before the watch has met one.
+    if at_start == "429" or (at_start == "404" and "/delayedqueues?watch" in request.path_qs):
         return web.json_response({"message": "refused"}, status=int(at_start), headers={"Retry-After": "1"})
     if at_start == "no-lease" and "/leases/" in request.path:
         await asyncio.Event().wait()

@@ -4,7 +4,7 @@
 local running = {}
 
 local progress = require('jobs.selection').change_each(function(job)
-  if not (job.worker_name and require('jobs.places').has(job, 'running')) then return false end
+  if not ((job.worker_name or job.attempt) and require('jobs.places').has(job, 'running')) then return false end
   if job.attempt then require('leases.terminations').ask_to_stop(job.id, job.attempt) end
   running[#running + 1] = named({ id = job.id, worker = job.worker_name })
   return true
