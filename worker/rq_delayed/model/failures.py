@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from rq_delayed_protocol.masking import without_message
@@ -44,7 +45,12 @@ def function_in(description: str) -> str | None:
 
 
 def classify(function: str | None, trace: str) -> Failure:
-    place, line = map(_short, _last_raise(trace))
+    return _classify(function, _from_last_frame(trace))
+
+
+@lru_cache(16)  # in an outage, many jobs fail alike
+def _classify(function: str | None, end: str) -> Failure:
+    place, line = map(_short, _last_raise(end))
     named = _CLASS.match(line)
     kind = named[1] if named else _WORD_WITH_DIGITS.sub("…", line) or UNKNOWN
     function, place = _short(function or UNKNOWN), "" if kind.endswith(_PLACELESS) else place
@@ -54,7 +60,7 @@ def classify(function: str | None, trace: str) -> Failure:
 
 def class_and_place(function: str | None, trace: str) -> str:
     """Like `KeyError in price_of (job shop.charge)`. It is shown with no login, so it has no message."""
-    place, line = _last_raise(trace)
+    place, line = _last_raise(_from_last_frame(trace))
     if not (named := _CLASS.match(line)):
         return without_message(line)
     kind, raiser = named[1], place.partition(":")[0]
@@ -63,9 +69,13 @@ def class_and_place(function: str | None, trace: str) -> str:
     return _short(without_message(kind + where + job + line[len(kind) :]))
 
 
-def _last_raise(trace: str) -> tuple[str, str]:
+def _from_last_frame(trace: str) -> str:
     start = trace.rfind("\n", 0, max(0, trace.rfind(_FRAME))) + 1
-    lines = _GROUP_MARGIN.sub("", trace[start : start + 8000]).strip("\n").split("\n")
+    return trace[start : start + 8000]
+
+
+def _last_raise(end: str) -> tuple[str, str]:
+    lines = _GROUP_MARGIN.sub("", end).strip("\n").split("\n")
     line = next((line for line in lines if line[:1].strip()), "")
     if not lines[0].startswith(_FRAME):
         return "", line
