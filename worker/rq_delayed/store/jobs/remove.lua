@@ -20,9 +20,10 @@ end
 local function remove_unended(job)
   local is_running = job.status == 'started'
   if (is_running and not args.stops) or (job.origin and job.origin ~= args.queue) then return false end
-  -- An earlier job may have left its id on the list.
-  local is_not_yet_waiting = places.has(job, 'scheduled') or job.status == 'deferred' and places.has(job, 'deferred')
-  if args.state == 'waiting' and is_not_yet_waiting then return false end
+  if args.state == 'waiting' then
+    -- An earlier job may have left its id on the list.
+    if places.has(job, 'scheduled') or job.status == 'deferred' and places.has(job, 'deferred') then return false end
+  end
   job.is_listed = args.state == 'waiting'
   local place = places.take_out(job, not job.is_listed and (is_running or not job.status) and 'list')
   if not job.status or places.has_ended(job) then return place ~= nil end -- only its id was left
