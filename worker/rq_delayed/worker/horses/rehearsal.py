@@ -1,7 +1,7 @@
 """Takes a job that does nothing through a work horse's code, in the forker.
 
 Python's first runs of any code fill its caches and specialize its instructions. Left to each work horse, that
-would be half of the pages that it has to copy. None of the app's code runs, and Redis hears nothing of it.
+would add to the pages that it has to copy. None of the app's code runs, and Redis hears nothing of it.
 """
 
 import threading
