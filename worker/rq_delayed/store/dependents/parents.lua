@@ -24,7 +24,8 @@ end
 
 -- Reading all parents each time that one ends would cost their number squared, so a cursor stays at the first that
 -- is unmet. But one that has ended may be enqueued again, so only a pass without such a halt counts.
-local function are_others_met(job, ended_parent)
+-- Returns nil if the looks ran out.
+function parents.are_others_met(job, ended_parent)
   local cursor, pass = (jobs.get_own(job, CURSOR) or ''):match('^%S* (%d+) (%a+)$')
   local function stay(at, how)
     if at ~= '0' or cursor then call('HSET', job.hash, CURSOR, (job.created_at or '') .. ' ' .. at .. ' ' .. how) end
@@ -44,7 +45,7 @@ local function are_others_met(job, ended_parent)
   return stay(at, is_unbroken and 'unbroken' or 'halted')
 end
 
--- Takes note that a parent has ended. Returns whether all have ended well enough, or nil if the looks ran out.
+-- Takes note that a parent has ended. Returns whether that was well enough.
 function parents.note_end(job, parent, ended_as)
   -- It may be deleted or repeating by now. A failed one may have been requeued and have finished.
   if not (is_met(job, ended_as) or status_of(job, parent) == 'finished') then
@@ -52,7 +53,7 @@ function parents.note_end(job, parent, ended_as)
     return false
   end
   call('HDEL', job.hash, MARK .. parent)
-  return are_others_met(job, parent)
+  return true
 end
 
 -- For a new job, whose parents may have ended badly before it was there to be marked.

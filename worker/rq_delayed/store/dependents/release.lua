@@ -56,11 +56,11 @@ local function look_at(id, parent, ended_as)
     places.remove(job, 'deferred')
     return true
   end
+  local two = try('SRANDMEMBER', jobs.parents_key(job), 2)
+  local is_only_parent = two and not two[2] and (two[1] or parent) == parent
   -- RQ's delete leaves an id among its parents' dependents, and a later job may have that id.
-  if try('SISMEMBER', jobs.parents_key(job), parent) == 0 and call('EXISTS', jobs.parents_key(job)) == 1 then
-    return true
-  end
-  local is_ready = parents.note_end(job, parent, ended_as)
+  if not is_only_parent and try('SISMEMBER', jobs.parents_key(job), parent) == 0 then return true end
+  local is_ready = parents.note_end(job, parent, ended_as) and (is_only_parent or parents.are_others_met(job, parent))
   if is_ready then
     places.remove(job, 'deferred')
     if not require('dependents.delay').before_start(job) then require('jobs.moves').enqueue_or_put_off(job) end

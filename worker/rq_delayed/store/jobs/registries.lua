@@ -7,8 +7,9 @@ function registries.bad_key(place, job)
 end
 
 function registries.has(place, queue, job)
-  flush()
-  return try('ZSCORE', rq .. place.prefix .. queue, job.id) and true
+  local key = of_queue(place.prefix, queue)
+  flush(key)
+  return try('ZSCORE', key, job.id) and true
 end
 
 function registries.add(place, job, score)
@@ -20,7 +21,7 @@ end
 
 function registries.remove(place, queue, job)
   if place.expires then flush() end
-  return try('ZREM', rq .. place.prefix .. queue, job.id) == 1
+  return try('ZREM', of_queue(place.prefix, queue), job.id) == 1
 end
 
 -- RQ leaves an expired job's id until its next cleaning. A negative score never expires.

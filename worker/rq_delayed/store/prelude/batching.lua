@@ -24,8 +24,9 @@ local function count(key, field, amount)
   fields[field] = (fields[field] or 0) + amount
 end
 
-local function flush()
-  if not (batches[1] or next(counters)) then return end
+-- With `for_key`, only if `later` has gathered writes to that key.
+local function flush(for_key)
+  if (for_key and not gathered[for_key]) or not (batches[1] or next(counters)) then return end
   for _, batch in ipairs(batches) do
     try(unpack(batch))
   end
