@@ -15,6 +15,7 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
+from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
 from rq_delayed.store.leases import round_trips
 from rq_delayed.store.scripts import script
@@ -59,9 +60,7 @@ class ForkServer:
             self._requests.close()
             _serve(far_end, requests, settings, shared)
 
-        # Made now, and kept from the collector, these pages are shared by all of the worker's processes.
-        for name in (round_trips.SCRIPT, "leases.renew"):
-            script(name, False)
+        _warm_up()
         gc.freeze()
         self._pid = _fork("fork server", run)
         far_end.close()
@@ -125,7 +124,6 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
 
     def serve(app: App) -> None:
         _outlive_signals()  # the app may have set handlers of its own
-        _warm_up()
         gc.freeze()  # the collector would otherwise copy the app's pages into every job process
         _fork_on_request(pipe, requests, app, replace(settings, **app.changes), shared)
         run_exit_handlers()
@@ -140,9 +138,12 @@ def _serve(pipe: Connection, requests: socket.socket, settings: WorkerSettings, 
 
 
 def _warm_up() -> None:
-    """Loads what each job process would otherwise load on its way to its first claim."""
+    """Loads what each of the worker's processes would on its way to Redis, so that all share those pages."""
+    for name in (round_trips.SCRIPT, "leases.renew"):
+        script(name, False)
     with suppress(OSError):
         socket.getaddrinfo("localhost", None)  # the resolver's libraries, and the codec for host names
+    RedisSettings(url="redis://localhost").connect()  # only makes a client
 
 
 def _outlive_signals() -> None:
