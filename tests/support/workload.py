@@ -207,5 +207,5 @@ class Workload:
         if not claim.left_out:
             return commit_request(claim, outcome)
         self._session.insist = self._step  # which would otherwise wait for the right
-        assert large_values.fetch_left_out(self._session, claim)
+        assert self._step(lambda: large_values.fetch_left_out(self._session.redis, claim))
         return large_values.stage(self._session, claim, outcome, lease.terms)

@@ -15,8 +15,6 @@ from rq_delayed.model.text import pairs, text
 TRIES_WITH_CALLBACKS = 2
 # Unpacked. A call of up to this size is read at once, by whichever thread has the claim.
 SMALL_PAYLOAD_BYTES = 64 * 1024
-# One of up to this size travels to a work horse unpacked as well.
-TINY_PAYLOAD_BYTES = 1024
 
 
 class TerminationKind(StrEnum):
@@ -78,9 +76,8 @@ class Claim:
 
     def as_plain(self) -> tuple[object, ...]:
         """For another process, which need then look up no class to unpickle it."""
-        payload = self._payload if len(self._payload or b"") <= TINY_PAYLOAD_BYTES else None
         return (
-            self._claimed, payload, self.execution, self.fields, self.function, self.left_out,
+            self._claimed, self._payload, self.execution, self.fields, self.function, self.left_out,
             self.queue, self.started, self.termination,
         )  # fmt: skip
 
@@ -97,12 +94,12 @@ class Claim:
         """The serialized call. Raises if the job is damaged."""
         return self._payload or zlib.decompress(self.fields[b"data"])
 
-    def unpack_if_small(self) -> bool:
+    def unpack_if_small(self, most_bytes: int = SMALL_PAYLOAD_BYTES) -> bool:
         """Spares the job's thread a switch to the next: zlib lets go of the GIL for any size."""
         if not self._payload:
             stream = zlib.decompressobj()
             try:
-                payload = stream.decompress(self.fields.get(b"data", b""), SMALL_PAYLOAD_BYTES)
+                payload = stream.decompress(self.fields.get(b"data", b""), most_bytes)
             except zlib.error:
                 return False  # `payload` raises it where that is recorded
             self._payload = payload if stream.eof else None

@@ -47,13 +47,13 @@ def stage_fields(
     return small, copy
 
 
-def fetch_left_out(session: Session, claim: Claim) -> bool:
+def fetch_left_out(redis: Redis, claim: Claim) -> bool:
     """Completes a claim's fields. Returns False if its job has been deleted or replaced meanwhile."""
     assert claim.left_out
     check_size("data (its arguments and meta)", sum(claim.left_out.values()))
     names = [b"created_at", *claim.left_out]
     with _transfers:
-        reply: Any = session.insist(lambda: session.redis.hmget(keys.job(claim.job_id), names))
+        reply: Any = redis.hmget(keys.job(claim.job_id), names)
     created_at, *values = reply
     if created_at != claim.fields.get(b"created_at") or None in values:
         return False

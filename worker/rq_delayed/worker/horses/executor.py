@@ -11,7 +11,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
+from redis import RedisError
+
 from rq_delayed.model.attempts import Attempt, State
+from rq_delayed.store.jobs import large_values
 from rq_delayed.store.jobs.commits import Answer, commit_request
 from rq_delayed.worker import forking
 from rq_delayed.worker.exit_handlers import run_exit_handlers
@@ -34,6 +37,10 @@ TAKING_SECONDS = 10
 QUICK_EXIT_SECONDS = 0.005
 # After this long, the job process leaves too, and the supervisor's limits for that apply.
 SLOW_EXIT_SECONDS = 1
+# A work horse reads larger arguments from Redis itself. For smaller ones, connecting would cost it more.
+MOST_BYTES_HANDED_OVER = 512 * 1024
+# A call of up to this size is unpacked for it too, which spares it zlib's pages.
+TINY_PAYLOAD_BYTES = 1024
 
 
 class HorseExecutor:
@@ -75,10 +82,14 @@ class HorseExecutor:
 
     def start(self, attempts: list[Attempt]) -> int:
         [attempt] = attempts
-        attempt.claim.unpack_if_small()
+        claim = attempt.claim
+        if claim.left_out and sum(claim.left_out.values()) <= MOST_BYTES_HANDED_OVER:
+            with suppress(RedisError):  # the work horse then asks itself, and sees to whatever is wrong
+                large_values.fetch_left_out(self._setting.lease.session.redis, claim)
+        claim.unpack_if_small(TINY_PAYLOAD_BYTES)
         if not attempt.termination:
-            log_start(attempt.claim, with_description=not self._setting.settings.disable_job_desc_logging)
-        self._run(attempt, attempt.claim.as_plain())
+            log_start(claim, with_description=not self._setting.settings.disable_job_desc_logging)
+        self._run(attempt, claim.as_plain())
         return 1
 
     def settle(self, question: Question) -> None:

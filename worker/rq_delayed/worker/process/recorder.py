@@ -50,7 +50,8 @@ class BatchRecorder:
             os._exit(0)
 
     def load_large_values(self, attempt: Attempt) -> None:
-        if not large_values.fetch_left_out(self._lease.session, attempt.claim):
+        session = self._lease.session
+        if not session.insist(lambda: large_values.fetch_left_out(session.redis, attempt.claim)):
             self.end_run(attempt)
             attempt.move(State.DISOWNED)
             raise CutShort
