@@ -7,7 +7,19 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from speed import bounds, comparison, faults, flow, growth, history, processes, producing, shapes, triage
+from speed import (
+    bounds,
+    comparison,
+    faults,
+    flow,
+    growth,
+    history,
+    processes,
+    producing,
+    shapes,
+    syncing,
+    triage,
+)
 from speed.bench import REPEATS, Bench
 
 TABLES = {
@@ -23,6 +35,7 @@ TABLES = {
         processes.leaks,
         shapes.shapes,
         shapes.starts,
+        syncing.syncing,
         history.releases,
         history.release_features,
         flow.rates,

@@ -66,6 +66,10 @@ def idle(bench):
         ("A worker with default settings", replace(WORKER, env=())),
         ("A worker with a lasting process", WORKER),
         (f"A worker of {LAST.commit}", replace(WORKER, release=LAST.commit)),
+        (
+            f"A worker of {LAST.commit}, with a process for each job",
+            replace(WORKER, release=LAST.commit, worker=f"{WORKER.worker} --max-jobs-per-process 1"),
+        ),
         ("A timer", TIMER),
     ):
         bench.reset()
