@@ -109,7 +109,7 @@ function commits.run(lease, requests, reply)
   reply.answers, reply.rejections = {}, {}
   for i = 1, #requests do
     local request, job, bad_key = requests[i], batch[i], nil
-    local is_plain = request.kind == 'finished' and not request.has_features
+    local is_plain = not request.kind or (request.kind == 'finished' and not request.has_features)
     local answer = queues[i] and executions.judge(lease, job, job.score, is_plain) or 'unknown'
     if request.kind then
       answer, bad_key = commit(lease, job, request, answer)
