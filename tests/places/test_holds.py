@@ -149,7 +149,7 @@ def test_a_full_redis_overshoots_by_a_bounded_amount_and_the_log_names_what_was_
 
     assert len(journal.entries("end")) == count
     # Not `used_memory`, which has up to 10 MiB of Lua's garbage until later scripts collect it.
-    assert sum(rig.redis.memory_usage(key) or 0 for key in rig.redis.keys()) < limit + 12 * MEBIBYTE
+    assert sum(rig.redis.memory_usage(key) or 0 for key in rig.redis.scan_iter()) < limit + 12 * MEBIBYTE
     unkept = [job.id for job in backlog if not rig.redis.exists(job.key)]
     assert 0 < len(unkept) == int(rig.redis.hget("rq:dq:v1:stats:default", "unkept"))
     assert any(unkept[0] in line for line in worker.log.splitlines() if "WARNING" in line)
