@@ -79,7 +79,8 @@ lint: $(VENV)
 	selene --quiet worker
 	stylua --check worker
 	actionlint
-	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node
+	shellcheck --external-sources --check-sourced $(SCRIPTS) hack/providers/native/node \
+	  hack/providers/kind-offline/{engine,runtime,node/usr/local/bin/*}
 
 test-local: $(VENV) releases
 	hack/tools $(LOCAL_NEEDS)

@@ -90,11 +90,12 @@ write_dns_config() {
 CONF
 }
 
-volume_manifests() { # a default storage class, and one-use folders, each bound to its node as on kind
+# A default storage class, and one-use folders, each bound to its node as on kind.
+volume_manifests() { # FOLDER [the nodes' root, if it isn't ours]
   local n node
   for n in {1..72}; do
     node=${NODES[n > 64]}
-    mkdir -p "$STATE/volumes/$n"
+    mkdir -p "${2:-}$1/$n"
     cat <<YAML
 apiVersion: v1
 kind: PersistentVolume
@@ -103,7 +104,7 @@ spec:
   storageClassName: standard
   capacity: {storage: 10Gi}
   accessModes: [ReadWriteOnce]
-  local: {path: $STATE/volumes/$n}
+  local: {path: $1/$n}
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [$node]}]}]}}
 ---
 YAML

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Images without a registry: made by buildah from packages, and handed straight to containerd.
+# Images without a registry: made by buildah from packages, and handed over as archives.
 
 # A mount namespace per call, so that buildah leaves no overlay mount behind.
 builder() { unshare --mount buildah --root "$BUILD/root" --runroot "$BUILD/run" --storage-driver overlay "$@"; }
@@ -25,8 +25,8 @@ pause_image() { # TAG
     --entrypoint '["/pause","-P"]' --user 65535:65535
 }
 
-debian_image() { # TAG
-  unshare --mount mmdebstrap --quiet --variant=minbase --include=netbase,tzdata \
+debian_image() { # TAG [PACKAGE…]
+  unshare --mount mmdebstrap --quiet --variant=minbase --include="netbase tzdata ${*:2}" \
     --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' bookworm "$BUILD/debian.tar"
   image_from "$1" scratch "$BUILD/debian.tar" / --cmd bash
   rm "$BUILD/debian.tar"
@@ -52,18 +52,4 @@ provider_build_image() {
   builder rmi --prune 2>/dev/null || true
 }
 
-import_image() { # NODE ARCHIVE
-  ctr --address "$STATE/node-$1/containerd.sock" --namespace k8s.io images import "$2" >/dev/null
-}
-
-provider_load() {
-  local image second archive=$STATE/image.tar
-  for image in "$@"; do
-    builder push -q "$image" "docker-archive:$archive:$image"
-    import_image 1 "$archive" &
-    second=$!
-    import_image 0 "$archive"
-    wait "$second"
-    rm "$archive"
-  done
-}
+save_image() { builder push -q "$1" "docker-archive:$2:$1"; } # TAG ARCHIVE
