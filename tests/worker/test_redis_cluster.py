@@ -1,7 +1,12 @@
 """Redis Cluster, with every key in one slot."""
 
 import pytest
+from redis import ResponseError
 
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.errors import describe, is_permanent
+from rq_delayed.store.leases.lease import renew_leases
+from rq_delayed.store.session import Session
 from support.deployments import Authority, form_cluster, start_cluster_node
 from support.waiting import wait_for
 
@@ -81,3 +86,26 @@ def test_the_slot_is_found_by_a_user_who_may_not_run_cluster_commands(rig, journ
     form_cluster(*nodes)
     rig.env |= {"RQ_REDIS_URL": seed.url.replace("//", "//shop:secret@"), "RQ_KEY_PREFIX": "{shop}"}
     assert_runs_a_job(rig, journal)
+
+
+def test_a_server_that_hides_its_shards_gets_the_advice_on_hash_tags(rig):
+    node = start_cluster_node(rig, 'rename-command INFO ""')
+    node.cluster("ADDSLOTSRANGE", 0, 16383)
+    wait_for(lambda: b"cluster_state:ok" in node.cluster("INFO"))
+    with pytest.raises(ResponseError) as refused:
+        renew_leases(Session(node.client, Trouble()), [])
+    assert "needs a hash tag" in describe(refused.value)
+    assert not is_permanent(refused.value)
+
+
+def test_a_slot_that_is_being_moved_is_named_and_outlasted(rig, journal):
+    seed, owner = nodes = [start_cluster_node(rig) for _ in range(2)]
+    form_cluster(*nodes)
+    rig.env |= {"RQ_REDIS_URL": seed.url, "RQ_KEY_PREFIX": "{shop}"}
+    worker = rig.worker()
+    slot = owner.cluster("KEYSLOT", "{shop}")
+    owner.cluster("SETSLOT", slot, "MIGRATING", seed.cluster("MYID"))
+    worker.wait_for_log("is being moved")
+    owner.cluster("SETSLOT", slot, "STABLE")
+    assert rig.command("enqueue", "support.jobs.note", "after").exit_code() == 0
+    journal.wait("end", "after")

@@ -23,10 +23,13 @@ _SERVER_STATE = (
     "NOREPLICAS",
     "CLUSTERDOWN",
     "non local key",
+    "same slot",
 )
 
 # redis-py quotes the command of a pipeline, with a job's data.
 _IN_PIPELINE = re.compile(r"Command # \d+ \((?P<command>\w+).*\) of pipeline caused error: ", re.DOTALL)
+_OTHER_SLOT = re.compile(r"CROSSSLOT|CrossSlot|same slot|non local key|MovedError|MOVED \d")
+_MOVING_SLOT = re.compile(r"AskError|ASK \d|TryAgain|TRYAGAIN|non local key")
 _FROM_A_SCRIPT = re.compile(r"this user may not run (.*?)(?: script: .*)?$")
 _FORBIDDEN = re.compile(r"no permissions to run the '([^']+)' command")
 _UNKNOWN = re.compile(r"unknown (?:sub)?command ['`]([^'`]+)")
@@ -87,7 +90,20 @@ def describe(error: RedisError) -> str:
         return f"Redis refused the user or password: {error}"
     if isinstance(error, OutOfMemoryError):
         return "Redis has reached its maxmemory and refuses writes"
-    return refusal_in(error) or f"{type(error).__name__}: {error}"
+    return refusal_in(error) or _of_slots(error) or f"{type(error).__name__}: {error}"
+
+
+def _of_slots(error: RedisError) -> str | None:
+    """Behind a proxy, only such an error shows that Redis is sharded."""
+    said = f"{type(error).__name__} {error}"
+    if "{" not in KEY_PREFIX and _OTHER_SLOT.search(said):
+        return (
+            "Redis is sharded, which needs a hash tag in the key prefix: set RQ_KEY_PREFIX "
+            "(spec.redis.keyPrefix) to something like {rq}, for producers too"
+        )
+    if _MOVING_SLOT.search(said):
+        return "the slot that holds the jobs is being moved to another node, and jobs go on once it has been"
+    return None
 
 
 def explain_refusals(pool: ConnectionPool) -> None:
