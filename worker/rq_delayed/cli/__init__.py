@@ -29,6 +29,7 @@ COMMANDS = {
     "resume": "rq_delayed.cli.flow:resume",
     "limit": "rq_delayed.cli.flow:limit",
     "release": "rq_delayed.cli.flow:release",
+    "copy": "rq_delayed.cli.copy:copy",
     "console": "rq_delayed.cli.console:console",
     "operator": "rq_delayed_operator.cli:operator",
 }

@@ -1,0 +1,37 @@
+"""`rq-delayed copy`."""
+
+import sys
+
+import click
+
+from rq_delayed.admin import copying
+from rq_delayed.cli.options import Setup, with_session
+from rq_delayed.connection.clients import RedisSettings
+from rq_delayed.store.session import Session
+
+
+@click.command()
+@click.argument("target")
+@click.option("--check", "only_checks", is_flag=True, help="Only find out whether the copy would work.")
+@with_session
+def copy(*, setup: Setup, session: Session, target: str, only_checks: bool) -> None:
+    """Copy Redis's database to the empty one at the URL TARGET, of any Redis or Valkey that we support.
+
+    With - for TARGET, the URL is read from the input, so that its password shows in no list of processes.
+    Suspend the workers and stop the producers first.
+    """
+    url = sys.stdin.readline() if target == "-" else target
+    if not url.strip():
+        raise click.UsageError("The target's URL is empty. Does `kubectl exec` have its -i?")
+    other = RedisSettings(url=url).connect()
+    for warning in copying.check(session.redis, other):
+        click.echo(f"Warning: {warning}", err=True)
+    if only_checks:
+        click.echo("The target is empty, and can take the jobs.")
+        return
+    try:
+        keys = copying.copy_database(session.redis, other)
+    except BaseException:
+        click.echo("The source is unchanged. Empty the target before you copy again.", err=True)
+        raise
+    click.echo(f"Copied {keys:,} keys. Workers are suspended on both.")
