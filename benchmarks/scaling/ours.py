@@ -2,10 +2,10 @@
 
 from bisect import bisect_right
 
-from rq_delayed_operator.load import Load, ProcessLoad, QueueLoad, Reading, horizons
 from rq_delayed_operator.scaling.decision import Memory, decide
 from rq_delayed_operator.scaling.fleet import Fleet, Pod
 from rq_delayed_operator.scaling.retirement import next_step
+from rq_delayed_operator.snapshot.load import Load, ProcessLoad, QueueLoad, Reading, horizons
 from rq_delayed_operator.spec.resource import Spec
 from scaling.simulation import Simulation
 

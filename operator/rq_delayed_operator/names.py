@@ -20,6 +20,10 @@ RELEASED_ANNOTATION = f"{GROUP}/released"
 DELETION_COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
 VERDICT_ANNOTATION = f"{GROUP}/verdict"
 
+# A person sets these on the resource. The first ends in a pool's name.
+RESTART_ANNOTATION = f"restart.{GROUP}/"
+AWAIT_RESTORE_ANNOTATION = f"{GROUP}/await-restore"
+
 # On a version's Deployment.
 STAGE_ANNOTATION = f"{GROUP}/stage"
 ORDER_ANNOTATION = f"{GROUP}/order"
@@ -57,6 +61,7 @@ DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudge
 POD = Kind("v1", "Pod", "pods")
 SECRET = Kind("v1", "Secret", "secrets")
 LIMIT_RANGE = Kind("v1", "LimitRange", "limitranges")
+VOLUME_CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 EVENT = Kind("v1", "Event", "events")
 
 CHILD_KINDS = (SERVICE, STATEFUL_SET, DEPLOYMENT, DISRUPTION_BUDGET)
@@ -75,6 +80,14 @@ def redis_name(resource: str) -> str:
     return f"{resource}-dq-redis"
 
 
+def claim_name(resource: str) -> str:
+    return f"data-{redis_name(resource)}-0"
+
+
+def restart_command(resource: str, pool: str) -> str:
+    return f'kubectl annotate --overwrite dq {resource} {RESTART_ANNOTATION}{pool}="$(date)"'
+
+
 def console_name(resource: str) -> str:
     return f"{resource}-console"
 
@@ -85,6 +98,10 @@ def selector(resource: str, component: str, pool: str | None = None) -> dict[str
 
 def has_labels(obj: Object, labels: dict[str, str]) -> bool:
     return bool(labels.items() <= obj["metadata"].get("labels", {}).items())
+
+
+def annotations(obj: Object) -> dict[str, str]:
+    return dict(obj.get("metadata", {}).get("annotations", {}))
 
 
 def is_console(obj: Object) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 Stalling = Literal["InvalidSpec", "NameClash", "Rejected", "ReleaseFailed", "RolloutPaused", "TagReused"]
 """The resource is not ready, and only a person can mend that."""
-Routine = Literal["OnTrial", "Progressing"]
+Routine = Literal["AwaitingRestore", "OnTrial", "Progressing"]
 """It is not ready, and nothing is wrong."""
 Unreadable = Literal["BadAnswer", "LoadTooLarge", "RedisUnavailable", "TimerUnreachable"]
 FromKubelet = Literal["CreateContainerConfigError", "CreateContainerError", "RunContainerError"]
@@ -17,6 +17,7 @@ Failing = Literal[
     "PodsNotReady",
     "PodsRefused",
     "ReconcileFailed",
+    "RedisDiskFull",
     "RedisFull",
     "ReleaseFailing",
     "Unschedulable",
@@ -28,8 +29,12 @@ Doubtful = Literal[
     "NoPool",
     "NotFiring",
     "OtherRules",
+    "OverridingFlag",
     "QueueName",
+    "RedisNeedsRestart",
+    "RedisSizes",
     "TinyAmount",
+    "UnknownPool",
     "UnusedRules",
 ]
 """Of the conditions that warn, and leave the resource ready."""
@@ -45,6 +50,7 @@ EventReason = Literal[
     "JobKeepsRestarting",
     "JobsRecovered",
     "Paused",
+    "RestartedByHand",
     "Reverted",
     "RollingOut",
     "Scaled",

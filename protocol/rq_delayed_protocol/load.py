@@ -24,7 +24,9 @@ from rq_delayed_protocol.limits import (
 )
 from rq_delayed_protocol.records import Record
 
-WarningReason = Literal["EvictionPolicy", "RedisFull", "RedisNearlyFull", "RqSchedulerJobs", "Unchecked"]
+WarningReason = Literal[
+    "EvictionPolicy", "RedisFull", "RedisNearlyFull", "RedisSaveFailing", "RqSchedulerJobs", "Unchecked"
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,8 @@ class Pod:
         made = stateful_set(redis={"keyPrefix": prefix})
         self.scripts = folder / f"scripts-{self.server.port}"
         self.scripts.mkdir()
-        for annotation, text in template(made)["metadata"]["annotations"].items():
+        annotations = template(made)["metadata"]["annotations"]
+        for annotation, text in (each for each in annotations.items() if each[0].startswith("scripts.")):
             file = self.scripts / annotation.partition("/")[2]
             file.write_text(text)
             file.chmod(0o555)

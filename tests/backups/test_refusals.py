@@ -166,3 +166,14 @@ def test_each_command_says_when_redis_is_away(pod):
     for command in ("backup", "restore", "suspend"):
         with pytest.raises(RuntimeError, match=f"{command}: Redis is not ready: .*refused"):
             pod.finish(pod.start(command))
+
+
+@pytest.mark.parametrize("cause", ["jobs", "a flag", "no Redis"])
+def test_a_refusal_reads_all_of_its_input_or_kubectl_exec_would_never_return(pod, backup, cause):
+    pod.queue.enqueue(len, "")
+    if cause == "no Redis":
+        pod.server.kill()
+    with pod.start("restore", *["--what"] * (cause == "a flag")) as restore:
+        restore.stdin.write(backup)  # raises if the other end is closed first
+        restore.stdin.close()
+        assert restore.wait(60) == 1

@@ -47,6 +47,7 @@ tests:
   - {series: 'rq_delayed_redis_memory_used_bytes{delayedqueue="k"}', values: 50+1x40}
   - {series: 'rq_delayed_redis_memory_limit_bytes{delayedqueue="k"}', values: 100x40}
   - {series: 'rq_delayed_unserved_queues{delayedqueue="l"}', values: 0x20 2x20}
+  - {series: 'rq_delayed_redis_save_failing{delayedqueue="m"}', values: 0x30 1x10}
   promql_expr_test:
   - expr: &firing count by (alertname, delayedqueue) (ALERTS{alertstate="firing"})
     eval_time: 40m
@@ -63,6 +64,7 @@ tests:
     - {labels: '{alertname="RQDelayedRedisFull", delayedqueue="j"}', value: 1}
     - {labels: '{alertname="RQDelayedRedisNearlyFull", delayedqueue="k"}', value: 1}
     - {labels: '{alertname="RQDelayedQueuesUnserved", delayedqueue="l"}', value: 1}
+    - {labels: '{alertname="RQDelayedRedisSaveFailing", delayedqueue="m"}', value: 1}
 
 - name: a queue that is held on purpose is quiet, and one that lacks workers under its rate is not
   interval: 1m

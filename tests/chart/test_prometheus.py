@@ -32,6 +32,26 @@ def test_each_alert_fires_for_its_trouble_and_is_quiet_otherwise():
         assert f'alertname="{alert}"' in CASES.read_text()
 
 
+@pytest.mark.parametrize(
+    ("namespace", "release", "fires"), [("ops", "rq", False), ("ops", "other", True), ("other", "rq", True)]
+)
+def test_only_a_releases_own_operator_keeps_its_alert_quiet(tmp_path, namespace, release, fires):
+    [rules] = of_kind("PrometheusRule", "--namespace", "ops", "--set", "monitoring.alerts=true")
+    (tmp_path / "rules.yaml").write_text(json.dumps(rules["spec"]))
+    up = f'rq_delayed_operator_resources{{namespace="{namespace}", pod="{release}-operator-5d9c7b-x2x4z"}}'
+    firing = {
+        "expr": 'count(ALERTS{alertname="RQDelayedOperatorDown", alertstate="firing"})',
+        "eval_time": "9m",
+    }
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": up, "values": "1x10"}],
+        "promql_expr_test": [firing | {"exp_samples": [{"labels": "{}", "value": 1}] * fires}],
+    }
+    (tmp_path / "case.yaml").write_text(json.dumps({"rule_files": ["rules.yaml"], "tests": [case]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", str(tmp_path / "case.yaml"))
+
+
 def dashboard_queries():
     """As Grafana would send them, with each variable's own query as a selector."""
     [config] = of_kind("ConfigMap", "--set", "monitoring.dashboard=true")

@@ -24,7 +24,10 @@ JOBS = 10_000
 SPEC = {
     "timer": {"replicas": 1},
     "workers": [{"concurrency": 20, "terminationGracePeriodSeconds": 5, "autoscaling": {"maxReplicas": 1}}],
-    "schedules": [{"name": "yearly", "cron": "@yearly", "func": "jobs.tick"}],
+    "schedules": [
+        {"name": "yearly", "cron": "@yearly", "func": "jobs.tick"},
+        {"name": "often", "every": "1s", "func": "os.getpid"},
+    ],
 }
 
 
@@ -45,16 +48,15 @@ class Shell:
             "--namespace",
             namespace.name,
         )
-        self._env = os.environ | {"KUBECONFIG": str(config), "NAMESPACE": namespace.name}
+        self._env = os.environ | {"KUBECONFIG": str(config)}
         self._folder = folder
 
     def follow(self, words):
         """Runs the page's one block that has these words."""
         blocks = manual.blocks("sh", [manual.ROOT / "docs/backups.md"])
-        [function] = (block for block in blocks if block.startswith("new()"))
         [block] = (block for block in blocks if words in block)
         done = subprocess.run(
-            ["sh", "-c", function + block], env=self._env, cwd=self._folder, capture_output=True, text=True
+            ["sh", "-c", block], env=self._env, cwd=self._folder, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
@@ -87,22 +89,30 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
     with temporary_namespace() as lost:
         lost.deploy("shop", **SPEC)
         ledger(lost, f"place(range({JOBS}), 86400)")
-        schedules = eventually(lambda: ledger(lost, "schedules()"))
+        schedules = eventually(lambda: ledger(lost, "schedules()['yearly']"))
         Shell(lost, tmp_path).follow("/rq-delayed/backup")
-    namespace.apply(delayed_queue("shop", **SPEC))
     start_own_redis(namespace)
-    namespace.wait_ready("shop")
     eventually(lambda: not lost.list("pods,persistentvolumeclaims"))
 
     shell = Shell(namespace, tmp_path)
+    (tmp_path / "shop.yaml").write_text(json.dumps(delayed_queue("shop", **SPEC)))
+    shell.follow("await-restore=true")
     assert f"Scheduled: {JOBS}," in shell.follow("/rq-delayed/restore")
-    assert ledger(namespace, "schedules()") == schedules
+    namespace.wait_ready("shop")
+    assert ledger(namespace, "schedules()['yearly']") == schedules
     ledger(namespace, "hurry()")
-    eventually(lambda: namespace.call("counts", name="shop")["waiting"] == JOBS)
+    eventually(lambda: namespace.call("counts", name="shop")["waiting"] >= JOBS)
     assert ledger(namespace, "runs()") == [0, 0]
     shell.follow("-- rq resume")
     becomes(lambda: ledger(namespace, "runs()"), [JOBS, JOBS], timeout=2 * PATIENCE, interval=2)
 
+    eventually(lambda: is_ready(namespace.get("pods", "cache-0")))
+    in_cache = ("exec", "cache-0", "--", "sh", "-c", 'REDISCLI_AUTH=$REDIS_PASSWORD redis-cli "$@"', "sh")
+    namespace.kubectl(*in_cache, "set", "theirs", "1")
+    with pytest.raises(AssertionError, match="must be empty"):
+        shell.follow("copy - --check")
+    namespace.kubectl(*in_cache, "del", "theirs")
+    shell.follow("copy - --check")
     with ThreadPoolExecutor() as threads:
         producer = threads.submit(ledger, namespace, f"produce({JOBS})")
         try:
@@ -112,20 +122,14 @@ def test_every_job_outlives_its_namespace_and_then_a_move_to_another_redis(names
         finally:
             ledger(namespace, "STOP.touch()")
     acknowledged = producer.result()
-    eventually(lambda: is_ready(namespace.get("pods", "cache-0")))
-    in_another_database = 'REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -n 1 "$@"'
-    namespace.kubectl("exec", "cache-0", "--", "sh", "-c", in_another_database, "sh", "set", "theirs", "1")
-    with pytest.raises(AssertionError, match="db1:keys=1"):
-        shell.follow("replicaof")
-    namespace.kubectl("exec", "cache-0", "--", "sh", "-c", in_another_database, "sh", "del", "theirs")
-    shell.follow("replicaof")
+    shell.follow("rq-delayed copy -\n")
     own = {"urlSecretRef": {"name": "cache", "key": "url"}}
     (tmp_path / "shop.yaml").write_text(json.dumps(delayed_queue("shop", **SPEC, redis=own)))
-    shell.follow("kubectl apply")
+    shell.follow("--cascade=foreground")
     assert namespace.list("statefulsets") == []
     assert ledger(namespace, "runs()")[0] < acknowledged
-    shell.follow("rq:suspended")
+    shell.follow("-- rq resume")
 
     ledger(namespace, "hurry()")
     becomes(lambda: ledger(namespace, "runs()"), [acknowledged, acknowledged])
-    assert ledger(namespace, "schedules()") == schedules
+    assert ledger(namespace, "schedules()['yearly']") == schedules

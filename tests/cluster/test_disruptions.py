@@ -2,9 +2,10 @@ import time
 from collections import Counter
 
 from support.cluster import Namespace, becomes, eventually, worker_names
+from support.controller import ROLLING
 
 WORKERS = "app-worker-default"
-POOL = {
+POOL = ROLLING | {
     "name": "default",
     "queues": ["default"],
     "concurrency": 50,

@@ -44,7 +44,7 @@ def test_a_pool_has_the_pods_that_its_rate_needs_and_none_while_it_is_paused(nam
     namespace.deploy(timer={"replicas": 1}, workers=[{"name": "other", "autoscaling": {"minReplicas": 0}}])
     backlog(f"fill({BACKLOG}, {JOB_SECONDS})")
     apply(POOL, MAIL)
-    eventually(lambda: namespace.get("deployment", "app-worker-default"))
+    deployment = namespace.pool()
     assert namespace.call("load")["queues"]["mail"]["flow"]["rate"] == "10/s"
     starts = eventually(lambda: replicas(namespace) == 2 and starts_at_nearly_the_rate(), interval=1)
     eventually(lambda: "in 'mail' held by a rate of 10/s" in status()["pools"][0]["reason"])
@@ -65,12 +65,8 @@ def test_a_pool_has_the_pods_that_its_rate_needs_and_none_while_it_is_paused(nam
     sizes = [int(size) for size in re.findall(r"Pool default \d+ → (\d+)", str(namespace.told("Scaled")))]
     print(namespace.told("Scaled"))
     assert max(sizes) <= 3
-    assert (
-        namespace.get("deployment", "app-worker-default")["metadata"]["annotations"][
-            "deployment.kubernetes.io/revision"
-        ]
-        == "1"
-    )
+    annotations = namespace.get("deployment", deployment)["metadata"]["annotations"]
+    assert (namespace.pool(), annotations["deployment.kubernetes.io/revision"]) == (deployment, "1")
 
 
 def is_rate(text):

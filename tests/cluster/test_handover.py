@@ -1,13 +1,25 @@
 """Deploys under Handover. tests/controller/test_rollout.py has the rest of its decisions."""
 
 import re
+import shlex
+import time
 
 import pytest
 
 from rq_delayed_operator.rollout.trial import PROBES
-from support.cluster import WORKERS, becomes, condition, eventually, temporary_namespace, worker_names
+from support.cluster import (
+    WORKERS,
+    becomes,
+    condition,
+    delayed_queue,
+    eventually,
+    temporary_namespace,
+    worker_names,
+)
 from support.deploys import deploy, finish_orders, orders, release, versions, wait_idle, wait_stalled
 from support.scaling import history
+
+GRACE_SECONDS = 3
 
 
 def deploy_alone(namespace, name):
@@ -33,24 +45,50 @@ def namespace(shop):
     return shop
 
 
-def test_a_job_outlasts_three_deploys_and_new_jobs_run_on_each(namespace):
-    [long_job] = namespace.call("schedule", job="hold", seconds=0.2)
-    eventually(lambda: history(namespace, long_job))
+def test_with_only_an_image_a_long_job_outlasts_a_deploy_and_a_broken_release_is_stopped():
+    def apply(name):
+        pool = {"terminationGracePeriodSeconds": GRACE_SECONDS}
+        app.apply(delayed_queue(env=[{"name": "RELEASE", "value": name}], workers=[pool]))
+
+    def stalled():
+        orders(app, "place(4, HURRY)")
+        return condition(app.get("dq", "app"), "Stalled")
+
+    with temporary_namespace() as app:
+        apply("good")
+        app.wait_ready()
+        [long_job] = app.call("schedule", job="hold", seconds=0.2)
+        eventually(lambda: history(app, long_job))
+        [first_pod] = worker_names(app)
+
+        description = app.get("deployment", app.pool())["metadata"]["annotations"][
+            "kubernetes.io/description"
+        ]
+        app.kubectl(*shlex.split(description.removeprefix("To restart: kubectl ")))
+        retired_at = eventually(
+            lambda: app.get("pods", first_pod)["metadata"]["annotations"]["rq-delayed.io/retire"]
+        )
+        app.wait_ready()
+
+        apply("raises")
+        assert eventually(stalled, interval=1)["reason"] == "ReleaseFailed"
+        eventually(lambda: time.time() > float(retired_at) + 5 * GRACE_SECONDS)
+        app.call("release", long_job)
+        eventually(lambda: first_pod not in worker_names(app))
+        assert history(app, long_job) == ["start", "end"]
+
+
+def test_a_handover_goes_on_once_a_quota_has_room(namespace):
     [first_pod] = worker_names(namespace)
-
-    def run_by():
-        orders(namespace, "place(30, HURRY)")
-        return {by for _, by in eventually(lambda: orders(namespace, "runs() if len(runs()) == 30 else []"))}
-
-    for name in ("second", "third", "fourth"):
-        namespace.apply(release(name))
-        eventually(lambda name=name: run_by() == {name})
-        namespace.wait_ready()
-
-    assert first_pod in worker_names(namespace)
-    namespace.call("release", long_job)
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "all"}}
+    namespace.apply(quota | {"spec": {"hard": {"pods": "3"}}})
+    eventually(lambda: namespace.get("resourcequota", "all")["status"]["used"])
+    namespace.apply(release("second"))
+    assert "used:" not in namespace.wait_saying("exceeded quota")["message"]
+    # A change to the ReplicaSet is what ends its controller's wait.
+    eventually(lambda: any("retried-at" in str(each["metadata"]) for each in namespace.list("replicasets")))
+    namespace.kubectl("delete", "resourcequota", "all")
     eventually(lambda: first_pod not in worker_names(namespace))
-    assert history(namespace, long_job) == ["start", "end"]
 
 
 def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespace):
@@ -67,26 +105,6 @@ def test_a_release_whose_jobs_raise_is_stopped_and_its_jobs_are_put_back(namespa
     namespace.in_timer(*way_out.split(), "--yes")
     assert finish_orders(namespace) == {"good"}
     eventually(lambda: namespace.told("ReleaseFailed"))
-
-
-def test_a_release_with_no_work_is_ready_until_its_first_few_jobs_fail(namespace):
-    [wanted, *_] = versions(deploy_alone(namespace, "raises-later"))
-    assert wanted["stage"] == "Untried"
-    orders(namespace, "place(3, HURRY)")
-
-    way_out = f"requeue --version {wanted['name']}"
-    [event] = eventually(lambda: [each for each in namespace.list("events") if way_out in each["message"]])
-    assert (event["type"], event["reason"]) == ("Warning", "ReleaseFailing")
-    assert "3 of its 3 jobs failed" in event["message"]
-    eventually(lambda: condition(namespace.get("dq", "app"), "Ready")["reason"] == "ReleaseFailing")
-
-
-def test_an_outage_that_fails_both_versions_blocks_no_release(namespace):
-    orders(namespace, "place(2000, OUTAGE)")
-    [wanted, *_] = versions(deploy(namespace, "during-an-outage"))
-    assert wanted["cause"] == "its jobs fail, but so do those of the last good version"
-    orders(namespace, "hurry()")
-    wait_idle(namespace)
 
 
 @pytest.mark.exclusive

@@ -3,8 +3,9 @@
 import json
 
 from support.cluster import delayed_queue, eventually, worker_names
+from support.controller import ROLLING
 
-POOL = {
+POOL = ROLLING | {
     "app": "flask --app storefront rq worker",
     "queues": ["mail", "default"],
     "concurrency": 50,

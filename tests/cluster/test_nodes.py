@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from rq_delayed_operator.protection import KEEP_OFF
+from rq_delayed_operator.scaling.protection import KEEP_OFF
 from support.cluster import PATIENCE, TIMEOUT, becomes, eventually, temporary_namespace
 from support.scaling import edit_pool, history, occupy_pods
 
@@ -53,6 +53,7 @@ def test_in_a_drain_redis_leaves_after_the_workers_and_no_job_is_lost_or_run_twi
     # Had Redis left first, the workers could not record their jobs, which would then start twice.
     app.kubectl("drain", SPARE, "--ignore-daemonsets", TIMEOUT)
     assert REDIS not in running_pods(app)
+    app.wait_saying("`kubectl uncordon` that node")
 
     app.kubectl("uncordon", SPARE)
     eventually(lambda: REDIS in running_pods(app))
@@ -68,7 +69,7 @@ def test_node_autoscalers_are_kept_off_a_pod_only_while_it_runs_a_long_job(app):
         pods = (pod["metadata"] for pod in app.pods("worker"))
         return {pod["name"]: pod.get("annotations", {}) for pod in pods}
 
-    app.wait_rolled_out("app-worker-default")
+    app.wait_rolled_out(app.pool())
     [(busy, start)] = occupy_pods(app, 1).items()
     app.kubectl("annotate", "pod", busy, "karpenter.sh/do-not-disrupt=true")
     before = annotations()
@@ -88,7 +89,7 @@ def test_redis_serves_until_the_workers_of_a_resource_deleted_in_the_foreground_
     # Not from the worker's pod, which would end under the command.
     release = "REDISCLI_AUTH=$REDIS_PASSWORD redis-cli set test:released 1"
     app.kubectl("exec", REDIS, "--", "sh", "-c", release)
-    eventually(lambda: not app.list("delayedqueues,deployments,statefulsets,services,pods"))
+    eventually(lambda: not app.list("delayedqueues,deployments,statefulsets,pods"))
 
     app.deploy(**SPEC | {"workers": [{"suspend": True}]})
     assert history(app, start["job"]) == ["start", "end"]

@@ -12,12 +12,17 @@ from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient
 from kubernetes.utils.quantity import parse_quantity
 
-from rq_delayed_operator import manifests, mistakes, names
+from rq_delayed_operator import manifests, names
 from rq_delayed_operator.control.api import Api, ApiError
-from rq_delayed_operator.control.children import KINDS, Children
 from rq_delayed_operator.control.events import Announcer
 from rq_delayed_operator.control.steps import Steps
-from rq_delayed_operator.observed import Observed
+from rq_delayed_operator.control.writer import Writer
+from rq_delayed_operator.plan.children import KINDS
+from rq_delayed_operator.plan.passes import Memory, plan
+from rq_delayed_operator.plan.snapshot import Snapshot
+from rq_delayed_operator.plan.writes import Apply, NeededBy
+from rq_delayed_operator.snapshot.objects import Observed
+from rq_delayed_operator.spec import mistakes
 from support.cluster import setting
 from support.controller import PLATFORM, reading
 from support.observations import report, set_pods
@@ -46,17 +51,21 @@ async def outcome(api, seed):
         return found[0].problem.reason
     observed = Observed(resource.metadata.name, wanted=manifests.pool_deployments(resource, PLATFORM))
     observed.objects[names.DELAYED_QUEUE][observed.name] = stored
-    steps, console_steps = Steps(str(seed)), Steps(str(seed))
-    children = Children(
-        api, observed, PLATFORM, steps, Announcer(api, observed.name, resource.metadata.uid), console_steps
+    steps = {each: Steps(str(seed)) for each in NeededBy}
+    writer = Writer(
+        api, observed, resource.metadata.uid, Announcer(api, observed.name, resource.metadata.uid)
     )
-    await children.sync(resource, found, timer_image=resource.spec.image)
+    for stage in plan(Snapshot(0, observed, PLATFORM), Memory()).stages:
+        for step in (step for step in stage if isinstance(step.writes[0], Apply)):
+            with steps[step.needed_by].confine(step.name):
+                await writer.write(*step.writes)
+    failed = {each: [setback.problem for setback in steps[each].setbacks.at(0).values()] for each in NeededBy}
 
     workloads = [*observed.objects[names.DEPLOYMENT].values(), *observed.objects[names.STATEFUL_SET].values()]
     for workload in workloads:
         set_pods(workload, workload["spec"]["replicas"])
-    problems = [each.problem for each in found if not each.is_the_consoles] + steps.setbacks.problems
-    of_console = [each.problem for each in found if each.is_the_consoles] + console_steps.setbacks.problems
+    problems = [each.problem for each in found if not each.is_the_consoles] + failed[NeededBy.JOBS]
+    of_console = [each.problem for each in found if each.is_the_consoles] + failed[NeededBy.CONSOLE]
     status = report(observed, resource.spec, reading(resource.spec), problems, console_problems=of_console)
     ready, console = (each for each in status.conditions if each.type in ("Ready", "ConsoleReady"))
     if ready.status == "True" and console.status != "True":

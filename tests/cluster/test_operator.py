@@ -19,9 +19,10 @@ from support.cluster import (
     temporary_namespace,
     worker_names,
 )
+from support.controller import ROLLING
 
 CHILDREN = "deployments,statefulsets,services,poddisruptionbudgets"
-POOL = {"terminationGracePeriodSeconds": PATIENCE, "autoscaling": {"maxReplicas": 1}}
+POOL = ROLLING | {"terminationGracePeriodSeconds": PATIENCE, "autoscaling": {"maxReplicas": 1}}
 SPEC = {"timer": {"replicas": 1}, "workers": [POOL]}
 
 
@@ -139,7 +140,7 @@ def test_an_edit_rolls_out_to_the_pool_that_it_concerns(app):
 def test_a_clash_is_a_condition_until_the_name_is_free_and_a_removed_pool_goes(app):
     app.kubectl("create", "deployment", "app-worker-extra", "--image=theirs", "--replicas=0")
     [pool] = app.get("dq", "app")["spec"]["workers"]
-    app.apply(delayed_queue(**SPEC | {"workers": [pool, {"name": "extra", "suspend": True}]}))
+    app.apply(delayed_queue(**SPEC | {"workers": [pool, {"name": "extra", "suspend": True, **ROLLING}]}))
     stalled = eventually(lambda: condition(app.get("dq", "app"), "Stalled"))
     assert stalled["reason"] == "NameClash"
     assert "Deployment app-worker-extra" in stalled["message"]
@@ -193,7 +194,7 @@ def test_a_broken_edit_is_named_and_stops_no_worker(app, template, reason, cause
     [
         ({"redis": {"url": "redis://cache"}}, "would strand its jobs"),
         ({"redis": {"keyPrefix": "other"}}, "changing keyPrefix"),
-        ({"redis": {"managed": {"storage": "2Gi"}}}, "edit its PersistentVolumeClaim"),
+        ({"redis": {"managed": {"storageClassName": "fast"}}}, "storageClassName is fixed"),
     ],
 )
 def test_a_change_that_cannot_be_made_is_refused(app, change, message):
@@ -258,13 +259,12 @@ def test_redis_outlasts_the_drain_of_a_deleted_resource_and_a_new_one_resumes_it
     app.kubectl("delete", "dq", "app")
     eventually(lambda: not app.list("pods", "app.kubernetes.io/component=timer"))
     eventually(lambda: "deletionTimestamp" in app.get("pods", worker)["metadata"])
-    assert app.pods("redis")
     # On a new connection, so the Service is there too.
     app.kubectl("exec", worker, "--", "python", "-c", "import jobs; jobs.connection().ping()")
     # Not from the worker's pod, which would end under the command.
     release = "REDISCLI_AUTH=$REDIS_PASSWORD redis-cli set test:released 1"
     app.kubectl("exec", "app-dq-redis-0", "--", "sh", "-c", release)
-    eventually(lambda: not app.list(f"{CHILDREN},pods"))
+    becomes(lambda: [each["kind"] for each in app.list(f"{CHILDREN},pods")], ["Service"])
 
     app.deploy(**SPEC)
     assert [event["event"] for event in app.call("events", held)] == ["start", "end"]

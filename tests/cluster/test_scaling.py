@@ -95,7 +95,8 @@ def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(a
     assert worker_names(app) == pods
     assert [history(app, job) for job in jobs] == [["start"], ["start"]]
 
-    app.kubectl("rollout", "restart", "deployment/app-worker-default")
+    app.kubectl("rollout", "restart", f"deployment/{app.pool()}")
+    eventually(lambda: app.told("RestartedByHand"))
     # Until they have gone, the end of their grace period could fall between a job's last line and its record.
     eventually(lambda: not any(app.get("pods", pod) for pod in pods))
     app.call("release", *jobs)

@@ -25,6 +25,7 @@ from support.cluster import (
     temporary_namespace,
     without_pods,
 )
+from support.controller import ROLLING
 from support.releases import LAST
 from support.scaling import edit_pool, replicas
 
@@ -52,7 +53,7 @@ def last_release(operator):
 def app(last_release):
     """Its timer runs. Its workers stay pending, so their number costs nothing."""
     with temporary_namespace() as namespace:
-        pool = {"autoscaling": {"minReplicas": 1, "maxReplicas": 1}}
+        pool = ROLLING | {"autoscaling": {"minReplicas": 1, "maxReplicas": 1}}
         nowhere = without_pods()["podTemplate"]
         namespace.apply(delayed_queue(timer={"replicas": 1}, workers=[pool | {"podTemplate": nowhere}]))
         eventually(lambda: namespace.get("deployment", "app-worker-default"))

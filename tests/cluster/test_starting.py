@@ -27,7 +27,6 @@ SPEC = {
         pool("shared", shareProcessNamespace=True),
     ],
 }
-DEPLOYMENTS = ["app-timer", "app-worker-wrapped", "app-worker-bare", "app-worker-shared"]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,8 @@ def test_the_wrapper_gets_its_words_as_they_were_written(app):
 
 
 def test_thirty_pods_deleted_while_they_start_all_stop_and_strand_no_job(app):
-    templates = [app.get("deployment", name)["spec"]["template"] for name in DEPLOYMENTS]
+    deployments = ["app-timer", *(app.pool(each["name"]) for each in SPEC["workers"])]
+    templates = [app.get("deployment", name)["spec"]["template"] for name in deployments]
     jobs = app.call("schedule", 1000, seconds=0.5)
     chance = random.Random(1)
     # Seconds after the pod was made. The last go when their container runs, however long that takes here.

@@ -6,6 +6,7 @@ import pytest
 
 from support import policies
 from support.cluster import becomes, delayed_queue, eventually, temporary_namespace, worker_names
+from support.controller import ROLLING
 
 READ_ONLY = {
     "spec": {"containers": [{"name": "worker", "securityContext": {"readOnlyRootFilesystem": True}}]}
@@ -17,7 +18,7 @@ def spec(*, mail=0, pools=2, **default):
     nowhere = {"spec": {"nodeSelector": {"example.com/nowhere": "true"}}}
     size = {"minReplicas": mail, "maxReplicas": 9, "scaleDownDelaySeconds": 0}
     workers = [
-        {"terminationGracePeriodSeconds": 5, "autoscaling": {"maxReplicas": 2}, **default},
+        {"terminationGracePeriodSeconds": 5, "autoscaling": {"maxReplicas": 2}, **ROLLING, **default},
         {"name": "mail", "queues": ["mail"], "podTemplate": nowhere, "autoscaling": size},
     ]
     return {"timer": {"replicas": 1}, "podTemplate": READ_ONLY, "workers": workers[:pools]}
@@ -31,7 +32,7 @@ def app():
 
 
 def replicas(namespace, pool):
-    return namespace.get("deployment", f"app-worker-{pool}")["spec"]["replicas"]
+    return namespace.get("deployment", namespace.pool(pool))["spec"]["replicas"]
 
 
 def test_a_pool_has_requests_and_under_a_read_only_root_a_tmp(app):
@@ -57,16 +58,6 @@ def test_a_pause_that_blocks_an_edit_is_a_condition_and_an_undo_is_put_back_with
     eventually(lambda: app.told("Reverted"))
     assert app.get("deployment", "app-worker-default")["spec"]["template"] == template
     becomes(lambda: worker_names(app), workers)
-
-
-def test_a_bad_amount_in_one_pool_is_named_and_the_other_still_scales(app):
-    bad = {"spec": {"containers": [{"name": "worker", "resources": {"limits": {"memory": "512MB"}}}]}}
-    app.apply(delayed_queue(**spec(mail=1, podTemplate=bad)))
-    eventually(lambda: replicas(app, "mail") == 1)
-    assert app.wait_reason("InvalidSpec", "Stalled").startswith(
-        "spec.workers[default].podTemplate.spec.containers[0].resources.limits.memory is '512MB'"
-    )
-    eventually(lambda: app.told("InvalidSpec"))
 
 
 def test_an_error_that_lasts_in_one_pool_shows_and_the_other_still_scales(app):
@@ -124,3 +115,4 @@ def test_an_amount_that_cannot_work_is_refused_at_apply(app, resources, advice):
     [[side, [name]]] = resources.items()
     assert f"spec.workers[0].resources.{side}.{name}" in refusal
     assert advice in refusal
+    assert refusal.count("should match") <= 1

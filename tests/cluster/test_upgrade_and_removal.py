@@ -77,7 +77,7 @@ def wait_for_passes(app, operator):
 def wait_for_controllers(app):
     """Kubernetes' own write the children's status, and answer even an annotation on a Deployment."""
     app.wait_rolled_out("app-timer")
-    app.wait_rolled_out("app-worker-default")
+    app.wait_rolled_out(app.pool())
     eventually(lambda: app.get("pdb", "app-timer")["status"]["disruptionsAllowed"] == 1)
 
 

@@ -51,7 +51,7 @@ def examples(title):
     for block in manual.blocks_in("sh", SECTIONS[title]):
         yield block, {}
     for block in manual.blocks_in("yaml", SECTIONS[title]):
-        children = manifests.children(resource(**yaml.safe_load(block)), Platform(), worker_pods=())
+        children = manifests.children(resource(**yaml.safe_load(block)), Platform())
         [container] = children[-1]["spec"]["template"]["spec"]["containers"]
         env = {each["name"]: each["value"] for each in container["env"] if "value" in each}
         del env["RQ_DELAYED_PORT"]  # tests run side by side

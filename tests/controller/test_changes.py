@@ -5,19 +5,20 @@ from copy import deepcopy
 import pytest
 
 from rq_delayed_operator import manifests, names
-from rq_delayed_operator.changes import children
-from rq_delayed_operator.changes.children import Applied, Change
-from rq_delayed_operator.changes.pools import Annotate, Resize, writes
 from rq_delayed_operator.events.notice import Notice
 from rq_delayed_operator.manifests.merge import merge
 from rq_delayed_operator.manifests.platform import Platform
-from rq_delayed_operator.rollout.plan import plan
+from rq_delayed_operator.plan import children
+from rq_delayed_operator.plan.children import Applied
+from rq_delayed_operator.plan.pools import writes
+from rq_delayed_operator.plan.writes import Annotate, Resize
+from rq_delayed_operator.rollout.roles import assign_roles
 from rq_delayed_operator.rollout.versions import versions_of
 from rq_delayed_operator.scaling.decision import Decision, Memory
-from support.controller import process, reading, resource
+from support.controller import ROLLING, process, reading, resource
 from support.observations import NOON, add_pod, rolled_out
 
-SHOP = resource()
+SHOP = resource(workers=[ROLLING])
 MANIFEST = manifests.children(SHOP, Platform())[-1]
 LIVE = rolled_out(SHOP).deployment("default")
 LAST = Applied.of(MANIFEST, LIVE)
@@ -36,17 +37,20 @@ def with_worker(**fields):
 @pytest.mark.parametrize(
     ("edit", "change"),
     [
-        ({}, Change.NONE),
-        ({"spec": {"replicas": 9}, "metadata": {"annotations": {"a": "b"}}}, Change.NONE),
-        (with_worker(image="other"), Change.UPDATE),
-        ({"metadata": {"ownerReferences": None}}, Change.UPDATE),
-        ({"metadata": {"deletionTimestamp": "now"}}, Change.WAIT),
-        (owned_by("DelayedQueue", "shop"), Change.WAIT),
-        (owned_by("Rollout", "shop"), Change.CLASH),
+        ({}, "none"),
+        ({"spec": {"replicas": 9}, "metadata": {"annotations": {"a": "b"}}}, "none"),
+        (with_worker(image="other"), "update"),
+        ({"metadata": {"ownerReferences": None}}, "update"),
+        ({"metadata": {"deletionTimestamp": "now"}}, "Progressing"),
+        (owned_by("DelayedQueue", "shop"), "Progressing"),
+        (owned_by("Rollout", "shop"), "NameClash"),
     ],
 )
 def test_a_child_is_written_only_if_it_is_ours_and_differs(edit, change):
-    assert children.change(SHOP, MANIFEST, merge(LIVE, edit), LAST) is change
+    live = merge(LIVE, edit)
+    obstacle = children.obstacle(MANIFEST, live, name="shop", uid="uid-1")
+    assert (obstacle.reason if obstacle else "update") == change or change == "none"
+    assert children.differs(MANIFEST, live, LAST) == (change != "none")
 
 
 def test_an_update_keeps_a_pools_replicas_and_is_for_the_version_that_was_seen():
@@ -87,7 +91,7 @@ def test_a_new_template_is_a_rollout_also_just_after_a_restart(last):
 
 
 def test_a_removed_pool_goes_but_a_pools_older_version_stays():
-    observed = rolled_out(resource(workers=[{}, {"name": "gone"}]))
+    observed = rolled_out(resource(workers=[ROLLING, ROLLING | {"name": "gone"}]))
     shop = resource(workers=[{"strategy": {"type": "Handover"}}])
     observed.wanted = manifests.pool_deployments(shop, Platform())
     surplus = children.surplus(manifests.children(shop, Platform()), observed)
@@ -97,7 +101,10 @@ def test_a_removed_pool_goes_but_a_pools_older_version_stays():
 def next_writes(shop, observed, desired):
     [pool], now = shop.spec.workers, NOON.timestamp()
     versions, load = versions_of(observed, pool.name, now), reading(shop.spec, workers=[process("worker-1")])
-    planned, decision = plan(pool, versions, desired, load.load, now), Decision(desired, "why", Memory())
+    planned, decision = (
+        assign_roles(pool, versions, desired, load.load, now),
+        Decision(desired, "why", Memory()),
+    )
     return list(writes(pool.name, versions, planned, decision, load, observed, now))
 
 

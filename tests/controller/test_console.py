@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from rq_delayed_operator import manifests, mistakes, names
-from rq_delayed_operator.changes import children
+from rq_delayed_operator import manifests, names
 from rq_delayed_operator.events.conditions import changes
 from rq_delayed_operator.manifests import console
 from rq_delayed_operator.manifests.platform import SecurityProfile
+from rq_delayed_operator.plan import children, secrets
 from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.spec import mistakes
 from rq_delayed_operator.spec.status import Status
 from support.controller import OWN_IMAGE, PLATFORM, reading, resource
 from support.observations import add_pod, conditions, report, rolled_out, set_pods
@@ -50,7 +51,7 @@ def test_a_console_is_one_pod_and_a_service_and_changes_no_other_child():
 def test_turning_it_off_removes_its_objects_and_its_condition(spec):
     observed, off = rolled_out(SHOP), resource(**spec)
     surplus = children.surplus(manifests.children(off, PLATFORM), observed)
-    assert [children.title(obj, kind) for kind, obj in surplus] == [
+    assert [children.title(obj) for _, obj in surplus] == [
         "Service shop-console",
         "Deployment shop-console",
     ]
@@ -144,17 +145,19 @@ def test_the_token_is_in_a_secret_that_goes_with_the_deployment():
 
 
 def test_a_token_is_made_only_while_no_console_runs():
-    assert not children.may_lack_token(rolled_out(resource()))
+    def made(shop=SHOP):
+        return [step.name for step in secrets.steps(shop, observed, "")]
+
     observed = rolled_out(SHOP)
-    assert children.may_lack_token(observed)
     running = add_pod(observed, "console", ready=True)
-    assert not children.may_lack_token(observed)
+    assert (made(), made(resource())) == (["Making Secret shop-console"], [])
+    running["status"]["phase"] = "Running"
+    assert not made()
     running["metadata"]["deletionTimestamp"] = "now"
-    assert children.may_lack_token(observed)
+    assert made()
     missing = {"reason": "CreateContainerConfigError", "message": 'secret "shop-console" not found'}
     add_pod(observed, "console", name="next", state={"waiting": missing})
-    assert children.may_lack_token(observed)
-    assert not children.lacks_secret(SHOP, observed)
+    assert made() == ["Making Secret shop-console"]
 
 
 def cannot_pull(observed, _):

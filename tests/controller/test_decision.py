@@ -3,8 +3,8 @@ from collections import defaultdict
 
 import pytest
 
-from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.scaling.decision import Memory, decide
+from rq_delayed_operator.snapshot.load import FailedReading
 from support.controller import fleet, process, reading, resource
 
 WEEK = 7 * 86_400

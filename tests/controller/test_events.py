@@ -5,8 +5,8 @@ from rq_delayed_operator.events import conditions
 from rq_delayed_operator.events.crashes import Crashes
 from rq_delayed_operator.events.hand_backs import HandBacks
 from rq_delayed_operator.events.notice import BURST, Budget, Notice
-from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.snapshot.load import FailedReading
 from rq_delayed_operator.spec.status import Status
 from support.controller import reading, resource
 from support.observations import add_pod, report, rolled_out

@@ -1,7 +1,8 @@
 import pytest
 
-from rq_delayed_operator import health, names
-from rq_delayed_operator.observed import Observed
+from rq_delayed_operator import names
+from rq_delayed_operator.snapshot import health
+from rq_delayed_operator.snapshot.objects import Observed
 
 RUNC = "failed to create containerd task: OCI runtime create failed: unable to start container process: "
 

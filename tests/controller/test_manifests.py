@@ -5,14 +5,14 @@ import pytest
 from rq_delayed_operator import manifests
 from rq_delayed_operator.manifests.merge import merge
 from rq_delayed_operator.manifests.platform import Platform, SecurityProfile
-from rq_delayed_operator.observed import Observed, is_owned
-from rq_delayed_operator.surroundings import platform_of
-from support.controller import resource
+from rq_delayed_operator.manifests.surroundings import platform_of
+from rq_delayed_operator.snapshot.objects import Observed, is_owned
+from support.controller import name_of, resource
 
 
-def children(worker_pods=(), **spec):
-    made = manifests.children(resource(**spec), Platform("redis:8"), worker_pods=worker_pods)
-    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in made}
+def children(**spec):
+    made = manifests.children(resource(**spec), Platform("redis:8"))
+    return {(obj["kind"], name_of(obj)): obj for obj in made}
 
 
 def pod(name="shop-worker-default", kind="Deployment", **spec):
@@ -270,7 +270,9 @@ def test_a_worker_gets_small_requests_unless_its_user_has_spoken_and_time_to_sta
 
 def test_a_namespaces_default_requests_win_over_ours():
     limit_range = {"spec": {"limits": [{"type": "Container", "defaultRequest": {"memory": "2Gi"}}]}}
-    made = manifests.children(resource(), platform_of(Platform(), Observed("shop"), [limit_range]))[-1]
+    made = manifests.children(
+        resource(), platform_of(Platform(), Observed("shop", limit_ranges=[limit_range]))
+    )[-1]
     assert made["spec"]["template"]["spec"]["containers"][0]["resources"] == {"requests": {"cpu": "50m"}}
 
 

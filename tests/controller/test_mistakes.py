@@ -1,12 +1,13 @@
 import pytest
 
-from rq_delayed_operator import manifests, mistakes
-from rq_delayed_operator.changes.children import is_held_back
+from rq_delayed_operator import manifests
 from rq_delayed_operator.manifests.platform import Platform
-from support.controller import resource
+from rq_delayed_operator.plan.children import is_held_back
+from rq_delayed_operator.spec import mistakes
+from support.controller import name_of, resource
 
 BAD = {"limits": {"memory": "512MB"}}
-BAD_SIDECAR = {"spec": {"containers": [{"name": "proxy", "resources": BAD}]}}
+BAD_SIDECAR = {"spec": {"containers": [{"name": "proxy", "image": "proxy:1", "resources": BAD}]}}
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def test_a_mistake_names_its_field_and_holds_back_only_what_it_concerns(spec, fi
     found = mistakes.find(shop.spec)
     assert [each.problem.message.partition(",")[0] for each in found] == [f"{field}.limits.memory is '512MB'"]
     children = manifests.children(shop, Platform())
-    assert [each["metadata"]["name"] for each in children if is_held_back(each, found)] == [
+    assert [name_of(each) for each in children if is_held_back(each, found)] == [
         f"shop-{name}" for name in held
     ]
 

@@ -3,8 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from rq_delayed_operator import names, protection
-from rq_delayed_operator.load import FailedReading
+from rq_delayed_operator import names
+from rq_delayed_operator.scaling import protection
+from rq_delayed_operator.snapshot.load import FailedReading
 from support.controller import process, reading, resource
 
 KARPENTER, AUTOSCALER = protection.KEEP_OFF

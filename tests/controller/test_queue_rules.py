@@ -5,14 +5,16 @@ import json
 import pytest
 
 from rq_delayed.timer.flows import read_rules
-from rq_delayed_operator import manifests, mistakes, names, status
-from rq_delayed_operator.changes import rules_first
-from rq_delayed_operator.changes.children import is_held_back
-from rq_delayed_operator.load import FailedReading
+from rq_delayed_operator import manifests, names
 from rq_delayed_operator.manifests.platform import Platform
-from rq_delayed_operator.observed import container
+from rq_delayed_operator.plan.children import is_held_back
+from rq_delayed_operator.rollout import rules_first
+from rq_delayed_operator.snapshot.load import FailedReading
+from rq_delayed_operator.snapshot.objects import container
+from rq_delayed_operator.spec import mistakes
+from rq_delayed_operator.status import summary
 from rq_delayed_protocol.rules import MAX_RULES, RULES_GENERATION_VARIABLE, RULES_VARIABLE
-from support.controller import reading, resource
+from support.controller import ROLLING, name_of, reading, resource
 from support.observations import NOON, add_pod, conditions, report, rolled_out
 
 RULE = {"name": "default", "rate": "600/min", "perKey": {"concurrency": 1}}
@@ -26,10 +28,10 @@ def load(flow=IN_FORCE, at=0, *, waiting=0, **fields):
 
 
 def deployments(generation=1, live=None, **spec):
-    shop = resource(**spec)
+    shop = resource(workers=[ROLLING], **spec)
     shop = shop.model_copy(update={"metadata": shop.metadata.model_copy(update={"generation": generation})})
     made = manifests.children(shop, Platform(), live_deployments=live or {})
-    return {each["metadata"]["name"]: each for each in made if each["kind"] == "Deployment"}
+    return {name_of(each): each for each in made if each["kind"] == "Deployment"}
 
 
 def given(made):
@@ -77,9 +79,7 @@ def with_timer(observed, since):
 
 def held(observed, read, shop=SHOP):
     waits = rules_first.waits(shop.spec, observed, read, NOON.timestamp())
-    return [
-        each["metadata"]["name"] for each in manifests.children(shop, Platform()) if is_held_back(each, waits)
-    ]
+    return [name_of(each) for each in manifests.children(shop, Platform()) if is_held_back(each, waits)]
 
 
 def without_pools():
@@ -156,11 +156,11 @@ def test_a_change_of_rules_is_reported_at_once_and_what_they_hold_can_wait():
         load(IN_FORCE | {"concurrency": 2}),
     )
     idle, busy, changed = (report(observed, SHOP.spec, read) for read in reads)
-    assert (status.differs_only_in_load(idle, busy), status.differs_only_in_load(idle, changed)) == (
+    assert (summary.differs_only_in_load(idle, busy), summary.differs_only_in_load(idle, changed)) == (
         True,
         False,
     )
-    idle, busy, changed = (status.Findings(SHOP.spec, (), read).gist for read in reads)
+    idle, busy, changed = (summary.Findings(SHOP.spec, (), read).gist for read in reads)
     assert idle == busy != changed
 
 

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import test_utils, web
 
 from rq_delayed_operator.control import reader
-from rq_delayed_operator.load import horizons
+from rq_delayed_operator.snapshot.load import horizons
 from rq_delayed_protocol.limits import MAX_BYTES, MAX_PROCESSES
 from rq_delayed_protocol.records import to_json
 from support.controller import process, reading, resource

@@ -5,9 +5,10 @@ import json
 import pytest
 import yaml
 
-from rq_delayed_operator import health, names
-from rq_delayed_operator.load import FailedReading
+from rq_delayed_operator import names
 from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.snapshot import health
+from rq_delayed_operator.snapshot.load import FailedReading
 from support import manual
 from support.controller import process, reading, resource
 from support.observations import NOON, add_pod, ago, conditions, report, rolled_out, set_pods
@@ -34,7 +35,7 @@ def redis(observed):
 
 
 def pool(observed):
-    return observed.objects[names.DEPLOYMENT]["shop-worker-default"]
+    return observed.deployment("default")
 
 
 def test_a_step_that_keeps_failing_shows_and_one_that_is_only_repeated_holds_up_a_new_spec(observed):

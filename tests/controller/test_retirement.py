@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from rq_delayed_operator.load import ProcessLoad
 from rq_delayed_operator.scaling.fleet import Fleet, Mark, Pod
 from rq_delayed_operator.scaling.retirement import next_step
+from rq_delayed_operator.snapshot.load import ProcessLoad
 from support.controller import fleet, process
 
 

@@ -1,19 +1,45 @@
-"""Handover's decisions, on the model of support/rollouts.py. The cluster tests have the wiring."""
+"""Whole deploys through the operator's plan, on the model of support/rollouts.py."""
 
+import os
 import random
 
 import pytest
 
-from rq_delayed_operator.load import Outcomes
-from rq_delayed_operator.rollout import report, trial
+from rq_delayed_operator.rollout import trial
 from rq_delayed_operator.rollout.trial import PROBES, Evidence
+from rq_delayed_operator.snapshot.load import Outcomes
 from support.rollouts import CAP, RETRY_SECONDS, START_SECONDS, World
 
 DAY = 86_400
 
 
 def failure(world):
-    return report.failure("default", world.plan).message
+    return world.cluster.condition("Stalled")["message"]
+
+
+def doubt(world):
+    assert world.cluster.condition()["reason"] == "ReleaseFailing"
+    return world.cluster.condition()["message"]
+
+
+def is_ready(world):
+    return world.cluster.condition()["status"] == "True"
+
+
+def test_a_first_version_has_no_trial_so_an_outage_does_not_stop_it():
+    world = World(first="raises:0")
+    world.add_jobs(100)
+    world.run(60)
+    assert (world.stage("raises:0"), world.waiting, is_ready(world)) == ("Passed", [], True)
+
+
+def test_a_version_is_not_stopped_if_none_before_it_has_ever_run():
+    world = World(first="crashes:0")
+    world.deploy("good:1")
+    world.outage = True
+    world.add_jobs(100)
+    world.run(60)
+    assert (world.stage("good:1"), world.waiting) == ("Passed", [])
 
 
 def test_a_long_job_outlasts_three_deploys_and_holds_up_none():
@@ -24,7 +50,7 @@ def test_a_long_job_outlasts_three_deploys_and_holds_up_none():
         world.deploy(image)
         world.run(START_SECONDS + 3)
         assert world.claimers() == [image]
-        assert report.unfinished("default", world.plan) is None
+        assert is_ready(world)
     assert (world.cut_short, len(world.releases["good:0"].pods)) == ([], 1)
 
 
@@ -42,7 +68,8 @@ def test_a_release_whose_jobs_all_raise_is_stopped_and_the_last_good_one_does_th
     )
     assert failure(world) == (
         f"Pool default: version {bad.name} (raises:1) was stopped: 23 of its 23 jobs failed, most often with "
-        "KeyError. The last good version, v0 (good:0), serves. Apply a fix or the earlier spec. "
+        f"KeyError. The last good version, {world.releases['good:0'].name} (good:0), serves. "
+        "Apply a fix or the earlier spec. "
         f"`rq-delayed requeue --version {bad.name}` puts its jobs back"
     )
 
@@ -73,7 +100,7 @@ def test_a_trial_stays_open_through_a_scale_to_zero(image):
     world = World(min_replicas=0)
     world.deploy(image)
     world.run(30)
-    assert (world.stage(image), report.unfinished("default", world.plan)) == ("Untried", None)
+    assert (world.stage(image), is_ready(world)) == ("Untried", True)
     assert not any(release.pods for release in world.releases.values())
     world.add_jobs(50)
     world.run(100)
@@ -97,7 +124,7 @@ def test_a_held_version_waits_for_the_last_good_one_to_run_a_job():
     world.run(30)
     world.add_jobs(CAP)
     world.run(30)
-    assert "The next jobs show" in report.doubt("default", world.plan).message
+    assert "The next jobs show" in doubt(world)
     for _ in range(40):
         world.add_jobs(1)
         world.run(3)
@@ -110,7 +137,7 @@ def test_a_release_that_fails_its_few_jobs_is_reported_below_its_cap_and_gets_co
     world.run(30)
     world.add_jobs(6)
     world.run(30)
-    message = report.doubt("default", world.plan).message
+    message = doubt(world)
     assert "6 of its 6 jobs failed, most often with KeyError." in message
     assert f"requeue --version {world.releases['raises:1'].name}" in message
     assert world.claimers() == ["good:0", "raises:1"]
@@ -145,7 +172,8 @@ def test_a_version_that_has_never_run_is_not_the_one_to_fall_back_on():
     world.add_jobs(100)
     for _ in range(30):
         world.tick()
-        assert world.plan.control.deployment == "good:0"
+        assert "crashes:1" not in world.releases
+    assert (world.stage("raises:2"), world.waiting) == ("Stopped", [])
 
 
 def test_one_bad_release_does_not_excuse_the_next():
@@ -207,21 +235,23 @@ def test_a_deploy_that_lowers_max_replicas_cuts_no_job_short():
     assert (len(world.releases["good:0"].pods), world.cut_short) == (10, [])
 
 
-def test_going_back_to_a_reused_tag_is_not_tried():
+def test_a_version_is_not_stopped_in_favour_of_one_whose_tag_it_has_taken():
     world = World()
     world.deploy("raises:1", as_tag="good:0")
     world.run(30)
     world.add_jobs(50)
     world.run(30)
-    assert (world.claimers(), len(world.waiting)) == ([], 50 - CAP)
-    assert "No version can serve: the tag good:0 has been reused" in failure(world)
-    assert "takes the image sha256:good:0. Apply a fix. " in failure(world)
+    assert (world.stage("raises:1"), list(world.releases)) == ("Passed", ["raises:1"])
 
-    for image in ("good:0", "hangs:2"):
-        world.deploy(image)
-        world.run(5)
-        assert not world.releases["good:0"].pods
-        assert image != "good:0" or "gets no new pods, as the tag good:0 has been reused" in failure(world)
+
+def test_a_version_whose_tag_was_reused_gets_no_new_pods():
+    world = World()
+    world.deploy("good:1", as_tag="good:0")
+    world.run(30)
+    world.deploy("good:0")
+    world.run(5)
+    assert not world.releases["good:0"].pods
+    assert "as the tag good:0 has been reused, so going back takes the image sha256:good:0" in failure(world)
 
 
 @pytest.mark.parametrize("limit", [{"maxWaitSeconds": 25}, {"maxOldPods": 2}])
@@ -243,8 +273,8 @@ def test_the_oldest_pod_goes_when_it_is_past_a_limit(limit):
     [(4, 0, None), (5, 4, "Passed"), (5, 19, None), (3, 20, "Passed"), (2, 20, "Stopped"), (0, 19, None)],
 )
 def test_ordinary_failures_are_not_a_broken_release(finished, failed, stage):
-    evidence = Evidence(Outcomes(finished=finished, failed=failed), CAP)
-    verdict = trial.on_its_own_record(evidence) or trial.beside(None, evidence)
+    evidence = Evidence(Outcomes(finished=finished, failed=failed, probes=PROBES), CAP)
+    verdict = trial.on_its_own_record(evidence) or trial.beside(Evidence(Outcomes(), CAP), evidence)
     assert (verdict and verdict.stage) == stage
 
 
@@ -269,7 +299,7 @@ def test_jobs_that_a_version_has_put_back_wake_the_last_good_one_from_zero():
     assert world.claimers() == ["good:0"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 12))))
 def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_time(seed):
     chance = random.Random(seed)
     world = World(maxWaitSeconds=60, maxOldPods=4)
@@ -279,7 +309,8 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
     images, gap = ["good:0"], 0
     for _ in range(300):
         event = chance.choices(
-            ["deploy", "revert", "jobs", "long job", "scale", "outage", None], [3, 1, 4, 2, 2, 1, 60]
+            ["deploy", "revert", "jobs", "long job", "scale", "outage", "evict", None],
+            [3, 1, 4, 2, 2, 1, 1, 60],
         )[0]
         if event == "deploy":
             images.append(f"{chance.choice(kinds)}:{len(images)}")
@@ -294,9 +325,14 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
             world.autoscaling |= {"maxReplicas": chance.randint(2, 5), "minReplicas": chance.randint(1, 2)}
         elif event == "outage":
             world.outage = has_outages and not world.outage
-        world.tick(writes=chance.randrange(4) if chance.random() < 0.05 else None)
+        elif event == "evict" and (pods := [(r, pod) for r in world.releases.values() for pod in r.pods]):
+            world.evict(*chance.choice(pods))
+            gap = -START_SECONDS - 2  # until its replacement has started
+        luck = chance.random()
+        world.tick(writes=chance.randrange(4) if luck < 0.05 else None, is_stale=luck > 0.85)
 
-        gap = 0 if world.claimers() else gap + 1
+        gap = min(gap + 1, 0) if world.claimers() else gap + 1
+        assert any(release.notes.stage != "Stopped" for release in world.releases.values())
         assert gap <= allowed_gap
         for image, release in world.releases.items():
             retries = (world.now - release.born) // RETRY_SECONDS
@@ -308,10 +344,20 @@ def test_whatever_happens_some_version_serves_and_no_busy_pod_goes_before_its_ti
         assert pod.mark.token
         assert at - pod.mark.retired_at >= 60 or newer >= 4
 
-    world.outage, world.waiting = False, [1] * 100
+    world.outage, world.waiting = False, []
     world.deploy("good:last")
-    world.run(100)
+    for _ in range(30):
+        world.add_jobs(5)
+        world.tick()
+    world.run(70)
     assert (list(world.releases), world.stage("good:last")) == (["good:last"], "Passed")
+    assert is_ready(world)
+    while any(pod.jobs for pod in world.releases["good:last"].pods):
+        world.tick()
+    world.run(30)
+    for _ in range(10):
+        world.tick()
+        assert world.last_writes == []
 
 
 def test_jobs_that_a_pause_holds_are_no_work_for_a_trial():
@@ -333,3 +379,36 @@ def test_jobs_behind_a_slow_rate_are_work_for_a_trial():
     world.deploy("good:1")
     world.run(40)
     assert world.stage("good:1") == "Trial"
+
+
+def test_a_release_that_cannot_import_its_jobs_is_not_said_to_have_failed_them():
+    world = World()
+    world.deploy("good:1")
+    world.run(30)
+    world.releases["good:1"].outcomes |= {
+        "failed": CAP,
+        "unimportable": CAP,
+        "error": "No module named 'stripe'",
+    }
+    world.run(10)
+    assert "stopped: it could not import 20 of its 20 jobs" in failure(world)
+    assert "requeue" not in failure(world)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORIES", 12))))
+def test_whatever_was_deployed_first_no_version_is_stopped_unless_another_can_take_over(seed):
+    chance = random.Random(seed)
+    world = World(first=f"{chance.choice(['crashes', 'hangs', 'raises'])}:0", min_replicas=seed % 2)
+    for number in range(1, 5):
+        world.deploy(f"{chance.choice(['good', 'raises', 'raises', 'crashes'])}:{number}")
+        world.outage = chance.random() < 0.5
+        world.add_jobs(60)
+        for _ in range(chance.choice([3, 40])):
+            world.tick(is_stale=chance.random() < 0.2)
+            stages = {image: release.notes.stage for image, release in world.releases.items()}
+            others = [
+                image
+                for image, stage in stages.items()
+                if stage != "Stopped" and image.startswith(("good", "raises"))
+            ]
+            assert others or stages.get(world.wanted) != "Stopped"

@@ -10,7 +10,7 @@ import pytest
 
 from rq_delayed_operator import manifests
 from support.chart import of_kind
-from support.controller import PLATFORM, resource
+from support.controller import PLATFORM, name_of, resource
 from support.servers import free_port
 from support.waiting import wait_for
 
@@ -24,11 +24,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="pods run on Linux
 
 def pods(**spec):
     made = manifests.children(resource(console={}, **spec), PLATFORM)
-    return {
-        each["metadata"]["name"]: each["spec"]["template"]["spec"]
-        for each in made
-        if "template" in each["spec"]
-    }
+    return {name_of(each): each["spec"]["template"]["spec"] for each in made if "template" in each["spec"]}
 
 
 def worker(**pod):

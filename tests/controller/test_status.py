@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from rq_delayed_operator import names, status
-from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.reasons import Problem
 from rq_delayed_operator.scaling.decision import Decision, Memory
 from rq_delayed_operator.scaling.fleet import Fleet, Pod
+from rq_delayed_operator.snapshot.load import FailedReading
+from rq_delayed_operator.status import summary
 from support import observations
 from support.controller import reading, resource
 from support.observations import NOON, add_pod, conditions, rolled_out, set_pods
@@ -26,7 +26,7 @@ def report(observed, load=IDLE, problems=(), now=NOON):
 
 
 def pool(observed):
-    return observed.objects[names.DEPLOYMENT]["shop-worker-default"]
+    return observed.deployment("default")
 
 
 def test_the_same_state_later_gives_the_same_status(observed):
@@ -95,14 +95,14 @@ def test_a_change_in_the_counts_alone_can_wait_but_a_condition_cannot(observed):
     idle = report(observed)
     busy = report(observed, reading(SPEC, queues={"default": {"waiting": 7}}))
     assert busy.waiting == 7
-    assert status.differs_only_in_load(idle, busy)
-    assert not status.differs_only_in_load(idle, report(observed, problems=[Problem("Rejected", "no")]))
+    assert summary.differs_only_in_load(idle, busy)
+    assert not summary.differs_only_in_load(idle, report(observed, problems=[Problem("Rejected", "no")]))
 
 
 def test_the_gist_changes_with_all_but_the_load():
     def gist(load=IDLE, problems=(), ready=True, desired=1, reason="no jobs"):
         pool = (Fleet(1, (Pod("pod-1", ready),)), Decision(desired, reason, Memory()))
-        return status.Findings(SPEC, problems, load, {"default": pool}).gist
+        return summary.Findings(SPEC, problems, load, {"default": pool}).gist
 
     assert gist(reading(SPEC, 5, queues={"default": {"waiting": 7}}), reason="7 jobs waiting") == gist()
     gists = [
@@ -138,15 +138,15 @@ def test_a_queue_that_no_pool_lists_is_named_and_its_counts_can_wait(observed):
     )
     assert conditions(two)["UnservedQueues"] == ("True", "NoPool")
     assert [(queue.name, queue.waiting) for queue in two.unserved_queues] == [("old", 2)]
-    assert status.differs_only_in_load(one, two)
-    assert not status.differs_only_in_load(one, report(observed))
+    assert summary.differs_only_in_load(one, two)
+    assert not summary.differs_only_in_load(one, report(observed))
 
 
 @pytest.mark.parametrize(
     ("pool", "said"),
     [
         ({"queues": ["high,default"]}, "'high,default' is one queue"),
-        ({"strategy": {"handover": {"maxFailures": 3}}}, "only `type: Handover` uses"),
+        ({"strategy": {"type": "Recreate", "handover": {"maxFailures": 3}}}, "only `type: Handover` uses"),
         ({"resources": {"requests": {"memory": "512m"}}}, "requests.memory is '512m', which is 0.512 bytes"),
     ],
 )

@@ -1,34 +1,38 @@
 """What becomes of a step of a pass that fails."""
 
 import math
+import time
 
 import pytest
 
 from rq_delayed_operator.control.api import ApiError
+from rq_delayed_operator.control.reader import TIMEOUT_SECONDS
+from rq_delayed_operator.control.setbacks import Setbacks
 from rq_delayed_operator.control.steps import Gone, Steps, problem_of
-from rq_delayed_operator.load import FailedReading
-from rq_delayed_operator.readings import Readings
 from rq_delayed_operator.reasons import Problem
-from rq_delayed_operator.setbacks import Setbacks
+from rq_delayed_operator.snapshot.load import FailedReading
+from rq_delayed_operator.snapshot.readings import Readings
+from support import manual
 from support.controller import reading, resource
 
 FAILED, REJECTED = Problem("ReconcileFailed", "HTTP 500"), Problem("Rejected", "no")
 
 
+def problems(setbacks):
+    return [each.problem for each in setbacks.at(0).values()]
+
+
 def test_whatever_a_step_raises_the_next_is_taken_unless_the_resource_is_gone():
-    steps, taken = Steps("prod/shop"), []
+    steps = Steps("prod/shop")
     for step, error in [("a", KeyError("bug")), ("b", ApiError(422, "no")), ("c", ApiError(409, "stale"))]:
         with steps.confine(step):
             raise error
-    for step in "bd":
-        with steps.confine(step) as is_due:
-            taken.append(is_due)
-    assert taken == [False, True]
-    assert [problem.reason for problem in steps.setbacks.problems] == [
+    assert [problem.reason for problem in problems(steps.setbacks)] == [
         "Progressing",
         "Rejected",
         "Progressing",
     ]
+    assert steps.setbacks.at(time.monotonic())["b"].is_paused
     assert steps.errors == 1
     with pytest.raises(Gone), steps.confine("e"):
         raise Gone
@@ -51,23 +55,23 @@ def test_an_error_is_tried_again_ever_more_slowly_and_shows_once_it_has_lasted()
     setbacks, now, tries = Setbacks(), 0, []
     while now < 120:
         setbacks.note_failure("step", FAILED, now)
-        tries.append((now, setbacks.retry_at - now, setbacks.problems == [FAILED]))
+        tries.append((now, setbacks.retry_at - now, problems(setbacks) == [FAILED]))
         assert not setbacks.is_due("step", now)
         now = setbacks.retry_at
     _, pauses, _ = zip(*tries, strict=True)
     assert (pauses[0], round(pauses[-1])) == (0.1, 15)
     assert all(shows == (at >= 5) for at, _, shows in tries)
     setbacks.note_success("step")
-    assert (setbacks.problems, setbacks.retry_at) == ([], math.inf)
+    assert (problems(setbacks), setbacks.retry_at) == ([], math.inf)
 
 
 def test_a_refusal_shows_at_once_and_goes_with_a_step_that_is_no_longer_taken():
     setbacks = Setbacks()
     setbacks.note_failure("step", REJECTED, 0)
-    setbacks.forget(due_by=9)
-    assert setbacks.problems == [REJECTED]
-    setbacks.forget(due_by=10)
-    assert setbacks.problems == []
+    setbacks.keep_only({"step"})
+    assert problems(setbacks) == [REJECTED]
+    setbacks.keep_only({"other"})
+    assert problems(setbacks) == []
 
 
 def test_one_failed_reading_does_not_count_however_long_it_took():
@@ -83,8 +87,19 @@ def test_one_failed_reading_does_not_count_however_long_it_took():
         (16, good),
     ]:
         readings.add(each, at)
-        seen.append(readings.current)
-    assert seen == [good] * 5 + [failed, good]
+        seen.append(type(readings.current))
+    assert seen == [type(good)] * 5 + [FailedReading, type(good)]
+
+
+@pytest.mark.parametrize(
+    ("seconds_each", "said"), [(1, "{} s if the timer refuses"), (TIMEOUT_SECONDS, "{} s if it hangs")]
+)
+def test_the_manual_says_how_soon_failed_readings_count(seconds_each, said):
+    readings, now = Readings(), 0
+    while readings.current is None:
+        now += seconds_each
+        readings.add(FailedReading("TimerUnreachable", ""), now)
+    assert said.format(now) in (manual.ROOT / "docs/scaling.md").read_text()
 
 
 def test_a_step_that_hangs_before_it_is_refused_takes_a_sixth_of_the_time():

@@ -3,10 +3,10 @@
 import pytest
 
 from rq_delayed_operator import manifests, names
-from rq_delayed_operator.load import FailedReading
 from rq_delayed_operator.manifests.platform import Platform
-from rq_delayed_operator.observed import Observed
 from rq_delayed_operator.rollout import timer
+from rq_delayed_operator.snapshot.load import FailedReading
+from rq_delayed_operator.snapshot.objects import Observed
 from support.controller import reading, resource
 
 

@@ -1,16 +1,12 @@
 """A pool with no pods starts none before its queues' new rules are in force."""
 
-import asyncio
-
 import pytest
 
-from rq_delayed_operator import names
-from rq_delayed_operator.changes import rules_first
-from rq_delayed_operator.control.events import Announcer
-from rq_delayed_operator.control.scaler import Scaler
-from rq_delayed_operator.control.steps import Steps
-from rq_delayed_operator.load import FailedReading
-from support.controller import reading, resource
+from rq_delayed_operator.plan import pools
+from rq_delayed_operator.plan.snapshot import Snapshot
+from rq_delayed_operator.rollout import rules_first
+from rq_delayed_operator.snapshot.load import FailedReading
+from support.controller import PLATFORM, reading, resource
 from support.observations import NOON, rolled_out
 
 RULES = [{"name": "default", "rate": "1/s"}]
@@ -37,14 +33,11 @@ def backlog(flow):
 )
 def test_the_pods_that_a_pool_heads_for_after_an_edit_that_gives_it_a_rate(before, read, pods):
     observed = rolled_out(before)
-
-    class Api:
-        async def edit(self, kind, name, operations):
-            deployment = observed.objects[kind][name]
-            return deployment | {"spec": deployment["spec"] | {"replicas": operations[-1]["value"]}}
-
-    scaler = Scaler(Api(), observed, Steps("shop"), Announcer(Api(), "shop", "uid-1"))
     waits = rules_first.waits(SHOP.spec, observed, read, NOON.timestamp())
     assert bool(waits) == (pods == 0)
-    asyncio.run(scaler.scale(SHOP.spec, read, waits))
-    assert observed.objects[names.DEPLOYMENT]["shop-worker-default"]["spec"]["replicas"] == pods
+    [planned] = pools.plan_all(
+        SHOP.spec, Snapshot(NOON.timestamp(), observed, PLATFORM, read), {}, waits
+    ).values()
+    assert [write.replicas for write in planned.step.writes if hasattr(write, "replicas")] == [pods] * bool(
+        pods
+    )

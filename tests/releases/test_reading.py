@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from rq_delayed_operator.control.reader import read_load
-from rq_delayed_operator.load import horizons
+from rq_delayed_operator.snapshot.load import horizons
 from support import jobs
 from support.controller import resource
 from support.releases import LAST, TODAY

@@ -129,6 +129,15 @@ class Namespace:
         pods = self.list("pods", f"rq-delayed.io/name={name},app.kubernetes.io/component={component}")
         return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
 
+    def pool(self, pool="default"):
+        """The name of a pool's Deployment, once it has just one."""
+
+        def only_one():
+            found = self.list("deployments", f"rq-delayed.io/name=app,rq-delayed.io/pool={pool}")
+            return len(found) == 1 and found[0]["metadata"]["name"]
+
+        return eventually(only_one)
+
     def evict(self, pod, query=""):
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
         path = f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction?{query}"

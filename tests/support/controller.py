@@ -1,13 +1,16 @@
 """Builders for the inputs of the operator's pure functions."""
 
-from rq_delayed_operator.load import LOAD, Reading, horizons
 from rq_delayed_operator.manifests.platform import OwnImage, Platform
+from rq_delayed_operator.names import POOL_LABEL
 from rq_delayed_operator.scaling.fleet import Fleet, Pod
+from rq_delayed_operator.snapshot.load import LOAD, Reading, horizons
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 OWN_IMAGE = OwnImage("operator:2", "2.0", (("PATH", "/usr/local/bin"), ("PYTHONPATH", "")), "IfNotPresent")
 PLATFORM = Platform(own_image=OWN_IMAGE)
 """As the chart gives it."""
+ROLLING = {"strategy": {"type": "RollingUpdate"}}
+"""For a pool that is one plain Deployment."""
 
 
 def resource(**spec):
@@ -37,3 +40,9 @@ def reading(spec, at=0, *, queues=None, workers=(), **fields):
     return Reading(
         at, asked, LOAD.validate_python({"time": at, "queues": loads, "workers": workers, **fields})
     )
+
+
+def name_of(child):
+    """Without the suffix of a pool's version."""
+    name, labels = child["metadata"]["name"], child["metadata"]["labels"]
+    return f"shop-worker-{labels[POOL_LABEL]}" if POOL_LABEL in labels else name

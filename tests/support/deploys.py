@@ -5,12 +5,12 @@ import json
 from support.cluster import condition, delayed_queue, eventually
 
 
-def release(name, *, strategy="Handover", image=None, **pool):
+def release(name, *, strategy=None, image=None, **pool):
     container = {"name": "worker", "env": [{"name": "RELEASE", "value": name}]}
     pool = {
         "concurrency": 10,
         "terminationGracePeriodSeconds": 10,
-        "strategy": {"type": strategy},
+        "strategy": {"type": strategy} if strategy else {},
         "autoscaling": {"maxReplicas": 1},
         "podTemplate": {"spec": {"containers": [container]}},
         **pool,

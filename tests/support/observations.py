@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from rq_delayed_operator import manifests, names, status
-from rq_delayed_operator.observed import Observed
+from rq_delayed_operator import manifests, names
+from rq_delayed_operator.snapshot.objects import Observed
+from rq_delayed_operator.status import summary
 from support.controller import PLATFORM
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
@@ -21,6 +22,7 @@ def rolled_out(resource):
     for child in manifests.children(resource, PLATFORM):
         name = child["metadata"]["name"]
         child["metadata"] |= {"generation": 1, "uid": f"{child['kind']}/{name}", "resourceVersion": "1"}
+        child["metadata"]["creationTimestamp"] = ago(3600)
         observed.objects[kinds[child["kind"]]][name] = child
         if "replicas" in child["spec"]:
             set_pods(child, child["spec"]["replicas"])
@@ -50,7 +52,7 @@ def add_pod(observed, component="worker", *, ready=False, since=0, node="node-1"
             "name": name,
             "uid": name,
             "labels": names.selector(observed.name, component, pool),
-            "ownerReferences": [{"name": f"{observed.name}-{component}-default-abc"}],
+            "ownerReferences": [{"name": f"{observed.wanted_name(pool) if pool else component}-abc"}],
             "creationTimestamp": ago(since),
         },
         "spec": {"nodeName": node, "containers": [{"name": component}]},
@@ -61,8 +63,8 @@ def add_pod(observed, component="worker", *, ready=False, since=0, node="node-1"
 
 def report(observed, spec, reading, problems=(), now=NOON, console_problems=()):
     """Computes the status, stores it as a pass would, and returns it."""
-    found = status.Findings(spec, problems, reading, console_problems=console_problems)
-    computed = status.compute(found, observed, now)
+    found = summary.Findings(spec, problems, reading, console_problems=console_problems)
+    computed = summary.compute(found, observed, now)
     observed.resource["status"] = computed.to_object()
     return computed
 

@@ -1,53 +1,71 @@
-"""A model of one pool for the rollout's pure functions: Kubernetes, the workers and Redis's counts."""
+"""A model of all that the operator's plan acts on: Kubernetes, one pool's workers, and Redis's counts."""
 
 import itertools
 from dataclasses import dataclass, field
 
-from rq_delayed_operator import health
-from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.rollout.plan import plan, step_of, uninformed_pods
+from rq_delayed_operator import names
 from rq_delayed_operator.rollout.trial import PROBES
-from rq_delayed_operator.rollout.versions import Notes, Version, serving_fleet
-from rq_delayed_operator.scaling.decision import Memory, decide
-from rq_delayed_operator.scaling.fleet import Fleet, Mark, Pod
+from rq_delayed_operator.rollout.versions import Notes, Stage
+from rq_delayed_operator.scaling.fleet import Mark
+from rq_delayed_operator.snapshot.load import FailedReading
+from rq_delayed_operator.snapshot.objects import container, variable
 from support.controller import process, reading, resource
+from support.planning import Cluster, timestamp
 
 START_SECONDS = 4
 CAP = 20
 RETRY_SECONDS = 60
 SLOTS = 3
+_ONE_POOL = resource().spec
 
 
 @dataclass
 class Worker:
     name: str
     born: int
-    mark: Mark = field(default_factory=Mark)
+    annotations: dict = field(default_factory=dict)
     jobs: list = field(default_factory=list)
     """The seconds that each has left."""
-    told_of_pass: bool = False
     is_stalling: bool = False
     """It fails its readiness probe, with its jobs still running."""
+
+    @property
+    def mark(self):
+        return Mark.of(self.annotations)
 
 
 @dataclass
 class Release:
-    """A Deployment. Its image's name starts with good, raises, crashes or hangs."""
+    """A Deployment. What its image stands for starts with good, raises, crashes or hangs."""
 
-    image: str
-    name: str
-    replicas: int
+    deployment: dict
+    digest: str
     born: int
-    notes: Notes = field(default_factory=Notes)
-    digest: str = ""
     pods: list = field(default_factory=list)
     outcomes: dict = field(
-        default_factory=lambda: {"finished": 0, "failed": 0, "failedInARow": 0, "probes": 0}
+        default_factory=lambda: {"finished": 0, "failed": 0, "failedInARow": 0, "probes": 0, "passed": False}
     )
+
+    @property
+    def name(self):
+        return self.deployment["spec"]["template"]["metadata"]["labels"][names.VERSION_LABEL]
+
+    @property
+    def replicas(self):
+        return self.deployment["spec"]["replicas"]
+
+    @property
+    def notes(self):
+        return Notes.of(names.annotations(self.deployment), Stage.TRIAL)
+
+    @property
+    def is_capped(self):
+        has_cap = variable(container(self.deployment, "worker"), "RQ_DELAYED_TRIAL_FAILURES")
+        return has_cap and not self.outcomes["passed"]
 
 
 class World:
-    def __init__(self, *, min_replicas=1, **handover):
+    def __init__(self, *, min_replicas=1, first="good:0", **handover):
         self.handover = {"maxFailures": CAP, **handover}
         self.autoscaling = {
             "minReplicas": min_replicas,
@@ -60,24 +78,29 @@ class World:
         """What the timer reports of the queue's rules. With any, no job starts."""
         self.cut_short = []
         """Busy pods that Kubernetes deleted, as (pod, time, how many newer ones were lingering)."""
-        self._numbers, self._memory = itertools.count(), Memory()
-        self.deploy("good:0")
+        self._numbers, self._tags = itertools.count(), {}
+        self.deploy(first)
+        self.cluster = Cluster(self.spec)
         self.add_jobs(CAP)
         self.run(START_SECONDS + 20)
 
     @property
     def spec(self):
-        strategy = {"type": "Handover", "handover": self.handover}
-        pool = {"concurrency": SLOTS, "strategy": strategy, "autoscaling": self.autoscaling}
-        return resource(workers=[pool | {"suspend": self.suspend}]).spec
+        """It names no strategy, so this is the default."""
+        pool = {
+            "concurrency": SLOTS,
+            "strategy": {"handover": self.handover},
+            "autoscaling": {**self.autoscaling},
+        }
+        return {
+            "image": self._tags[self.wanted],
+            "redis": {"url": "redis://cache"},
+            "workers": [pool | {"suspend": self.suspend, "env": [{"name": "RELEASE", "value": self.wanted}]}],
+        }
 
     def deploy(self, image, *, as_tag=None):
         self.wanted = image
-        if image not in self.releases:
-            name, replicas = f"v{next(self._numbers)}", self.autoscaling["minReplicas"]
-            self.releases[image] = Release(
-                as_tag or image, name, replicas, self.now, digest=f"sha256:{image}"
-            )
+        self._tags.setdefault(image, as_tag or image)
 
     def add_jobs(self, count, seconds=1):
         self.waiting += [seconds] * count
@@ -94,7 +117,7 @@ class World:
         return [
             image
             for image, release in self.releases.items()
-            if (release.outcomes.get("passed") or release.outcomes["failed"] < CAP)
+            if (not release.is_capped or release.outcomes["failed"] < CAP)
             and any(self.is_ready(release, pod) and not pod.mark.token for pod in release.pods)
         ]
 
@@ -102,20 +125,74 @@ class World:
         for _ in range(seconds):
             self.tick()
 
-    def tick(self, writes=None):
-        """With `writes`, the operator is killed after that many, and starts again."""
+    def tick(self, *, writes=None, is_stale=False):
+        """With `writes`, the operator is killed after that many, and starts again.
+
+        If `is_stale`, it plans before this second's changes, and writes after them.
+        """
         self.now += 1
+        cluster = self.cluster
+        cluster.now = self.now
+        cluster.edit(self.spec)
+        early = cluster.plan(self.read()) if is_stale and not self.operator_is_down else None
         for release in self.releases.values():
             self._run_kubernetes(release)
         self._run_workers()
+        self._show_pods()
         if self.operator_is_down:
             return
-        self._run_operator(
-            FailedReading("TimerUnreachable", "") if self.timer_is_down else self.read(), writes
-        )
-        if writes is not None:
-            self._memory = Memory()
-            self._run_operator(None, None)
+        if early:
+            cluster.carry_out(early)
+        elif writes is None:
+            self.last_writes = cluster.settle(self.read())
+        else:
+            cluster.carry_out(cluster.plan(self.read()), most_writes=writes)
+            cluster.restart_operator()
+            cluster.settle(None)
+        self._take_up_writes()
+
+    def evict(self, release, pod):
+        release.pods.remove(pod)
+        self.waiting += pod.jobs
+
+    def _take_up_writes(self):
+        live = {
+            variable(container(each, "worker"), "RELEASE"): each
+            for each in self.cluster.observed.deployments("default")
+        }
+        for image in self.releases.keys() - live.keys():
+            assert not self.releases.pop(image).pods, "a Deployment was deleted with its pods"
+        for image, deployment in live.items():
+            self.releases.setdefault(image, Release(deployment, f"sha256:{image}", self.now))
+            self.releases[image].deployment = deployment
+            for pod in self.releases[image].pods:
+                pod.annotations = names.annotations(self.cluster.objects[names.POD][pod.name])
+
+    def _show_pods(self):
+        pods = [self._pod(release, pod) for release in self.releases.values() for pod in release.pods]
+        self.cluster.set_pods(pods)
+
+    def _pod(self, release, pod):
+        has_started, is_ready = self.now - pod.born >= START_SECONDS, self.is_ready(release, pod)
+        state = {"name": "worker", "image": "", "ready": is_ready, "restartCount": 0}
+        if has_started:
+            state["imageID"] = release.digest
+        if has_started and "crashes" in release.digest:
+            state |= {"restartCount": 2, "lastState": {"terminated": {"exitCode": 1}}}
+        metadata = {
+            "name": pod.name,
+            "uid": pod.name,
+            "labels": release.deployment["spec"]["template"]["metadata"]["labels"],
+            "annotations": pod.annotations,
+            "ownerReferences": [{"name": f"{release.deployment['metadata']['name']}-abc"}],
+            "creationTimestamp": timestamp(pod.born),
+        }
+        conditions = [{"type": "Ready", "status": str(is_ready)}]
+        return {
+            "metadata": metadata,
+            "spec": {"containers": [{"name": "worker"}]},
+            "status": {"conditions": conditions, "containerStatuses": [state]},
+        }
 
     def _run_kubernetes(self, release):
         while len(release.pods) < release.replicas:
@@ -136,7 +213,9 @@ class World:
     def _run_workers(self):
         ready = [(r, pod) for r in self.releases.values() for pod in r.pods if self.is_ready(r, pod)]
         for release, pod in ready:
-            release.outcomes["passed"] = release.outcomes.get("passed") or pod.told_of_pass
+            release.outcomes["passed"] = (
+                release.outcomes["passed"] or names.VERDICT_ANNOTATION in pod.annotations
+            )
             for _ in range(pod.jobs.count(1)):
                 self._count(release.outcomes, failed=self.outage or "raises" in release.digest)
             pod.jobs = [left - 1 for left in pod.jobs if left > 1]
@@ -149,7 +228,7 @@ class World:
     def _admits(self, release):
         """As trial.lua does."""
         outcomes, running = release.outcomes, sum(len(pod.jobs) for pod in release.pods)
-        if outcomes["passed"] or outcomes["failed"] + running < CAP:
+        if not release.is_capped or outcomes["failed"] + running < CAP:
             return True
         if running or not outcomes["failedInARow"]:
             return not running
@@ -170,6 +249,8 @@ class World:
         outcomes["failedInARow"] = outcomes["failedInARow"] + 1 if failed else 0
 
     def read(self):
+        if self.timer_is_down:
+            return FailedReading("TimerUnreachable", "")
         workers = [
             process(
                 pod.name,
@@ -184,57 +265,9 @@ class World:
         queue = {"waiting": len(self.waiting), "running": sum(each["running"] for each in workers)}
         counts = {release.name: release.outcomes for release in self.releases.values()}
         return reading(
-            self.spec,
+            _ONE_POOL,
             self.now,
             queues={"default": queue | {"flow": self.flow}},
             workers=workers,
             versions=counts,
         )
-
-    def _version(self, image, release):
-        pods = tuple(Pod(pod.name, self.is_ready(release, pod), pod.mark) for pod in release.pods)
-        has_started = any(self.now - pod.born >= START_SECONDS for pod in release.pods)
-        is_overdue = any(self.now - pod.born >= health.OVERDUE_SECONDS for pod in release.pods)
-        return Version(
-            deployment=image,
-            name=release.name,
-            image=release.image,
-            fleet=Fleet(release.replicas, pods),
-            notes=release.notes,
-            max_failures=CAP,
-            running_digest=release.digest if has_started else "",
-            cannot_start=(has_started and "crashes" in release.digest)
-            or (is_overdue and not any(pod.ready for pod in pods)),
-            created_at=f"{release.born:09}",
-        )
-
-    def _run_operator(self, read, writes):
-        versions = [self._version(image, release) for image, release in self.releases.items()]
-        versions.sort(key=lambda each: (each.deployment != self.wanted, -each.notes.order))
-        pools = self.spec.workers
-        decision = decide(pools[0], pools, serving_fleet(versions), read, self._memory)
-        self._memory = decision.memory
-        load = read.load if isinstance(read, Reading) else None
-        self.plan = plan(pools[0], versions, decision.replicas, load, self.now)
-        for target, name, value in itertools.islice(self._changes(load, has_read=bool(read)), writes):
-            if name:
-                setattr(target, name, value)
-            else:
-                del self.releases[target]
-
-    def _changes(self, load, *, has_read):
-        """In the order of the operator's scaler."""
-        pods = {pod.name: pod for release in self.releases.values() for pod in release.pods}
-        for version in self.plan.versions:
-            if version.notes != self.releases[version.deployment].notes:
-                yield self.releases[version.deployment], "notes", version.notes
-        for version in self.plan.versions:
-            step = step_of(version, self.plan, load, self.now, has_read=has_read)
-            for pod, mark in step.marks.items():
-                yield pods[pod], "mark", mark
-            if step.replicas != version.fleet.replicas:
-                yield self.releases[version.deployment], "replicas", step.replicas
-        for pod in uninformed_pods(self.plan, load) if load else ():
-            yield pods[pod], "told_of_pass", True
-        for image in self.plan.spent:
-            yield image, None, None

@@ -46,7 +46,7 @@ def edit_pool(namespace, **fields):
 
 
 def replicas(namespace):
-    return namespace.get("deployment", "app-worker-default")["spec"]["replicas"]
+    return namespace.get("deployment", namespace.pool())["spec"]["replicas"]
 
 
 def scaling_events(namespace):

@@ -30,6 +30,13 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} uses {{ $value | humanizePercentage }} of its maxmemory.
+  - alert: RQDelayedRedisSaveFailing
+    expr: max by (namespace, delayedqueue) (rq_delayed_redis_save_failing) == 1
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: The Redis of {{ $labels.namespace }}/{{ $labels.delayedqueue }} can't save, or can't rewrite its append-only file.
+      description: Its disk may be about to fill. Its log says why.
   - alert: RQDelayedQueuesUnserved
     expr: max by (namespace, delayedqueue) (rq_delayed_unserved_queues) > 0
     for: 10m
@@ -77,7 +84,7 @@ groups:
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.delayedqueue }} is not ready. `kubectl get dq -o wide` says why."
   - alert: RQDelayedMisconfigured
-    expr: max by (namespace, delayedqueue, type) (rq_delayed_operator_condition{type=~"RedisWarning|BadSchedule"}) == 1
+    expr: max by (namespace, delayedqueue, type) (rq_delayed_operator_condition{type=~"RedisWarning|ManagedRedisWarning|BadSchedule"}) == 1
     for: 10m
     labels: {severity: warning}
     annotations:

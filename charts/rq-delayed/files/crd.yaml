@@ -147,7 +147,8 @@ spec:
                 type: string
                 default: pickle
               podTemplate:
-                description: Merged over every pool's pod, lists by name. The container is named worker.
+                description: Merged over every pool's pod, lists by name, and over no other. The container is named
+                  worker.
                 properties:
                   metadata:
                     description: Labels and annotations for the pods.
@@ -170,12 +171,11 @@ spec:
                   managed:
                     properties:
                       storage:
-                        description: The size of the volume when it is first claimed. To grow it later, edit the
-                          claim.
                         maxLength: 16
                         pattern: ^[0-9]+(\.[0-9]+)?[MGT]i?$
                         type: string
-                        default: 1Gi
+                        description: 'The volume''s size: twice Redis''s memory if omitted, and at least 1Gi. A
+                          greater one grows it.'
                       storageClassName:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
@@ -186,8 +186,6 @@ spec:
                           requests:
                             additionalProperties:
                               minimum: 0
-                              pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                                *$
                               x-kubernetes-preserve-unknown-fields: true
                             allOf:
                             - properties:
@@ -205,8 +203,6 @@ spec:
                           limits:
                             additionalProperties:
                               minimum: 0
-                              pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                                *$
                               x-kubernetes-preserve-unknown-fields: true
                             allOf:
                             - properties:
@@ -222,12 +218,15 @@ spec:
                             type: object
                             description: The most that the container may use.
                         type: object
-                        description: Redis's CPU and memory. It refuses new jobs at half of its memory limit, or
-                          else of the node's.
-                        default:
-                          requests:
-                            cpu: 50m
-                            memory: 64Mi
+                        description: Redis's CPU and memory, which is 512Mi if omitted. It refuses new jobs at half
+                          of its request.
+                      fsync:
+                        enum:
+                        - Always
+                        - EverySecond
+                        type: string
+                        description: 'When writes reach the disk: Always if omitted. With EverySecond, a power cut
+                          loses a second of jobs.'
                       podTemplate:
                         description: Merged over Redis's pod, whose container is named redis. A change restarts
                           Redis.
@@ -384,9 +383,6 @@ spec:
                     has(oldSelf.urlSecretRef) || has(oldSelf.sentinel))
                 - message: 'changing keyPrefix would strand the jobs under the old one: create another DelayedQueue'
                   rule: self.keyPrefix == oldSelf.keyPrefix
-                - message: 'managed.storage is fixed: to grow the volume, edit its PersistentVolumeClaim'
-                  rule: '(has(self.managed) && has(self.managed.storage) ? self.managed.storage : ''1Gi'') == (has(oldSelf.managed)
-                    && has(oldSelf.managed.storage) ? oldSelf.managed.storage : ''1Gi'')'
                 - message: managed.storageClassName is fixed
                   rule: '(has(self.managed) && has(self.managed.storageClassName) ? self.managed.storageClassName
                     : '''') == (has(oldSelf.managed) && has(oldSelf.managed.storageClassName) ? oldSelf.managed.storageClassName
@@ -407,8 +403,6 @@ spec:
                       requests:
                         additionalProperties:
                           minimum: 0
-                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                            *$
                           x-kubernetes-preserve-unknown-fields: true
                         allOf:
                         - properties:
@@ -426,8 +420,6 @@ spec:
                       limits:
                         additionalProperties:
                           minimum: 0
-                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                            *$
                           x-kubernetes-preserve-unknown-fields: true
                         allOf:
                         - properties:
@@ -637,8 +629,6 @@ spec:
                         requests:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                              *$
                             x-kubernetes-preserve-unknown-fields: true
                           allOf:
                           - properties:
@@ -656,8 +646,6 @@ spec:
                         limits:
                           additionalProperties:
                             minimum: 0
-                            pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                              *$
                             x-kubernetes-preserve-unknown-fields: true
                           allOf:
                           - properties:
@@ -678,14 +666,14 @@ spec:
                     strategy:
                       properties:
                         type:
-                          description: Recreate never runs two versions at once. Handover waits for long jobs, and
-                            stops a broken release.
                           enum:
                           - RollingUpdate
                           - Recreate
                           - Handover
                           type: string
-                          default: RollingUpdate
+                          description: 'Handover waits for long jobs, and stops a broken release. Recreate never
+                            runs two versions at once. If omitted it is Handover, unless autoscaling is off, rollingUpdate
+                            is set or the pool has been running without it: then it is RollingUpdate.'
                         rollingUpdate:
                           properties:
                             maxSurge:
@@ -739,7 +727,6 @@ spec:
                       type: object
                       description: How an edit replaces the pool's pods.
                       default:
-                        type: RollingUpdate
                         rollingUpdate:
                           maxSurge: 50%
                           maxUnavailable: 0
@@ -839,7 +826,7 @@ spec:
                   - message: 'suspend needs autoscaling.enabled: otherwise the operator does not set the replicas'
                     rule: '!self.suspend || self.autoscaling.enabled'
                   - message: 'Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas'
-                    rule: self.strategy.type != 'Handover' || self.autoscaling.enabled
+                    rule: '!has(self.strategy.type) || self.strategy.type != ''Handover'' || self.autoscaling.enabled'
                   - message: 'maxJobsPerProcess must be 0 or at least concurrency, or some slots could never be
                       filled: lower concurrency, and raise processes to run as many jobs at once'
                     rule: '!has(self.maxJobsPerProcess) || self.maxJobsPerProcess == 0 || self.maxJobsPerProcess
@@ -868,7 +855,6 @@ spec:
                     rollingUpdate:
                       maxSurge: 50%
                       maxUnavailable: 0
-                    type: RollingUpdate
                   autoscaling:
                     enabled: true
                     leadSeconds: 60
@@ -1163,8 +1149,6 @@ spec:
                       requests:
                         additionalProperties:
                           minimum: 0
-                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                            *$
                           x-kubernetes-preserve-unknown-fields: true
                         allOf:
                         - properties:
@@ -1182,8 +1166,6 @@ spec:
                       limits:
                         additionalProperties:
                           minimum: 0
-                          pattern: ^(write it like 500m, 2, 512Mi or 1G){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[num]|[eE][-+]?[0-9]{1,2})?)
-                            *$
                           x-kubernetes-preserve-unknown-fields: true
                         allOf:
                         - properties:
@@ -1318,6 +1300,9 @@ spec:
                     name:
                       description: The pool's name.
                       type: string
+                    strategy:
+                      type: string
+                      description: The strategy that is in force.
                     replicas:
                       description: The replicas of the pool's Deployment, or of all its versions'.
                       type: integer

@@ -43,7 +43,9 @@ metadata:
   name: {{ include "rq-delayed.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $labels }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- /* Another release's operator must not stand in for this one. */}}
+{{- $ours := printf "absent(rq_delayed_operator_resources{namespace=%q, pod=~%q})" .Release.Namespace (printf "%s-.*" (include "rq-delayed.name" . | trunc 56)) }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "absent(rq_delayed_operator_resources)" $ours | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---

@@ -44,6 +44,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
+# It grows the managed Redis's volume.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, patch]
 # Only a workload's Events say why its pods were refused.
 - apiGroups: [""]
   resources: [events]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from rq_delayed_operator import names
 from rq_delayed_operator.control.api import Api, ApiError
 from rq_delayed_operator.events.notice import Budget, Notice
-from rq_delayed_operator.status import fit_to_show
+from rq_delayed_operator.status.summary import fit_to_show
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from rq_delayed_operator import names
 from rq_delayed_operator.control.reader import load_url, read_load
 from rq_delayed_operator.control.reconciler import Reconciler
 from rq_delayed_operator.control.steps import Gone
-from rq_delayed_operator.load import FailedReading, Reading, horizons
 from rq_delayed_operator.names import Kind, Object
-from rq_delayed_operator.readings import Readings
+from rq_delayed_operator.snapshot.load import FailedReading, Reading, horizons
+from rq_delayed_operator.snapshot.readings import Readings
 
 READ_EVERY_SECONDS = 1
 READ_GRID_SECONDS = 0.5
@@ -38,7 +38,7 @@ class Loop:
 
     @property
     def errors(self) -> int:
-        return self.reconciler.errors
+        return self.reconciler.steps.errors
 
     def notice(self, kind: Kind, obj: Object, *, deleted: bool) -> None:
         change = (kind, obj["metadata"]["name"], None if deleted else obj["metadata"]["resourceVersion"])
@@ -64,9 +64,12 @@ class Loop:
             self.turned_at = time.monotonic()
             self.passes += 1
             # Asked again, because a watch often reports our own write before the write's answer does.
-            self.reconciler.stale.update(change[0] for change in self._noticed if self._is_news(*change))
+            self.reconciler.observer.stale.update(
+                change[0] for change in self._noticed if self._is_news(*change)
+            )
             self._noticed.clear()
-            await self.reconciler.run_once(self._readings.current)
+            if await self.reconciler.run_once(self._readings.current):
+                self._woken.set()
             not_before = time.monotonic() + PAUSE_SECONDS
             await self._wait_for_cause()
             await asyncio.sleep(not_before - time.monotonic())

@@ -9,7 +9,6 @@ import aiohttp
 from kubernetes.aio.client import ApiClient
 
 from rq_delayed_operator import names
-from rq_delayed_operator.control import deletion
 from rq_delayed_operator.control.api import Api
 from rq_delayed_operator.control.loop import Loop
 from rq_delayed_operator.control.reconciler import Reconciler
@@ -73,9 +72,6 @@ class Loops:
                     self._start(key, metadata["uid"])
         else:
             key = (metadata["namespace"], metadata.get("labels", {}).get(names.NAME_LABEL, ""))
-        if self.term and deleted and deletion.is_redis_service(kind, obj):
-            api = Api(self.client, metadata["namespace"], self.term)
-            self.tasks.create_task(deletion.bring_back(api, obj))
         if key in self._running:
             self._running[key].loop.notice(kind, obj, deleted=deleted)
 

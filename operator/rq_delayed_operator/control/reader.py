@@ -7,9 +7,9 @@ from functools import lru_cache
 import aiohttp
 from yarl import URL
 
-from rq_delayed_operator.load import FailedReading, Load, Reading
-from rq_delayed_operator.load_answer import bad_answer, joined, parse, too_large
 from rq_delayed_operator.names import HTTP_PORT
+from rq_delayed_operator.snapshot.load import FailedReading, Load, Reading
+from rq_delayed_operator.snapshot.load_answer import bad_answer, joined, parse, too_large
 from rq_delayed_protocol.limits import MAX_BYTES, MAX_HORIZONS
 
 TIMEOUT_SECONDS = 8

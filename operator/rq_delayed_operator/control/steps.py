@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from rq_delayed_operator.control.api import ApiError
+from rq_delayed_operator.control.setbacks import Setbacks
 from rq_delayed_operator.reasons import Problem
-from rq_delayed_operator.setbacks import Setbacks
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,10 @@ class Steps:
     errors: int = 0
 
     @contextmanager
-    def confine(self, step: str) -> Iterator[bool]:
-        """Yields whether the step may call the API server: after a failure it pauses."""
+    def confine(self, step: str) -> Iterator[None]:
         began = time.monotonic()
-        is_due = self.setbacks.is_due(step, began)
         try:
-            yield is_due
+            yield
         except Gone:
             raise
         except Exception as error:
@@ -48,8 +46,7 @@ class Steps:
             self.setbacks.note_failure(step, problem_of(step, error), now, took=took)
             self._record(step, error)
         else:
-            if is_due:
-                self.setbacks.note_success(step)
+            self.setbacks.note_success(step)
 
     def _record(self, step: str, error: Exception) -> None:
         # The status tells of a refusal, and a conflict with another writer is routine.

@@ -7,7 +7,7 @@ from rq_delayed_operator.events.notice import Notice
 from rq_delayed_operator.reasons import Routine
 from rq_delayed_operator.spec.status import Condition, Status
 
-WARNINGS = ("BadSchedule", "RedisWarning", "SpecWarning", "UnservedQueues")
+WARNINGS = ("BadSchedule", "ManagedRedisWarning", "RedisWarning", "SpecWarning", "UnservedQueues")
 """The other conditions only repeat what Ready says."""
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from rq_delayed_operator import names
 from rq_delayed_operator.events.notice import Notice
-from rq_delayed_operator.health import last_words
-from rq_delayed_operator.load import Load
 from rq_delayed_operator.names import Object
+from rq_delayed_operator.snapshot.health import last_words
+from rq_delayed_operator.snapshot.load import Load
 from rq_delayed_protocol.masking import mask_text
 
 _BY_EXIT_CODE = {

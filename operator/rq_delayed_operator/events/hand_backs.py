@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from rq_delayed_operator.events.notice import Notice
-from rq_delayed_operator.load import Load
+from rq_delayed_operator.snapshot.load import Load
 
 
 @dataclass

@@ -1,19 +1,24 @@
 """The objects that a DelayedQueue should have, as pure functions of its spec."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from rq_delayed_operator import names
-from rq_delayed_operator.manifests import console, deployments, redis
+from rq_delayed_operator.manifests import console, deployments, redis, versions
 from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.manifests.redis_sizes import NO_REDIS, LiveRedis
 from rq_delayed_operator.names import Object
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 
-def pool_deployments(resource: DelayedQueue, platform: Platform) -> dict[str, str]:
+def pool_deployments(
+    resource: DelayedQueue, platform: Platform, live: Mapping[str, Object] = {}
+) -> dict[str, str]:
     """By pool, the name of the Deployment that the spec asks for."""
-    pools = resource.spec.workers
     return {
-        pool.name: deployments.workers(resource, pool, platform, {})[0]["metadata"]["name"] for pool in pools
+        pool.name: versions.deployment_name(
+            resource, pool, versions.spec_digest(resource, pool, platform), live
+        )
+        for pool in resource.spec.workers
     }
 
 
@@ -21,20 +26,14 @@ def children(
     resource: DelayedQueue,
     platform: Platform,
     *,
-    worker_pods: Sequence[Object] = (),
     live_deployments: Mapping[str, Object] = {},
     timer_image: str | None = None,
-    running_redis: Object | None = None,
+    live_redis: LiveRedis = NO_REDIS,
 ) -> list[Object]:
-    """In the order in which to create them: Redis's name must resolve before a pod asks for it."""
     managed = resource.spec.redis.to_manage
     live_timer = live_deployments.get(names.timer_name(resource.metadata.name))
     return [
-        *(
-            redis.managed_redis(resource, managed, platform, worker_pods=worker_pods, running=running_redis)
-            if managed
-            else []
-        ),
+        *(redis.managed_redis(resource, managed, platform, live_redis) if managed else []),
         *deployments.timer(resource, platform, live_timer, timer_image or resource.spec.image),
         *(
             child

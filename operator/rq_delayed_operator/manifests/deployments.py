@@ -58,6 +58,9 @@ def workers(
 ) -> list[Object]:
     """The replicas are those of a new pool; a running pool keeps its own."""
     selector = names.selector(resource.metadata.name, "worker", pool.name)
+    digest = versions.spec_digest(resource, pool, platform)
+    name = versions.deployment_name(resource, pool, digest, live)
+    trial_failures = versions.trial_failures(pool, name, live)
     settings: dict[Variable, Setting] = {
         Variable.PROCESSES: pool.processes,
         Variable.CONCURRENCY: pool.concurrency,
@@ -71,8 +74,8 @@ def workers(
         Variable.VERSION: {"fieldRef": {"fieldPath": f"metadata.labels['{names.VERSION_LABEL}']"}},
         Variable.WAIT_FOR_CODE: pool.wait_for_code_seconds,
         Variable.FAILURE_TTL: pool.failure_ttl_seconds,
-        Variable.TRIAL_FAILURES: pool.trial_failures or None,
-        Variable.VERDICT_FILE: f"{MARKS_DIRECTORY}/verdict" if pool.trial_failures else None,
+        Variable.TRIAL_FAILURES: trial_failures or None,
+        Variable.VERDICT_FILE: f"{MARKS_DIRECTORY}/verdict" if trial_failures else None,
     }
     args = [*_flags(pool), *pool.args, "--", *pool.queues]
     container = _container(resource, "worker", args, ready_path="/readyz") | {
@@ -103,10 +106,11 @@ def workers(
     for complete in (completion.with_startup_probe, completion.with_writable_tmp, sigterm.never_lost):
         template = complete(template, "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
-    name = names.worker_name(resource.metadata.name, pool.name)
-    budgets = [_budget(resource, name, selector, pool.disruption_budget)] if pool.disruption_budget else []
     deployment = _deployment(resource, name, selector, template, replicas, pool.strategy)
-    return [versions.versioned(resource, pool, deployment, live), *budgets]
+    made = [versions.versioned(resource, pool, deployment, digest, live.get(name))]
+    if budget := pool.disruption_budget:
+        made.append(_budget(resource, names.worker_name(resource.metadata.name, pool.name), selector, budget))
+    return made
 
 
 def _jobs_per_process(pool: Pool) -> dict[Variable, Setting]:
@@ -118,7 +122,6 @@ def _jobs_per_process(pool: Pool) -> dict[Variable, Setting]:
 
 
 def _flags(pool: Pool) -> list[str]:
-    """These must stay flags: a change to the pod template would restart every pool at an upgrade."""
     values = {"--app": pool.app, "--lifespan": pool.lifespan, "--max-memory": pool.max_memory}
     return [f"{flag}={value}" for flag, value in values.items() if value is not None]
 

@@ -3,7 +3,7 @@
 from rq_delayed_operator.manifests.common import literal
 from rq_delayed_operator.manifests.environment import Setting
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import container
+from rq_delayed_operator.snapshot.objects import container, variable
 from rq_delayed_operator.spec.environment import Variable
 from rq_delayed_operator.spec.resource import DelayedQueue
 
@@ -17,10 +17,9 @@ def with_generation(
     return {of_document: document, of_generation: kept or resource.metadata.generation}
 
 
-def has(timer: Object, variable: Variable, document: str) -> bool:
-    return _value(timer, variable) == literal(document)
+def has(timer: Object, name: Variable, document: str) -> bool:
+    return _value(timer, name) == literal(document)
 
 
-def _value(timer: Object, variable: Variable) -> str | None:
-    variables = container(timer, "timer").get("env", [])
-    return next((each.get("value") for each in variables if each["name"] == variable), None)
+def _value(timer: Object, name: Variable) -> str | None:
+    return variable(container(timer, "timer"), name)

@@ -10,31 +10,47 @@ import json
 from rq_delayed_operator import names
 from rq_delayed_operator.manifests.merge import merge
 from rq_delayed_operator.manifests.platform import Platform
+from rq_delayed_operator.manifests.redis_sizes import LiveRedis, resources
 from rq_delayed_operator.names import Object
+from rq_delayed_operator.snapshot.objects import container, variable
 from rq_delayed_operator.spec.redis import ManagedRedis
 from rq_delayed_operator.spec.resource import DelayedQueue
 
 SETTINGS_LABEL = f"{names.GROUP}/redis-settings"
 """On the StatefulSet, where it restarts nothing: a digest of the settings that its template was made from."""
+FSYNC_VARIABLE = "REDIS_APPENDFSYNC"
+
+
+def fsync_of(managed: ManagedRedis) -> str:
+    """In Redis's own word."""
+    return "everysec" if managed.fsync == "EverySecond" else "always"
+
+
+def lacks_fsync(redis: Object, managed: ManagedRedis) -> bool:
+    """Whether this container syncs in another way than the spec says. A podTemplate is left to win."""
+    in_force = variable(redis, FSYNC_VARIABLE) or "everysec"
+    return in_force != fsync_of(managed) and "appendfsync" not in str(managed.pod_template).lower()
 
 
 def only_if_asked(
-    wanted: Object, running: Object | None, resource: DelayedQueue, managed: ManagedRedis, platform: Platform
+    wanted: Object, live: LiveRedis, resource: DelayedQueue, managed: ManagedRedis, platform: Platform
 ) -> Object:
-    """The StatefulSet to apply. `running` is the live one, if a change would restart its pod."""
+    """The StatefulSet to apply."""
+    amounts = resources(managed, live)
     # A change to the form of this list would restart every Redis at the upgrade.
     settings = [
         platform.redis_image,
         platform.security.fixes_user,
         [secret.name for secret in resource.spec.image_pull_secrets],
-        managed.resources.requests or {},
-        managed.resources.limits or {},
+        amounts.requests or {},
+        amounts.limits or {},
         managed.pod_template,
         *([] if platform.redis_has_shell else ["no shell"]),
     ]
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
     template = wanted["spec"]["template"]
-    if running:
+    running = live.stateful_set if live.is_running else None
+    if running and not (managed.fsync and lacks_fsync(container(running, "redis"), managed)):
         made_from = running["metadata"]["labels"].get(SETTINGS_LABEL)
         if made_from == digest:
             template = running["spec"]["template"]
@@ -47,9 +63,9 @@ def only_if_asked(
 def _with_settings_of(today: Object, live: Object) -> Object:
     """For a StatefulSet that was stored without a digest. Only the API server can tell whether 0.5 is the
     `500m` that it stored, so it is given the settings again, and restarts Redis if they differ."""
-    spec, [container] = today["spec"], today["spec"]["containers"]
+    spec, [redis] = today["spec"], today["spec"]["containers"]
     ids = {key: spec["securityContext"].get(key) for key in ("runAsUser", "runAsGroup", "fsGroup")}
-    settings = {key: container[key] for key in ("image", "resources")}
+    settings = {key: redis[key] for key in ("image", "resources")}
     replaced = {
         "imagePullSecrets": spec["imagePullSecrets"],
         "securityContext": merge(live["spec"].get("securityContext", {}), ids),

@@ -5,7 +5,7 @@ needs nobody, and holds for an eviction, a restart and every kind of deletion.
 """
 
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.spec.resource import DelayedQueue
+from rq_delayed_operator.spec.resource import DelayedQueue, Spec
 
 MARGIN_SECONDS = 30
 """Beyond the workers' grace period: they may be told later than Redis, which then has its file to write."""
@@ -35,10 +35,14 @@ done
 """
 
 
+def grace_seconds(spec: Spec) -> int:
+    """No longer than it must be: Kubernetes paces the deletion of a namespace by its pods' grace periods."""
+    return max(pool.termination_grace_period_seconds for pool in spec.workers) + MARGIN_SECONDS
+
+
 def after_workers(resource: DelayedQueue) -> Object:
     """The part of Redis's pod template that makes it wait."""
-    # No longer than it must be: Kubernetes paces the deletion of a namespace by its pods' grace periods.
-    grace = max(pool.termination_grace_period_seconds for pool in resource.spec.workers) + MARGIN_SECONDS
+    grace = grace_seconds(resource.spec)
     command = ["sh", "-c", _UNTIL_NONE_DRAINS, "sh", _WHO_IS_THERE, resource.spec.redis.key_prefix]
     container = {"name": "redis", "lifecycle": {"preStop": {"exec": {"command": command}}}}
     return {"spec": {"terminationGracePeriodSeconds": grace, "containers": [container]}}

@@ -2,33 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 
-from rq_delayed_operator.load import ProcessLoad
 from rq_delayed_operator.reasons import Problem
-from rq_delayed_operator.rollout.plan import Plan
+from rq_delayed_operator.rollout.roles import Rollout
+from rq_delayed_operator.rollout.trial import CANT_IMPORT
 from rq_delayed_operator.rollout.versions import Stage, Version
+from rq_delayed_operator.snapshot.load import ProcessLoad
 from rq_delayed_operator.spec.status import VersionStatus
 
 
-def failure(pool: str, plan: Plan) -> Problem | None:
+def failure(pool: str, rollout: Rollout) -> Problem | None:
     """A release that was stopped, or that can't be had any more, with the way out."""
-    wanted = plan.wanted
+    wanted = rollout.wanted
     if wanted.stage is not Stage.STOPPED:
         message = f"Pool {pool}: version {_title(wanted)} gets no new pods, as {_way_back(wanted)}"
         return Problem("TagReused", message) if wanted.notes.tag_is_reused else None
-    has_way_back = plan.control and not plan.control.notes.tag_is_reused
+    has_way_back = rollout.control and not rollout.control.notes.tag_is_reused
     return Problem(
         "ReleaseFailed",
-        f"Pool {pool}: version {_title(wanted)} was stopped: {wanted.notes.cause}. {_who_serves(plan)}. "
+        f"Pool {pool}: version {_title(wanted)} was stopped: {wanted.notes.cause}. {_who_serves(rollout)}. "
         f"Apply a fix{' or the earlier spec' if has_way_back else ''}. {_way_to_requeue(wanted)}",
     )
 
 
-def doubt(pool: str, plan: Plan) -> Problem | None:
+def doubt(pool: str, rollout: Rollout) -> Problem | None:
     """A version whose jobs fail, while an outage could still be the cause."""
-    wanted = plan.wanted
+    wanted = rollout.wanted
     if wanted.has_verdict or not wanted.notes.cause:
         return None
-    company = f"{_who_serves(plan)}. " if plan.control else ""
+    company = f"{_who_serves(rollout)}. " if rollout.control else ""
     return Problem(
         "ReleaseFailing",
         f"Pool {pool}: version {_title(wanted)} is in doubt: {wanted.notes.cause}. {company}"
@@ -36,28 +37,28 @@ def doubt(pool: str, plan: Plan) -> Problem | None:
     )
 
 
-def unfinished(pool: str, plan: Plan) -> Problem | None:
+def unfinished(pool: str, rollout: Rollout) -> Problem | None:
     """Old pods that only finish their jobs don't count: they may stay for a day."""
-    wanted, *older = plan.versions
-    if wanted.stage is Stage.TRIAL:
+    wanted, *older = rollout.versions
+    if wanted.stage is Stage.TRIAL and wanted.max_failures:
         return Problem("OnTrial", f"Pool {pool}: version {_title(wanted)} is on trial")
     if any(each.fleet.capacity for each in older):
         return Problem("Progressing", f"Waiting for the old pods of the pool {pool} to stop claiming")
     return None
 
 
-def cut_short(version: Version, plan: Plan, processes: Sequence[ProcessLoad]) -> Iterator[str]:
+def cut_short(version: Version, rollout: Rollout, processes: Sequence[ProcessLoad]) -> Iterator[str]:
     """A line for each of its pods that is being deleted with jobs still running."""
     for pod in version.fleet.pods:
         running = sum(process.running for process in processes if process.pod == pod.name)
-        if running and pod.name in plan.overdue and pod.mark.released_at is not None:
+        if running and pod.name in rollout.overdue and pod.mark.released_at is not None:
             yield (
                 f"Pod {pod.name} is past the handover's maxWaitSeconds or maxOldPods. "
                 f"Its jobs ({running:,}) now have the grace period"
             )
 
 
-def versions(plan: Plan) -> list[VersionStatus]:
+def versions(rollout: Rollout) -> list[VersionStatus]:
     return [
         VersionStatus(
             name=each.name,
@@ -67,27 +68,24 @@ def versions(plan: Plan) -> list[VersionStatus]:
             replicas=each.fleet.replicas,
             ready_replicas=each.fleet.ready,
         )
-        for each in plan.versions
-        if each.deployment not in plan.spent
+        for each in rollout.versions
+        if each.deployment not in rollout.spent
     ]
 
 
-def _who_serves(plan: Plan) -> str:
-    control = plan.control
-    lost = [
-        each for each in plan.versions[1:] if each.stage is not Stage.STOPPED and each.notes.tag_is_reused
-    ]
-    if lost and control in (None, lost[0]):
-        who = "The last good version serves with the pods that it has" if control else "No version can serve"
-        return f"{who}: {_way_back(lost[0])}"
-    if control is None:
-        return "No version can serve, as none has worked before"
+def _who_serves(rollout: Rollout) -> str:
+    control = rollout.control
+    assert control
+    if control.notes.tag_is_reused:
+        return f"The last good version serves with the pods that it has: {_way_back(control)}"
     if control.cannot_start:
         return f"No version can serve, as the pods of the last good one, {_title(control)}, don't start"
     return f"The last good version, {_title(control)}, serves"
 
 
 def _way_to_requeue(version: Version) -> str:
+    if version.notes.cause.startswith(CANT_IMPORT):
+        return "No job has failed, as another version took them. See that the image has the jobs' code"
     return f"`rq-delayed requeue --version {version.name}` puts its jobs back"
 
 

@@ -8,10 +8,10 @@ Stopped ╲▶ Passed
 
 from collections.abc import Sequence
 
-from rq_delayed_operator.load import Load, QueueLoad
 from rq_delayed_operator.rollout import trial
 from rq_delayed_operator.rollout.trial import Evidence
 from rq_delayed_operator.rollout.versions import Stage, Version
+from rq_delayed_operator.snapshot.load import Load, QueueLoad
 from rq_delayed_operator.spec.pool import Pool
 
 QUIET_SECONDS = 10

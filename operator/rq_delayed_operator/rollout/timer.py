@@ -1,9 +1,9 @@
 """Which image the timer runs in a rollout."""
 
 from rq_delayed_operator import names
-from rq_delayed_operator.load import FailedReading, Reading
-from rq_delayed_operator.observed import Observed, container
 from rq_delayed_operator.rollout.versions import Stage, versions_of
+from rq_delayed_operator.snapshot.load import FailedReading, Reading
+from rq_delayed_operator.snapshot.objects import Observed, container
 from rq_delayed_operator.spec.resource import Spec
 
 
@@ -13,7 +13,7 @@ def image(spec: Spec, observed: Observed, reading: Reading | FailedReading | Non
         return spec.image
     is_on_trial = False
     for pool in spec.workers:
-        if pool.strategy.type != "Handover" or not (versions := versions_of(observed, pool.name, now)):
+        if not pool.hands_over or not (versions := versions_of(observed, pool.name, now)):
             continue
         newest, *older = versions
         if newest.deployment != observed.wanted_name(pool.name):  # Its Deployment is yet to be made.

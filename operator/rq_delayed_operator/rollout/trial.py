@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from rq_delayed_operator.load import Load, Outcomes
 from rq_delayed_operator.rollout.versions import Stage, Version
+from rq_delayed_operator.snapshot.load import Load, Outcomes
 from rq_delayed_protocol.masking import without_message
 
 ENOUGH_FINISHED = 5
@@ -19,6 +19,8 @@ PROBES = 3
 """Past its cap, Redis gives a version this many more jobs, each after another version has finished one."""
 SAME_MOMENT_SECONDS = 5
 """A backlog can run out between the last good version's last job and the new one's."""
+CANT_IMPORT = "it could not import"
+"""Opens the cause of a version that has failed no job, as another version ran those that it lacked."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ class Evidence:
     def failures(self) -> str:
         counts = self.outcomes
         error = f", most often with {without_message(counts.error)}" if counts.error else ""
-        return f"{counts.failed:,} of its {counts.finished + counts.failed:,} jobs failed{error}"
+        total, failed = counts.finished + counts.failed, counts.failed - counts.unimportable
+        if counts.unimportable and failed <= 0:
+            return f"{CANT_IMPORT} {counts.unimportable:,} of its {total:,} jobs{error}"
+        unimportable = f" and {counts.unimportable:,} could not be imported" if counts.unimportable else ""
+        return f"{failed:,} of its {total:,} jobs failed{unimportable}{error}"
 
     @property
     def is_out_of_jobs(self) -> bool:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from rq_delayed_operator import health, names
+from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import Observed, container, container_status
 from rq_delayed_operator.scaling.fleet import Fleet
+from rq_delayed_operator.snapshot import health
+from rq_delayed_operator.snapshot.objects import Observed, container, container_status, has_own_pods, variable
 from rq_delayed_operator.spec.environment import Variable
 
 
@@ -76,11 +77,9 @@ class Version:
         metadata, template = deployment["metadata"], deployment["spec"]["template"]
         pods = observed.pods_of(deployment)
         fleet = Fleet.of(deployment, pods)
-        own_pods = names.VERSION_LABEL in deployment["spec"]["selector"]["matchLabels"]
+        own_pods = has_own_pods(deployment)
         worker = container(deployment, "worker")
-        cap = {each["name"]: each.get("value", "") for each in worker.get("env", [])}.get(
-            Variable.TRIAL_FAILURES, ""
-        )
+        cap = variable(worker, Variable.TRIAL_FAILURES) or ""
         digests = (container_status(pod, "worker").get("imageID") for pod in pods)
         has_faults = any(health.faults_of(pods, {metadata["name"]: deployment}))
         return cls(

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rq_delayed_operator.load import QueueLoad
+from rq_delayed_operator.snapshot.load import QueueLoad
 
 HEADROOM = 1.15
 """A start that finds no free slot is never made up for, so a rate needs more slots than its mean."""

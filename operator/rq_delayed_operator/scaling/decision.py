@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from rq_delayed_operator.load import FailedReading, Reading
 from rq_delayed_operator.scaling.demand import need
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.scaling.meter import Meter, measure
+from rq_delayed_operator.snapshot.load import FailedReading, Reading
 from rq_delayed_operator.spec.pool import Pool
 
 

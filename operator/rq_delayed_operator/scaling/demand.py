@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from rq_delayed_operator.load import Reading
 from rq_delayed_operator.scaling.allowance import Allowance, allowance
 from rq_delayed_operator.scaling.meter import Meter
+from rq_delayed_operator.snapshot.load import Reading
 from rq_delayed_operator.spec.pool import Pool
 
 TOLERANCE = 0.05
@@ -193,7 +193,10 @@ def _describe(counts: Sequence[int], state: str, queues: Sequence[_QueueDemand])
     total = sum(counts)
     jobs = f"{total:,} job{'' if total == 1 else 's'} {state}"
     if not any(queue.measured for count, queue in zip(counts, queues, strict=True) if count):
-        return f"{jobs}, duration not measured yet"
+        guess = max(
+            queue.job_seconds for count, queue in zip(counts, queues, strict=True) if count or not total
+        )
+        return f"{jobs}, at a guess of {float(f'{guess:.2g}'):g} s each until the first has ended"
     mean = sum(count * queue.job_seconds for count, queue in zip(counts, queues, strict=True)) / total
     return f"{jobs}, {float(f'{mean:.2g}'):g} s each"
 

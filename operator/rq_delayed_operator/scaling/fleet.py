@@ -7,7 +7,7 @@ from typing import Self
 
 from rq_delayed_operator import names
 from rq_delayed_operator.names import Object
-from rq_delayed_operator.observed import has_old_pods, is_ready, is_seen
+from rq_delayed_operator.snapshot.objects import has_old_pods, is_ready, is_seen
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from rq_delayed_operator.load import Load, QueueLoad
 from rq_delayed_operator.scaling.fleet import Fleet
+from rq_delayed_operator.snapshot.load import Load, QueueLoad
 from rq_delayed_operator.spec.pool import Pool
 
 GUESSED_JOB_SECONDS = 1.0

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from rq_delayed_operator.load import ProcessLoad
 from rq_delayed_operator.scaling.fleet import Fleet, Mark, Pod
+from rq_delayed_operator.snapshot.load import ProcessLoad
 
 RELEASE_SECONDS = 2
 """For the deletion cost to reach the ReplicaSet's controller, which could see the new count first."""

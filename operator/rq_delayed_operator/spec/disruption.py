@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 
 from rq_delayed_operator.spec.base import Model, rules
 
+StrategyType = Literal["RollingUpdate", "Recreate", "Handover"]
 PodsOrPercent = Annotated[
     int | str,
     WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 0, "pattern": "^(100|[1-9]?[0-9])%$"}),
@@ -39,8 +40,12 @@ class Handover(Model):
 
 
 class Strategy(Model):
-    type: Literal["RollingUpdate", "Recreate", "Handover"] = "RollingUpdate"
-    """Recreate never runs two versions at once. Handover waits for long jobs, and stops a broken release."""
+    type: StrategyType | None = Field(
+        default=None,
+        description="Handover waits for long jobs, and stops a broken release. Recreate never runs two "
+        "versions at once. If omitted it is Handover, unless autoscaling is off, rollingUpdate is set or the "
+        "pool has been running without it: then it is RollingUpdate.",
+    )
     rolling_update: RollingUpdate = RollingUpdate()
     """The pace of a RollingUpdate."""
     handover: Handover = Handover()

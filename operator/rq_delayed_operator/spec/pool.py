@@ -1,14 +1,16 @@
 """`spec.workers`: a pool of workers and how it scales."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from rq_delayed_operator.spec.base import BY_NAME, Model, OpenObject, PodTemplate, Resources, rules
-from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy
+from rq_delayed_operator.spec.disruption import DisruptionBudget, Strategy, StrategyType
 from rq_delayed_operator.spec.environment import EnvVar
 
 DAY = 86_400
+_DEFAULT_PACE = Strategy().rolling_update
 
 # Stricter than a pod's quantity, where 512m is half a byte and 512 is as many bytes.
 _MEMORY_RULES = {
@@ -46,7 +48,7 @@ class Pool(Model):
                 "!self.suspend || self.autoscaling.enabled": (
                     "suspend needs autoscaling.enabled: otherwise the operator does not set the replicas"
                 ),
-                "self.strategy.type != 'Handover' || self.autoscaling.enabled": (
+                "!has(self.strategy.type) || self.strategy.type != 'Handover' || self.autoscaling.enabled": (
                     "Handover needs autoscaling.enabled: for a fixed size, make minReplicas equal maxReplicas"
                 ),
                 "!has(self.maxJobsPerProcess) || self.maxJobsPerProcess == 0"
@@ -117,11 +119,36 @@ class Pool(Model):
     """How the number of pods follows the load."""
 
     @property
+    def flags(self) -> dict[str, str]:
+        """Each flag in `args`, with the word after it. They win over the fields."""
+        words = [part for arg in self.args for part in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+        return {word: after for word, after in zip(words, [*words[1:], ""], strict=False) if word[:1] == "-"}
+
+    @property
     def slots(self) -> int:
         """The jobs that one pod runs at once."""
-        return self.processes * self.concurrency
+        if not self.args:  # This is asked many times a second.
+            return self.processes * self.concurrency
+        concurrency = self._in_force("--concurrency", self.concurrency)
+        per_process = self._in_force("--max-jobs-per-process", self.max_jobs_per_process or 0) or concurrency
+        return max(1, self._in_force("--processes", self.processes) * min(concurrency, per_process))
+
+    def _in_force(self, flag: str, field: int) -> int:
+        with suppress(KeyError, ValueError):  # The worker refuses what is no number.
+            return min(int(self.flags[flag]), 10**6)
+        return field
+
+    @property
+    def strategy_type(self) -> StrategyType:
+        """The default is not in the CRD, where it would be stored in each resource for good."""
+        rolls = not self.autoscaling.enabled or self.strategy.rolling_update != _DEFAULT_PACE
+        return self.strategy.type or ("RollingUpdate" if rolls else "Handover")
+
+    @property
+    def hands_over(self) -> bool:
+        return self.strategy_type == "Handover"
 
     @property
     def trial_failures(self) -> int:
-        """The cap of a new version, or 0 if it has no trial."""
-        return self.strategy.handover.max_failures if self.strategy.type == "Handover" else 0
+        """The cap of a version that has a predecessor, or 0 if it has no trial."""
+        return self.strategy.handover.max_failures if self.hands_over else 0

@@ -1,7 +1,9 @@
 """Amounts of CPU, memory and storage, as the API server checks them in a resource."""
 
+import re
 from typing import Annotated, Any
 
+from kubernetes.utils.quantity import parse_quantity
 from pydantic import WithJsonSchema
 
 from rq_delayed_operator.names import Object
@@ -26,8 +28,15 @@ _SCHEMA: Object = {
     "type": "object",
     # Untyped, because people write `cpu: 0.5`, which is neither an integer nor a string. CEL rules can't see
     # an untyped value, but a pattern holds for its text and a minimum for its numbers.
-    "additionalProperties": {"x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY, "minimum": 0},
+    # A pattern for all would be a second refusal of the same amount, so mistakes.py checks the other kinds.
+    "additionalProperties": {"x-kubernetes-preserve-unknown-fields": True, "minimum": 0},
     "allOf": [{"properties": {name: {"pattern": pattern} for name, pattern in BY_RESOURCE.items()}}],
 }
 
 Quantities = Annotated[dict[str, Any], WithJsonSchema(_SCHEMA)]
+
+
+def amount_of(value: object) -> int:
+    """In bytes. 0 for one that is missing, or that mistakes.py names."""
+    text = str(value).strip()
+    return int(parse_quantity(text)) if re.fullmatch(QUANTITY, text) else 0  # type: ignore[no-untyped-call]

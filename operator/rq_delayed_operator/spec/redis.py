@@ -1,21 +1,21 @@
 """`spec.redis`: where the jobs are kept."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from rq_delayed_operator.spec.base import Model, ObjectName, PodTemplate, Resources, SecretKey, rules
 
-DEFAULT_STORAGE = "1Gi"
-
 
 class ManagedRedis(Model):
-    storage: str = Field(default=DEFAULT_STORAGE, max_length=16, pattern=r"^[0-9]+(\.[0-9]+)?[MGT]i?$")
-    """The size of the volume when it is first claimed. To grow it later, edit the claim."""
+    storage: str | None = Field(default=None, max_length=16, pattern=r"^[0-9]+(\.[0-9]+)?[MGT]i?$")
+    """The volume's size: twice Redis's memory if omitted, and at least 1Gi. A greater one grows it."""
     storage_class_name: ObjectName | None = None
     """The volume's storage class. The cluster's default if omitted."""
-    resources: Resources = Resources(requests={"cpu": "50m", "memory": "64Mi"})
-    """Redis's CPU and memory. It refuses new jobs at half of its memory limit, or else of the node's."""
+    resources: Resources | None = None
+    """Redis's CPU and memory, which is 512Mi if omitted. It refuses new jobs at half of its request."""
+    fsync: Literal["Always", "EverySecond"] | None = None
+    """When writes reach the disk: Always if omitted. With EverySecond, a power cut loses a second of jobs."""
     pod_template: PodTemplate = Field(default={})
     """Merged over Redis's pod, whose container is named redis. A change restarts Redis."""
 
@@ -41,9 +41,9 @@ def _external(redis: str) -> str:
     return f"(has({redis}.url) || has({redis}.urlSecretRef) || has({redis}.sentinel))"
 
 
-def _unchanged_on_managed(field: str, default: str) -> str:
+def _unchanged_on_managed(field: str) -> str:
     return " == ".join(
-        f"(has({redis}.managed) && has({redis}.managed.{field}) ? {redis}.managed.{field} : '{default}')"
+        f"(has({redis}.managed) && has({redis}.managed.{field}) ? {redis}.managed.{field} : '')"
         for redis in ("self", "oldSelf")
     )
 
@@ -70,10 +70,7 @@ _RULES = {
     "self.keyPrefix == oldSelf.keyPrefix": (
         "changing keyPrefix would strand the jobs under the old one: create another DelayedQueue"
     ),
-    _unchanged_on_managed("storage", DEFAULT_STORAGE): (
-        "managed.storage is fixed: to grow the volume, edit its PersistentVolumeClaim"
-    ),
-    _unchanged_on_managed("storageClassName", ""): "managed.storageClassName is fixed",
+    _unchanged_on_managed("storageClassName"): "managed.storageClassName is fixed",
 }
 
 

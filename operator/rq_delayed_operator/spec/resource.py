@@ -67,7 +67,7 @@ class Spec(Model):
     serializer: str = Field(default="pickle", max_length=256, pattern=r"^(pickle|json|[^\s.]+(\.[^\s.]+)+)$")
     """How jobs are serialized: pickle, json or a dotted path. Producers must use the same."""
     pod_template: PodTemplate = Field(default={})
-    """Merged over every pool's pod, lists by name. The container is named worker."""
+    """Merged over every pool's pod, lists by name, and over no other. The container is named worker."""
     redis: Redis = Redis()
     """Where the jobs are kept: one of managed (the default), url, urlSecretRef and sentinel."""
     timer: Timer = Timer()
@@ -96,6 +96,7 @@ class Metadata(Model):
     namespace: str
     uid: str
     generation: int
+    annotations: dict[str, str] = Field(default={})
 
 
 class DelayedQueue(Model):

@@ -53,6 +53,8 @@ class VersionStatus(Model):
 class PoolStatus(JobCounts):
     name: str
     """The pool's name."""
+    strategy: str | None = None
+    """The strategy that is in force."""
     replicas: int
     """The replicas of the pool's Deployment, or of all its versions'."""
     ready_replicas: int

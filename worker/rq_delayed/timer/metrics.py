@@ -44,6 +44,9 @@ class _Collector:
         if self.reading:
             writable = "0 if Redis refuses writes, for another cause than its maxmemory."
             yield GaugeMetricFamily("rq_delayed_redis_writable", writable, value=self.is_writable)
+            cant_save = any(warning.reason == "RedisSaveFailing" for warning in self.reading.warnings)
+            failing = "1 if Redis's last snapshot, or the last rewrite of its append-only file, has failed."
+            yield GaugeMetricFamily("rq_delayed_redis_save_failing", failing, value=cant_save)
             yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
             yield from _flow_metrics(self.reading.queues)

@@ -1,4 +1,4 @@
-"""Whether Redis takes writes, and how close it is to its maxmemory."""
+"""Whether Redis takes writes and can save them, and how close it is to its maxmemory."""
 
 import time
 from dataclasses import dataclass
@@ -13,6 +13,10 @@ from rq_delayed_protocol.load import Memory, RedisWarning
 
 # A server that hides INFO may log each refusal.
 ASK_AGAIN_SECONDS = 60
+_SAVES = {
+    "aof_last_bgrewrite_status": "rewrite its append-only file, which now keeps growing",
+    "rdb_last_bgsave_status": "save its last snapshot",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,17 @@ class CapacityCheck:
                 refusal_in(error) or f"Redis refuses writes: {error}",
             )
         memory = Memory(used=used, limit=limit, is_full=room.is_full)
-        return Capacity(memory, [_warning(memory)] if room.is_full or room.is_nearly_full else [])
+        warnings = [_warning(memory)] if room.is_full or room.is_nearly_full else []
+        return Capacity(memory, warnings + (self._failed_saves() if used else []))
+
+    def _failed_saves(self) -> list[RedisWarning]:
+        try:
+            info: Any = self._session.redis.info("persistence")
+        except ResponseError:
+            return []
+        failed = " or ".join(what for field, what in _SAVES.items() if info.get(field) == "err")
+        cure = "Its disk may be too small, or its memory for a fork. Its log says which"
+        return [RedisWarning.of("RedisSaveFailing", f"Redis could not {failed}. {cure}")] if failed else []
 
     def _used_and_limit(self) -> tuple[int, int]:
         """Zeros unless Redis tells both."""
