@@ -16,6 +16,7 @@ from redis.exceptions import OutOfMemoryError
 from rq_delayed.model import keys
 from rq_delayed.model.claims import Claim
 from rq_delayed.model.outcomes import Outcome, check_size
+from rq_delayed.model.text import raw
 from rq_delayed.store.jobs.commits import Request, commit_request
 from rq_delayed.store.jobs.receipts import new_receipt
 from rq_delayed.store.leases.lease import Terms
@@ -53,7 +54,7 @@ def fetch_left_out(redis: Redis, claim: Claim) -> bool:
     check_size("data (its arguments and meta)", sum(claim.left_out.values()))
     names = [b"created_at", *claim.left_out]
     with _transfers:
-        reply: Any = redis.hmget(keys.job(claim.job_id), names)
+        reply: Any = redis.hmget(raw(keys.job(claim.job_id)), names)
     created_at, *values = reply
     if created_at != claim.fields.get(b"created_at") or None in values:
         return False
@@ -80,7 +81,7 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
     The commit renames the copies into place, which costs nothing. Until then nobody sees them.
     """
     request = commit_request(claim, outcome)
-    originals = {"job": keys.job(claim.job_id), "results": keys.results(claim.job_id)}
+    originals = {"job": raw(keys.job(claim.job_id)), "results": raw(keys.results(claim.job_id))}
     writes: dict[str, list[Sequence[Any]]] = {"job": [], "results": []}  # commands, without their key
     if outcome.result and _is_long(outcome.result.payload or b""):
         kind, started, ended, *payload = request.pop("result")
@@ -93,11 +94,7 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
         writes["job"].append(("HSET", *request.pop("fields")))
     if outcome.commands:
         large = {command[1] for command in outcome.commands if _is_long(*command)}
-        parts = {
-            key: part
-            for part, name in originals.items()
-            if (key := name.encode(errors="surrogateescape")) in large
-        }
+        parts = {key: part for part, key in originals.items() if key in large}
         request["commands"] = []
         for command in outcome.commands:
             # A key's short writes go with its long ones, to keep their order.
@@ -110,9 +107,9 @@ def stage(session: Session, claim: Claim, outcome: Outcome, terms: Terms) -> Req
     def write() -> Request:
         transaction = session.redis.pipeline()
         for part in request["staged"]:
-            copy = keys.staged(part, claim.execution)
+            copy = raw(keys.staged(part, claim.execution))
             transaction.unlink(copy)
-            transaction.copy(originals[part], copy)
+            transaction.execute_command("COPY", originals[part], copy)
             for name, *values in writes[part]:
                 transaction.execute_command(name, copy, *values)
             transaction.expire(copy, STAGED_SECONDS)
