@@ -53,7 +53,18 @@ def test_every_job_comes_over_once_while_a_timer_moves_them(rig, queue, journal,
 
 
 @pytest.mark.parametrize(
-    "mistake", ["not empty", "no rights", "consumers", "not suspended", "running", "no URL"]
+    "mistake",
+    [
+        "not empty",
+        "no rights",
+        "consumers",
+        "not suspended",
+        "running",
+        "itself",
+        "its server",
+        "password",
+        "no URL",
+    ],
 )
 def test_a_copy_that_cannot_work_is_refused_and_writes_nothing(rig, queue, valkey, mistake):
     queue.enqueue(jobs.note, "waits")
@@ -72,6 +83,11 @@ def test_a_copy_that_cannot_work_is_refused_and_writes_nothing(rig, queue, valke
             rig.wait_status("started", queue.enqueue(jobs.gated, "runs"))
             suspend(rig.redis)
             said, flags = "wait until no job runs", []
+        case "itself" | "its server":
+            url = f"redis://localhost:{rig.redis.connection_pool.connection_kwargs['port']}"
+            said, url = "the source's own server", url + "/4" * (mistake == "its server")
+        case "password":
+            said, url = "can't use the target", url.replace("hunter2", "wrong")
         case _:
             said, url = "its -i", ""
     code, output = copy(rig, url, *flags)

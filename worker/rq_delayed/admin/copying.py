@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
-from redis import Redis
+from redis import Redis, ResponseError
 
 from rq_delayed.connection.server import check_rights, check_server
 from rq_delayed.errors import SetupError
@@ -29,6 +29,8 @@ _READS: dict[bytes, Callable[[Any, bytes], object]] = {
 
 def check(source: Redis, target: Redis) -> list[str]:
     """Raises `SetupError` if the copy can't work. Returns what makes the target unsafe."""
+    if (server := _run_id(source)) and server == _run_id(target):
+        raise SetupError("the target's URL leads to the source's own server: name another server")
     warnings = [warning.message for warning in check_server(target)]
     check_rights(target)
     if keys := target.dbsize():
@@ -62,10 +64,18 @@ def copy_database(source: Redis, target: Redis) -> int:
     return int(target.dbsize())
 
 
+def _run_id(redis: Any) -> str | None:
+    """None if the server hides it."""
+    try:
+        return str(redis.info("server")["run_id"])
+    except (ResponseError, KeyError):
+        return None
+
+
 def _require_standstill(source: Any) -> None:
     """A job that ran on the source after the copy would run again on the target."""
     if source.pttl(f"{KEY_PREFIX}suspended") != -1:
-        raise SetupError("suspend the workers first, with no end to the suspension")
+        raise SetupError("suspend the workers first, with `rq suspend` and no --duration")
     now, _ = source.time()
     for registry in source.scan_iter(f"{KEY_PREFIX}wip:*", count=10_000, _type="zset"):
         if running := source.zcount(registry, now, "+inf"):

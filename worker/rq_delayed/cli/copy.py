@@ -3,10 +3,13 @@
 import sys
 
 import click
+from redis import RedisError
 
 from rq_delayed.admin import copying
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.connection.clients import RedisSettings
+from rq_delayed.errors import SetupError
+from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 
 
@@ -24,6 +27,10 @@ def copy(*, setup: Setup, session: Session, target: str, only_checks: bool) -> N
     if not url.strip():
         raise click.UsageError("The target's URL is empty. Does `kubectl exec` have its -i?")
     other = RedisSettings(url=url).connect()
+    try:
+        other.ping()
+    except RedisError as error:
+        raise SetupError(f"can't use the target: {describe(error)}") from error
     for warning in copying.check(session.redis, other):
         click.echo(f"Warning: {warning}", err=True)
     if only_checks:
@@ -32,6 +39,9 @@ def copy(*, setup: Setup, session: Session, target: str, only_checks: bool) -> N
     try:
         keys = copying.copy_database(session.redis, other)
     except BaseException:
-        click.echo("The source is unchanged. Empty the target before you copy again.", err=True)
+        click.echo(
+            "The source is unchanged. Remove any keys from the target before you copy again.",
+            err=True,
+        )
         raise
     click.echo(f"Copied {keys:,} keys. Workers are suspended on both.")
