@@ -144,6 +144,21 @@ def test_one_command_restarts_a_pool_by_handover_and_a_restart_by_hand_is_told_o
     [second] = (write.manifest for write in writes if isinstance(write, Apply) and not write.live)
     assert variable(container(second, "worker"), "RQ_DELAYED_TRIAL_FAILURES") == "20"
     assert "defualt names no pool" in cluster.condition("SpecWarning")["message"]
+    assert "The pools are: default" in cluster.condition("SpecWarning")["message"]
+
+
+@pytest.mark.parametrize("pool", [{}, ROLLING])
+def test_taking_a_restarts_annotation_away_changes_no_pod(pool):
+    cluster = running(pool)
+    asked = {"restart.rq-delayed.io/default": "today"}
+    cluster.change(names.DELAYED_QUEUE, "shop", {"metadata": {"annotations": asked}})
+    cluster.settle(IDLE)
+    restarted = pools(cluster)
+    cluster.observed.resource["metadata"]["annotations"].clear()
+    cluster.restart_operator()
+    writes = cluster.settle(IDLE)
+    assert pools(cluster) == restarted
+    assert all(write.live for write in writes if isinstance(write, Apply))
 
 
 @pytest.mark.parametrize("pool", [AT_ZERO, AT_ZERO | ROLLING])
@@ -382,6 +397,10 @@ CORDONED = (
             "set tolerations in spec.redis.managed.podTemplate too",
         ),
         (pod("redis", ready=False, scheduler_says=CORDONED), "cordoned: `kubectl uncordon` that node"),
+        (
+            pod("redis", ready=False, scheduler_says="1 Insufficient memory, 1 node(s) were unschedulable,"),
+            "unschedulable. Make room on the node of its volume, or lower spec.redis.managed.resources",
+        ),
         (
             pod("timer", ready=False, restartCount=2, lastState={"terminated": {"exitCode": 1}}),
             "set serviceAccountName in spec.timer.podTemplate too",

@@ -16,7 +16,7 @@ def pool_deployments(
     """By pool, the name of the Deployment that the spec asks for."""
     return {
         pool.name: versions.deployment_name(
-            resource, pool, versions.spec_digest(resource, pool, platform), live
+            resource, pool, versions.spec_digest(resource, pool, platform, live), live
         )
         for pool in resource.spec.workers
     }

@@ -58,7 +58,7 @@ def workers(
 ) -> list[Object]:
     """The replicas are those of a new pool; a running pool keeps its own."""
     selector = names.selector(resource.metadata.name, "worker", pool.name)
-    digest = versions.spec_digest(resource, pool, platform)
+    digest = versions.spec_digest(resource, pool, platform, live)
     name = versions.deployment_name(resource, pool, digest, live)
     trial_failures = versions.trial_failures(pool, name, live)
     settings: dict[Variable, Setting] = {
@@ -107,7 +107,7 @@ def workers(
         template = complete(template, "worker")
     replicas = 0 if pool.suspend else pool.autoscaling.min_replicas
     deployment = _deployment(resource, name, selector, template, replicas, pool.strategy)
-    made = [versions.versioned(resource, pool, deployment, digest, live.get(name))]
+    made = [versions.versioned(resource, pool, deployment, digest, live)]
     if budget := pool.disruption_budget:
         made.append(_budget(resource, names.worker_name(resource.metadata.name, pool.name), selector, budget))
     return made

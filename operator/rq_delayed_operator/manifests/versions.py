@@ -21,6 +21,8 @@ from rq_delayed_operator.spec.resource import DelayedQueue
 
 # On a pool's Deployments, where they restart nothing: digests of the spec that one is of, and its template.
 SPEC_LABEL, TEMPLATE_LABEL = f"{names.GROUP}/spec", f"{names.GROUP}/template"
+# The annotation that holds the last restart that a Deployment has had.
+_RESTART = f"{names.GROUP}/restart"
 _KEPT = "kept-"
 
 # A field that is in neither of these is taken to change a worker's pod.
@@ -31,7 +33,18 @@ _NOT_FOR_WORKERS: dict[str, Any] = {
 _NOT_FOR_PODS = {"autoscaling", "suspend", "strategy", "disruption_budget", "protect_after_seconds"}
 
 
-def spec_digest(resource: DelayedQueue, pool: Pool, platform: Platform) -> str:
+def _last_restart(resource: DelayedQueue, pool: Pool, live: Mapping[str, Object]) -> str | None:
+    """It outlasts its annotation, whose removal would otherwise bring back the pods from before it."""
+    had = [
+        (each["metadata"]["creationTimestamp"], restart)
+        for each in _of_pool(pool, live).values()
+        if (restart := names.annotations(each).get(_RESTART))
+    ]
+    asked = resource.metadata.annotations.get(names.RESTART_ANNOTATION + pool.name)
+    return asked or (max(had)[1] if had else None)
+
+
+def spec_digest(resource: DelayedQueue, pool: Pool, platform: Platform, live: Mapping[str, Object]) -> str:
     """A change to the form of this list would replace every pool's pods at the upgrade."""
     shared = resource.spec.model_dump(exclude=_NOT_FOR_WORKERS, exclude_defaults=True, by_alias=True)
     if any(
@@ -43,7 +56,7 @@ def spec_digest(resource: DelayedQueue, pool: Pool, platform: Platform) -> str:
         {field: value for field, value in shared.items() if value},
         pool.model_dump(exclude=_NOT_FOR_PODS, exclude_defaults=True, by_alias=True),
         pool.trial_failures,
-        resource.metadata.annotations.get(names.RESTART_ANNOTATION + pool.name),
+        _last_restart(resource, pool, live),
         None if platform.security is SecurityProfile.DEFAULT else platform.security,
     ]
     return _digest(settings)
@@ -72,8 +85,11 @@ def trial_failures(pool: Pool, name: str, live: Mapping[str, Object]) -> int:
 
 
 def versioned(
-    resource: DelayedQueue, pool: Pool, deployment: Object, digest: str, live: Object | None
+    resource: DelayedQueue, pool: Pool, deployment: Object, digest: str, deployments: Mapping[str, Object]
 ) -> Object:
+    live = deployments.get(deployment["metadata"]["name"])
+    if restart := _last_restart(resource, pool, deployments):
+        deployment = merge(deployment, {"metadata": {"annotations": {_RESTART: restart}}})
     version, own = digest[:7], {}
     if pool.hands_over:
         # A spec that is applied again, after its Deployment has gone, gets a new trial.

@@ -42,7 +42,7 @@ def read(observed: Observed, chart: Platform, last: Wishes | None) -> Wishes:
     resource = resource.model_copy(update={"spec": resource.spec.model_copy(update={"workers": pools})})
     for pool in pools:
         if stored := _stored_without_a_label(pool, observed, last):
-            label = {versions.SPEC_LABEL: versions.spec_digest(resource, pool, platform)}
+            label = {versions.SPEC_LABEL: versions.spec_digest(resource, pool, platform, live)}
             live[stored["metadata"]["name"]] = merge(stored, {"metadata": {"labels": label}})
     wanted = manifests.pool_deployments(resource, platform, live)
     return Wishes(

@@ -17,11 +17,13 @@ def only_for_workers(spec: Spec, own: Object, path: str, fields: Sequence[str] =
     return said and f". The workers' podTemplate is only for them: set {said} in {path}.podTemplate too"
 
 
-def of_volume(said_by_scheduler: str) -> str:
-    """A sentence to append, for Redis's pod."""
+def for_redis(said_by_scheduler: str) -> str:
+    """A sentence to append."""
     words = said_by_scheduler.lower()
     if all(word in words for word in ("were unschedulable", "volume", "node affinity")):
         return ". Its volume is bound to a node that is cordoned: `kubectl uncordon` that node"
+    if "insufficient" in words:
+        return ". Make room on the node of its volume, or lower spec.redis.managed.resources"
     if "were unschedulable" in words:
         return ". If its volume is on a node that is cordoned, `kubectl uncordon` that node"
     if "unbound immediate" in words or "available persistent volumes" in words:

@@ -170,9 +170,9 @@ def wait_for(
     unready = [pod for pod in pods if not is_ready(pod)]
     for pod in unready:
         if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-            words = scheduled.get("message", "").partition(" preemption: ")[0].rstrip(".")
+            words = scheduled.get("message", "").partition(" preemption: ")[0].rstrip(".,")
             is_tainted = if_unschedulable and "taint" in words
-            cure = (what == "Redis" and not is_tainted and placement.of_volume(words)) or if_unschedulable
+            cure = (what == "Redis" and not is_tainted and placement.for_redis(words)) or if_unschedulable
             return Problem("Unschedulable", f"No node takes a pod of {what}: {words}{cure}")
     said = next(filter(None, (observed.warnings.get(pod["metadata"]["uid"]) for pod in unready)), None)
     cause = f": {said}" if said else ""

@@ -65,5 +65,6 @@ def _unknown_pools(spec: Spec, observed: Observed) -> Iterator[Problem]:
     known = [names.RESTART_ANNOTATION + pool.name for pool in spec.workers]
     for key in names.annotations(observed.resource):
         if key.startswith(names.RESTART_ANNOTATION) and key not in known:
-            cure = f"Remove it with `kubectl annotate dq {observed.name} {key}-`"
+            pools = ", ".join(pool.name for pool in spec.workers)
+            cure = f"The pools are: {pools}. Remove it with `kubectl annotate dq {observed.name} {key}-`"
             yield Problem("UnknownPool", f"The annotation {key} names no pool, and restarts none. {cure}")
