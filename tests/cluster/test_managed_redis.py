@@ -87,6 +87,11 @@ except (redis.ResponseError, redis.ConnectionError):
     pass
 print(added)
 """
+# A producer may be refused for its own buffers, and leave Redis a little short of full.
+OVERFILL = """
+import jobs
+jobs.connection().eval("#!lua flags=allow-oom\\nreturn redis.call('SETRANGE', 'ballast', 1000000, 'x')", 0)
+"""
 
 
 def test_a_redis_that_fills_up_warns_first_and_is_drained_and_a_full_disk_loses_no_job(namespace):
@@ -116,6 +121,7 @@ def test_a_redis_that_fills_up_warns_first_and_is_drained_and_a_full_disk_loses_
     namespace.wait_reason("RedisNearlyFull", "RedisWarning")
     assert condition(namespace.get("dq", "app"), "Ready")["status"] == "True"
     added += fill(1000)
+    namespace.python(OVERFILL)
     namespace.wait_reason("RedisFull")
     apply()
     becomes(lambda: namespace.call("load")["queues"]["default"]["finished"], added)
