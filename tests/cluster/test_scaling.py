@@ -78,6 +78,8 @@ def test_a_retirement_survives_an_operator_restart_rising_demand_and_a_rollout(a
     edit_pool(app, maxReplicas=2)
     jobs = [start["job"] for start in occupy_pods(app, 2).values()]
     pods = worker_names(app)
+    # A pod that still looks as if it were starting is the first to retire, so until then a mark can move.
+    eventually(lambda: pool(app)["readyReplicas"] == pool(app)["running"] == 2)
     edit_pool(app, maxReplicas=1)
     marked = eventually(lambda: marks(app))
     assert len(marked) == 1
