@@ -46,6 +46,8 @@ def test_after_a_reconnect_stop_takes_one_job_and_shutdown_lets_the_other_finish
     send_stop_job_command(rig.redis, stopped.id)
     rig.wait_status("stopped", stopped)
     assert journal.names("finally") == ["stopped"]
+    # A subscription in between would have taken a command along as it closed.
+    assert rig.redis.info("commandstats")["cmdstat_subscribe"]["calls"] == 2
 
     send_shutdown_command(rig.redis, "named")
     worker.wait_for_log("Draining after a shutdown command")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from redis import RedisError
-from redis.exceptions import TimeoutError
+from redis.exceptions import ConnectionError, TimeoutError
 
 from rq_delayed.model import keys
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
@@ -62,7 +62,11 @@ def _commands(
         subscription.subscribe(keys.commands(worker))
         heard = time.monotonic()
         while not until.is_set():
-            message = subscription.get_message(timeout=PING_SECONDS)
+            try:
+                message = subscription.get_message(timeout=PING_SECONDS)
+            except ConnectionError:
+                # redis-py subscribes again before it raises, and closing that could lose a command.
+                message = subscription.get_message(timeout=PING_SECONDS)
             if message is None:
                 if time.monotonic() - heard > 1.5 * PING_SECONDS:
                     raise TimeoutError("no answer on the connection for commands")
