@@ -22,6 +22,7 @@ class QueueDetails(QueueLoad):
     rate_limited: int
     """Jobs that wait in RQ's rate limits. They are not `waiting`, as no further worker would get one."""
     handed_back_repeatedly: int
+    runs_skipped: int
     lateness: Histogram
     duration: Histogram
 

@@ -83,6 +83,9 @@ class QueueLoad(Record):
     """What ended the process of the job that was last recovered from a crash, and on which pod."""
     flow: Flow | None = None
     """None for a queue with no rules and no keyed jobs."""
+    stored_schedules: Count = 0
+    runs_missed: Count = 0
+    """Due times of all its schedules that had no run, since ever. Not those that Forbid skipped."""
 
     @property
     def attempts(self) -> int:
@@ -172,7 +175,9 @@ class ScheduleReport(Record):
     last_run: Name | None = None
     last_job_id: Name | None = None
     next_run: Name | None = None
+    last_outcome: Name | None = None
     skipped: Count | None = None
+    missed: Count | None = None
     problem: Message | None = None
     warning: Message | None = None
 

@@ -29,6 +29,7 @@ class Report:
     extra_runs: Counter = field(default_factory=Counter)  # by the fault that explains them
     counters: Counter = field(default_factory=Counter)
     peaks: Counter = field(default_factory=Counter)  # by limit
+    schedules: Counter = field(default_factory=Counter)  # changes, runs and missed runs
     pauses: int = 0
 
     def __str__(self):
@@ -42,6 +43,7 @@ class Report:
             f"{self.cut_short.total():,} runs cut short: {listed(self.cut_short)}",
             f"Redis counted: {listed(self.counters)}",
             f"{self.pauses} pauses. The most seen: {listed(self.peaks)}",
+            f"Stored schedules: {listed(self.schedules)}",
             f"{self.extra_runs.total()} extra runs explained by: {listed(self.extra_runs)}",
         ]
         for kind, cases in self.problems.items():

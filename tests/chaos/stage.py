@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import rq_delayed
-from chaos import producer, workload
+from chaos import producer, schedules, workload
 from chaos.checker import check
 from chaos.faults import GRACE_SECONDS, Service, Store, Worker
 from chaos.kinds import LASTING, Kind
@@ -69,8 +69,9 @@ class Stage:
 
         self.store = Store(self.rig.server, seed)
         self.rules = Rules(self.rig.redis, self.store.up, seed)
+        self.schedules = schedules.Schedules(self.rig.redis, seed)
         self._to_withdraw = deque()
-        self.timers = [service(Service, "timer", n, *QUEUES) for n in range(timers)]
+        self.timers = [service(Service, "timer", n, *QUEUES, schedules.QUEUE) for n in range(timers)]
         self.workers, self.kinds = [], {}
         for number, flags in enumerate(workers):
             kind = Kind.of(flags, version(number))
@@ -104,6 +105,8 @@ class Stage:
                 if over.wait(max(0.05, started + seconds * (number + 0.5) / len(batches) - time.monotonic())):
                     return
                 batch()
+                with self.store.up:
+                    self.schedules.step()
 
         def spread(steps):
             """By the producer's progress, so that the last jobs meet faults too if it falls behind."""
@@ -142,9 +145,14 @@ class Stage:
         services = self.timers + self.workers
         faults = [fault for target in (self.store, *services) for fault in target.faults]
         logs = [life.log for service in services for life in service.lives]
-        return check(
+        of_schedules = list(self.schedules.problems())
+        report = check(
             self.specs, self.rig.journal, self.rig.redis, faults, logs, self.rules.pauses, self.kinds
         )
+        report.schedules = self.schedules.counts
+        for kind, detail in of_schedules:
+            report.problems[kind].append(detail)
+        return report
 
     def _withdraw(self, keep):
         while len(self._to_withdraw) > keep:

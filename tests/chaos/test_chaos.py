@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 
 import pytest
@@ -29,6 +30,9 @@ NO_OWNERSHIP_CHECK = [
     ),
 ]
 NO_WAIT_UNTIL_DUE = [("jobs/promotion.lua", "clock[1], exact(now),", "clock[1], '+inf',")]
+NO_COUNT_OF_MISSED_RUNS = [
+    ("schedules/plans.lua", "if missed == 0 then return end", "if missed then return end")
+]
 
 
 @pytest.fixture
@@ -66,6 +70,7 @@ def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
     habits |= {"with a key", "debounced", "replaced by a later call"}
     habits |= {f"withdrawn by {way}" for way in WITHDRAWALS}
     assert report.pauses > 0
+    assert min(report.schedules[kind] for kind in ("runs", "edit", "retime", "delete")) > 0
     assert len(report.peaks) == 5  # each kind of limit had runs to check
     assert report.jobs.keys() >= {*PLANS, *(f"ttl {ttl}" for ttl in ODD_TTLS), *habits}
     assert report.runs.keys() == {KILLING, UNWINDING, LASTING}
@@ -149,3 +154,16 @@ def test_the_checker_finds_a_job_that_ran_early(stage):
         service.start()
 
     assert stage.verdict().problems.keys() == {"early"}
+
+
+@pytest.mark.parametrize("mutation", [[], NO_COUNT_OF_MISSED_RUNS], ids=["as it is", "mutated"])
+def test_the_checker_finds_a_missed_run_only_if_it_is_not_counted(stage, mutation):
+    mutate(stage, mutation)
+    stage.schedules.step()
+    away_until = time.time() + 3
+    wait_for(lambda: time.time() > away_until)  # the outage's length
+    for service in stage.timers + stage.workers:
+        service.start()
+    wait_for(lambda: stage.rig.redis.llen("rq:queue:recurring") > 30)
+
+    assert stage.verdict().problems.keys() == ({"missed with no count"} if mutation else set())

@@ -9,34 +9,26 @@ import pytest
 from rq.serializers import JSONSerializer
 
 from releases.steps import from_operator, schedules_file
+from rq_delayed import RunSkippedError
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.store.schedules.state import ScheduleGroup
 from rq_delayed.store.session import Session
-from rq_delayed.timer.schedules import sources
-from rq_delayed.timer.schedules.by_hand import RunSkippedError, run_now
-from rq_delayed.timer.schedules.firing import Firing
-from rq_delayed.timer.schedules.runs import create_run
-from support.timers import RUN_OPTIONS
+from rq_delayed.timer.schedules.declared import run_from_file
+from support.timers import RUN_OPTIONS, firing, source_of
 from support.waiting import wait_for
 
 REPORT = {"name": "report", "every": "1000w", "func": "not_installed.report", "args": ["pdf"]}
 FORBID = REPORT | {"concurrencyPolicy": "Forbid"}
 
 
-def source_of(*schedules):
-    return sources.from_operator(json.dumps(schedules))
-
-
 def timer_turn(rig, *schedules):
-    session = Session(rig.redis, Trouble())
-    Firing(session, source_of(*schedules), group="default", generation=1, serializer=None).run_once(
-        time.time()
-    )
+    firing(rig, *schedules).run_once(time.time())
 
 
 def by_hand(rig, *schedules, name="report", group="default"):
-    return run_now(Session(rig.redis, Trouble()), source_of(*schedules), name, group=group, serializer=None)
+    """Returns the job's id."""
+    session = Session(rig.redis, Trouble())
+    return run_from_file(session, source_of(*schedules), name, group=group, serializer=None)[0]
 
 
 def state(rig, group="default"):
@@ -85,29 +77,19 @@ def test_the_timers_next_run_sees_a_run_by_hand(rig, queue):
 
     wait_for(lambda: timer_turn(rig, tick) or state(rig)["skipped"])
 
-    assert queue.job_ids == [job.id]
+    assert queue.job_ids == [job]
 
 
 @pytest.mark.parametrize(("schedule", "runs"), [(FORBID, 1), (REPORT, 8)], ids=["Forbid", "Allow"])
 def test_requests_at_one_moment_obey_the_policy(rig, queue, schedule, runs):
     def ask(_):
         with suppress(RunSkippedError):
-            return by_hand(rig, schedule).id
+            return by_hand(rig, schedule)
 
     timer_turn(rig, schedule)
     with ThreadPoolExecutor(8) as threads:
         fired = list(filter(None, threads.map(ask, range(8))))
     assert (len(fired), sorted(fired)) == (runs, sorted(queue.job_ids))
-
-
-def test_a_request_that_is_sent_again_fires_once(rig, queue):
-    timer_turn(rig, REPORT)
-    source = source_of(REPORT)
-    group = ScheduleGroup(Session(rig.redis, Trouble()), "default", source.digests)
-    job = create_run(source.schedules[0], 1000, rig.redis, JSONSerializer)
-    for _ in range(2):
-        assert group.fire_by_hand("report", 1000, job, forbid_overlap=False) == ("fired", job.id)
-    assert queue.job_ids == [job.id]
 
 
 BAD = {"name": "bad", "cron": "0 0 31 2 *", "func": "a.b"}
@@ -137,4 +119,4 @@ def test_with_no_timer_alive_it_goes_by_what_the_last_one_left(rig, queue):
     rig.redis.delete("rq:dq:v1:schedules-lead:default")  # as it expires
     with pytest.raises(SetupError, match="differ"):
         by_hand(rig, REPORT | {"args": ["csv"]})
-    assert [by_hand(rig, REPORT).id] == queue.job_ids
+    assert [by_hand(rig, REPORT)] == queue.job_ids

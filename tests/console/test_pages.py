@@ -125,6 +125,28 @@ def test_a_schedule_shows_its_next_runs_and_runs_now(rig, queue, visitor):
     assert queue.count == 1
 
 
+def test_stored_schedules_are_searched_paged_run_suspended_and_deleted(rig, queue, visitor):
+    queue.set_schedules(queue.prepare_schedule(f"poll-{n:03}", "a.b", every=HOUR) for n in range(120))
+    queue.with_key(app.MARKUP).set_schedule("report", app.charge, args=[1], cron="30 2 1 1 *", failure_ttl=1)
+    rig.worker("--with-timer")
+
+    visitor.follow("Schedules").sees("Schedules 1 to 50 of 121", "every 1h").audit()
+    visitor.press("Search", prefix="poll-0").follow("Next").sees("51 to 100 of 100", "poll-099")
+    visitor.press("Search", prefix="nothing").sees("No schedule matches")
+    visitor.press("Search", prefix="rep").sees(app.MARKUP, "11:30:00 GMT+9").press("Run now: report")
+    wait_for(
+        lambda: (
+            (found := queue.get_schedule("report")).last_outcome and not queue.fetch_job(found.last_job_id)
+        )
+    )
+    visitor.sees("failed").press("Suspend: report").sees("Suspended the schedule report").audit()
+    assert queue.get_schedule("report").is_suspended
+    visitor.press("Resume: report").press("Delete: report").sees("Delete the schedule report?").audit()
+    assert not queue.get_schedule("report").is_suspended
+    visitor.press("Delete the schedule").sees("Deleted the schedule report", "No schedule matches")
+    assert queue.get_schedule("report") is None
+
+
 def test_a_queue_is_paused_limited_resumed_and_emptied(rig, queue, visitor):
     rig.worker()
     rig.wait_status("finished", queue.enqueue(jobs.note, "first"))

@@ -1,8 +1,16 @@
 """What tests of timers share."""
 
+import json
+
 from prometheus_client.parser import text_string_to_metric_families
 
-# Every option of a schedule whose edit keeps its cursor.
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.session import Session
+from rq_delayed.timer.schedules.declared import Declared
+from rq_delayed.timer.schedules.firing import Firing
+from rq_delayed.timer.schedules.sources import from_operator
+
+# Every option of a schedule that its runs carry.
 RUN_OPTIONS = {
     "retry": {"max": 2, "intervalSeconds": [60, 600]},
     "resultTTLSeconds": 86400,
@@ -24,3 +32,21 @@ def metrics(timer):
         (sample.name.removeprefix("rq_delayed_"), *sorted(sample.labels.values())): sample.value
         for sample in samples
     }
+
+
+def source_of(*schedules):
+    return from_operator(json.dumps(schedules))
+
+
+class firing:
+    """A timer's work on its own schedules, a pass at a time."""
+
+    def __init__(self, rig, *schedules, generation=1):
+        session = Session(rig.redis, Trouble())
+        declared = Declared(
+            session, source_of(*schedules), group="default", generation=generation, serializer=None
+        )
+        self._firing = Firing(session, declared)
+
+    def run_once(self, now):
+        self._firing.run_once([], now + 0.1, None)

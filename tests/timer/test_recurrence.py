@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rq_delayed.timer.schedules.recurrence import Cron, Every
+from rq_delayed.model.recurrence import Cron, Every
 
 # Santiago changes at midnight, and Lord Howe by half an hour.
 ZONES = pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe"])
@@ -28,6 +28,9 @@ def local(moment, zone):
 
 def a_year_of(text, zone):
     return list(takewhile(lambda due: due <= END, Cron(text, ZoneInfo(zone)).all_after(START)))
+
+
+cached_year_of = cache(a_year_of)
 
 
 @cache
@@ -114,3 +117,17 @@ def test_every_counts_from_the_epoch_and_never_drifts(interval, moment, span):
 )
 def test_cron_text_as_people_type_it(typed, plain):
     assert a_year_of(typed, "UTC") == a_year_of(plain, "UTC") != []
+
+
+@ZONES
+@SEEDED
+@given(
+    text=st.sampled_from(
+        ["*/10 * * * *", "15 2 * * *", "0,45 0-2,23 * * *", "*/7 1,2 1-15 * SUN", "0 * L * *"]
+    ),
+    ends=st.tuples(*[st.integers(START, END)] * 2).map(sorted),
+)
+def test_counting_by_the_day_gives_what_a_walk_does(zone, text, ends):
+    after, until = ends
+    walked = sum(after < due <= until for due in cached_year_of(text, zone))
+    assert Cron(text, ZoneInfo(zone)).count(after, until) == walked

@@ -7,11 +7,9 @@ import pytest
 import yaml
 from rq.serializers import JSONSerializer
 
-from rq_delayed.logs.outages import Trouble
-from rq_delayed.store.session import Session
-from rq_delayed.timer.schedules.firing import Firing
-from rq_delayed.timer.schedules.sources import from_operator
-from support.timers import RUN_OPTIONS
+from releases.steps import json_of
+from support.releases import TODAY
+from support.timers import RUN_OPTIONS, firing, metrics
 from support.waiting import wait_for
 
 TICK = {"name": "tick", "every": "1s", "func": "support.jobs.note", "args": ["tick"]}
@@ -35,13 +33,6 @@ def wait_for_runs(queue, more):
 
 def gaps(queue):
     return {later - earlier for earlier, later in pairwise(map(due_of, queue.jobs))}
-
-
-def firing(rig, *schedules, generation=1):
-    source = from_operator(json.dumps(schedules))
-    return Firing(
-        Session(rig.redis, Trouble()), source, group="default", generation=generation, serializer=None
-    )
 
 
 def go_back(rig, name, seconds):
@@ -81,7 +72,8 @@ def test_an_edit_rolls_out_with_no_double_or_missed_run_and_a_removal_leaves_not
     assert rig.redis.hkeys(STATES) == [b"tick"]
 
     new.stop()
-    with_none = rig.timer(*flags(rig))
+    (rig.folder / "schedules-1.yaml").write_text("[]")
+    with_none = rig.timer("--schedules", rig.folder / "schedules-1.yaml")
     wait_for(lambda: not rig.redis.exists(STATES))
     with_none.stop()
     wait_for(lambda: rig.redis.keys("*schedules*") == [])
@@ -128,10 +120,12 @@ def test_a_new_schedule_fires_nothing_for_the_past(rig, queue):
 
 @pytest.mark.parametrize(
     ("change", "fires"),
-    [({}, True), ({"args": ["edited"]}, False), ({"every": "2d"}, False), (RUN_OPTIONS, True)],
-    ids=["unchanged", "new arguments", "new interval", "new options"],
+    [({}, True), ({"args": ["edited"], "func": "a.b"}, True), ({"every": "2d"}, False), (RUN_OPTIONS, True)],
+    ids=["unchanged", "new call", "new interval", "new options"],
 )
-def test_after_an_outage_only_the_latest_run_of_an_unchanged_schedule_fires(rig, queue, change, fires):
+def test_after_an_outage_the_latest_run_fires_unless_it_was_retimed_and_the_rest_count_as_missed(
+    rig, queue, change, fires
+):
     daily, now = TICK | {"every": "1d", "startingDeadlineSeconds": 10**6}, time.time()
     firing(rig, daily).run_once(now)
     go_back(rig, "tick", 10 * 86400)
@@ -140,14 +134,57 @@ def test_after_an_outage_only_the_latest_run_of_an_unchanged_schedule_fires(rig,
         firing(rig, daily | change).run_once(now)
 
     assert [due_of(job) for job in queue.jobs] == ([now - now % 86400] if fires else [])
+    assert [job.args for job in queue.jobs] == [(daily | change)["args"]] * fires
+    assert json.loads(rig.redis.hget(STATES, "tick"))["missed"] == 10 - fires
 
 
-def test_a_missed_run_that_is_past_its_deadline_does_not_fire(rig, queue):
-    rare = TICK | {"every": "1000w", "startingDeadlineSeconds": 60}  # last due in 2008
+def test_runs_that_are_past_their_deadline_are_counted_logged_and_shown(rig, queue):
+    rare = TICK | {"every": "1000w", "startingDeadlineSeconds": 60}  # last due in 1989 and 2008
     firing(rig, rare).run_once(time.time())
-    go_back(rig, "tick", 10**9)
-    firing(rig, rare).run_once(time.time())
+    go_back(rig, "tick", int(time.time()) - 1)
+
+    timer = rig.timer("default", *flags(rig, rare), http=True)
+
+    timer.wait_for_log("Schedule tick missed 2 runs")
+    wait_for(lambda: timer.get("/load")[1]["schedules"][0]["missed"] == 2)
+    assert [
+        metrics(timer)[each] for each in (("schedule_missed_total", "tick"), ("runs_missed_total", "default"))
+    ] == [2, 2]
+    assert json_of(rig, TODAY, "schedules")["schedules"][0]["missed"] == 2
     assert queue.count == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "other",
+    [TICK | {"name": "tock", "args": ["other"]}, TICK | {"func": "a.b", "queue": "other", "args": ["other"]}],
+    ids=["on one queue", "of one name"],
+)
+def test_two_apps_with_their_own_files_both_fire_and_each_finds_its_cursors_again(rig, other):
+    def runs(argument):
+        return [
+            job
+            for name in ("default", "other")
+            for job in rig.stock_queue(name).jobs
+            if job.args == [argument]
+        ]
+
+    timers = [rig.timer(*flags(rig, each)) for each in (TICK, other)]
+    wait_for(lambda: len(runs("tick")) > 2 and len(runs("other")) > 2)
+    for timer in timers:
+        timer.stop()
+        assert "Another timer" not in timer.log
+    groups = {key: json.loads(*rig.redis.hvals(key)) for key in rig.redis.keys("rq:dq:v1:schedules:*")}
+    before = len(runs("tick")), len(runs("other"))
+
+    for each in (other, TICK):
+        rig.timer(*flags(rig, each))
+
+    wait_for(lambda: len(runs("tick")) > before[0] and len(runs("other")) > before[1])
+    assert set(rig.redis.keys("rq:dq:v1:schedules:*")) == set(groups)
+    for key, then in groups.items():
+        now = json.loads(*rig.redis.hvals(key))
+        assert (now["func"], now["runs"] > then["runs"]) == (then["func"], True)
 
 
 def test_an_older_generation_fires_again_only_once_the_newer_is_gone(rig, queue):

@@ -1,12 +1,22 @@
 """Delayed, recurring and ordinary RQ jobs."""
 
-from rq_delayed.errors import Interrupted, JobCrashedError, JobFailedError, JobInterruptedError, TooLateError
+from rq_delayed.errors import (
+    Interrupted,
+    JobCrashedError,
+    JobFailedError,
+    JobInterruptedError,
+    NoSuchScheduleError,
+    RunSkippedError,
+    ScheduleSuspendedError,
+    TooLateError,
+)
 
 TYPE_CHECKING = False  # not from `typing`, whose import would delay the worker's signal handling
 if TYPE_CHECKING:
     from rq_delayed.api.async_queue import AsyncDelayedQueue
     from rq_delayed.api.checkpoints import checkpoint, draining, last_checkpoint
     from rq_delayed.api.retries import backoff
+    from rq_delayed.api.schedules import Schedule
     from rq_delayed.api.snoozing import Snooze
     from rq_delayed.api.state import lifespan_state
     from rq_delayed.client import DelayedQueue
@@ -18,6 +28,10 @@ __all__ = [
     "JobCrashedError",
     "JobFailedError",
     "JobInterruptedError",
+    "NoSuchScheduleError",
+    "RunSkippedError",
+    "Schedule",
+    "ScheduleSuspendedError",
     "Snooze",
     "TooLateError",
     "backoff",
@@ -30,6 +44,7 @@ __all__ = [
 _IMPORTED_ON_USE = {
     "AsyncDelayedQueue": "api.async_queue",
     "DelayedQueue": "client",
+    "Schedule": "api.schedules",
     "Snooze": "api.snoozing",
     "backoff": "api.retries",
     "checkpoint": "api.checkpoints",

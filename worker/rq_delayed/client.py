@@ -13,9 +13,9 @@ from rq.job import Job
 from rq.queue import EnqueueData
 
 from rq_delayed.api.limits import UNCHANGED, as_limits
+from rq_delayed.api.schedules import SchedulingQueue
 from rq_delayed.model.durations import as_duration
 from rq_delayed.rq_adapter.clients import check_reads_bytes
-from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.labels import as_label
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
 from rq_delayed.store.flow import rules as flows
@@ -43,7 +43,7 @@ def as_timeout(timeout: timedelta | float | None) -> float | None:
     return None if timeout is None else as_duration("timeout", timeout).total_seconds()
 
 
-class DelayedQueue(KeyedQueue):
+class DelayedQueue(SchedulingQueue):
     """An `rq.Queue` whose `enqueue_in` and `enqueue_at` keep milliseconds.
 
     A job's `ttl` starts when it is due, not when it is scheduled.

@@ -40,3 +40,18 @@ class Interrupted(BaseException):
     It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it. A job that is
     handed back runs again, and so does its `finally`: a successor that is booked there is booked twice.
     """
+
+
+class NoSuchScheduleError(LookupError):
+    """The app has stored no schedule of this name."""
+
+    def __str__(self) -> str:
+        return f"no stored schedule is named {self.args[0]!r}"
+
+
+class RunSkippedError(Exception):
+    """A run was asked for, but the schedule forbids overlaps, and its last run is unfinished."""
+
+
+class ScheduleSuspendedError(Exception):
+    """A run was asked for, but the schedule is suspended."""

@@ -1424,12 +1424,19 @@ spec:
                     lastJobId:
                       type: string
                       description: The id of that run's job.
+                    lastOutcome:
+                      type: string
+                      description: 'How the latest run that has ended did so: finished, failed, stopped, canceled
+                        or deleted.'
                     nextRun:
                       type: string
                       description: When it is next due. Absent while it is suspended, or the load can't be read.
                     skipped:
                       type: integer
                       description: Runs that concurrencyPolicy Forbid has skipped.
+                    missed:
+                      type: integer
+                      description: Due times that had no run, as when no timer was running.
                     problem:
                       type: string
                       description: Why it doesn't fire.
@@ -1441,6 +1448,13 @@ spec:
                   - name
                   type: object
                 type: array
+              storedSchedules:
+                type: integer
+                description: How many schedules the app has stored on the pools' queues. Absent if none.
+              runsMissed:
+                type: integer
+                description: Due times that had no run, of all the schedules that those queues have had. Absent
+                  if none.
               unservedQueues:
                 items:
                   properties:

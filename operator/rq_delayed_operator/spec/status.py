@@ -76,10 +76,14 @@ class ScheduleStatus(Model):
     """The due time of the last run that it fired."""
     last_job_id: str | None = None
     """The id of that run's job."""
+    last_outcome: str | None = None
+    """How the latest run that has ended did so: finished, failed, stopped, canceled or deleted."""
     next_run: str | None = None
     """When it is next due. Absent while it is suspended, or the load can't be read."""
     skipped: int | None = None
     """Runs that concurrencyPolicy Forbid has skipped."""
+    missed: int | None = None
+    """Due times that had no run, as when no timer was running."""
     problem: str | None = None
     """Why it doesn't fire."""
     warning: str | None = None
@@ -144,5 +148,9 @@ class Status(JobCounts):
     """The queues that have rules in force or are held. Absent while the load can't be read."""
     schedules: list[ScheduleStatus] = Field(default=[])
     """Each schedule's last and next run."""
+    stored_schedules: int | None = None
+    """How many schedules the app has stored on the pools' queues. Absent if none."""
+    runs_missed: int | None = None
+    """Due times that had no run, of all the schedules that those queues have had. Absent if none."""
     unserved_queues: list[UnservedQueue] | None = None
     """Queues of this Redis that hold jobs, and that nothing serves. The counts above leave them out."""

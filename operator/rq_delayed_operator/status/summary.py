@@ -94,11 +94,14 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
         conditions.append(make("RedisWarning", True, warnings[0].reason, message))
 
     pools = {pool.name: pool for pool in spec.workers} if spec else {}
+    queues = load.queues.values() if load else ()
     return Status(
         observed_generation=generation,
         conditions=conditions,
         queues=(queue_report.statuses(load) if load else None) or None,
         schedules=schedules,
+        stored_schedules=sum(queue.stored_schedules for queue in queues) or None,
+        runs_missed=sum(queue.runs_missed for queue in queues) or None,
         pods=sum(fleet.ready for fleet, _ in found.pools.values()),
         pools=[
             PoolStatus(
@@ -125,8 +128,10 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
 
 def differs_only_in_load(one: Status, other: Status) -> bool:
     """Whether two differ in nothing but the figures that move with every job."""
-    moving = dict.fromkeys([*JobCounts.model_fields, "unserved_queues"], True)
-    runs = {"last_run", "last_job_id", "next_run", "skipped"}
+    moving = dict.fromkeys(
+        [*JobCounts.model_fields, "unserved_queues", "stored_schedules", "runs_missed"], True
+    )
+    runs = {"last_run", "last_job_id", "last_outcome", "next_run", "skipped", "missed"}
     exclude = {**moving, "pools": {"__all__": {*moving, "reason"}}, "schedules": {"__all__": runs}}
     exclude["queues"] = {"__all__": {"waiting", "held_by", "held_until"}}
     return one.model_dump(exclude=exclude) == other.model_dump(exclude=exclude)  # type: ignore[arg-type]

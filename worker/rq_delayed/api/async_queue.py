@@ -1,18 +1,20 @@
 """The Python API for producers that run on an event loop."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextvars import Context, copy_context
 from copy import copy
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from redis import Redis
 from rq.job import Job
 from rq.queue import EnqueueData
 
 from rq_delayed.api.coalescing import Coalescer
+from rq_delayed.api.schedule_options import PreparedSchedule, ScheduleOptions
+from rq_delayed.api.schedules import Schedule
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
 from rq_delayed.rq_adapter.queue import check_due, due_after
 from rq_delayed.rq_adapter.results import look_at, pauses
@@ -79,6 +81,36 @@ class AsyncDelayedQueue:
         while (ending := await self._looks.ask(self.sync._awaited(job))) is None:
             await asyncio.sleep(next(between))
         return ending.value
+
+    async def set_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> Schedule:
+        return await asyncio.to_thread(self.sync.set_schedule, name, func, **options)
+
+    def prepare_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> PreparedSchedule:
+        return self.sync.prepare_schedule(name, func, **options)
+
+    async def set_schedules(self, schedules: Iterable[PreparedSchedule]) -> None:
+        await asyncio.to_thread(self.sync.set_schedules, schedules)
+
+    async def get_schedule(self, name: str) -> Schedule | None:
+        return await asyncio.to_thread(self.sync.get_schedule, name)
+
+    async def list_schedules(self, prefix: str = "") -> AsyncIterator[Schedule]:
+        pages = self.sync._pages_of_schedules(prefix)
+        while (page := await asyncio.to_thread(next, pages, None)) is not None:
+            for schedule in page:
+                yield schedule
+
+    async def delete_schedule(self, name: str) -> bool:
+        return await asyncio.to_thread(self.sync.delete_schedule, name)
+
+    async def suspend_schedule(self, name: str) -> None:
+        await asyncio.to_thread(self.sync.suspend_schedule, name)
+
+    async def resume_schedule(self, name: str) -> None:
+        await asyncio.to_thread(self.sync.resume_schedule, name)
+
+    async def run_schedule(self, name: str, *, ignore_suspend: bool = False) -> str:
+        return await asyncio.to_thread(self.sync.run_schedule, name, ignore_suspend=ignore_suspend)
 
     def _can_gather(self, options: Mapping[str, Any]) -> bool:
         if options.get("pipeline") is not None:

@@ -1,38 +1,196 @@
-"""`rq-delayed schedules`."""
+"""`rq-delayed schedules`, `schedule` and `run`."""
+
+from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
+from rq_delayed.admin import schedules as admin
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.admin.schedules import ScheduleRow, list_schedules
+from rq_delayed.admin.schedules import STORED, ScheduleRow
+from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import local_time, print_json
-from rq_delayed.cli.options import Setup
+from rq_delayed.cli.options import Setup, option, options
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import json_option, with_inspector
+from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError
 from rq_delayed.logs.setup import printable
+from rq_delayed.store.schedules.stored import Action
+from rq_delayed.timer.schedules import sources
+from rq_delayed.timer.schedules.declared import run_from_file
+
+MOST_WARNINGS = 10
+DONE = {"suspend": "Suspended", "resume": "Resumed", "delete": "Deleted"}
+
+_whose = options(
+    option("--schedule-group", help="Among the schedules of these timers."),
+    click.option("--stored", is_flag=True, help="Among the schedules that the app has stored."),
+    option("--resource", default="", hidden=True),  # in a timer's pod, this names its group
+)
+
+
+class _Skipped(click.ClickException):
+    exit_code = 3
+
+
+class _Suspended(click.ClickException):
+    exit_code = 4
 
 
 @click.command()
+@click.option("--prefix", default="", metavar="TEXT", help="Only those whose names start with this.")
+@click.option("--queue", "-q", help="Only those of this queue.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), default=1000, show_default=True, help="At most this many."
+)
 @json_option
 @with_inspector
-def schedules(*, setup: Setup, inspector: Inspector, as_json: bool) -> None:
-    """List the timers' recurring schedules, with their next and last runs."""
-    rows = list_schedules(inspector)
+def schedules(
+    *, setup: Setup, inspector: Inspector, prefix: str, queue: str | None, limit: int, as_json: bool
+) -> None:
+    """List recurring schedules with their next and last runs: the timers', then those that the app stored."""
+    page = admin.list_schedules(inspector, prefix=prefix, queue=queue, most=limit)
     if as_json:
-        print_json({"schedules": rows})
-    elif not rows:
-        click.echo("No timer has listed a schedule.", err=True)
+        print_json(page)
+    elif not page.schedules:
+        click.echo("No schedule matches." if prefix or queue else "There are no schedules.", err=True)
     else:
-        heading = ["name", "group", "when", "function", "queue", "next", "last", "last_status", "skipped"]
-        click.echo(table(heading, map(_cells, rows)))
-        for row in rows:
-            if doubt := row.problem or row.warning:
-                click.echo(f"Warning: {printable(f'{row.name}: {doubt}')}", err=True)
+        heading = ["name", "group", "when", "function", "queue", "next", "last", "last_status"]
+        click.echo(table([*heading, "skipped", "missed"], map(_cells, page.schedules)))
+        doubts = [f"{row.name}: {doubt}" for row in page.schedules if (doubt := row.problem or row.warning)]
+        for doubt in doubts[:MOST_WARNINGS]:
+            click.echo(f"Warning: {printable(doubt)}", err=True)
+        if doubts[MOST_WARNINGS:]:
+            click.echo(f"Warning: and {len(doubts) - MOST_WARNINGS:,} more, which --json shows", err=True)
+    if page.total > limit:
+        click.echo(f"These are the first {limit:,} of {page.total:,}: use --prefix or --limit.", err=True)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--suspend", is_flag=True, help="Fire nothing until it is resumed.")
+@click.option("--resume", is_flag=True, help="Go on with its next due time.")
+@click.option("--delete", is_flag=True, help="Remove it. Runs that have fired go on.")
+@_whose
+@yes_option
+@json_option
+@with_inspector
+def schedule(
+    *,
+    setup: Setup,
+    inspector: Inspector,
+    name: str,
+    schedule_group: str | None,
+    stored: bool,
+    resource: str,
+    yes: bool,
+    as_json: bool,
+    **flags: bool,
+) -> None:
+    """Show the schedule NAME. Or suspend, resume or delete one that the app has stored."""
+    every_action: list[Action] = ["suspend", "resume", "delete"]
+    actions = [action for action in every_action if flags[action]]
+    if len(actions) > 1:
+        raise click.UsageError(f"--{actions[0]} and --{actions[1]} can't go together.")
+    row = admin.find(inspector, name, STORED if stored else schedule_group, own_group=resource)
+    if actions == ["delete"] and not row.group:
+        require_consent(f"delete the schedule {name}", yes=yes)
+    for action in actions:
+        admin.change(inspector, row, action)
+        click.echo(f"{DONE[action]} the schedule {name}.", err=as_json)
+        if action == "delete":
+            return
+        row = admin.find(inspector, name, STORED)
+    if as_json:
+        print_json(row)
+    else:
+        click.echo("\n".join(_lines(row)))
+
+
+@click.command()
+@click.argument("name", metavar="SCHEDULE")
+@option(
+    "--schedules",
+    "file",
+    envvar="RQ_DELAYED_SCHEDULES",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Take the schedule from this file, and need no running timer.",
+)
+@_whose
+@click.option("--ignore-suspend", is_flag=True, help="Fire it even if it is suspended.")
+@click.option("--quiet", is_flag=True, help="Print only the job's id.")
+@with_inspector
+def run(
+    *,
+    setup: Setup,
+    inspector: Inspector,
+    name: str,
+    file: Path | None,
+    schedule_group: str | None,
+    stored: bool,
+    resource: str,
+    ignore_suspend: bool,
+    quiet: bool,
+) -> None:
+    """Fire one run of SCHEDULE now, under its concurrencyPolicy. Its due times stay as they are.
+
+    Exits with 3 if Forbid skips the run, and with 4 if the schedule is suspended.
+    """
+    try:
+        if file and not stored:
+            job_id, queue = run_from_file(
+                inspector.session,
+                sources.from_file(file),
+                name,
+                group=schedule_group or resource,
+                serializer=setup.serializer,
+                ignore_suspend=ignore_suspend,
+            )
+        else:
+            row = admin.find(inspector, name, STORED if stored else schedule_group, own_group=resource)
+            job_id, queue = admin.fire(inspector, row, ignore_suspend=ignore_suspend)
+    except NoSuchScheduleError as error:
+        raise click.ClickException(str(error)) from error
+    except RunSkippedError as error:
+        raise _Skipped(str(error)) from error
+    except ScheduleSuspendedError as error:
+        raise _Suspended(f"{error}: add --ignore-suspend to fire it all the same") from error
+    click.echo(job_id if quiet else f"{job_id} is queued on {printable(queue)}")
+
+
+def _next(row: ScheduleRow, most: int) -> str:
+    times = ", ".join(map(local_time, row.next_runs[:most]))
+    return "suspended" if row.is_suspended else "ended" if row.has_ended else times
 
 
 def _cells(row: ScheduleRow) -> list[object]:
-    next_run = "suspended" if row.is_suspended else row.next_runs and local_time(row.next_runs[0])
-    cells = (row.name, row.group, row.when, row.function, row.queue, next_run)
-    return [
-        cell or "-"
-        for cell in (*cells, row.last_run and local_time(row.last_run), row.last_status, row.skipped)
-    ]
+    cells = (row.name, row.group or "(stored)", row.when, row.function, row.queue, _next(row, 1))
+    last = (row.last_run and local_time(row.last_run), row.last_status or row.last_outcome)
+    return [cell or "-" for cell in (*cells, *last, row.skipped, row.missed)]
+
+
+def _lines(row: ScheduleRow) -> Iterator[str]:
+    facts = {
+        "Schedule": row.name,
+        "Owner": f"the timers of the group {row.group}" if row.group else "the app, which has stored it",
+        "When": row.when,
+        "Start": row.start and local_time(row.start),
+        "End": row.end and local_time(row.end),
+        "Function": row.function,
+        "Queue": row.queue,
+        "Key": row.key,
+        "Overlaps": row.concurrency_policy,
+        "Next": _next(row, admin.NEXT_RUNS) or None,
+        "Last run": row.last_run and local_time(row.last_run),
+        "Last job": row.last_job and f"{row.last_job} ({row.last_status or 'no longer kept'})",
+        "Last outcome": row.last_outcome,
+        "Runs": f"{row.runs:,}" + (f" of {row.max_runs:,}" if row.max_runs else ""),
+        "Skipped": f"{row.skipped:,}",
+        "Missed": f"{row.missed:,}",
+        "Problem": row.problem,
+        "Warning": row.warning,
+    }
+    yield from (
+        f"{name + ':':<14}{printable(str(value))}" for name, value in facts.items() if value is not None
+    )

@@ -32,7 +32,7 @@ schedule_options = options(
         metavar="FILE",
         help="Fire these recurring schedules: a DelayedQueue manifest, or just its list.",
     ),
-    option("--schedule-group", help="Keeps the schedules of apps that share a Redis apart."),
+    option("--schedule-group", help="A name for this app's set of schedules, among those of one Redis."),
 )
 
 
@@ -49,7 +49,7 @@ def timer_maker(
 
     # Imported here: most of a worker's memory is its imports.
     from rq_delayed.timer.schedules import sources
-    from rq_delayed.timer.schedules.firing import Firing
+    from rq_delayed.timer.schedules.declared import Declared
 
     source = sources.from_file(schedules) if schedules else sources.from_operator(from_operator or "")
     for each in source.schedules:
@@ -58,11 +58,11 @@ def timer_maker(
                 "Schedule %r fires into the queue %r, which is not served here", each.name, each.queue
             )
     settings: dict[str, Any] = {
-        "group": group or "default",
+        "group": group or (None if schedules else "default"),
         "generation": None if schedules else int(os.environ[GENERATION_VARIABLE]),
         "serializer": setup.serializer or source.serializer,
     }
-    return lambda session: Timer(session, queues, Firing(session, source, **settings), rules)
+    return lambda session: Timer(session, queues, Declared(session, source, **settings), rules)
 
 
 @click.command()

@@ -44,7 +44,8 @@ def check_server(redis: Redis) -> list[RedisWarning]:
     # Under another prefix the key isn't this app's, and could be in another cluster slot.
     if KEY_PREFIX == "rq:" and redis.exists(keys.RQ_SCHEDULER_JOBS):
         message = (
-            "the package rq-scheduler holds jobs that no timer serves: keep rqscheduler running for them"
+            "the package rq-scheduler holds jobs that no timer serves: "
+            "take them over with `rq-delayed import-rq-scheduler`, or keep rqscheduler running"
         )
         warnings.append(RedisWarning.of("RqSchedulerJobs", message))
     return warnings

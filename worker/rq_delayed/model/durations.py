@@ -49,3 +49,12 @@ def as_duration(what: str, value: object, *, least: timedelta | None = timedelta
     if least is not None and seconds < least.total_seconds():
         raise ValueError(f"{what} must be at least {least.total_seconds():g} s, and is {seconds:g} s")
     return timedelta(seconds=seconds)
+
+
+def duration_text(duration: timedelta) -> str:
+    """As `parse_duration` reads it, such as 1h30m."""
+    left, parts = duration // timedelta(milliseconds=1), []
+    for unit in ("d", "h", "m", "s", "ms"):
+        count, left = divmod(left, int(_SECONDS_IN[unit] * 1000))
+        parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts) or "0s"

@@ -9,6 +9,7 @@ OURS = f"{KEY_PREFIX}dq:v1:"
 QUEUES = f"{KEY_PREFIX}queues"
 RATE_LIMITS = f"{KEY_PREFIX}rl-keys"
 FLOWS = f"{OURS}flows"
+SCHEDULE_GROUPS = f"{OURS}schedule-groups"
 RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
 LEASE_FIELD = b"dq:v1:lease"
@@ -29,6 +30,7 @@ KEY_FIELD = "dq:v1:key"
 FRONT_FIELD = "dq:v1:front"
 DEBOUNCE_FIELD = "dq:v1:debounce"
 NOT_BEFORE_FIELD = "dq:v1:not_before"
+SCHEDULE_FIELD = b"dq:v1:schedule"
 REPLACED_FIELD = b"dq:v1:replaced"  # of a result whose job has given its id to another
 
 
@@ -122,3 +124,19 @@ def failure_group(name: str, group: str) -> str:
 
 def history(name: str, hour: int) -> str:
     return f"{OURS}history:{hour}:{name}"
+
+
+def schedule_states(group: str) -> str:
+    return f"{OURS}schedules:{group}"
+
+
+def schedule_lead(group: str) -> str:
+    return f"{OURS}schedules-lead:{group}"
+
+
+def schedule_calls(group: str) -> str:
+    return f"{OURS}schedule-calls:{group}"
+
+
+def stored_schedule_names(queue: str | None) -> str:
+    return f"{OURS}stored-schedule-names" + ("" if queue is None else f":{queue}")

@@ -21,9 +21,9 @@ def check_connection(connection: Any) -> None:
         raise TypeError(f"a queue's connection is {_PLAIN}, and not a {_kind(connection)}")
 
 
-def check_reads_bytes(connection: Any) -> None:
+def check_reads_bytes(connection: Any, what: str = "a job's result") -> None:
     if connection.get_encoder().decode_responses is True:
-        raise ValueError("a job's result is stored as bytes: read it with a client without decode_responses")
+        raise ValueError(f"{what} is stored as bytes: read it with a client without decode_responses")
 
 
 def check_pipeline(pipeline: Any) -> None:

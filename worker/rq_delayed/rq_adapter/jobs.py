@@ -19,7 +19,9 @@ from rq.utils import parse_timeout
 
 from rq_delayed.model.attempts import Attempt, Recorder, current_attempt
 from rq_delayed.model.claims import Claim
+from rq_delayed.model.keys import SCHEDULE_FIELD
 from rq_delayed.model.outcomes import as_seconds, as_ttl
+from rq_delayed.model.recurrence import time_text
 from rq_delayed.system.loading import import_attribute
 
 log = logging.getLogger(__name__)
@@ -89,6 +91,8 @@ class JobBuilder:
         for name, time in times.items():
             if time:
                 setattr(job, name.decode(), datetime.fromisoformat(time.decode()))
+        if run := fields.get(SCHEDULE_FIELD):  # see `meta_template`
+            job.meta.setdefault("due", time_text(int(run.split()[1])))
         job.origin, job.worker_name, job._status = claim.queue, self._worker_name, JobStatus.STARTED
         job.started_at = job.last_heartbeat = datetime.fromtimestamp(claim.started, UTC)
         # Weakly, so that a large job is freed as soon as it has ended.

@@ -13,11 +13,13 @@ from rq.serializers import Serializer
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model import keys
+from rq_delayed.model.plans import Plan, answer
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.session import Session
 from rq_delayed.testing.clock import Clock
 from rq_delayed.testing.database import WORKER_NAME
 from rq_delayed.timer.schedules import sources
+from rq_delayed.timer.schedules.declared import Declared
 from rq_delayed.timer.schedules.firing import Firing
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,11 @@ def read_schedules(schedules: Schedules) -> sources.ScheduleSet:
         raise SetupError(f"schedules: {error}") from None
 
 
+def _pass_over(question: str, now: int) -> Plan:
+    plan = answer(question, now)
+    return Plan(plan.cursor, plan.next)
+
+
 class Timeline:
     def __init__(
         self,
@@ -45,13 +52,15 @@ class Timeline:
     ) -> None:
         self._session, self._queues, self._clock = session, queues, clock
         served = sources.ScheduleSet([each for each in schedules.schedules if each.queue in queues])
-        self._firing = Firing(session, served, group=WORKER_NAME, generation=1, serializer=serializer)
+        declared = Declared(session, served, group=WORKER_NAME, generation=1, serializer=serializer)
+        self._firing, self._passing = Firing(session, declared), Firing(session, declared, _pass_over)
         self._next_firing = math.inf
 
     def catch_up(self, moment: datetime) -> None:
-        """Skips the real time that the test has taken. No schedule fires in it, or counts would vary."""
-        self._fire(moment.timestamp() + 1e-6)  # Redis's clock is not there yet, so it refuses each
+        """Skips the real time that the test has taken. None of `schedules` fires in it: counts would vary."""
         self._clock.set(moment)
+        while self._passing.run_once([], moment.timestamp() + 1e-6, None) <= 0:
+            pass
 
     def move_to(self, moment: datetime) -> None:
         if milliseconds := (moment - self._clock.moment) // timedelta(milliseconds=1):
@@ -66,9 +75,10 @@ class Timeline:
                 log_missing_jobs(log, "fell due", result.missing)
                 if result.contested:
                     raise SetupError(f"a scheduler of RQ's serves the queue {result.contested[0]!r}: stop it")
-                if result.promoted < promotion.PROMOTE_BATCH:
+                pause = self._firing.run_once(self._queues, now, result.next_firing)
+                if result.promoted < promotion.PROMOTE_BATCH and pause > 0:
                     break
-            self._fire(now)
+            self._next_firing = round(now + pause, 3)
 
     def next_due(self) -> datetime | None:
         after = f"({self._clock.moment.timestamp() + 1e-6:.6f}"
@@ -83,9 +93,6 @@ class Timeline:
 
     def sign_off(self) -> None:
         promotion.sign_off(self._session, WORKER_NAME, self._queues)
-
-    def _fire(self, now: float) -> None:
-        self._next_firing = round(now + self._firing.run_once(now), 3)
 
     def _mark_exact(self, second: int) -> None:
         """The timer would hold a whole score, as stock RQ writes them, to the end of its second."""

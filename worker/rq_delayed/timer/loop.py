@@ -23,10 +23,11 @@ from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.timer.bookkeeping import Bookkeeper
 from rq_delayed.timer.flows import FlowKeeper
 from rq_delayed.timer.recovery import recover
+from rq_delayed.timer.schedules.firing import Firing
 from rq_delayed_protocol.load import RedisWarning
 
 if TYPE_CHECKING:
-    from rq_delayed.timer.schedules.firing import Firing
+    from rq_delayed.timer.schedules.declared import Declared
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +48,13 @@ class Timer:
         self,
         session: Session,
         queues: Sequence[str],
-        schedules: "Firing | None" = None,
+        declared: "Declared | None" = None,
         rules: ResourceRules | None = None,
     ) -> None:
         """With no `queues`, serves every queue that RQ knows of."""
         self.session = session
         self.queues = list(queues)
-        self.schedules = schedules
+        self.declared = declared
         self.warnings: list[RedisWarning] = []
         self._serves_all = not queues
         self._name = f"{socket.gethostname()}-{os.getpid()}"
@@ -64,6 +65,7 @@ class Timer:
         self._pulse = time.monotonic()
         self._next_tick = self._next_locks = self._next_server_check = self._next_scan = 0.0
         self._flows = FlowKeeper(session, rules)
+        self._firing = Firing(session, declared)
         self._bookkeeper = Bookkeeper(session)
         self._unserved = UnservedScan(session)
         self._deleted_cursor = 0
@@ -105,7 +107,7 @@ class Timer:
             self._deleted_cursor = promotion.find_deleted_queues(self.session, self._deleted_cursor)
             if not self._serves_all:
                 self._unserved.step(self.queues)
-        next_firing = self.schedules.run_once(result.now) if self.schedules else POLL_SECONDS
+        next_firing = self._firing.run_once(self.queues, result.now, result.next_firing)
         pause = min(result.next_in + self._head_start(result), next_firing, POLL_SECONDS)
         is_mending = self._bookkeeper.run_once(self.queues, now, free_for=pause)
         if is_sweeping or is_mending or now >= self._next_tick:

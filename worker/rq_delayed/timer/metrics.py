@@ -108,6 +108,12 @@ def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
     yield _family(
         GaugeMetricFamily, "jobs_handed_back_repeatedly", in_vain, ["queue"], of("handed_back_repeatedly")
     )
+    stored = "Schedules that the app has stored."
+    yield _family(GaugeMetricFamily, "stored_schedules", stored, ["queue"], of("stored_schedules"))
+    missed = "Due times of the queue's schedules that had no run, as when no timer was running."
+    yield _family(CounterMetricFamily, "runs_missed", missed, ["queue"], of("runs_missed"))
+    skipped = "Runs of the queue's schedules that were skipped because the last was unfinished."
+    yield _family(CounterMetricFamily, "runs_skipped", skipped, ["queue"], of("runs_skipped"))
     for field, description in COUNTERS.items():
         yield _family(CounterMetricFamily, f"jobs_{field}", description, ["queue"], of(field))
     for field, description in HISTOGRAMS.items():
@@ -164,6 +170,8 @@ def _schedule_metrics(schedules: list[ScheduleReport]) -> Iterator[Metric]:
     skips = [([each.name], each.skipped) for each in schedules if each.skipped is not None]
     skipped = "Runs skipped because the last was unfinished."
     yield _family(CounterMetricFamily, "schedule_skipped", skipped, ["schedule"], skips)
+    misses = [([each.name], each.missed) for each in schedules if each.missed is not None]
+    yield _family(CounterMetricFamily, "schedule_missed", "Due times that had no run.", ["schedule"], misses)
     runs = [
         ([each.name], datetime.fromisoformat(each.last_run).timestamp())
         for each in schedules

@@ -18,7 +18,7 @@ from rq_delayed_protocol.load import Outage
 from rq_delayed_protocol.records import to_json
 
 if TYPE_CHECKING:
-    from rq_delayed.timer.schedules.firing import Firing
+    from rq_delayed.timer.schedules.declared import Declared
 
 MAX_HORIZON_SECONDS = 1e9
 
@@ -34,8 +34,8 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
         except RedisError as error:
             timer.session.note(error)
             raise
-        if timer.schedules:
-            reading = _with_schedules(reading, timer.schedules, horizons)
+        if timer.declared:
+            reading = _with_schedules(reading, timer.declared, horizons)
         warnings = [*capacity.warnings, *timer.warnings]
         return replace(reading, memory=capacity.memory, warnings=warnings), capacity.refusal
 
@@ -63,7 +63,7 @@ def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
     return {"/healthz": probe(timer.problem), "/load": load, "/metrics": metrics}
 
 
-def _with_schedules(load: DetailedLoad, schedules: "Firing", horizons: list[float]) -> DetailedLoad:
+def _with_schedules(load: DetailedLoad, schedules: "Declared", horizons: list[float]) -> DetailedLoad:
     queues = dict(load.queues)
     for name, firings in schedules.due_within(load.time, horizons).items():
         if queue := queues.get(name):

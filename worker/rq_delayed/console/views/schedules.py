@@ -1,28 +1,79 @@
-"""Recurring schedules, and a run by hand."""
+"""Recurring schedules, and what a person can do to one."""
 
-from flask import Blueprint, render_template
+from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
-from rq_delayed.admin.schedules import fire, list_schedules
+from rq_delayed.admin import schedules as admin
 from rq_delayed.console import links
 from rq_delayed.console.context import changed, inspect
-from rq_delayed.errors import SetupError
-from rq_delayed.timer.schedules.by_hand import RunSkippedError, ScheduleSuspendedError
+from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError, SetupError
 
 pages = Blueprint("schedules", __name__)
+
+SCHEDULES_PER_PAGE = 50
 
 
 @pages.get("/schedules")
 def page() -> str:
-    inspector = inspect()
-    return render_template("schedules.html", now=inspector.now, schedules=list_schedules(inspector))
+    inspector, start, given = inspect(), links.start(), _search()
+    found = admin.list_schedules(
+        inspector,
+        prefix=given["prefix"],
+        queue=links.name_in(given["queue"]) or None,
+        start=start,
+        most=SCHEDULES_PER_PAGE,
+    )
+    return render_template(
+        "schedules.html",
+        now=inspector.now,
+        page=found,
+        given=given,
+        queues=inspector.queues,
+        start=start,
+        size=SCHEDULES_PER_PAGE,
+    )
 
 
 @pages.post("/schedules/run")
 def run() -> ResponseReturnValue:
-    name = links.named("name")
+    schedule = _named()
     try:
-        job_id, queue = fire(inspect(), name, links.named("group"))
-    except (RunSkippedError, ScheduleSuspendedError) as error:
+        job_id, queue = admin.fire(inspect(), schedule)
+    except (NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError) as error:
         raise SetupError(str(error)) from error
-    return changed(f"Fired the schedule {name}: job {job_id} on {queue}")
+    return changed(f"Fired the schedule {schedule.name}: job {job_id} on {queue}")
+
+
+@pages.post("/schedules/suspend")
+def suspend() -> ResponseReturnValue:
+    admin.change(inspect(), schedule := _named(), "suspend")
+    return changed(f"Suspended the schedule {schedule.name}")
+
+
+@pages.post("/schedules/resume")
+def resume() -> ResponseReturnValue:
+    admin.change(inspect(), schedule := _named(), "resume")
+    return changed(f"Resumed the schedule {schedule.name}")
+
+
+@pages.get("/schedules/deletion")
+def deletion() -> str:
+    return render_template("schedule_deletion.html", schedule=_named(), given=_search())
+
+
+@pages.post("/schedules/delete")
+def delete() -> ResponseReturnValue:
+    admin.change(inspect(), schedule := _named(), "delete")
+    was = f"{schedule.function} on {schedule.queue}, {schedule.when}"
+    back = links.link("schedules.page", **_search())
+    return changed(f"Deleted the schedule {schedule.name}, which was {was}", then=back)
+
+
+def _search() -> dict[str, str]:
+    return {name: request.values.get(name, "").strip() for name in ("prefix", "queue")}
+
+
+def _named() -> admin.ScheduleRow:
+    return admin.find(
+        inspect(), links.named("name"), links.name_in(request.values.get("group", admin.STORED))
+    )

@@ -46,6 +46,7 @@ local BY_JOB = { -- the names of job.lua
   'ran_by', 'versions.attempts',
   'rate_limit_key', 'jobs.limiter',
   'group_id', 'jobs.groups',
+  'schedule', 'schedules.outcomes',
 }
 local BY_OUTCOME = { -- the names of `Request` in commits.py
   'staged', 'jobs.staged',

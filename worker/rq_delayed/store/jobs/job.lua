@@ -48,6 +48,7 @@ local LABELS = {
   ['dq:v1:debounce'] = 'debounce',
   ['dq:v1:not_before'] = 'not_before',
   ['dq:v1:stamp'] = 'progress',
+  ['dq:v1:schedule'] = 'schedule',
 }
 for field, name in pairs(LABELS) do
   NAMES[field], STAMPED[field] = name, STAMPED[field] or NONE

@@ -23,4 +23,11 @@ if args.scheduler then
   if #contested > 0 then lock.register(lock.TAKING_OVER, args.scheduler) end
 end
 next_due = left > 0 and not require('jobs.lists').is_spent() and next_due or now
-return { now = now, next_due = next_due, promoted = args.limit - left, contested = contested, missing = missing }
+return {
+  now = now,
+  next_due = next_due,
+  next_firing = require('schedules.times').earliest(args.queues),
+  promoted = args.limit - left,
+  contested = contested,
+  missing = missing,
+}

@@ -19,6 +19,7 @@ class Promotion:
     now: float  # by Redis's clock
     promoted: int
     next_due: float  # or the next whole second, if that is sooner
+    next_firing: int | None  # when a stored schedule of these queues is next due, in milliseconds
     contested: list[str]  # queues left, for now, to a stock scheduler
     missing: list[str]  # ids that led to no job
 

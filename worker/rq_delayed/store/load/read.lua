@@ -3,6 +3,7 @@
 -- args: queues, horizons (seconds ahead), resource (whose versions and workers to list).
 -- Returns a `_Reading` of reading.py. No step walks a queue or a scheduled set.
 local places, record, unserved = require('jobs.places'), require('versions.record'), require('load.unserved')
+local times = require('schedules.times')
 
 -- Longer than another resource's timers take to restart, and than workers take to register after an outage.
 local UNSERVED_SECONDS = 10
@@ -12,8 +13,10 @@ local function count_terminated(queue) return try('LLEN', dq .. 'verdicts:' .. q
 
 local function read_queue(queue, has_flows)
   local scheduled, due = places.count(queue, 'scheduled'), {}
+  local schedules = try('ZCARD', times.names_key(queue)) or 0
   for i, horizon in ipairs(args.horizons) do
-    due[i] = scheduled > 0 and call('ZCOUNT', rq .. 'scheduled:' .. queue, '-inf', exact(now + horizon)) or 0
+    due[i] = (scheduled > 0 and call('ZCOUNT', rq .. 'scheduled:' .. queue, '-inf', exact(now + horizon)) or 0)
+      + (schedules > 0 and times.count_until(queue, now + horizon) or 0)
   end
   local queued, terminated = places.count_queued(queue), count_terminated(queue)
   local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
@@ -24,6 +27,7 @@ local function read_queue(queue, has_flows)
     rate_limited = places.count(queue, 'limiter'),
     oldest = flow and reading.oldest_in_lanes(flow) or first and try('HGET', rq .. 'job:' .. first, 'enqueued_at'),
     scheduled = scheduled,
+    stored_schedules = schedules,
     running = math.max(0, places.count(queue, 'running') - terminated),
     failed_jobs = places.count(queue, 'failed'),
     due_within = due,

@@ -24,6 +24,7 @@ class _Queue:
     rate_limited: int
     oldest: str  # the `enqueued_at` of about the oldest waiting job
     scheduled: int
+    stored_schedules: int
     running: int
     failed_jobs: int
     due_within: list[int]
@@ -102,6 +103,9 @@ def _queue(now: float, queue: _Queue, handed_back_repeatedly: int) -> QueueDetai
         rate_limited=queue.rate_limited,
         oldest_wait_seconds=oldest_wait,
         scheduled=queue.scheduled,
+        stored_schedules=queue.stored_schedules,
+        runs_missed=int(totals.get("runsMissed", 0)),
+        runs_skipped=int(totals.get("runsSkipped", 0)),
         running=queue.running,
         due_within=queue.due_within,
         failed_jobs=queue.failed_jobs,

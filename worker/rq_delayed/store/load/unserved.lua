@@ -12,6 +12,7 @@ function unserved.is_so(queue)
   if own[queue] or call('EXISTS', require('jobs.scheduler_lock').key(queue)) == 1 then return false end
   local has_jobs = call('EXISTS', rq .. 'scheduled:' .. queue, dq .. 'verdicts:' .. queue) > 0
     or require('jobs.places').has_queued(queue)
+    or require('schedules.times').earliest({ queue })
   return has_jobs and not require('leases.workers').has_any(queue)
 end
 

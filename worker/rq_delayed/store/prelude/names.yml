@@ -3,6 +3,7 @@ base: lua51
 globals:
   redis: { any: true }
   cjson: { any: true }
+  cmsgpack: { any: true }
   KEYS: { any: true }
   ARGV: { any: true }
   only_reads: { any: true }

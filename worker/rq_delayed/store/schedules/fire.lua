@@ -1,40 +1,70 @@
 #!lua
--- Enqueues one run of a schedule. sync.lua describes the state.
--- args: group, name, digest, due (ms), forbid_overlap, queue, id. ARGV[2...]: the job's hash.
---       by_hand and set_digest, for an extra run that moves neither the cursor nor the count of skips.
--- Returns the outcome and the last run's id. The outcome is fired, skipped, unknown (the group has no such
--- schedule), or stale: the due time has been dealt with, or the schedules have changed.
--- Invariant: each due time fires at most once, and never early.
+-- Fires the schedules that are due.
+-- args: queues (whose stored schedules), group and digest (of the timer's own; optional), limit, and those of
+--       plans.lua and runs.lua.
+-- Returns a `Fired` of firing.py.
+-- Invariant: each due time fires once, or is counted as skipped or missed. None fires early.
+local times, records = require('schedules.times'), require('schedules.records')
+local plans, runs = require('schedules.plans'), require('schedules.runs')
 
-local jobs = require('jobs.job')
+local MOST_NOTES = 10 -- on stored schedules, for the log
+local left, reply = args.limit, { now = times.NOW, fired = 0, notes = {} }
 
-local function is_unfinished(id)
-  local job = id and jobs.read(id)
-  return job and not require('jobs.places').has_ended(job)
+local function visit(schedule)
+  local state, queue = schedule.state, schedule.definition.queue
+  local plan = plans.find(schedule)
+  if not plan then return end
+  local is_new_problem = plan.problem and plan.problem ~= state.problem
+  plans.follow(schedule, plan, plan.missed or 0)
+  plans.count_missed(schedule, queue)
+  local has_fired = plan.due and runs.fire(schedule, plan)
+  local is_skipped = plan.due and not has_fired
+  if has_fired then
+    state.runs, reply.fired = (state.runs or 0) + 1, reply.fired + 1
+  elseif is_skipped then
+    state.skipped = (state.skipped or 0) + 1
+    count(of_queue('dq:v1:stats:', queue), 'runsSkipped', 1)
+  end
+  records.save(schedule)
+
+  local is_notable = is_skipped or schedule.missed or is_new_problem
+  if schedule.group or (is_notable and #reply.notes < MOST_NOTES) then
+    reply.notes[#reply.notes + 1] = named({
+      name = schedule.name,
+      job = has_fired and state.lastJob,
+      skipped = is_skipped and plan.due,
+      missed = schedule.missed,
+      problem = plan.problem,
+    })
+  end
 end
 
-local states = dq .. 'schedules:' .. args.group
-local stored = call('HGET', states, args.name)
-local state = stored and cjson.decode(stored)
-if args.by_hand then
-  if state and state.lastJob == args.id then return { outcome = 'fired', last_job = args.id } end -- sent again after a lost reply
-  local in_force = call('HGET', dq .. 'schedules-lead:' .. args.group, 'digest')
-  if in_force and in_force ~= args.set_digest then return { outcome = 'stale' } end
+local function fire_due(queue, group)
+  local key = times.key(queue, group)
+  if left == 0 or records.bad_key(group) then return end
+  local due = try('ZRANGEBYSCORE', key, '-inf', times.NOW, 'WITHSCORES', 'LIMIT', 0, left) or NONE
+  for i = 1, #due, 2 do
+    if records.is_spent() then break end
+    local schedule = records.read(due[i], group, tonumber(due[i + 1]))
+    if schedule.state and schedule.definition then
+      visit(schedule)
+    else
+      later('ZREM', key, due[i])
+    end
+    left = left - 1
+  end
 end
-if not state then return { outcome = 'unknown' } end
-if state.digest ~= args.digest then return { outcome = 'stale' } end
-if not args.by_hand and (args.due <= state.cursor or args.due > now * 1000) then return { outcome = 'stale' } end
 
-local outcome = 'fired'
-if args.forbid_overlap and is_unfinished(state.lastJob) then
-  if args.by_hand then return { outcome = 'skipped', last_job = state.lastJob } end
-  outcome, state.skipped = 'skipped', state.skipped + 1
-else
-  call('HSET', rq .. 'job:' .. args.id, unpack(ARGV, 2))
-  try('SADD', rq .. 'queues', rq .. 'queue:' .. args.queue)
-  require('jobs.moves').enqueue_or_put_off(jobs.read(args.id, args.queue), exact(args.due / 1000))
-  state.lastDue, state.lastJob = args.due, args.id
+local is_in_force = args.group and try('HGET', dq .. 'schedules-lead:' .. args.group, 'digest') == args.digest
+if is_in_force then fire_due(nil, args.group) end
+for _, queue in ipairs(times.among(args.queues)) do
+  fire_due(queue)
 end
-if not args.by_hand then state.cursor = args.due end
-call('HSET', states, args.name, cjson.encode(state))
-return { outcome = outcome, last_job = state.lastJob }
+flush()
+
+reply.questions = plans.questions
+if not records.bad_key() then reply.next_stored = times.earliest(args.queues) end
+if is_in_force and not records.bad_key(args.group) then
+  reply.next_declared = times.first(times.key(nil, args.group))
+end
+return reply

@@ -1,128 +1,88 @@
-"""Fires a set of schedules. Every timer tries each due time, and Redis lets one succeed."""
+"""Fires the schedules that are due, stored or declared. Timers share the work, earliest first."""
 
 import logging
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from rq.serializers import Serializer
-
-from rq_delayed.store.schedules.state import ScheduleGroup, ScheduleState
+from rq_delayed.logs.setup import counted
+from rq_delayed.model.plans import Plan, answer
+from rq_delayed.model.recurrence import time_text
+from rq_delayed.store.schedules.firing import FIRE_BATCH, Fired, fire_due
+from rq_delayed.store.schedules.planning import for_script
 from rq_delayed.store.session import Session
-from rq_delayed.system.loading import load_serializer
-from rq_delayed.timer.schedules.desk import Desk
-from rq_delayed.timer.schedules.runs import create_run, time_text
-from rq_delayed.timer.schedules.schedule import Schedule
-from rq_delayed.timer.schedules.sources import ScheduleSet
-from rq_delayed_protocol.load import ScheduleReport
+
+if TYPE_CHECKING:
+    from rq_delayed.timer.schedules.declared import Declared
 
 log = logging.getLogger(__name__)
 
-SYNC_SECONDS = 0.5
+PLANNING_SECONDS = 0.01  # for one pass, so that delayed jobs don't wait for it
 
 
 class Firing:
     def __init__(
-        self,
-        session: Session,
-        source: ScheduleSet,
-        *,
-        group: str,
-        generation: float | None,
-        serializer: Serializer | str | None,
+        self, session: Session, declared: "Declared | None", planner: Callable[[str, int], Plan] = answer
     ) -> None:
-        """Without a `generation`, the timer that started last has the newest schedules."""
-        self._session, self._source, self._generation = session, source, generation
-        self._serializer = load_serializer(serializer)
-        self._group = ScheduleGroup(session, group, source.digests)
-        self._desk = Desk(
-            session, source, group=group, digest=self._group.digest, serializer=self._serializer
-        )
-        self._active = [schedule for schedule in source.schedules if not schedule.suspend]
-        self._in_force: bool | None = None
-        self._states: dict[str, ScheduleState] = {}
-        self._next: dict[str, int] = {}
-        self._synced = -math.inf
-        for name, problem in source.problems.items():
-            log.error("Schedule %r is left out: %s", name, problem)
-        if source.warning:
-            log.warning("%s", source.warning)
-        for schedule in source.schedules:
-            if schedule.warning:
-                log.warning("Check schedule %r: %s", schedule.name, schedule.warning)
+        self._session, self._declared, self._planner = session, declared, planner
+        self._plans: dict[str, Mapping[str, object]] = {}  # kept only while more schedules are due
+        self._calls = 0
 
-    def run_once(self, now: float) -> float:
-        """`now` is by Redis's clock. Returns the seconds until the next due time."""
-        if abs(now - self._synced) >= SYNC_SECONDS:
-            self._sync(now)
-        now_ms = int(now * 1000)
-        for schedule in self._active:
-            if self._next.get(schedule.name, math.inf) <= now_ms:
-                self._fire_latest(schedule, now_ms)
-        if self._in_force and self._synced == now:
-            self._desk.run_once(now)
-        return min(self._next.values(), default=math.inf) / 1000 - now
+    def run_once(self, queues: Sequence[str], now: float, next_stored: int | None) -> float:
+        """`now` is by Redis's clock. Returns the seconds until there is more to do.
 
-    def due_within(self, now: float, horizons: Sequence[float]) -> dict[str, list[int]]:
-        """The firings on each queue that fall due within each horizon."""
-        untils = [int((now + horizon) * 1000) for horizon in horizons]
-        totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(horizons))
-        for schedule in self._active:
-            for index, count in enumerate(schedule.recurrence.counts(int(now * 1000), untils)):
-                totals[schedule.queue][index] += count
-        return totals
+        `next_stored` is when a stored schedule of `queues` is next due, in milliseconds.
+        """
+        plans, self._plans, declared = self._plans, {}, self._declared
+        if declared:
+            declared.keep_in_force(now)
+        if (pause := _seconds_until(now, next_stored, declared.next_look if declared else None)) > 0:
+            return pause
 
-    def report(self, now: float) -> list[ScheduleReport]:
-        entries = []
-        for schedule in self._source.schedules:
-            state = self._states.get(schedule.name, ScheduleState(0, 0, None, None))
-            entries.append(
-                ScheduleReport(
-                    name=schedule.name,
-                    last_run=time_text(state.last_due) if state.last_due else None,
-                    last_job_id=state.last_job,
-                    next_run=None
-                    if schedule.suspend
-                    else time_text(schedule.recurrence.after(int(now * 1000))),
-                    skipped=state.skipped,
-                    warning=schedule.warning,
-                )
-            )
-        return entries + [
-            ScheduleReport(name=name, problem=why) for name, why in self._source.problems.items()
-        ]
+        fired = self._fire(queues, plans)
+        if fired.questions:
+            plans = self._plan(fired) | (plans if len(plans) < FIRE_BATCH else {})
+            fired = self._fire(queues, plans)
+        if declared:
+            declared.next_look = fired.next_declared
+        pause = _seconds_until(max(now, fired.now / 1000), fired.next_stored, fired.next_declared)
+        self._plans = plans if pause <= 0 else {}
+        return pause
 
-    def _sync(self, now: float) -> None:
-        self._generation = self._generation or now
-        in_force, self._states = self._group.sync(self._generation)
-        self._synced = now
-        if not in_force and self._in_force is not False:
-            log.warning(
-                "Another timer has newer schedules, so this one fires none. "
-                "If they belong to different apps, give each its own --schedule-group"
-            )
-        self._in_force = in_force
-        if not in_force:
-            self._next = {}
-            return
-        for schedule in self._active:
-            if schedule.name not in self._next and (state := self._states.get(schedule.name)):
-                self._next[schedule.name] = schedule.recurrence.after(state.cursor)
-                log.info("Schedule %s is next due at %s", schedule.name, time_text(self._next[schedule.name]))
+    def _plan(self, fired: Fired) -> dict[str, Mapping[str, object]]:
+        plans: dict[str, Mapping[str, object]] = {}
+        until = time.monotonic() + PLANNING_SECONDS
+        for question in fired.questions:
+            plans[question] = for_script(self._planner(question, fired.now))
+            if time.monotonic() > until:
+                break
+        return plans
 
-    def _fire_latest(self, schedule: Schedule, now_ms: int) -> None:
-        # Even a run that is on time is a moment late.
-        oldest = now_ms - 1000 * max(1, schedule.starting_deadline_seconds)
-        due = schedule.recurrence.latest(max(self._next[schedule.name], oldest) - 1, now_ms)
-        if due is not None:
-            job = create_run(schedule, due, self._session.redis, self._serializer)
-            outcome = self._group.fire(
-                schedule.name, due, job, forbid_overlap=schedule.concurrency_policy == "Forbid"
-            )
-            if outcome == "fired":
-                log.info("Schedule %s fired job %s", schedule.name, job.id, extra={"job_id": job.id})
-            elif outcome == "skipped":
-                log.warning(
-                    "Schedule %s skipped %s: its last run is unfinished", schedule.name, time_text(due)
-                )
-        self._next[schedule.name] = schedule.recurrence.after(now_ms)
+    def _fire(self, queues: Sequence[str], plans: Mapping[str, Mapping[str, object]]) -> Fired:
+        # A batch is bounded, so the queues take turns at being first.
+        self._calls += 1
+        first = self._calls // 2 % max(1, len(queues))
+        group = self._declared.identity if self._declared else {}
+        fired = fire_due(self._session, [*queues[first:], *queues[:first]], plans, group)
+        _log(fired)
+        return fired
+
+
+def _seconds_until(now: float, *times: int | None) -> float:
+    return min(filter(None, times), default=math.inf) / 1000 - now
+
+
+def _log(fired: Fired) -> None:
+    for note in fired.notes:
+        if note.problem:
+            log.error("Schedule %s can't fire from this timer: %s", note.name, note.problem)
+        if note.missed:
+            log.warning("Schedule %s missed %s", note.name, counted(note.missed, "run"))
+        if note.skipped:
+            due = time_text(note.skipped)
+            log.warning("Schedule %s skipped %s: its last run is unfinished", note.name, due)
+        if note.job:
+            log.info("Schedule %s fired job %s", note.name, note.job, extra={"job_id": note.job})
+    if others := fired.fired - sum(bool(note.job) for note in fired.notes):
+        log.debug("Stored schedules fired %s", counted(others, "job"))

@@ -5,17 +5,17 @@ import json
 import math
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import ZoneInfo
 
+from rq_delayed.model.cron_text import differences_from_rq_cron
 from rq_delayed.model.durations import parse_duration
 from rq_delayed.model.queue_names import doubt_about_queue
-from rq_delayed.timer.schedules.cron_text import differences_from_rq_cron
+from rq_delayed.model.recurrence import Cron, Every, Recurrence, zone_named
 from rq_delayed.timer.schedules.documents import Ambiguous, Doubtful
 from rq_delayed.timer.schedules.options import OPTIONS, not_as_expected, read_options
-from rq_delayed.timer.schedules.recurrence import Cron, Every, Recurrence
 from rq_delayed_protocol.records import Record, camel_case
 from rq_delayed_protocol.schedule import MAX_JSON_BYTES, OWN_META_KEYS, ScheduleSpec
 
@@ -24,8 +24,7 @@ MOST_DOUBTS = 5  # in one warning
 _SPELL_IT_OUT = "put it in quotes, or write true, false or a plain number"
 # The digests that are stored with cursors have these even when they are not set.
 _ALWAYS_IN_DEFINITION = ("cron", "every", "timeoutSeconds")
-# These change neither when a run is due nor what it calls, so an edit of them keeps the cursor.
-_KEEP_THE_CURSOR = (
+_NOT_STORED_WITH_THE_CURSOR = (
     *("retry", "resultTTLSeconds", "failureTTLSeconds", "description", "meta"),
     *("onSuccess", "onFailure", "onStopped"),
 )
@@ -55,8 +54,8 @@ class Schedule(ScheduleSpec):
 
     @property
     def cursor_digest(self) -> str:
-        """When this changes, the schedule starts again from now."""
-        return _digest(self._as_json(without=_KEEP_THE_CURSOR))
+        """Stored with the cursor. While it stays, so does the timing."""
+        return _digest(self._as_json(without=_NOT_STORED_WITH_THE_CURSOR))
 
     def _as_json(self, *, without: Collection[str]) -> str:
         values = {key: getattr(self, each.attribute) for key, each in OPTIONS.items() if key not in without}
@@ -96,9 +95,9 @@ def parse_schedule(entry: object) -> Schedule:
             raise ValueError(f"meta: the timer sets {key}: choose another key")
     if spec.retry and len(spec.retry.interval_seconds or ()) > spec.retry.max:  # RQ would skip the first ones
         raise ValueError("retry.intervalSeconds has more entries than max allows retries")
-    zone = _zone(spec.time_zone or "UTC")
+    zone = zone_named(spec.time_zone or "UTC")
     checked["time_zone"] = zone.key
-    recurrence = recurrence_of(spec.cron, spec.every, zone)
+    recurrence = _recurrence_of(spec.cron, spec.every, zone)
     if spec.cron is not None:
         doubts += (f"cron: {difference}" for difference in differences_from_rq_cron(spec.cron))
     doubts += filter(None, [doubt_about_queue(spec.queue)])
@@ -107,16 +106,7 @@ def parse_schedule(entry: object) -> Schedule:
     )
 
 
-def _zone(name: str) -> ZoneInfo:
-    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
-        return ZoneInfo(name)
-    for known in available_timezones():
-        if known.lower() == name.lower():
-            return ZoneInfo(known)
-    raise ValueError(f"timeZone {name!r} is unknown: use a name like Europe/Berlin")
-
-
-def recurrence_of(cron: object, every: object, zone: ZoneInfo) -> Recurrence:
+def _recurrence_of(cron: object, every: object, zone: ZoneInfo) -> Recurrence:
     if (cron is None) == (every is None):
         raise ValueError("give either cron or every")
     if not isinstance(every if cron is None else cron, str | int | float):

@@ -1,12 +1,13 @@
 """Reads schedules from a user's file, or from the operator's variable."""
 
+import hashlib
 import json
+import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rq_delayed.errors import SetupError
-from rq_delayed.store.schedules.state import Digests
 from rq_delayed.timer.schedules.documents import read_documents
 from rq_delayed.timer.schedules.schedule import Schedule, parse_schedule
 from rq_delayed_protocol.schedule import MAX_JSON_BYTES, MAX_SCHEDULES
@@ -25,10 +26,13 @@ class ScheduleSet:
     problems: dict[str, str] = field(default_factory=dict)  # by the name of a schedule that is left out
     serializer: str | None = None  # a manifest's
     warning: str | None = None  # about the file as a whole
+    file: str | None = None  # its host and its path
 
     @property
-    def digests(self) -> dict[str, Digests]:
-        return {each.name: Digests(whole=each.digest, cursor=each.cursor_digest) for each in self.schedules}
+    def digest(self) -> str:
+        """Tells timers whose schedules differ in any way."""
+        digests = {each.name: each.digest for each in self.schedules}
+        return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()
 
 
 def from_operator(document: str) -> ScheduleSet:
@@ -52,7 +56,10 @@ def from_file(path: Path) -> ScheduleSet:
         entries, spec = _find_entries(documents)
         said = "; ".join(filter(None, (warning, spec.get("queues") and _RULES_ARE_IGNORED)))
         return ScheduleSet(
-            parse_all(entries), serializer=spec.get("serializer"), warning=f"{path}: {said}" if said else None
+            parse_all(entries),
+            serializer=spec.get("serializer"),
+            warning=f"{path}: {said}" if said else None,
+            file=f"{socket.gethostname()}:{path.absolute()}",
         )
     except OSError as error:
         raise SetupError(f"can't read {path}: {error.strerror}") from error

@@ -1,0 +1,35 @@
+"""`rq-delayed import-rq-scheduler`."""
+
+import click
+
+from rq_delayed.admin.rq_scheduler import local_zone, take_over
+from rq_delayed.cli.documents import local_time
+from rq_delayed.cli.options import Setup, with_session
+from rq_delayed.logs.setup import counted, printable
+from rq_delayed.model.recurrence import zone_named
+from rq_delayed.store.session import Session
+
+
+@click.command("import-rq-scheduler")
+@click.option("--dry-run", is_flag=True, help="Only say what would become of each job.")
+@click.option("--time-zone", metavar="ZONE", help="That of rqscheduler's machine. This machine's by default.")
+@with_session
+def import_rq_scheduler(*, setup: Setup, session: Session, dry_run: bool, time_zone: str | None) -> None:
+    """Take over the jobs of the package rq-scheduler: single ones as delayed jobs, the rest as schedules.
+
+    Run it in the app's image, as it unpickles. It is safe to repeat. Exits with 1 if it leaves a job.
+    """
+    try:
+        zone = zone_named(time_zone or local_zone()).key
+    except ValueError as error:
+        raise click.UsageError(str(error).replace("timeZone", "the zone") + ", as --time-zone.") from None
+    taken = left = 0
+    for each in take_over(session, zone=zone, dry_run=dry_run):
+        if each.is_taken:
+            click.echo(printable(f"{each.id}: {each.story}, next due {local_time(each.due)}"))
+        else:
+            click.echo(printable(f"Left {each.id}: {each.story}"), err=True)
+        taken, left = taken + each.is_taken, left + (not each.is_taken)
+    click.echo(f"{'Would take' if dry_run else 'Took'} {counted(taken, 'job')} from rq-scheduler.")
+    if left:
+        raise click.ClickException(f"{counted(left, 'job')} can't be taken, and still need rqscheduler")

@@ -1,0 +1,27 @@
+-- Keeps how a schedule's latest run has ended, for longer than that job lasts.
+-- A run's `schedule` is "<due> <name> <group>", where the group of a stored schedule is empty.
+local records = require('schedules.records')
+local outcomes = {}
+
+local IS_END = { finished = true, failed = true, stopped = true }
+
+local function keep(job, outcome)
+  local due, name, group = job.schedule:match('^(%d+) (%S+) (.*)$')
+  group = group ~= '' and group or nil
+  local state = name and records.read_state(name, group)
+  if not (state and state.lastJob) then return end
+  if job.id ~= state.lastJob and tonumber(due) < (state.outcomeDue or 0) then return end
+  state.outcome, state.outcomeDue = outcome, tonumber(due)
+  try('HSET', (records.keys(group)), name, cjson.encode(state))
+end
+
+function outcomes.on_end(job, outcome)
+  if IS_END[outcome.kind] then keep(job, outcome.kind) end
+end
+
+function outcomes.on_move(job, to)
+  local is_cut_short = to == 'deleted' and not require('jobs.places').has_ended(job)
+  if is_cut_short or to == 'canceled' or to == 'failed' then keep(job, to) end
+end
+
+return outcomes
