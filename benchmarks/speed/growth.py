@@ -41,7 +41,7 @@ def copy_jobs(bench, first, count, *timing, function=work.noop_async, **options)
         bench.redis.eval(COPY, 0, start, min(start + 10_000, first + count) - 1, *timing)
 
 
-def _cpu_seconds(process):
+def cpu_seconds(process):
     files = (file for pid in process.family() for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
     return sum(int(file.read_text().split()[0]) for file in files) / 1e9
 
@@ -77,9 +77,9 @@ def idle(bench):
             wait_for(lambda: bench.redis.exists("rq:dq:v1:state"))
             shares = []
             for _ in range(REPEATS + 1):
-                before = _cpu_seconds(process)
+                before = cpu_seconds(process)
                 time.sleep(IDLE_SECONDS / REPEATS)
-                shares.append(100 * (_cpu_seconds(process) - before) * REPEATS / IDLE_SECONDS)
+                shares.append(100 * (cpu_seconds(process) - before) * REPEATS / IDLE_SECONDS)
             yield [name, Figure(tuple(shares[1:])), f"{_mebibytes(process):.0f}"]
 
 

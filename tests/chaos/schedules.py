@@ -148,7 +148,9 @@ def _judge(life, runs):
             yield "fired early", due
         if enqueued > life.deleted_at:
             yield "fired after its delete", due
-    if counted := life.counted:
-        if counted.runs != len(runs) or not len(surely) <= counted.runs + counted.missed <= len(maybe):
-            found = f"{len(runs)} runs, and counts of {counted.runs} and {counted.missed} missed"
-            yield "missed with no count", f"{found}, for {len(surely)} to {len(maybe)} due times"
+    counted = life.counted
+    if counted and not (
+        counted.runs == len(runs) and len(surely) <= len(runs) + counted.missed <= len(maybe)
+    ):
+        found = f"{len(runs)} runs, and counts of {counted.runs} and {counted.missed} missed"
+        yield "missed with no count", f"{found}, for {len(surely)} to {len(maybe)} due times"

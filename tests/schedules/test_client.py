@@ -5,7 +5,7 @@ import hmac
 import os
 import pickle
 import zlib
-from datetime import date, datetime
+from datetime import date
 
 import pytest
 import redis
@@ -236,6 +236,15 @@ def test_a_run_by_hand_whose_reply_is_lost_fires_once(rig, queue):
     assert (len(replies), queue.job_ids) == (1, [first, second])
 
 
+def test_a_run_whose_queue_is_of_the_wrong_type_waits_among_the_delayed_jobs(stage):
+    stage.queue.set_schedule("s", jobs.note, args=["a"], every=HOUR)
+    stage.redis.set(stage.queue.key, "in the way")
+    stage.wait(HOUR)
+    stage.fire()
+    [job_id] = stage.queue.scheduled_job_registry.get_job_ids(cleanup=False)
+    assert (stage.queue.fetch_job(job_id).args, stage.queue.get_schedule("s").last_job_id) == (["a"], job_id)
+
+
 def test_a_full_redis_refuses_a_new_schedule_and_lets_one_be_suspended_or_deleted(rig, queue):
     queue.set_schedule("s", jobs.note, every=DAY)
     rig.redis.config_set("maxmemory", 1)
@@ -262,7 +271,7 @@ BAD_OPTIONS = [
     ({"every": True}, "a timedelta or a number"),
     ({"every": "weekly"}, "every: 'weekly' is not a duration"),
     ({"every": "0 7 * * *"}, "goes in cron"),
-    ({"every": 60, "start": datetime(2030, 1, 1)}, "start has no time zone"),
+    ({"every": 60, "start": NOON.replace(tzinfo=None)}, "start has no time zone"),
     ({"every": 60, "end": date(2030, 1, 1)}, "end is a datetime, not date"),
     ({"every": 60, "end": NOON.replace(year=9999)}, "years 1971 to 2200"),
     ({"every": 60, "start": NOON, "end": NOON - DAY}, "is before its start"),

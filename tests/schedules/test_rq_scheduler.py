@@ -48,10 +48,10 @@ def test_each_kind_is_taken_with_its_next_time_its_count_and_its_zone(rig, queue
     cron = scheduler.cron("30 7 * * 1-5", jobs.note, id="report", repeat=0, use_local_timezone=True)
     scheduler.enqueue_job(interval)  # which has run once, and still waits
     times = {job.id: next_time(scheduler, job) for job in (interval, cron)}
-    before = {key: rig.redis.dump(key) for key in rig.redis.keys()}
+    before = {key: rig.redis.dump(key) for key in rig.redis.scan_iter()}
 
     planned = run("import-rq-scheduler", "--dry-run")
-    assert {key: rig.redis.dump(key) for key in rig.redis.keys()} == before
+    assert {key: rig.redis.dump(key) for key in rig.redis.scan_iter()} == before
     assert run("import-rq-scheduler") == planned.replace("Would take 3", "Took 3")
 
     mail = rig.stock_queue("mail").scheduled_job_registry

@@ -1,4 +1,5 @@
 // `node with_bullmq.cjs worker`, or `node with_bullmq.cjs KIND COUNT [FIRST SPAN]` to enqueue. See work.py.
+// The kind `schedules` stores hourly job schedulers that start at FIRST.
 const fs = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { Queue, Worker } = require("bullmq");
@@ -28,4 +29,14 @@ async function enqueue() {
   await queue.close();
 }
 
-kind === "worker" ? work() : enqueue();
+async function schedules() {
+  const queue = new Queue("default", { connection });
+  const set = (number) =>
+    queue.upsertJobScheduler(`report-${number}`, { every: 3600_000, startDate: 1000 * first }, { data: { due: 0 } });
+  for (let start = 0; start < count; start += 1000) {
+    await Promise.all(Array.from({ length: Math.min(1000, count - start) }, (_, number) => set(start + number)));
+  }
+  await queue.close();
+}
+
+(({ worker: work, schedules })[kind] ?? enqueue)();

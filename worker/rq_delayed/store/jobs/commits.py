@@ -73,6 +73,8 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
         request["has_progress"] = True
         if checkpoint := claim.fields.get(keys.CHECKPOINT_FIELD):
             request["checkpoint"] = checkpoint
+    if run := fields.get(keys.SCHEDULE_FIELD):
+        request["schedule"] = run.partition(b" ")[2]
     if outcome.commands:
         request["commands"] = outcome.commands
     if outcome.kind is not Kind.FINISHED:

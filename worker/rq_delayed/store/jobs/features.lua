@@ -56,6 +56,7 @@ local BY_OUTCOME = { -- the names of `Request` in commits.py
   'has_progress', 'checkpoints.progress',
   'failure', 'failures.index',
   'attempt', 'jobs.history',
+  'schedule', 'schedules.outcomes',
 }
 -- stylua: ignore end
 

@@ -1,12 +1,12 @@
 -- Keeps how a schedule's latest run has ended, for longer than that job lasts.
 -- A run's `schedule` is "<due> <name> <group>", where the group of a stored schedule is empty.
 local records = require('schedules.records')
-local outcomes = {}
+local outcomes = { ignores_finish = true } -- the request of a commit has the run's `schedule` too
 
 local IS_END = { finished = true, failed = true, stopped = true }
 
-local function keep(job, outcome)
-  local due, name, group = job.schedule:match('^(%d+) (%S+) (.*)$')
+local function keep(job, run, outcome)
+  local due, name, group = run:match('^(%d+) (%S+) (.*)$')
   group = group ~= '' and group or nil
   local state = name and records.read_state(name, group)
   if not (state and state.lastJob) then return end
@@ -16,12 +16,12 @@ local function keep(job, outcome)
 end
 
 function outcomes.on_end(job, outcome)
-  if IS_END[outcome.kind] then keep(job, outcome.kind) end
+  if outcome.schedule and IS_END[outcome.kind] then keep(job, outcome.schedule, outcome.kind) end
 end
 
 function outcomes.on_move(job, to)
   local is_cut_short = to == 'deleted' and not require('jobs.places').has_ended(job)
-  if is_cut_short or to == 'canceled' or to == 'failed' then keep(job, to) end
+  if job.schedule and (is_cut_short or to == 'canceled' or to == 'failed') then keep(job, job.schedule, to) end
 end
 
 return outcomes

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 
 from rq_delayed.model.plans import Plan, answer
@@ -21,6 +22,7 @@ class Asking:
 T = TypeVar("T", bound=Asking)
 
 
+@lru_cache(maxsize=64)
 def due_time(due: int) -> dict[str, object]:
     """A due time in each form that a run holds it in."""
     written = time_text(due, with_fraction=True)

@@ -14,17 +14,19 @@ end
 
 local function enqueue(job, definition, time, label)
   local created_at, fields = require('jobs.timestamp'), definition.fields
+  local meta, run = meta_of(definition, time.text), created_at .. label
   if definition.key then
     job.key, job.is_special = definition.key, true
     fields[#fields + 1] = 'dq:v1:key'
     fields[#fields + 1] = created_at .. ' ' .. job.key
   end
-  local is_blocked = places.bad_key(job, 'list')
+  if places.bad_key(job, 'list') then
+    call('HSET', job.hash, 'created_at', created_at, 'meta', meta, 'dq:v1:schedule', run, unpack(fields))
+    return require('jobs.moves').put_off(job)
+  end
   -- stylua: ignore
-  call('HSET', job.hash, 'created_at', created_at, 'meta', meta_of(definition, time.text),
-    'dq:v1:schedule', created_at .. label, unpack(fields))
-  if is_blocked then return require('jobs.moves').put_off(job) end
-  places.put(job, 'list', definition.at_front and 'front', 'enqueued_at', created_at, 'dq:v1:due', time.seconds)
+  places.put(job, 'list', definition.at_front and 'front', 'created_at', created_at, 'meta', meta, 'dq:v1:schedule', run,
+    'enqueued_at', created_at, 'dq:v1:due', time.seconds, unpack(fields))
   if definition.ttl then call('EXPIRE', job.hash, definition.ttl) end
 end
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rq_delayed.logs.setup import counted
 from rq_delayed.model.plans import Plan, answer
 from rq_delayed.model.recurrence import time_text
-from rq_delayed.store.schedules.firing import FIRE_BATCH, Fired, fire_due
-from rq_delayed.store.schedules.planning import for_script
+from rq_delayed.store.schedules.firing import Fired, fire_due
+from rq_delayed.store.schedules.planning import Plans, for_script
 from rq_delayed.store.session import Session
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PLANNING_SECONDS = 0.01  # for one pass, so that delayed jobs don't wait for it
+PLANS_LAST_SECONDS = 1
+MOST_PLANS_UNASKED = 20  # in a burst, so few are sent ahead of the questions for them
 
 
 class Firing:
@@ -27,6 +29,7 @@ class Firing:
     ) -> None:
         self._session, self._declared, self._planner = session, declared, planner
         self._plans: dict[str, Mapping[str, object]] = {}  # kept only while more schedules are due
+        self._planned_at = 0.0
         self._calls = 0
 
     def run_once(self, queues: Sequence[str], now: float, next_stored: int | None) -> float:
@@ -34,32 +37,35 @@ class Firing:
 
         `next_stored` is when a stored schedule of `queues` is next due, in milliseconds.
         """
-        plans, self._plans, declared = self._plans, {}, self._declared
+        declared = self._declared
         if declared:
             declared.keep_in_force(now)
         if (pause := _seconds_until(now, next_stored, declared.next_look if declared else None)) > 0:
             return pause
+        if abs(now - self._planned_at) > PLANS_LAST_SECONDS:
+            self._plans, self._planned_at = {}, now
 
-        fired = self._fire(queues, plans)
+        unasked = dict(self._plans) if len(self._plans) <= MOST_PLANS_UNASKED else {}
+        fired = self._fire(queues, unasked)
         if fired.questions:
-            plans = self._plan(fired) | (plans if len(plans) < FIRE_BATCH else {})
-            fired = self._fire(queues, plans)
+            fired = self._fire(queues, unasked | self._answer(fired))
         if declared:
             declared.next_look = fired.next_declared
-        pause = _seconds_until(max(now, fired.now / 1000), fired.next_stored, fired.next_declared)
-        self._plans = plans if pause <= 0 else {}
+        if (pause := _seconds_until(max(now, fired.now / 1000), fired.next_stored, fired.next_declared)) > 0:
+            self._plans.clear()
         return pause
 
-    def _plan(self, fired: Fired) -> dict[str, Mapping[str, object]]:
-        plans: dict[str, Mapping[str, object]] = {}
-        until = time.monotonic() + PLANNING_SECONDS
+    def _answer(self, fired: Fired) -> Plans:
+        answers, until = {}, time.monotonic() + PLANNING_SECONDS
         for question in fired.questions:
-            plans[question] = for_script(self._planner(question, fired.now))
+            if question not in self._plans:
+                self._plans[question] = for_script(self._planner(question, fired.now))
+            answers[question] = self._plans[question]
             if time.monotonic() > until:
                 break
-        return plans
+        return answers
 
-    def _fire(self, queues: Sequence[str], plans: Mapping[str, Mapping[str, object]]) -> Fired:
+    def _fire(self, queues: Sequence[str], plans: Plans) -> Fired:
         # A batch is bounded, so the queues take turns at being first.
         self._calls += 1
         first = self._calls // 2 % max(1, len(queues))
