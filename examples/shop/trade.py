@@ -11,10 +11,11 @@ from redis import Redis
 from rq import Retry
 
 from rq_delayed import DelayedQueue
-from shop import jobs, troubles
+from shop import customers, jobs, troubles
 from shop.orders import QUEUES, place_order
 
 WAVE_SECONDS = 420
+ZONES = ("Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Sydney")
 
 
 def main() -> None:
@@ -22,6 +23,8 @@ def main() -> None:
     high, default, low = (DelayedQueue(name, connection=redis) for name in QUEUES)
     crm = DelayedQueue("crm", connection=redis)
     crm.limit(rate="4/s")
+    for customer in range(1, 121):
+        customers.subscribe(low, customer, ZONES[customer % len(ZONES)])
     for order in itertools.count(1000):
         place_order(redis, order, cents=999 + order, at=datetime.now(UTC))
         high.enqueue(troubles.price_basket, order, ["mug", "gift-card" if order % 17 == 0 else "shirt"])

@@ -139,7 +139,7 @@ MISTAKES = [
     ("info --url redis://127.0.0.1:{closed}", "can't use Redis"),
     ("info --config nowhere", "can't load --config nowhere"),
     ("timer --schedules missing.yaml", "can't read missing.yaml"),
-    ("run report", "no timer has listed any"),
+    ("run report", "no schedule is named 'report'"),
     ("worker --schedules s.yaml", "--schedules needs --with-timer"),
     ("worker --concurrency 0", "--concurrency"),
     ("worker --grace-period nan", "--grace-period"),

@@ -89,7 +89,13 @@ def test_an_error_in_the_apps_client_class_is_shown_without_the_password():
 
 
 def test_every_command_ends_with_one_line(rig):
-    arguments = {"enqueue": ["a.b"], "cancel": ["x"], "reschedule": ["x", "--in", 1], "requeue": ["x"]}
+    arguments = {
+        "schedule": ["a"],
+        "enqueue": ["a.b"],
+        "cancel": ["x"],
+        "reschedule": ["x", "--in", 1],
+        "requeue": ["x"],
+    }
     arguments |= {name: ["x"] for name in ("run", "show", "empty", "pause", "resume", "limit", "copy")}
     (rig.folder / "settings.py").write_text(f"REDIS_URL = '{URL}?family=0'")
     causes = {} if find_spec("flask") else {"console": "needs its extra"}

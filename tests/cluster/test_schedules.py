@@ -24,7 +24,7 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     daily = {"name": "daily", "cron": f"{due.minute} {due.hour} * * *", "func": "jobs.tick"}
     bad = [daily | {"name": "zone", "timeZone": "Europe/Atlantis"}, daily | {"name": "lost", "queue": "typo"}]
 
-    namespace.deploy(**spec(daily, *bad, lead=60))
+    namespace.deploy(**spec(daily, *bad, lead=600))
     next_run = eventually(lambda: status_of(namespace, "daily").get("nextRun"))
     assert datetime.fromisoformat(next_run) == due
     namespace.wait_saying("zone: timeZone 'Europe/Atlantis' is unknown", "BadSchedule")
@@ -32,10 +32,19 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     # A timer that is slow to start gets the pool one pod, for as long as the load can't be read.
     eventually(lambda: not worker_names(namespace) and namespace.get("dq", "app")["status"]["pods"] == 0)
 
-    # The firing comes within the lead, and is all the demand there is.
+    # A stored schedule's run is all the demand there is, and finds its pod waiting.
+    namespace.call("store_schedule", 590)
+    eventually(lambda: namespace.get("dq", "app")["status"]["pods"] == 1)
+    due = namespace.call("store_schedule", 1)
+    [run] = eventually(lambda: namespace.call("ticks"))
+    assert run["time"] >= datetime.fromisoformat(run["due"]).timestamp() == due
+    eventually(lambda: not worker_names(namespace) and namespace.get("dq", "app")["status"]["pods"] == 0)
+    becomes(lambda: namespace.get("dq", "app")["status"].get("storedSchedules"), 1)
+
+    # So is the firing of the resource's, once it comes within the lead.
     namespace.apply(delayed_queue(**spec(daily, *bad)))
     eventually(lambda: namespace.get("dq", "app")["status"]["pods"] == 1)
-    assert namespace.call("ticks") == []
+    assert namespace.call("ticks") == [run]
 
     # Not `kubectl apply`, whose merge patch drops a null in a map.
     namespace.kubectl("replace", "-f", "-", stdin=json.dumps(delayed_queue(**spec(TICK))))
@@ -44,7 +53,7 @@ def test_a_schedule_wakes_a_pool_from_zero_and_an_edit_doubles_and_misses_no_run
     namespace.deploy(**spec(TICK | {"args": ["edited"]}))
     eventually(lambda: [run["args"] for run in namespace.call("ticks")[-2:]] == [["edited"]] * 2)
 
-    runs = namespace.call("ticks")
+    runs = namespace.call("ticks")[1:]
     assert (runs[0]["args"], runs[0]["kwargs"]) == (ARGS, {"none": None})
     dues = [datetime.fromisoformat(run["due"]).timestamp() for run in runs]
     assert {later - earlier for earlier, later in pairwise(dues)} == {PERIOD}

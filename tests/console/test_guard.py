@@ -103,12 +103,16 @@ def test_no_page_or_change_unpickles_and_looking_writes_nothing(rig, queue, cons
     made = [queue.enqueue(jobs.identity, trap), queue.enqueue(app.charge, trap, meta={"trap": trap})]
     rig.burst()
     made += [queue.enqueue_in(timedelta(hours=1), jobs.identity, trap), queue.enqueue(jobs.identity, trap)]
+    queue.set_schedule("trapped", jobs.identity, args=[trap], meta={"trap": trap}, every=60)
     sprung, before = set(rig.folder.glob("sprung-*")), writes(rig)
     console.sign_in()
     group = re.search(r"/errors/\w+", console.request("GET", "/errors").text)[0]
     for path in (*routes("GET"), group):
         for job in made:
-            assert console.request("GET", f"{path}?id={job.id}&queue=default&host=h").status in (200, 404)
+            assert console.request("GET", f"{path}?id={job.id}&queue=default&host=h&name=trapped").status in (
+                200,
+                404,
+            )
     assert writes(rig) == before
     for action, state in (
         ("requeue", "failed"),
@@ -123,6 +127,9 @@ def test_no_page_or_change_unpickles_and_looking_writes_nothing(rig, queue, cons
         console.request("POST", f"{change}/confirm")
         wait_for(lambda change=change: "Go back</a>" in console.request("GET", change).text)
     assert [job.get_status() for job in made[1:]] == ["canceled"] * 3
+    for action in ("run", "suspend", "resume", "delete"):
+        console.request("POST", f"/schedules/{action}", {"name": "trapped"})
+    assert (queue.count, queue.get_schedule("trapped")) == (1, None)
     assert set(rig.folder.glob("sprung-*")) == sprung != set()
 
 

@@ -127,13 +127,15 @@ def test_a_schedule_shows_its_next_runs_and_runs_now(rig, queue, visitor):
 
 def test_stored_schedules_are_searched_paged_run_suspended_and_deleted(rig, queue, visitor):
     queue.set_schedules(queue.prepare_schedule(f"poll-{n:03}", "a.b", every=HOUR) for n in range(120))
-    queue.with_key(app.MARKUP).set_schedule("report", app.charge, args=[1], cron="30 2 1 1 *", failure_ttl=1)
+    queue.with_key("<b>one</b>").set_schedule(
+        "report", app.charge, args=[1], cron="30 2 1 1 *", failure_ttl=1
+    )
     rig.worker("--with-timer")
 
     visitor.follow("Schedules").sees("Schedules 1 to 50 of 121", "every 1h").audit()
     visitor.press("Search", prefix="poll-0").follow("Next").sees("51 to 100 of 100", "poll-099")
     visitor.press("Search", prefix="nothing").sees("No schedule matches")
-    visitor.press("Search", prefix="rep").sees(app.MARKUP, "11:30:00 GMT+9").press("Run now: report")
+    visitor.press("Search", prefix="rep").sees("key <b>one</b>", "11:30:00 GMT+9").press("Run now: report")
     wait_for(
         lambda: (
             (found := queue.get_schedule("report")).last_outcome and not queue.fetch_job(found.last_job_id)

@@ -47,7 +47,7 @@ def describe(path, thing):
         for name in {name for base in thing.__mro__ if is_ours(base) for name in vars(base)}:
             if name == "__init__" or not name.startswith("_"):
                 yield from describe(f"{path}.{name}", getattr(thing, name))
-    elif inspect.isroutine(thing):
+    elif inspect.isroutine(thing) and callable(thing):  # not a cached property
         yield from arguments(path, thing)
 
 

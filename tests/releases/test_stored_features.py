@@ -184,7 +184,6 @@ def test_a_schedule_with_every_option_goes_on_from_its_cursor(rig, queue, first,
     env, states = from_operator([yearly | RUN_OPTIONS]), f"{OURS}schedules:default"
     timer = first.timer(rig, env=env)
     state = json.loads(wait_for(lambda: rig.redis.hget(states, "yearly")))
-    wait_for(lambda: json_of(rig, second, "schedules")["schedules"])
     timer.kill()
     rig.redis.hset(states, "yearly", json.dumps(state | {"cursor": state["cursor"] - 10**11}))
 

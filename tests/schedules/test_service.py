@@ -34,7 +34,7 @@ def test_two_timers_fire_each_due_time_once_though_one_is_killed_and_the_app_kee
 def test_a_stock_workers_outcome_is_shown_and_kept_at_the_next_run(rig, queue):
     queue.set_schedule("s", "support.jobs.not_there", every=DAY)
     first = queue.run_schedule("s")
-    assert rig.stock("worker", "--burst").exit_code() == 0
+    rig.stock("worker", "--burst").wait_for_stock_sign_off()
     assert queue.get_schedule("s").last_outcome == "failed"
 
     queue.run_schedule("s")

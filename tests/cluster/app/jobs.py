@@ -6,7 +6,7 @@ import os
 import socket
 import tempfile
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from urllib.request import urlopen
 
@@ -93,6 +93,13 @@ def tick(*args, **kwargs):
     """For a schedule."""
     run = {"due": get_current_job().meta["due"], "time": time.time(), "args": args, "kwargs": kwargs}
     connection().rpush("test:ticks", json.dumps(run))
+
+
+def store_schedule(first_in):
+    """A daily one. Returns when it is first due."""
+    start = datetime.now(UTC) + timedelta(seconds=first_in)
+    queue = DelayedQueue(connection=connection())
+    return queue.set_schedule("daily", "jobs.tick", every="1d", start=start).next_run.timestamp()
 
 
 def ticks():

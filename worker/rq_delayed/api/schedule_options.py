@@ -23,6 +23,7 @@ from rq_delayed.store.schedules.stored import Entry
 from rq_delayed_protocol.schedule import OWN_META_KEYS
 
 MAX_NAME_CHARACTERS = 128
+MAX_CRON_CHARACTERS = 1024
 MAX_CALL_BYTES = 100_000
 # A start of "now" is past by the time that it is stored, and still means a run.
 JUST_PAST_MILLISECONDS = 5000
@@ -185,6 +186,8 @@ def _recurrence(given: Mapping[str, Any], start: int | None) -> Recurrence:
         if isinstance(given["every"], str) and re.search(r"[*@]", given["every"]):
             raise ValueError(f"every is a duration, and {given['every']!r} goes in cron")
         return Every(_duration("every", given["every"], least=timedelta(seconds=1)), start or 0)
+    if len(given["cron"]) > MAX_CRON_CHARACTERS:
+        raise ValueError(f"cron is longer than {MAX_CRON_CHARACTERS:,} characters")
     try:
         return cron_in(given["cron"], str(given.get("time_zone", "UTC")))
     except ValueError as error:  # its advice is in the resource's words

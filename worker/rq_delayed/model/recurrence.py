@@ -15,7 +15,6 @@ from rq_delayed.model.cron_text import cronsim_fields
 
 # Bounds the cost of a look-ahead. It is a day of firings every minute.
 MOST_COUNTED = 1440
-MAX_CRON_CHARACTERS = 1024
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
@@ -103,8 +102,6 @@ class Cron(Recurrence):
     """
 
     def __init__(self, text: str, zone: ZoneInfo) -> None:
-        if len(text) > MAX_CRON_CHARACTERS:
-            raise ValueError(f"it is longer than {MAX_CRON_CHARACTERS:,} characters")
         fields = cronsim_fields(text)
         self.text, self.zone = " ".join(text.split()), zone
         self.rule, self._text = f"cron {zone.key} {self.text}", " ".join(fields)
