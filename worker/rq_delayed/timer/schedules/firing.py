@@ -55,7 +55,7 @@ class Firing:
             self._plans.clear()
         return pause
 
-    def _answer(self, fired: Fired) -> Plans:
+    def _answer(self, fired: Fired) -> dict[str, Mapping[str, object]]:
         answers, until = {}, time.monotonic() + PLANNING_SECONDS
         for question in fired.questions:
             if question not in self._plans:
