@@ -5,7 +5,7 @@ import hmac
 import os
 import pickle
 import zlib
-from datetime import date
+from datetime import UTC, date
 
 import pytest
 import redis
@@ -245,6 +245,15 @@ def test_a_run_whose_queue_is_of_the_wrong_type_waits_among_the_delayed_jobs(sta
     assert (stage.queue.fetch_job(job_id).args, stage.queue.get_schedule("s").last_job_id) == (["a"], job_id)
 
 
+def test_it_takes_arguments_as_enqueue_does_and_names_a_wrong_serializer(rig, queue):
+    made = queue.set_schedule("s", jobs.note, 42, cron="0 9 */2 * MON", time_zone=UTC)
+    assert (made.args, made.time_zone) == ([42], "UTC")
+    with pytest.raises(TypeError, match="both"):
+        queue.set_schedule("s", jobs.note, 42, args=[43], every=5)
+    with pytest.raises(ValueError, match="this queue's serializer"):
+        DelayedQueue(connection=rig.redis, serializer="json").get_schedule("s").args  # noqa: B018
+
+
 def test_a_full_redis_refuses_a_new_schedule_and_lets_one_be_suspended_or_deleted(rig, queue):
     queue.set_schedule("s", jobs.note, every=DAY)
     rig.redis.config_set("maxmemory", 1)
@@ -281,6 +290,7 @@ BAD_OPTIONS = [
     ({"every": 60, "args": [os.urandom(100_001)]}, "the limit is 100,000"),
     ({"every": 60, "meta": {"blob": os.urandom(100_001)}}, "the limit is 100,000"),
     ({"every": 60, "meta": {"due": 1}}, "each run gets its own due"),
+    ({"every": 60, "kwargs": {1: 2}}, "each key of kwargs is text"),
     ({"every": 60, "retry": 3}, r"such as Retry\(3\)"),
     ({"every": 60, "timeout": 0}, "timeout must be at least 1 s"),
     ({"every": 60, "job_timeout": 5}, "did you mean timeout"),

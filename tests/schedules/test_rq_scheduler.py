@@ -67,6 +67,12 @@ def test_each_kind_is_taken_with_its_next_time_its_count_and_its_zone(rig, queue
     assert list(queue.list_schedules()) == [poll, report]
 
 
+def test_the_apps_own_call_after_an_import_moves_no_run(queue, scheduler, run):
+    scheduler.schedule(SOON, jobs.note, interval=7 * 86400, id="weekly")
+    run("import-rq-scheduler")
+    assert queue.set_schedule("weekly", jobs.note, every="7d").next_run == SOON
+
+
 def test_overdue_jobs_run_once_as_they_would_have_there(rig, queue, journal, scheduler, run):
     scheduler.enqueue_at(SOON - 3 * DAY, jobs.note, "single")
     scheduler.schedule(SOON - 3 * DAY - 5 * HOUR, jobs.note, args=["daily"], interval=86400, id="daily")
@@ -88,6 +94,8 @@ def test_what_cannot_be_taken_is_named_and_left_as_it_was(rig, queue, scheduler,
 
     queue.set_schedule("in-use", "a.b", every=DAY)
     cron("in-use")
+    queue.set_schedule("poll-9", jobs.note, args=[9], every=HOUR)
+    scheduler.schedule(SOON, jobs.note, args=(9,), interval=3600, id="twin")
     cron("both-days", "0 7 1-7 * MON")
     cron("with-a-year", "0 7 * * * 2099")
     cron("own-key", meta={"due": 1})
@@ -103,6 +111,7 @@ def test_what_cannot_be_taken_is_named_and_left_as_it_was(rig, queue, scheduler,
 
     for line in (
         "Left in-use: a stored schedule has its name",
+        "Left twin: the stored schedule poll-9 has its call and its timing",
         "Left both-days: '0 7 1-7 * MON' needs both",
         "Left with-a-year: '0 7 * * * 2099' must have five fields",
         "Left own-key: its meta has the key due",
@@ -117,6 +126,7 @@ def test_what_cannot_be_taken_is_named_and_left_as_it_was(rig, queue, scheduler,
     assert [(each.name, each.func) for each in queue.list_schedules()] == [
         ("good", "support.jobs.note"),
         ("in-use", "a.b"),
+        ("poll-9", "support.jobs.note"),
     ]
 
 

@@ -82,6 +82,14 @@ def test_a_timer_fires_only_its_queues_and_the_others_show_as_unserved(rig, queu
     ]
 
 
+def test_info_warns_of_schedules_that_are_due_with_no_timer(rig, queue, run):
+    queue.set_schedule("s", "a.b", every=DAY, start=datetime.now(UTC) - 2 * SECOND)
+    assert "1 schedule on 'default' can't fire: no timer serves that queue" in run("info")
+    rig.timer()
+    wait_for(lambda: queue.count)
+    assert "can't fire" not in run("info")
+
+
 def test_the_commands_show_and_change_a_stored_schedule(rig, queue, run, ask):
     queue.set_schedule("report-1", "a.b", args=["hunter2"], cron="0 7 * * MON", time_zone="europe/berlin")
     queue.set_schedules(queue.prepare_schedule(f"poll-{n}", "a.c", every=5400, max_runs=3) for n in range(5))

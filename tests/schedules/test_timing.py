@@ -7,9 +7,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from rq_delayed import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError
-from schedules.stage import DAY, HOUR, MINUTE, NOON, SECOND
+from rq_delayed.timer.schedules.firing import Firing
+from schedules.stage import DAY, HOUR, MINUTE, NOON, QUEUES, SECOND
 from support.jobs import note
 
+STATES = "rq:dq:v1:stored-schedules"
 TENTH = timedelta(milliseconds=100)
 
 
@@ -219,22 +221,58 @@ def test_more_than_a_batch_fire_once_each_though_no_two_share_a_plan(stage):
     assert sorted(job.meta["schedule"] for job in stage.queue.jobs) == names
 
 
-def test_one_that_a_timer_cannot_follow_stops_no_other_and_loses_no_count(stage, caplog):
-    def set_zone(old, new):
-        stage.redis.hset(states, "odd", stage.redis.hget(states, "odd").replace(old, new))
+def test_backlogs_on_two_queues_both_fire(stage):
+    stage.queue.set_schedules(
+        queue.prepare_schedule(f"{queue.name}-{n}", note, every=60 + n + 500 * (queue is stage.other))
+        for queue in (stage.queue, stage.other)
+        for n in range(250)
+    )
+    stage.wait(HOUR)
+    firing = Firing(stage.session, None)
+    for _ in range(100):
+        firing.run_once(QUEUES, stage.now.timestamp(), next_stored=1)
+    assert (stage.queue.count, stage.other.count) == (250, 250)
 
-    states = "rq:dq:v1:stored-schedules"
+
+def test_a_change_counts_what_was_owed_while_no_timer_could_follow_the_rule(stage):
+    stage.queue.set_schedule("odd", note, cron="* * * * *", time_zone="Asia/Tokyo")
+    rename_zone(stage, b"Tokyo", b"Newer")
+    stage.pass_time(5 * MINUTE, MINUTE)
+    stage.queue.suspend_schedule("odd")  # which can't count them either, and must still return
+    stage.queue.resume_schedule("odd")
+    stage.pass_time(2 * MINUTE, MINUTE)
+    rename_zone(stage, b"Newer", b"Tokyo")
+
+    stage.queue.suspend_schedule("odd")
+
+    assert stage.queue.get_schedule("odd").missed == 2
+
+
+def test_a_run_that_vanishes_unseen_has_an_unknown_outcome(stage):
+    stage.queue.set_schedule("s", note, every=MINUTE)
+    stage.pass_time(MINUTE, MINUTE)
+    stage.queue.empty()
+    assert stage.queue.get_schedule("s").last_outcome == "unknown"
+    stage.pass_time(MINUTE, MINUTE)
+    assert stage.queue.get_schedule("s").last_outcome == "unknown"
+
+
+def rename_zone(stage, old, new):
+    stage.redis.hset(STATES, "odd", stage.redis.hget(STATES, "odd").replace(old, new))
+
+
+def test_one_that_a_timer_cannot_follow_stops_no_other_and_loses_no_count(stage, caplog):
     for name in ("odd", "plain", "ruined"):
         stage.queue.set_schedule(name, note, cron="* * * * *", time_zone="Asia/Tokyo")
-    set_zone(b"Tokyo", b"Newer")
-    stage.redis.hset(states, "ruined", "{")
+    rename_zone(stage, b"Tokyo", b"Newer")
+    stage.redis.hset(STATES, "ruined", "{")
 
     assert len(stage.pass_time(3 * MINUTE, MINUTE)) == 3
     assert "Schedule odd can't fire from this timer: timeZone 'Asia/Newer' is unknown" in caplog.text
 
-    set_zone(b"Newer", b"Tokyo")
+    rename_zone(stage, b"Newer", b"Tokyo")
     assert len(stage.pass_time(MINUTE, MINUTE)) == 2
     assert (
         stage.queue.get_schedule("odd").missed,
-        "problem" in json.loads(stage.redis.hget(states, "odd")),
+        "problem" in json.loads(stage.redis.hget(STATES, "odd")),
     ) == (3, False)

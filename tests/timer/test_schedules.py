@@ -9,7 +9,7 @@ from rq.serializers import JSONSerializer
 
 from releases.steps import json_of
 from support.releases import TODAY
-from support.timers import RUN_OPTIONS, firing, metrics
+from support.timers import RUN_OPTIONS, firing, metrics, source_of
 from support.waiting import wait_for
 
 TICK = {"name": "tick", "every": "1s", "func": "support.jobs.note", "args": ["tick"]}
@@ -157,17 +157,12 @@ def test_runs_that_are_past_their_deadline_are_counted_logged_and_shown(rig, que
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "other",
-    [TICK | {"name": "tock", "args": ["other"]}, TICK | {"func": "a.b", "queue": "other", "args": ["other"]}],
-    ids=["on one queue", "of one name"],
+    [TICK | {"name": "tock", "args": ["other"]}, TICK | {"func": "a.b", "args": ["other"]}],
+    ids=["of one function", "of one name"],
 )
 def test_two_apps_with_their_own_files_both_fire_and_each_finds_its_cursors_again(rig, other):
     def runs(argument):
-        return [
-            job
-            for name in ("default", "other")
-            for job in rig.stock_queue(name).jobs
-            if job.args == [argument]
-        ]
+        return [job for job in rig.queue.jobs if job.args == [argument]]
 
     timers = [rig.timer(*flags(rig, each)) for each in (TICK, other)]
     wait_for(lambda: len(runs("tick")) > 2 and len(runs("other")) > 2)
@@ -185,6 +180,19 @@ def test_two_apps_with_their_own_files_both_fire_and_each_finds_its_cursors_agai
     for key, then in groups.items():
         now = json.loads(*rig.redis.hvals(key))
         assert (now["func"], now["runs"] > then["runs"]) == (then["func"], True)
+
+
+def test_a_resume_makes_up_nothing_though_a_release_that_keeps_no_rule_suspended_it(rig, queue):
+    daily = TICK | {"every": "1d", "startingDeadlineSeconds": 10**6}
+    firing(rig, daily).run_once(time.time())
+    state = json.loads(rig.redis.hget(STATES, "tick"))
+    [suspended] = source_of(daily | {"suspend": True}).schedules
+    rig.redis.hset(STATES, "tick", json.dumps(state | {"digest": suspended.cursor_digest}))
+    go_back(rig, "tick", 10 * 86400)
+
+    firing(rig, daily).run_once(time.time())
+
+    assert (queue.count, json.loads(rig.redis.hget(STATES, "tick")).get("missed")) == (0, None)
 
 
 def test_an_older_generation_fires_again_only_once_the_newer_is_gone(rig, queue):

@@ -1426,8 +1426,8 @@ spec:
                       description: The id of that run's job.
                     lastOutcome:
                       type: string
-                      description: 'How the latest run that has ended did so: finished, failed, stopped, canceled
-                        or deleted.'
+                      description: 'How the latest run that has ended did so: finished, failed, stopped, canceled,
+                        deleted or unknown.'
                     nextRun:
                       type: string
                       description: When it is next due. Absent while it is suspended, or the load can't be read.

@@ -77,7 +77,7 @@ class ScheduleStatus(Model):
     last_job_id: str | None = None
     """The id of that run's job."""
     last_outcome: str | None = None
-    """How the latest run that has ended did so: finished, failed, stopped, canceled or deleted."""
+    """How the latest run that has ended did so: finished, failed, stopped, canceled, deleted or unknown."""
     next_run: str | None = None
     """When it is next due. Absent while it is suspended, or the load can't be read."""
     skipped: int | None = None

@@ -28,6 +28,7 @@ class QueueRow:
     counts: dict[str, int]  # by state
     load: QueueDetails
     overdue: int
+    overdue_schedules: int
     stranded: int  # deferred jobs that no parent will release
     has_timer: bool
     has_worker: bool
@@ -67,6 +68,9 @@ def read_overview(
         name, waiting = queue.name, queue.counts["waiting"]
         if queue.overdue and not queue.has_timer:
             warnings.append(f"{queue.overdue} jobs on {name!r} are due, but no timer serves that queue")
+        if queue.overdue_schedules and not queue.has_timer:
+            schedules = counted(queue.overdue_schedules, "schedule")
+            warnings.append(f"{schedules} on {name!r} can't fire: no timer serves that queue")
         if waiting and not queue.has_worker:
             warnings.append(f"{waiting} jobs on {name!r} wait, but no worker serves that queue")
         if queue.stranded:
@@ -102,9 +106,10 @@ def _read_queues(
         scheduled = raw(keys.scheduled(name))
         reads.zcount(scheduled, "-inf", inspector.now - 1).zrange(scheduled, 0, 0, withscores=True)
         reads.exists(raw(f"{KEY_PREFIX}scheduler-lock:{name}"))
+        reads.zcount(raw(keys.stored_schedule_times(name)), "-inf", 1000 * (inspector.now - 1))
     replies: Any = (0 if isinstance(reply, Exception) else reply for reply in replies_of(reads))
     rows = []
-    for name, overdue, next_due, has_timer in zip(names, replies, replies, replies, strict=True):
+    for name, overdue, next_due, has_timer, overdue_schedules in zip(names, *[replies] * 4, strict=True):
         own = load.queues[name]
         firsts += [(score, name) for _, score in next_due or ()]
         rows.append(
@@ -113,6 +118,7 @@ def _read_queues(
                 counts=counts[name] | {"waiting": own.waiting + own.rate_limited, "running": own.running},
                 load=own,
                 overdue=overdue,
+                overdue_schedules=overdue_schedules,
                 stranded=count_stranded(inspector.session, name, counts[name]["deferred"]),
                 has_timer=bool(has_timer),
                 has_worker=name in served,

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from redis.exceptions import LockError
 from rq import Queue
-from rq.exceptions import NoSuchJobError
+from rq.exceptions import DeserializationError, NoSuchJobError
 from rq.job import Job
+from rq.serializers import resolve_serializer
 
 from rq_delayed.api.schedule_options import MAX_NAME_CHARACTERS, PreparedSchedule, check_size, is_name
 from rq_delayed.errors import SetupError
@@ -21,9 +23,9 @@ from rq_delayed.model.durations import duration_text
 from rq_delayed.model.plans import Bounds
 from rq_delayed.model.recurrence import Cron, Every, Recurrence, cron_in, milliseconds_of
 from rq_delayed.model.text import text
-from rq_delayed.rq_adapter.templates import template_of
+from rq_delayed.rq_adapter.templates import job_of, template_of
 from rq_delayed.store.jobs.scheduling import due_of, score_of
-from rq_delayed.store.schedules.records import Definition, read_records
+from rq_delayed.store.schedules.records import Definition, read_records, walk_stored
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.schedule import OWN_META_KEYS
 
@@ -55,12 +57,13 @@ def local_zone() -> str:
 
 def take_over(session: Session, *, zone: str, dry_run: bool) -> Iterator[Finding]:
     redis: Any = session.redis
+    stored = dict(_stored_calls(session))
     with _holding_its_lock(redis, dry_run=dry_run) as renew:
         for stored_id, score in dict(redis.zscan_iter(keys.RQ_SCHEDULER_JOBS, count=1000)).items():
             renew()
             job_id, due = text(stored_id), due_of(score)
             try:
-                yield Finding(job_id, True, _take(session, job_id, score, zone, dry_run=dry_run), due)
+                yield Finding(job_id, True, _take(session, job_id, score, zone, stored, dry_run=dry_run), due)
             except ValueError as error:
                 yield Finding(job_id, False, str(error), due)
 
@@ -81,14 +84,18 @@ def _holding_its_lock(redis: Any, *, dry_run: bool) -> Iterator[Any]:
             lock.release()
 
 
-def _take(session: Session, job_id: str, score: float, zone: str, *, dry_run: bool) -> str:
+def _take(
+    session: Session, job_id: str, score: float, zone: str, stored: Mapping[str, str], *, dry_run: bool
+) -> str:
     """Raises ValueError with the reason to leave it."""
     job, due = _fetch(session, job_id), due_of(score)
     if job._dependency_ids:
         raise ValueError("it depends on other jobs: cancel it there, and give it to enqueue_at")
     if job.meta.get("interval") or job.meta.get("cron_string"):
         schedule, story = _as_schedule(job, due, zone)
-        entry = schedule.entry(milliseconds_of(datetime.now(UTC)), counts_from_start=True)
+        if twin := stored.get(_call_of(job, schedule.recurrence)):
+            raise ValueError(f"the stored schedule {twin} has its call and its timing: cancel this job there")
+        entry = schedule.entry(milliseconds_of(datetime.now(UTC)), first_due=milliseconds_of(due))
         order: dict[str, object] = {"entry": entry.for_script()}
         answer = "name_in_use" if dry_run and read_records(session.redis, [entry.name]) else "taken"
     else:
@@ -102,6 +109,21 @@ def _take(session: Session, job_id: str, score: float, zone: str, *, dry_run: bo
     if answer == "changed":
         raise ValueError("the app has changed it meanwhile: import again")
     return story
+
+
+def _stored_calls(session: Session) -> Iterator[tuple[str, str]]:
+    """The app may have set a job's successor already, under a name of its own."""
+    for record in chain.from_iterable(walk_stored(session.redis, None, "", with_calls=True)):
+        if record.bounds.deadline_seconds == DEADLINE_SECONDS:  # an earlier import's
+            continue
+        with suppress(DeserializationError, ValueError):  # it is another app's
+            job = job_of(record.definition, Job, session.redis, resolve_serializer(None))
+            yield _call_of(job, record.recurrence), record.name
+
+
+def _call_of(job: Job, recurrence: Recurrence) -> str:
+    timing = recurrence.interval if isinstance(recurrence, Every) else recurrence.rule
+    return repr((job.origin, job.func_name, job.instance, list(job.args), job.kwargs, timing))
 
 
 def _fetch(session: Session, job_id: str) -> Job:
@@ -118,7 +140,7 @@ def _as_schedule(job: Job, due: datetime, zone: str) -> tuple[PreparedSchedule, 
     theirs, start = job.meta, milliseconds_of(due)
     recurrence: Recurrence
     if interval := theirs.get("interval"):
-        recurrence = Every(timedelta(seconds=interval), start)
+        recurrence = Every(timedelta(seconds=interval))
         when = f"every {duration_text(recurrence.interval)}"
     else:
         recurrence = _cron(theirs["cron_string"], zone, start)
@@ -130,7 +152,6 @@ def _as_schedule(job: Job, due: datetime, zone: str) -> tuple[PreparedSchedule, 
     name = job.id if is_name(job.id) else f"job-{re.sub('[^-A-Za-z0-9_]', '_', job.id)}"[:MAX_NAME_CHARACTERS]
     definition = Definition(
         bounds=str(Bounds(DEADLINE_SECONDS)),
-        start=start,
         max_runs=max_runs,
         **template_of(template, name, has_fractions=False),
     )

@@ -6,7 +6,7 @@ from datetime import datetime
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.errors import SetupError
 from rq_delayed.model.durations import duration_text
-from rq_delayed.model.recurrence import Cron, Every, moment_of
+from rq_delayed.model.recurrence import Cron, Every, moment_of, moment_or_none
 from rq_delayed.store.schedules import records, stored
 from rq_delayed.store.schedules.firing import fire_by_hand
 from rq_delayed.store.schedules.records import Record
@@ -120,14 +120,14 @@ def _row(record: Record) -> ScheduleRow:
         function=definition.func,
         queue=definition.queue,
         key=definition.key,
-        start=_moment(definition.start),
-        end=_moment(record.bounds.end),
+        start=moment_or_none(definition.start),
+        end=moment_or_none(record.bounds.end),
         max_runs=definition.max_runs,
         is_suspended=state.suspended,
         has_ended=has_ended,
         concurrency_policy=definition.func and ("Forbid" if definition.forbids_overlap else "Allow"),
         next_runs=list(map(moment_of, next_runs)),
-        last_run=_moment(state.last_due),
+        last_run=moment_or_none(state.last_due),
         last_job=state.last_job,
         last_status=record.last_status,
         last_outcome=record.last_outcome,
@@ -145,7 +145,3 @@ def _when(record: Record) -> str:
         return f"{recurrence.text} in {recurrence.zone.key}"
     assert isinstance(recurrence, Every)
     return f"every {record.definition.every or duration_text(recurrence.interval)}"
-
-
-def _moment(milliseconds: int | None) -> datetime | None:
-    return moment_of(milliseconds) if milliseconds else None

@@ -82,11 +82,15 @@ class AsyncDelayedQueue:
             await asyncio.sleep(next(between))
         return ending.value
 
-    async def set_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> Schedule:
-        return await asyncio.to_thread(self.sync.set_schedule, name, func, **options)
+    async def set_schedule(
+        self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
+    ) -> Schedule:
+        return await asyncio.to_thread(self.sync.set_schedule, name, func, *arguments, **options)
 
-    def prepare_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> PreparedSchedule:
-        return self.sync.prepare_schedule(name, func, **options)
+    def prepare_schedule(
+        self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
+    ) -> PreparedSchedule:
+        return self.sync.prepare_schedule(name, func, *arguments, **options)
 
     async def set_schedules(self, schedules: Iterable[PreparedSchedule]) -> None:
         await asyncio.to_thread(self.sync.set_schedules, schedules)

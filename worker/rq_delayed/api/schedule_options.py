@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, Literal, TypedDict
@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from rq import Callback, Queue, Retry
 from rq.job import Job
 
+from rq_delayed.model.cron_text import differences_from_rq_cron
 from rq_delayed.model.durations import as_duration, parse_duration
 from rq_delayed.model.plans import Bounds
 from rq_delayed.model.recurrence import Every, Recurrence, cron_in, milliseconds_of
@@ -42,7 +43,7 @@ class ScheduleOptions(TypedDict, total=False):
     args: Sequence[Any] | None
     kwargs: Mapping[str, Any] | None
     cron: str | None
-    time_zone: str | ZoneInfo | None
+    time_zone: str | ZoneInfo | timezone | None
     every: Duration | None
     start: datetime | None
     end: datetime | None
@@ -68,7 +69,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "kwargs": (Mapping, "a dict"),
     "meta": (Mapping, "a dict"),
     "cron": (str, 'text, such as "0 7 * * MON"'),
-    "time_zone": (str | ZoneInfo, 'a name such as "Europe/Berlin", or a ZoneInfo'),
+    "time_zone": (str | ZoneInfo | timezone, 'a name such as "Europe/Berlin", or a ZoneInfo'),
     "start": (datetime, "a datetime"),
     "end": (datetime, "a datetime"),
     "suspend": (bool, "True or False"),
@@ -87,14 +88,14 @@ class PreparedSchedule:
     recurrence: Recurrence
     suspend: bool | None
 
-    def entry(self, now: int, *, counts_from_start: bool = False) -> Entry:
-        """With `counts_from_start`, due times are owed from a start that is long past, too."""
+    def entry(self, now: int, *, first_due: int | None = None) -> Entry:
+        """`first_due` is for one with no start that has been running elsewhere. It may be long past."""
         recurrence, start = self.recurrence, self.definition.start
         timing = hashlib.blake2s(f"{recurrence.rule} {start}".encode(), digest_size=6).hexdigest()
         if isinstance(recurrence, Every) and start is None:
-            recurrence = Every(recurrence.interval, now)
-        is_from_start = start is not None and (counts_from_start or start > now - JUST_PAST_MILLISECONDS)
-        after = start - 1 if start and is_from_start else now
+            recurrence = Every(recurrence.interval, first_due or now)
+        begins = start if start and start > now - JUST_PAST_MILLISECONDS else first_due
+        is_from_start, after = bool(begins), begins - 1 if begins else now
         return Entry(
             name=self.name,
             definition=self.definition,
@@ -123,7 +124,7 @@ def is_name(name: str) -> bool:
 
 
 def prepare(
-    queue: Queue, key: str | None, name: str, func: Any, options: Mapping[str, Any]
+    queue: Queue, key: str | None, name: str, call: Sequence[Any], options: Mapping[str, Any]
 ) -> PreparedSchedule:
     if not is_name(check_name(name)):
         raise ValueError(
@@ -133,6 +134,9 @@ def prepare(
     try:
         _check_kinds(options)
         given = {option: value for option, value in options.items() if value is not None}
+        func, *args = call
+        if args and given.setdefault("args", args) is not args:
+            raise TypeError("its arguments are given both after the function and as args")
         return _prepare(queue, key, name, func, given)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
@@ -172,6 +176,7 @@ def _prepare(queue: Queue, key: str | None, name: str, func: Any, given: dict[st
         max_runs=max_runs,
         forbids_overlap=policy == "Forbid",
         key=key,
+        warning=next(differences_from_rq_cron(given["cron"]), None) if "cron" in given else None,
         **template,
     )
     return PreparedSchedule(name, definition, recurrence, given.get("suspend"))
@@ -200,6 +205,8 @@ def _recurrence(given: Mapping[str, Any], start: int | None) -> Recurrence:
 def _job(queue: Queue, func: Any, given: Mapping[str, Any]) -> Job:
     for own in set(OWN_META_KEYS).intersection(given.get("meta", ())):
         raise ValueError(f"meta: each run gets its own {own}: choose another key")
+    if not all(isinstance(keyword, str) for keyword in given.get("kwargs", ())):
+        raise TypeError("each key of kwargs is text")
     if not (callable(func) or isinstance(func, str)):
         raise TypeError(
             f"the function, or its dotted path, follows the name, and is no {type(func).__name__}"

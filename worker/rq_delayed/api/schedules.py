@@ -8,11 +8,12 @@ from itertools import chain
 from typing import Any, Unpack
 
 import rq.utils
+from rq.exceptions import DeserializationError
 from rq.job import Job
 
 from rq_delayed.api.schedule_options import PreparedSchedule, ScheduleOptions, check_name, prepare
 from rq_delayed.errors import NoSuchScheduleError
-from rq_delayed.model.recurrence import Cron, Every, milliseconds_of, moment_of
+from rq_delayed.model.recurrence import Cron, Every, milliseconds_of, moment_or_none
 from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.templates import job_of
@@ -42,7 +43,7 @@ class Schedule:
     last_run: datetime | None
     last_job_id: str | None
     last_outcome: str | None
-    """Of the latest run that has ended: finished, failed, stopped, canceled or deleted."""
+    """Of the latest run that has ended: finished, failed, stopped, canceled, deleted or unknown."""
     runs: int
     skipped: int
     missed: int
@@ -51,7 +52,15 @@ class Schedule:
     @cached_property
     def job(self) -> Job:
         """What each run is a copy of, with its `timeout`, `meta` and so on. It is not stored."""
-        return self._make_job()
+        try:
+            job = self._make_job()
+            job.args  # noqa: B018 (this unpacks them)
+        except DeserializationError as error:
+            cause = f"{type(error.__cause__).__name__}: {error.__cause__}"
+            raise ValueError(
+                f"this queue's serializer can't read the schedule {self.name!r}: {cause}"
+            ) from error
+        return job
 
     @property
     def args(self) -> list[Any]:
@@ -65,15 +74,19 @@ class Schedule:
 class SchedulingQueue(KeyedQueue):
     """A name is the schedule's in the whole database, as a job's id is."""
 
-    def set_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> Schedule:
+    def set_schedule(
+        self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
+    ) -> Schedule:
         """Makes the schedule, or changes it. Only a change of its timing moves its next run."""
-        entry = self.prepare_schedule(name, func, **options).entry(_now())
+        entry = self.prepare_schedule(name, func, *arguments, **options).entry(_now())
         return self._schedule_of(stored.set_one(self.connection, entry))
 
-    def prepare_schedule(self, name: str, func: Any, **options: Unpack[ScheduleOptions]) -> PreparedSchedule:
+    def prepare_schedule(
+        self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
+    ) -> PreparedSchedule:
         """Checks and serializes a schedule on this queue, for `set_schedules`. It stores nothing."""
         self._check_connection()
-        return prepare(self, self._job_key, name, func, options)
+        return prepare(self, self._job_key, name, (func, *arguments), options)
 
     def set_schedules(self, schedules: Iterable[PreparedSchedule]) -> None:
         """Sets many, about 10,000 to a round trip. If one is bad, none is set. It is safe to repeat."""
@@ -140,15 +153,15 @@ class SchedulingQueue(KeyedQueue):
             cron=recurrence.text if isinstance(recurrence, Cron) else None,
             time_zone=recurrence.zone.key if isinstance(recurrence, Cron) else None,
             every=recurrence.interval if isinstance(recurrence, Every) else None,
-            start=_moment(definition.start),
-            end=_moment(record.bounds.end),
+            start=moment_or_none(definition.start),
+            end=moment_or_none(record.bounds.end),
             max_runs=definition.max_runs,
             key=definition.key,
             concurrency_policy="Forbid" if definition.forbids_overlap else "Allow",
             starting_deadline=timedelta(seconds=record.bounds.deadline_seconds),
             is_suspended=state.suspended,
-            next_run=_moment(next(iter(record.next_runs(1)), None)),
-            last_run=_moment(state.last_due),
+            next_run=moment_or_none(next(iter(record.next_runs(1)), None)),
+            last_run=moment_or_none(state.last_due),
             last_job_id=state.last_job,
             last_outcome=record.last_outcome,
             runs=state.runs,
@@ -162,7 +175,3 @@ def _now() -> int:
     """Rounded down, so that in a test an interval from now has passed once time has moved by it."""
     now = rq.utils.now()
     return milliseconds_of(now.replace(microsecond=now.microsecond // 1000 * 1000))
-
-
-def _moment(milliseconds: int | None) -> datetime | None:
-    return moment_of(milliseconds) if milliseconds else None

@@ -75,7 +75,7 @@ def _as_text(overview: dict[str, Any]) -> str:
     next_due = (
         f"{local_time(job.time)}  {job.id} on {job.queue}: {job.description}"
         if job and job.time
-        else "nothing"
+        else "no delayed job"
     )
     facts = [
         f"Timers: {printable(', '.join(overview['timers'])) or 'none'}",

@@ -140,3 +140,7 @@ def schedule_calls(group: str) -> str:
 
 def stored_schedule_names(queue: str | None) -> str:
     return f"{OURS}stored-schedule-names" + ("" if queue is None else f":{queue}")
+
+
+def stored_schedule_times(queue: str) -> str:
+    return f"{OURS}stored-schedule-times:{queue}"

@@ -30,6 +30,10 @@ def moment_of(milliseconds: int) -> datetime:
     return _EPOCH + milliseconds * _MILLISECOND
 
 
+def moment_or_none(milliseconds: int | None) -> datetime | None:
+    return moment_of(milliseconds) if milliseconds else None
+
+
 def time_text(milliseconds: int, *, with_fraction: bool = False) -> str:
     precision = "milliseconds" if with_fraction or milliseconds % 1000 else "seconds"
     return moment_of(milliseconds).isoformat(timespec=precision).replace("+00:00", "Z")

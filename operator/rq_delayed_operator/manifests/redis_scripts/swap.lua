@@ -59,8 +59,8 @@ for _, lease in ipairs(redis.call('ZRANGE', dq .. 'leases', 0, -1)) do
   end
 end
 
--- A timer that is running remembers each schedule's next run, and would skip the one missed since the backup.
--- It reads the cursors anew once another timer has had newer schedules, so for a moment we pose as that one.
+-- The backup may have other definitions of the resource's schedules, and their next times under another name.
+-- A running timer writes its own again once another timer has had newer schedules, so for a moment we pose as that one.
 local lead = dq .. 'schedules-lead:' .. ARGV[5]
 redis.call('HSET', lead, 'generation', 2 ^ 40, 'digest', 'restored')
 redis.call('EXPIRE', lead, 3)

@@ -60,13 +60,14 @@ def sync(
 def choose_group(redis: Redis, entries: Sequence[Entry], file: str | None) -> str:
     """The one that has had this app's schedules, or else a free one.
 
-    Another app may have a schedule of the same name, but then it has its own function and its own queue.
+    Another app may have a schedule of the same name, but then it has its own function, and its own queue
+    or its own package.
     """
     definitions = {entry.name: entry.definition for entry in entries}
 
     def is_this_apps(name: str, state: State) -> bool:
         ours = definitions.get(name)
-        is_alike = ours and (state.func is None or state.func == ours.func or state.queue == ours.queue)
+        is_alike = ours and (state.func is None or state.func == ours.func or _home(state) == _home(ours))
         return bool(is_alike or (file and state.file == file))
 
     reads: Any = redis.pipeline(transaction=False)
@@ -82,3 +83,7 @@ def choose_group(redis: Redis, entries: Sequence[Entry], file: str | None) -> st
             free.append(group)
     likest = max(likeness, key=likeness.__getitem__)
     return free[0] if free and not likeness[likest] else likest
+
+
+def _home(schedule: State | Definition) -> tuple[str | None, str]:
+    return schedule.queue, (schedule.func or "").partition(".")[0]

@@ -31,10 +31,12 @@ end
 -- Before a schedule is retimed or suspended: what has fallen due by `moment` and not fired counts as missed.
 -- Returns false if that takes a plan. Changes only the table.
 function plans.write_off(schedule, moment)
+  if schedule.look_at and schedule.state.problem then schedule.look_at = schedule.state.cursor + 1 end
   while schedule.look_at and schedule.look_at <= moment do
     local plan = plans.find(schedule)
     if not plan then return false end
     plans.follow(schedule, plan, (plan.missed or 0) + (plan.due and 1 or 0))
+    if plan.problem then break end
   end
   return true
 end

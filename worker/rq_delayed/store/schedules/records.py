@@ -97,6 +97,8 @@ class Record:
 
     @property
     def last_outcome(self) -> str | None:
+        if not self.last_status and self.state.outcome_due != self.state.last_due:
+            return "unknown"
         has_ended = self.last_status in ("finished", "failed", "stopped", "canceled")
         return self.last_status if has_ended else self.state.outcome
 

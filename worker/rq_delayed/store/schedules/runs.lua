@@ -40,6 +40,8 @@ function runs.fire(schedule, time)
       state.outcome, state.outcomeDue = status, state.lastDue -- RQ's own workers don't tell
     elseif status and definition.forbids_overlap then
       return false
+    elseif not status and state.outcomeDue ~= state.lastDue then
+      state.outcome, state.outcomeDue = 'unknown', state.lastDue
     end
   end
   made = made + 1

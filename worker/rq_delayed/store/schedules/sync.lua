@@ -30,6 +30,7 @@ end
 local function bring_up_to_date(entry)
   local state = records.read_state(entry.name, group) or { cursor = times.NOW, skipped = 0 }
   local schedule = { name = entry.name, group = group, state = state, definition = entry.definition }
+  if state.rule_digest ~= state.digest then state.rule = nil end -- a timer that keeps no rule has edited it
   if state.digest ~= entry.digest and (state.rule ~= entry.rule or state.suspended ~= entry.suspended) then
     local from = math.max(state.cursor, times.NOW - (digest and HANDOVER_MS or 0))
     schedule.look_at = state.rule and not state.suspended and state.cursor + 1 or nil
@@ -38,6 +39,7 @@ local function bring_up_to_date(entry)
   end
   state.digest, state.rule, state.suspended, state.problem = entry.digest, entry.rule, entry.suspended, nil
   state.func, state.queue, state.file = entry.definition.func, entry.definition.queue, entry.file
+  state.rule_digest = entry.digest
   schedule.look_at = state.cursor + 1
   return schedule
 end

@@ -30,7 +30,7 @@ class Firing:
         self._session, self._declared, self._planner = session, declared, planner
         self._plans: dict[str, Mapping[str, object]] = {}  # kept only while more schedules are due
         self._planned_at = 0.0
-        self._calls = 0
+        self._turns = 0
 
     def run_once(self, queues: Sequence[str], now: float, next_stored: int | None) -> float:
         """`now` is by Redis's clock. Returns the seconds until there is more to do.
@@ -45,6 +45,10 @@ class Firing:
         if abs(now - self._planned_at) > PLANS_LAST_SECONDS:
             self._plans, self._planned_at = {}, now
 
+        # A call is bounded, so the queues take turns at being first.
+        self._turns += 1
+        first = self._turns % max(1, len(queues))
+        queues = [*queues[first:], *queues[:first]]
         unasked = dict(self._plans) if len(self._plans) <= MOST_PLANS_UNASKED else {}
         fired = self._fire(queues, unasked)
         if fired.questions:
@@ -66,11 +70,8 @@ class Firing:
         return answers
 
     def _fire(self, queues: Sequence[str], plans: Plans) -> Fired:
-        # A batch is bounded, so the queues take turns at being first.
-        self._calls += 1
-        first = self._calls // 2 % max(1, len(queues))
         group = self._declared.identity if self._declared else {}
-        fired = fire_due(self._session, [*queues[first:], *queues[:first]], plans, group)
+        fired = fire_due(self._session, queues, plans, group)
         _log(fired)
         return fired
 
