@@ -162,6 +162,7 @@ def test_the_checker_finds_a_missed_run_only_if_it_is_not_counted(stage, mutatio
     stage.schedules.step()
     away_until = time.time() + 3
     wait_for(lambda: time.time() > away_until)  # the outage's length
+    stage.enqueue([Spec(name="job-0")])
     for service in stage.timers + stage.workers:
         service.start()
     wait_for(lambda: stage.rig.redis.llen("rq:queue:recurring") > 30)

@@ -32,7 +32,8 @@ def assert_records_a_result_of(size, rig, *flags):
 
 
 def assert_sent_once(size, link):
-    assert size < link.bytes_to_redis < 1.7 * size  # RQ stores a result in base64, which adds a third
+    stored = size * 4 / 3  # in base64
+    assert stored < link.bytes_to_redis < 2 * stored  # our scripts go over the link too
 
 
 @pytest.mark.parametrize("megabytes", [1, 16])

@@ -47,7 +47,10 @@ def fork_horses(setting: Setting, channels: Sequence[Channel], exits: int) -> No
             return
         pid, status = forking.waitpid(-1, 0)
         index, code = alive.pop(pid), os.waitstatus_to_exitcode(status)
-        os.write(exits, EXIT.pack(index, code))
+        try:
+            os.write(exits, EXIT.pack(index, code))
+        except BrokenPipeError:  # the job process has died, and the signal of that is on its way
+            return
         if code == 0:
             vacant.append(index)
         else:
