@@ -112,7 +112,7 @@ def test_a_job_has_its_key_however_it_was_made_and_keeps_it_through_a_requeue(st
     stage.wait(5)
     stage.tick()
     stage.end(*stage.claim(), kind=Kind.FAILED)
-    assert changes.requeue(stage.session, changes.Batch("failed", "default", ["job"])) == 1
+    assert changes.requeue(stage.session, changes.Chunk("failed", "default", ["job"])) == 1
     assert stage.run() == []
     stage.wait(3601)
     assert stage.run() == ["job"]

@@ -87,7 +87,7 @@ def test_a_rate_limited_job_that_waits_for_code_can_be_run_at_once(stage):
     old = stage.worker(wait_for_code=100, supervisor="old")
     stage.end(*stage.claim(lease=old), kind=Kind.MISSING_CODE, lacks_code=True, lease=old)
 
-    changes.run_now(stage.session, changes.Batch("scheduled", "default", ["first"]))
+    changes.run_now(stage.session, changes.Chunk("scheduled", "default", ["first"]))
 
     assert stage.run() == ["first", "second"]
 
@@ -146,6 +146,6 @@ def test_deleting_what_waits_spares_a_deferred_job_whose_id_an_expired_one_left_
     parent = stage.queue.enqueue_in(timedelta(hours=1), "app.work")
     [deferred] = stage.add("reused", depends_on=parent)
 
-    changes.delete(stage.session, changes.Batch("waiting", "default", ["reused"]))
+    changes.delete(stage.session, changes.Chunk("waiting", "default", ["reused"]))
 
     assert deferred.get_status() == "deferred"

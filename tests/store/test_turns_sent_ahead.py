@@ -12,7 +12,7 @@ from rq_delayed.store.jobs.commits import Answer, commit_request
 from rq_delayed.store.leases.lease import Lease, Terms
 from rq_delayed.store.leases.round_trips import Order
 from rq_delayed.store.session import Session
-from rq_delayed.worker.process.batches import Batcher, Question
+from rq_delayed.worker.process.batcher import Batcher, Question
 from support.waiting import wait_for
 
 HALF = 16

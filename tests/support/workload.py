@@ -17,7 +17,7 @@ from rq_delayed.store.checkpoints.saving import save_checkpoints
 from rq_delayed.store.failures import index as failure_index
 from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.jobs import changes, large_values, promotion
-from rq_delayed.store.jobs.changes import Batch
+from rq_delayed.store.jobs.changes import Chunk
 from rq_delayed.store.jobs.commits import Answer, commit_request
 from rq_delayed.store.leases import recovery
 from rq_delayed.store.leases.lease import (
@@ -86,7 +86,7 @@ class Workload:
         self._work(lease)
         self._do(failure_index.survey, self._session, QUEUES)
         self._do(failure_index.mend, self._session, "default", 10)
-        assert self._do(changes.requeue, self._session, Batch("failed", "default", ["failed"])) == 1
+        assert self._do(changes.requeue, self._session, Chunk("failed", "default", ["failed"])) == 1
         self._work(lease)
         self._do(UnservedScan(self._session).step, QUEUES)
         self._do(note_history, self._session, QUEUES)
@@ -139,7 +139,7 @@ class Workload:
         claim.fields[b"dq:v1:checkpoint"] = b"half"
         self._do(save_checkpoints, lease, [claim], goes_back=True)
         start("canceled-running")
-        assert self._do(changes.cancel, self._session, Batch("running", "default", ["canceled-running"])) == 1
+        assert self._do(changes.cancel, self._session, Chunk("running", "default", ["canceled-running"])) == 1
         start("lapsed")
         self._do(renew_leases, self._session, [lease.id])
         self._do(beat_jobs, self._session, lease.id)
@@ -170,8 +170,8 @@ class Workload:
     def _change_by_hand(self):
         self._do(self._queue.cancel, "canceled")
         self._do(self._queue.reschedule, "postponed", datetime.fromtimestamp(self._stage.now + 2, UTC))
-        assert self._do(changes.delete, self._session, Batch("waiting", "default", ["deleted"])) == 1
-        assert self._do(changes.run_now, self._session, Batch("scheduled", "default", ["hurried"])) == 1
+        assert self._do(changes.delete, self._session, Chunk("waiting", "default", ["deleted"])) == 1
+        assert self._do(changes.run_now, self._session, Chunk("scheduled", "default", ["hurried"])) == 1
         self._do(flows.pause, self._redis, "default", None)
         self._do(
             flows.set_limits, self._redis, "default", {"key_concurrency": 1, "concurrency": self._seconds}

@@ -57,7 +57,7 @@ def test_one_that_is_withdrawn_as_it_runs_stores_nothing(rig, stage, change, is_
     {
         "cancel": job.cancel,
         "delete": job.delete,
-        "our cancel": lambda: changes.cancel(stage.session, changes.Batch("running", "default", ["short"])),
+        "our cancel": lambda: changes.cancel(stage.session, changes.Chunk("running", "default", ["short"])),
     }[change]()
     if is_renewed:
         beat_jobs(stage.session, stage.lease.id)

@@ -12,7 +12,7 @@ from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
 from rq_delayed.store.dependents.stranded import dependents_of
 from rq_delayed.store.jobs import changes
-from rq_delayed.store.jobs.changes import JOBS_PER_BATCH, Batch
+from rq_delayed.store.jobs.changes import JOBS_PER_CHUNK, Chunk
 from rq_delayed.store.session import Session
 
 _UNSTARTED = ("scheduled", "waiting", "deferred")
@@ -23,7 +23,7 @@ class _Action:
     verb: str
     done: str
     states: Sequence[str]  # of the jobs that it takes
-    change: Callable[[Session, Batch], int]
+    change: Callable[[Session, Chunk], int]
 
     def check(self, states: Iterable[str]) -> None:
         for state in states:
@@ -44,16 +44,16 @@ class Selection:
     """Holds about 50 bytes for each job."""
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by state and queue
-    _batches: list[tuple[str, str, str]] = field(default_factory=list)
+    _chunks: list[tuple[str, str, str]] = field(default_factory=list)
 
     @property
     def size(self) -> int:
         return self.counts.total()
 
     def add(self, state: str, queue: str, ids: Sequence[str], marks: Sequence[str] = ()) -> None:
-        for first in range(0, len(ids), JOBS_PER_BATCH):
-            part = slice(first, first + JOBS_PER_BATCH)
-            self._batches.append((state, queue, json.dumps([ids[part], marks[part]], separators=(",", ":"))))
+        for first in range(0, len(ids), JOBS_PER_CHUNK):
+            part = slice(first, first + JOBS_PER_CHUNK)
+            self._chunks.append((state, queue, json.dumps([ids[part], marks[part]], separators=(",", ":"))))
             self.counts[state, queue] += len(ids[part])
 
     def gather(self, search: Search) -> Iterator[int]:
@@ -68,7 +68,7 @@ class Selection:
             return []
         found: dict[str, None] = {}
         selected: set[str] = set()
-        for state, _, stored in self._batches:
+        for state, _, stored in self._chunks:
             ids = json.loads(stored)[0]
             if state == "deferred":
                 selected.update(ids)
@@ -82,9 +82,9 @@ class Selection:
         Each step is whole in itself, so the caller may stop after any.
         """
         action.check(state for state, _ in self.counts)
-        for state, queue, stored in self._batches:
+        for state, queue, stored in self._chunks:
             ids, marks = json.loads(stored)
-            yield len(ids), action.change(session, Batch(state, queue, ids, marks or None))
+            yield len(ids), action.change(session, Chunk(state, queue, ids, marks or None))
 
 
 def select_by_ids(inspector: Inspector, action: Action, ids: Sequence[str]) -> Selection:

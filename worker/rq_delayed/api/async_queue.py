@@ -18,7 +18,7 @@ from rq_delayed.api.schedules import Schedule
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
 from rq_delayed.rq_adapter.queue import check_due, due_after
 from rq_delayed.rq_adapter.results import look_at, pauses
-from rq_delayed.store.jobs.gathering import Batch, gathering
+from rq_delayed.store.jobs.gathering import Gathering, gathering
 
 _Making = tuple[Context, Callable[[], Job]]
 
@@ -51,7 +51,7 @@ class AsyncDelayedQueue:
     async def enqueue(self, f: Any, /, *args: Any, **kwargs: Any) -> Job:
         if not self._can_gather(kwargs):
             return await asyncio.to_thread(self.sync.enqueue, f, *args, **kwargs)
-        return await _add(self._writes, partial(self.sync._enqueue_into_batch, f, args, kwargs))
+        return await _add(self._writes, partial(self.sync._enqueue_gathered, f, args, kwargs))
 
     async def enqueue_at(self, when: datetime, f: Any, /, *args: Any, **kwargs: Any) -> Job:
         check_due(when)
@@ -129,13 +129,13 @@ async def _add(writes: Coalescer[_Making], make: Callable[[], Job]) -> Job:
 
 
 def _store(queue: DelayedQueue, makings: Sequence[_Making]) -> list[Job | Exception]:
-    batch = Batch(queue.connection, queue.name)
+    gathered = Gathering(queue.connection, queue.name)
     answers: list[Job | Exception] = []
     for caller, (context, make) in enumerate(makings):
-        context.run(gathering.set, (batch, caller))
+        context.run(gathering.set, (gathered, caller))
         try:
             answers.append(context.run(make))
         except Exception as error:
             answers.append(error)
-    batch.store()
-    return [batch.errors.get(caller, answer) for caller, answer in enumerate(answers)]
+    gathered.store()
+    return [gathered.errors.get(caller, answer) for caller, answer in enumerate(answers)]

@@ -65,9 +65,9 @@ class KeyedQueue(OnceQueue):
         self._refuse_key("be emptied")
         removed = int(super().empty())  # type: ignore[no-untyped-call]
         ids = waiting.walk(self._places_aside())
-        session, size = Session(self.connection, Trouble()), changes.JOBS_PER_BATCH
+        session, size = Session(self.connection, Trouble()), changes.JOBS_PER_CHUNK
         for first in range(0, len(ids), size):
-            removed += changes.delete(session, changes.Batch("waiting", self.name, ids[first : first + size]))
+            removed += changes.delete(session, changes.Chunk("waiting", self.name, ids[first : first + size]))
         return removed
 
     def _places_aside(self) -> list[waiting.Place]:
@@ -83,7 +83,7 @@ class KeyedQueue(OnceQueue):
         other.__dict__.update(vars(self), **attributes)
         return other
 
-    def _enqueue_into_batch(self, f: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job:
+    def _enqueue_gathered(self, f: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job:
         """`enqueue`, for a job that needs no look at Redis first: see `_can_gather`."""
 
         def enqueue_job(job: Job, **_: object) -> Job:

@@ -28,7 +28,7 @@ from rq_delayed.testing.escapes import Escapes
 from rq_delayed.testing.runs import Run
 from rq_delayed.worker.app import App, JobContext, entered
 from rq_delayed.worker.patches import rq_globals
-from rq_delayed.worker.process.batches import Batcher, Question
+from rq_delayed.worker.process.batcher import Batcher, Question
 from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import Checkpointer
 from rq_delayed.worker.process.functions import Complete, Ending

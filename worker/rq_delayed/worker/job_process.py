@@ -14,7 +14,7 @@ from rq_delayed.store.leases.lease import Lease
 from rq_delayed.system.threads import start_real_thread
 from rq_delayed.worker.app import App
 from rq_delayed.worker.horses.executor import HorseExecutor
-from rq_delayed.worker.process.batches import AUDIT_SECONDS
+from rq_delayed.worker.process.batcher import AUDIT_SECONDS
 from rq_delayed.worker.process.claim_loop import ClaimLoop, Work
 from rq_delayed.worker.process.limits import ProcessLimits
 from rq_delayed.worker.process.local import LocalJobs, Setting

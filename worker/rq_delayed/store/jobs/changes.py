@@ -8,12 +8,12 @@ from rq_delayed.model import keys
 from rq_delayed.model.text import raw
 from rq_delayed.store.session import Session
 
-JOBS_PER_BATCH = 100
+JOBS_PER_CHUNK = 100
 _TO_STOP = [["PUBLISH", keys.commands("*"), ""]]  # or a canceled job would run on
 
 
 @dataclass(frozen=True)
-class Batch:
+class Chunk:
     state: str
     queue: str
     ids: Sequence[str]
@@ -37,33 +37,33 @@ class Progress:
     running: list[_Running]  # the jobs whose workers must be told
 
 
-def requeue(session: Session, batch: Batch) -> int:
-    return _in_steps(session, "jobs.requeue", batch)
+def requeue(session: Session, chunk: Chunk) -> int:
+    return _in_steps(session, "jobs.requeue", chunk)
 
 
-def run_now(session: Session, batch: Batch) -> int:
-    return _in_steps(session, "jobs.run_now", batch)
+def run_now(session: Session, chunk: Chunk) -> int:
+    return _in_steps(session, "jobs.run_now", chunk)
 
 
-def delete(session: Session, batch: Batch) -> int:
-    return _in_steps(session, "jobs.remove", batch, deletes=True)
+def delete(session: Session, chunk: Chunk) -> int:
+    return _in_steps(session, "jobs.remove", chunk, deletes=True)
 
 
-def cancel(session: Session, batch: Batch) -> int:
+def cancel(session: Session, chunk: Chunk) -> int:
     """A job that runs is interrupted, but only if it was selected as running."""
-    stops = batch.state == "running"
-    return _in_steps(session, "jobs.remove", batch, stops=stops, needs=_TO_STOP if stops else [])
+    stops = chunk.state == "running"
+    return _in_steps(session, "jobs.remove", chunk, stops=stops, needs=_TO_STOP if stops else [])
 
 
-def stop(session: Session, batch: Batch) -> int:
+def stop(session: Session, chunk: Chunk) -> int:
     """Has running jobs stopped. Those jobs are then listed as failed."""
-    return _in_steps(session, "jobs.stop", batch, needs=_TO_STOP)
+    return _in_steps(session, "jobs.stop", chunk, needs=_TO_STOP)
 
 
-def _in_steps(session: Session, script: str, batch: Batch, **how: object) -> int:
+def _in_steps(session: Session, script: str, chunk: Chunk, **how: object) -> int:
     first = changed = 0
-    while first < len(batch.ids):
-        progress = session.ask(Progress, script, **batch.as_args(first), **how)
+    while first < len(chunk.ids):
+        progress = session.ask(Progress, script, **chunk.as_args(first), **how)
         first, changed = first + progress.done, changed + progress.changed
         for job in progress.running:
             if job.worker:

@@ -18,7 +18,7 @@ from rq_delayed.store.replies import read_reply
 
 JOBS_PER_SCRIPT, BYTES_PER_SCRIPT = 250, 256 * 1024
 
-# As add_batch.lua takes it. It is flat and a tuple, which Python's garbage collector soon stops looking at.
+# As add_many.lua takes it. It is flat and a tuple, which Python's garbage collector soon stops looking at.
 Entry = tuple[object, ...]
 
 
@@ -66,7 +66,7 @@ def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry], pipeline: Pip
         fields, args["staged"] = stage_fields(redis, jobs[0][3:], pipeline)
         jobs = [(*jobs[0][:3], *fields)]
     if pipeline is not None:
-        put_once(pipeline, "jobs.add_batch", args | {"jobs": jobs})
+        put_once(pipeline, "jobs.add_many", args | {"jobs": jobs})
         return
     while jobs:
-        jobs = jobs[read_reply(_Stored, run_once(redis, "jobs.add_batch", args | {"jobs": jobs})).stored :]
+        jobs = jobs[read_reply(_Stored, run_once(redis, "jobs.add_many", args | {"jobs": jobs})).stored :]

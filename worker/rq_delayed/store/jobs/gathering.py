@@ -10,7 +10,7 @@ from rq_delayed.store.jobs.entries import Entry, entry_of, script_slices, size_o
 from rq_delayed.store.jobs.large_values import INLINE_BYTES
 
 
-class Batch:
+class Gathering:
     def __init__(self, redis: Redis, queue: str) -> None:
         self.redis, self.queue = redis, queue
         self.errors: dict[int, Exception] = {}  # by caller
@@ -42,14 +42,14 @@ class Batch:
                     self.errors[each[0]] = error
 
 
-# The batch that takes the jobs which this context makes, and the caller's number in it.
-gathering: ContextVar[tuple[Batch, int] | None] = ContextVar("gathering", default=None)
+# The gathering that takes the jobs which this context makes, and the caller's number in it.
+gathering: ContextVar[tuple[Gathering, int] | None] = ContextVar("gathering", default=None)
 
 
 def gather(queue: Queue, job: Job, score: float | None) -> bool:
-    """Leaves the job to the batch that is being gathered for that queue, if there is one."""
+    """Leaves the job to the gathering for that queue, if there is one."""
     if not (current := gathering.get()):
         return False
-    batch, caller = current
-    is_for_it = batch.redis is queue.connection and batch.queue == queue.name
-    return is_for_it and batch.add(caller, entry_of(job, score))
+    gathered, caller = current
+    is_for_it = gathered.redis is queue.connection and gathered.queue == queue.name
+    return is_for_it and gathered.add(caller, entry_of(job, score))

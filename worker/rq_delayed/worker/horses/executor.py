@@ -21,7 +21,7 @@ from rq_delayed.worker.exit_handlers import run_exit_handlers
 from rq_delayed.worker.horses.horse import END, REQUEST, apply_end
 from rq_delayed.worker.horses.team import Team
 from rq_delayed.worker.process import sigterm
-from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.batcher import Question
 from rq_delayed.worker.process.claim_loop import ClaimLoop, Work
 from rq_delayed.worker.process.executors import maintain
 from rq_delayed.worker.process.job_log import log_job, log_start

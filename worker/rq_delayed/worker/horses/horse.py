@@ -14,7 +14,7 @@ from rq_delayed.model.outcomes import Outcome
 from rq_delayed.store.jobs.commits import Request
 from rq_delayed.worker.forking import die_with_parent
 from rq_delayed.worker.horses.channel import Channel
-from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.batcher import Question
 from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.shared import Phase
 

@@ -19,7 +19,7 @@ from rq_delayed.store.jobs.commits import Answer
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.session import RETRY_SECONDS
 from rq_delayed.system.threads import try_vital_thread
-from rq_delayed.worker.process.batches import LARGEST_BATCH
+from rq_delayed.worker.process.batcher import LARGEST_BATCH
 
 SAVE_SECONDS = 0.25
 # A checkpoint that stands for more work than this is saved before the job goes on, since the next step may

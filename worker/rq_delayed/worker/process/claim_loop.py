@@ -18,7 +18,7 @@ from rq_delayed.store.leases.lease import Lease
 from rq_delayed.store.leases.round_trips import Due, Next, Reply
 from rq_delayed.store.leases.wakeups import BLOCK_SECONDS, QueueWatch, standby_listener
 from rq_delayed.store.load.histograms import Histograms
-from rq_delayed.worker.process.batches import Batcher, Question
+from rq_delayed.worker.process.batcher import Batcher, Question
 from rq_delayed.worker.process.inbox import Inbox
 from rq_delayed.worker.process.job_log import log_end, log_unkept
 from rq_delayed.worker.process.limits import ProcessLimits

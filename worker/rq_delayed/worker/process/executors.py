@@ -17,7 +17,7 @@ from rq_delayed.rq_adapter.host import Call
 from rq_delayed.system.threads import start_vital_thread
 from rq_delayed.worker.app import App
 from rq_delayed.worker.background import own_tasks
-from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.batcher import Question
 from rq_delayed.worker.process.event_loop import EventLoop
 from rq_delayed.worker.process.functions import Ending
 from rq_delayed.worker.process.thread_pool import ThreadPool

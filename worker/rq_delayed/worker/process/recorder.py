@@ -14,7 +14,7 @@ from rq_delayed.store.jobs import large_values
 from rq_delayed.store.jobs.commits import Answer, Request, commit_request, ownership_request
 from rq_delayed.store.leases.lease import Lease, beat_jobs
 from rq_delayed.store.session import Session, describe_bad_key
-from rq_delayed.worker.process.batches import Question
+from rq_delayed.worker.process.batcher import Question
 from rq_delayed.worker.process.cleanup import Cleanup
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.watchdog import Watchdog
