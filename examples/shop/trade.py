@@ -11,10 +11,11 @@ from redis import Redis
 from rq import Retry
 
 from rq_delayed import DelayedQueue
-from shop import customers, jobs, troubles
+from shop import customers, imports, jobs, troubles
 from shop.orders import QUEUES, place_order
 
 WAVE_SECONDS = 420
+ORDERS_PER_IMPORT = 200
 ZONES = ("Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Sydney")
 
 
@@ -25,7 +26,11 @@ def main() -> None:
     crm.limit(rate="4/s")
     for customer in range(1, 121):
         customers.subscribe(low, customer, ZONES[customer % len(ZONES)])
+    catalogue = DelayedQueue("catalogue", connection=redis)
+    catalogue.limit(concurrency=2)  # the supplier's server is small
     for order in itertools.count(1000):
+        if order % ORDERS_PER_IMPORT == 0:
+            imports.start_import(catalogue, f"supplier {order // ORDERS_PER_IMPORT}", rows=400)
         place_order(redis, order, cents=999 + order, at=datetime.now(UTC))
         high.enqueue(troubles.price_basket, order, ["mug", "gift-card" if order % 17 == 0 else "shirt"])
         default.enqueue(troubles.check_address, order, "1O115" if order % 23 == 0 else "10115")

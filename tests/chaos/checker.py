@@ -30,6 +30,7 @@ class Report:
     counters: Counter = field(default_factory=Counter)
     peaks: Counter = field(default_factory=Counter)  # by limit
     schedules: Counter = field(default_factory=Counter)  # changes, runs and missed runs
+    batches: Counter = field(default_factory=Counter)  # their members' ways, and their callbacks
     pauses: int = 0
 
     def __str__(self):
@@ -44,6 +45,7 @@ class Report:
             f"Redis counted: {listed(self.counters)}",
             f"{self.pauses} pauses. The most seen: {listed(self.peaks)}",
             f"Stored schedules: {listed(self.schedules)}",
+            f"Batches: {listed(self.batches)}",
             f"{self.extra_runs.total()} extra runs explained by: {listed(self.extra_runs)}",
         ]
         for kind, cases in self.problems.items():

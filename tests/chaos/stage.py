@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import rq_delayed
-from chaos import producer, schedules, workload
+from chaos import batches, producer, schedules, workload
 from chaos.checker import check
 from chaos.faults import GRACE_SECONDS, Service, Store, Worker
 from chaos.kinds import LASTING, Kind
@@ -37,7 +37,7 @@ WORKERS = (
 WORKER_FLAGS = ("--grace-period", GRACE_SECONDS, "--max-crashes", 100)
 # A timer may have to watch for one lease after a gap, and then the longest job must run.
 STUCK_SECONDS = 40
-BATCHES_UNTIL_WITHDRAWN = 2  # about a second, so that some jobs have reached their lanes and some have not
+DELIVERIES_UNTIL_WITHDRAWN = 2  # about a second, so that some jobs have reached their lanes and some have not
 FAULTS_PER_PAUSE = 6
 # Each restart replays all that Redis holds, which in a long run would take more time than the jobs.
 MOST_REDIS_FAULTS = 30
@@ -70,13 +70,18 @@ class Stage:
         self.store = Store(self.rig.server, seed)
         self.rules = Rules(self.rig.redis, self.store.up, seed)
         self.schedules = schedules.Schedules(self.rig.redis, seed)
+        self.batches = batches.Batches(self.rig, seed)
         self._to_withdraw = deque()
-        self.timers = [service(Service, "timer", n, *QUEUES, schedules.QUEUE) for n in range(timers)]
+        self.timers = [
+            service(Service, "timer", n, *QUEUES, schedules.QUEUE, *batches.QUEUES) for n in range(timers)
+        ]
         self.workers, self.kinds = [], {}
         for number, flags in enumerate(workers):
             kind = Kind.of(flags, version(number))
             queues = SHARED_QUEUES if kind.process == LASTING else QUEUES
-            self.workers.append(service(Worker, "worker", number, *WORKER_FLAGS, *flags, *queues))
+            self.workers.append(
+                service(Worker, "worker", number, *WORKER_FLAGS, *flags, batches.QUEUE, *queues)
+            )
             self.kinds[self.workers[-1].name] = kind
 
     def close(self):
@@ -89,24 +94,27 @@ class Stage:
         with self.store.up:
             producer.enqueue(self.rig.redis, specs)
             self._to_withdraw.append(specs)
-            self._withdraw(keep=BATCHES_UNTIL_WITHDRAWN)
+            self._withdraw(keep=DELIVERIES_UNTIL_WITHDRAWN)
         self.specs += specs
 
     def storm(self, *, jobs, faults, seconds):
         """Spreads the jobs and the faults over about `seconds`. Each target has one fault at a time."""
         specs, hands = workload.untidy_specs(self._seed, jobs), self._deal(faults)
         size = max(1, round(jobs / seconds / 2))
-        batches = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
+        deliveries = [partial(self.enqueue, specs[i : i + size]) for i in range(0, jobs, size)]
         hands.append([self.rules.pause] * max(1, round(faults / FAULTS_PER_PAUSE)))
         over, earlier = threading.Event(), len(self.specs)
 
         def produce():
-            for number, batch in enumerate(batches):
-                if over.wait(max(0.05, started + seconds * (number + 0.5) / len(batches) - time.monotonic())):
+            for number, deliver in enumerate(deliveries):
+                if over.wait(
+                    max(0.05, started + seconds * (number + 0.5) / len(deliveries) - time.monotonic())
+                ):
                     return
-                batch()
+                deliver()
                 with self.store.up:
                     self.schedules.step()
+                    self.batches.step()
 
         def spread(steps):
             """By the producer's progress, so that the last jobs meet faults too if it falls behind."""
@@ -132,6 +140,8 @@ class Stage:
         redis, blocked = self.rig.redis, sum(spec.is_blocked for spec in self.specs)
         self._withdraw(keep=0)
         self._wait_while_it_changes(lambda: self._unsettled() - blocked, stuck_seconds)
+        self.batches.run_stock_worker()
+        self._wait_while_it_changes(self.batches.unexpired, stuck_seconds)
         for worker in self.workers:
             worker.stop()
         self._wait_while_it_changes(lambda: redis.zcard("rq:dq:v1:leases"), stuck_seconds)
@@ -145,12 +155,12 @@ class Stage:
         services = self.timers + self.workers
         faults = [fault for target in (self.store, *services) for fault in target.faults]
         logs = [life.log for service in services for life in service.lives]
-        of_schedules = list(self.schedules.problems())
+        others = [*self.schedules.problems(), *self.batches.problems()]
         report = check(
             self.specs, self.rig.journal, self.rig.redis, faults, logs, self.rules.pauses, self.kinds
         )
-        report.schedules = self.schedules.counts
-        for kind, detail in of_schedules:
+        report.schedules, report.batches = self.schedules.counts, self.batches.counts
+        for kind, detail in others:
             report.problems[kind].append(detail)
         return report
 

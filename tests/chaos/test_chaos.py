@@ -70,6 +70,7 @@ def test_a_short_storm_of_faults_breaks_no_promise(tmp_path):
     habits |= {"with a key", "debounced", "replaced by a later call"}
     habits |= {f"withdrawn by {way}" for way in WITHDRAWALS}
     assert report.pauses > 0
+    assert report.batches["on_complete"] > report.batches["on_success"] > 0
     assert min(report.schedules[kind] for kind in ("runs", "edit", "retime", "delete")) > 0
     assert len(report.peaks) == 5  # each kind of limit had runs to check
     assert report.jobs.keys() >= {*PLANS, *(f"ttl {ttl}" for ttl in ODD_TTLS), *habits}

@@ -20,6 +20,7 @@ def test_the_demo_shows_jobs_that_flow_and_fail_and_leaves_nothing_running(rig):
     wait_for(lambda: "shop.troubles.price_basket" in console.request("GET", "/errors").text, 60)
     assert "shop.jobs." in console.request("GET", "/jobs?state=finished").text
     assert "report-1" in console.request("GET", "/schedules").text
+    wait_for(lambda: "Catalogue of supplier" in console.request("GET", "/batches").text)
     family = demo.family()
     demo.popen.terminate()
     demo.exit_code()

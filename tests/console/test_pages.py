@@ -21,6 +21,7 @@ def test_empty_pages_say_what_to_do_and_the_overview_fills_by_itself(rig, queue,
     for section, advice in {
         "Errors": "No failed jobs",
         "Jobs": "add a job",
+        "Batches": "queue.batch",
         "Workers": "rq-delayed worker",
         "Schedules": "spec.schedules",
         "Limits": "rq-delayed limit",

@@ -8,13 +8,7 @@ PAGE = [manual.ROOT / "docs" / "flow-control.md"]
 
 
 def test_the_python_examples_pass(rig):
-    conftest = manual.blocks("python", [manual.ROOT / "docs" / "testing.md"])[0]
-    examples = manual.blocks("python", PAGE)
-    for example in (conftest, *examples):
-        (rig.folder / example.splitlines()[0].removeprefix("# ")).write_text(example)
-    run = rig.python("-m", "pytest", "-W", "error", env={"TEST_REDIS_URL": rig.server.url})
-    assert run.exit_code(60) == 0
-    assert f" {''.join(examples).count('def test_')} passed" in run.log
+    manual.check_python_examples(rig, PAGE)
 
 
 def test_the_commands_work(rig):

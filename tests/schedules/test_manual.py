@@ -8,11 +8,7 @@ PAGE = [manual.ROOT / "docs" / "stored-schedules.md"]
 
 
 def test_the_python_examples_pass(rig):
-    conftest = manual.blocks("python", [manual.ROOT / "docs" / "testing.md"])[0]
-    for example in (conftest, *manual.blocks("python", PAGE)):
-        (rig.folder / example.splitlines()[0].removeprefix("# ")).write_text(example)
-    run = rig.python("-m", "pytest", "-W", "error", env={"TEST_REDIS_URL": rig.server.url})
-    assert (run.exit_code(60), " 1 passed" in run.log) == (0, True)
+    manual.check_python_examples(rig, PAGE)
 
 
 def test_the_commands_work(rig, queue, run):

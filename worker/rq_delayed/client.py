@@ -12,14 +12,20 @@ from redis.client import Pipeline
 from rq.job import Job
 from rq.queue import EnqueueData
 
+from rq_delayed.api.batches import KEEP, Batch, NewBatch
 from rq_delayed.api.limits import UNCHANGED, as_limits
 from rq_delayed.api.schedules import SchedulingQueue
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model import keys
 from rq_delayed.model.durations import as_duration
+from rq_delayed.model.notes import Progress
 from rq_delayed.rq_adapter.clients import check_reads_bytes
-from rq_delayed.rq_adapter.labels import as_label
+from rq_delayed.rq_adapter.labels import as_label, read_stamped
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
+from rq_delayed.store.batches.batches import read_batches
 from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.jobs.scheduling import cancel, reschedule
+from rq_delayed.store.session import Session
 
 Label = str | int | UUID
 _MILLISECOND = timedelta(milliseconds=1)
@@ -89,6 +95,37 @@ class DelayedQueue(SchedulingQueue):
         if isinstance(ending, Exception):
             raise ending
         return ending.value
+
+    def progress(self, job: Job | str) -> Progress | None:
+        """What the job last gave to `progress`, if anything. Raises RQ's `NoSuchJobError` if it is gone."""
+        self._check_connection()
+        [stored] = read_stamped(self.connection, id_of(job), keys.PROGRESS_FIELD)
+        return Progress.read(stored) if stored else None
+
+    def batch(
+        self,
+        *,
+        on_complete: EnqueueData | None = None,
+        on_success: EnqueueData | None = None,
+        callback_queue: "DelayedQueue | str | None" = None,
+        description: str | None = None,
+        keep: timedelta | float = KEEP,
+    ) -> NewBatch:
+        """For a `with` block, in which jobs are added to it. The callbacks come from `prepare_data`.
+
+        `on_complete` is enqueued once all members have ended, and `on_success` once all have finished.
+        """
+        self._check_connection()
+        callbacks = {"on_complete": on_complete, "on_success": on_success}
+        return NewBatch(self, **callbacks, callback_queue=callback_queue, description=description, keep=keep)
+
+    def fetch_batch(self, batch_id: str) -> Batch | None:
+        if not isinstance(batch_id, str):
+            raise TypeError(f"a batch's id is text, not {type(batch_id).__name__}")
+        self._check_connection()
+        return (
+            Batch(self, batch_id) if read_batches(Session(self.connection, Trouble()), [batch_id]) else None
+        )
 
     def with_key(self, key: Label) -> Self:
         """This queue, with that key on every job that it makes. The keys of one queue take turns."""

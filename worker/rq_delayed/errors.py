@@ -55,3 +55,14 @@ class RunSkippedError(Exception):
 
 class ScheduleSuspendedError(Exception):
     """A run was asked for, but the schedule is suspended."""
+
+
+class NoSuchBatchError(LookupError):
+    """There is no batch with this id, or it has expired."""
+
+    def __str__(self) -> str:
+        return f"there is no batch {self.args[0]!r}: it may have expired"
+
+
+class BatchClosedError(Exception):
+    """A job can't be added to a batch that is sealed, canceled or gone. It has not been stored."""

@@ -1,9 +1,10 @@
 """A job's attempts, from RQ's results and from what store/jobs/history.lua keeps of those that have none."""
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +14,7 @@ from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.model import keys
 from rq_delayed.model.failures import classify
 from rq_delayed.model.masking import mask_text
+from rq_delayed.model.notes import KeptLog
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.failures.index import trace_in, unpack_trace
@@ -35,6 +37,7 @@ class AttemptRow:
     version: str | None
     error: str | None = None
     traceback: str | None = None
+    log: str | None = None
 
 
 def read_attempts(
@@ -74,6 +77,17 @@ def read_attempts(
             )
         )
     return sorted(attempts, key=lambda each: each.ended.timestamp() if each.ended else 0), gaps
+
+
+def with_log(attempts: list[AttemptRow], stored: bytes, *, is_hidden: bool) -> list[AttemptRow]:
+    """Gives the job's kept log to the attempt that wrote it, or else to the latest."""
+    kept = KeptLog.read(stored)
+    distances = [
+        abs(each.started.timestamp() - kept.started) if each.started else math.inf for each in attempts
+    ]
+    place = distances.index(min(distances)) if min(distances) < 1 else len(attempts) - 1
+    own = replace(attempts[place], log="(hidden)" if is_hidden else mask_text(kept.text))
+    return [*attempts[:place], own, *attempts[place + 1 :]]
 
 
 def _from_history(fields: Mapping[bytes, bytes]) -> tuple[list[AttemptRow], list[str]]:

@@ -10,6 +10,7 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
+from rq_delayed.model import keys
 from rq_delayed.store.dependents.stranded import dependents_of
 from rq_delayed.store.jobs import changes
 from rq_delayed.store.jobs.changes import JOBS_PER_CHUNK, Chunk
@@ -92,7 +93,8 @@ def select_by_ids(inspector: Inspector, action: Action, ids: Sequence[str]) -> S
     places: dict[tuple[str, str], list[str]] = {}
     for job_id in dict.fromkeys(ids):
         if not (found := inspector.locate(job_id)):
-            raise SetupError(f"there is no job {job_id!r}")
+            hint = f": for a batch, write --batch {job_id}" if keys.BATCH_ID.fullmatch(job_id) else ""
+            raise SetupError(f"there is no job {job_id!r}{hint}")
         queue, state, status = found
         if state not in action.states:
             refusal = "has not failed" if action is Action.REQUEUE else f"can't be {action.done}"

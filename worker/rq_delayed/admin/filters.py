@@ -25,10 +25,11 @@ class JobFilter:
     version: str | None = None  # of its latest attempt
     since: timedelta | None = None  # it entered its state this recently
     text: str | None = None  # in its id, its function or its error's line, in any case
+    batch: str | None = None  # its id
     stranded: bool = False  # it is deferred, and no parent will release it
 
     def __post_init__(self) -> None:
-        for name in ("function", "error", "group", "version", "text"):
+        for name in ("function", "error", "group", "version", "text", "batch"):
             value = getattr(self, name)
             # An unset shell variable must not come to mean every job.
             if value is not None and not value.strip():
@@ -49,7 +50,7 @@ class JobFilter:
     @property
     def reads_jobs(self) -> bool:
         """Whether the state and the queue alone don't decide."""
-        given = (self.function, self.error, self.group, self.version, self.text, self.stranded)
+        given = (self.function, self.error, self.group, self.version, self.text, self.batch, self.stranded)
         return any(given) or self.since is not None
 
     def has_function(self, function: str | None) -> bool:
@@ -65,6 +66,7 @@ class JobFilter:
             for row in rows
             if (not self.function or self.has_function(row.function))
             and (not self.version or row.version == self.version)
+            and (not self.batch or row.batch == self.batch)
             and (earliest is None or _entered(row) >= earliest)
         ]
         if self.stranded:

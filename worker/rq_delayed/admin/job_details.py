@@ -1,14 +1,15 @@
 """All that Redis tells of one job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from rq_delayed.admin.attempts import AttemptRow, read_attempts
+from rq_delayed.admin.attempts import AttemptRow, read_attempts, with_log
 from rq_delayed.admin.inspection import Inspector, JobRow, state_of
 from rq_delayed.admin.waits import explain_wait
 from rq_delayed.model import keys
 from rq_delayed.model.masking import mask_text
+from rq_delayed.model.notes import Progress
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.jobs.places import locate
@@ -16,6 +17,7 @@ from rq_delayed.store.jobs.rows import as_time
 
 MOST_FIELD_BYTES = 128 * 1024
 CHECKPOINT_CHARACTERS = 2000
+MOST_RELATIVES = 50
 _FIELDS = (
     *(b"status", b"created_at", b"enqueued_at", b"started_at", b"ended_at", b"timeout", b"retries_left"),
     *(
@@ -25,6 +27,7 @@ _FIELDS = (
         keys.DEBOUNCE_FIELD.encode(),
     ),
     *(keys.HISTORY_FIELD, keys.CHECKPOINT_FIELD, keys.MISSING_CODE_FIELD, keys.NOT_BEFORE_FIELD.encode()),
+    *(keys.BATCH_FIELD, keys.CALLBACK_FIELD, keys.PROGRESS_FIELD, keys.LOG_FIELD),
 )
 
 
@@ -40,7 +43,13 @@ class JobDetails:
     key: str | None
     debounce: str | None
     checkpoint: str | None  # JSON, which may be cut
+    batch: str | None
+    callback_of: str | None  # a batch
+    progress: Progress | None
     dependents: int
+    some_dependents: dict[str, str]  # their status
+    parent_count: int
+    some_parents: dict[str, str]
     waits_because: list[str]
     parents: dict[str, str]  # the status of some of those that it waits for
     attempts: list[AttemptRow]  # oldest first
@@ -52,15 +61,19 @@ def read_job_details(inspector: Inspector, job_id: str) -> JobDetails | None:
         return None
     fields, key = found.found_fields, raw(keys.job(job_id))
     [job] = inspector.rows(state_of(found), found.queue, [job_id])
-    reads = inspector.redis.pipeline(transaction=False).ttl(key).scard(raw(keys.dependents(job_id)))
-    ttl, dependents = (0 if isinstance(n, Exception) else n for n in replies_of(reads))
+    reads = inspector.redis.pipeline(transaction=False).ttl(key)
+    reads.scard(raw(keys.dependents(job_id))).scard(raw(keys.parents(job_id)))
+    ttl, dependents, parent_count = (0 if isinstance(n, Exception) else n for n in replies_of(reads))
     attempts, gaps = read_attempts(inspector, job_id, fields)
+    if attempts and keys.LOG_FIELD in fields:
+        attempts = with_log(attempts, fields[keys.LOG_FIELD], is_hidden=inspector.hides_arguments)
+    some_parents = _statuses(inspector, keys.parents(job_id)) if parent_count else {}
     if job.state == "running":
         where = {"worker": job.worker, "pod": job.pod, "version": job.version}
         attempts.append(AttemptRow(outcome="running", started=job.time, **where))  # type: ignore[arg-type]
     job_key = _label(fields, keys.KEY_FIELD.encode())
     reasons, parents = explain_wait(
-        inspector, job, found.place, fields, job_key, attempts[-1].outcome if attempts else None
+        inspector, job, found.place, fields, job_key, attempts[-1].outcome if attempts else None, some_parents
     )
     return JobDetails(
         job=job,
@@ -73,12 +86,40 @@ def read_job_details(inspector: Inspector, job_id: str) -> JobDetails | None:
         key=job_key,
         debounce=_label(fields, keys.DEBOUNCE_FIELD.encode()),
         checkpoint=_checkpoint(fields, is_hidden=inspector.hides_arguments),
+        batch=_label(fields, keys.BATCH_FIELD),
+        callback_of=_label(fields, keys.CALLBACK_FIELD),
+        progress=_progress(fields),
         dependents=dependents,
+        some_dependents=_statuses(inspector, keys.dependents(job_id)) if dependents else {},
+        parent_count=parent_count,
+        some_parents=some_parents,
         waits_because=reasons,
         parents=parents,
         attempts=attempts,
         gaps=gaps,
     )
+
+
+def read_progress(inspector: Inspector, job_id: str) -> Progress | None:
+    found = locate(inspector.session, job_id, [keys.PROGRESS_FIELD], MOST_FIELD_BYTES)
+    return _progress(found.found_fields) if found else None
+
+
+def _progress(fields: Mapping[bytes, bytes]) -> Progress | None:
+    if keys.PROGRESS_FIELD not in fields:
+        return None
+    progress = Progress.read(fields[keys.PROGRESS_FIELD])
+    return replace(progress, message=progress.message and mask_text(progress.message))
+
+
+def _statuses(inspector: Inspector, key: str) -> dict[str, str]:
+    """Of some of the jobs in a set. The same ones each time, so that a page stands still."""
+    ids = sorted(map(text, inspector.redis.sscan(raw(key), count=MOST_RELATIVES)[1]))[:MOST_RELATIVES]
+    reads = inspector.redis.pipeline(transaction=False)
+    for each in ids:
+        reads.hget(raw(keys.job(each)), "status")
+    statuses = zip(ids, replies_of(reads), strict=True)
+    return {each: text(status) if isinstance(status, bytes) else "gone" for each, status in statuses}
 
 
 def _label(fields: Mapping[bytes, bytes], name: bytes) -> str | None:

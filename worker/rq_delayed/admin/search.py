@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from rq_delayed.admin.batches import require_batch
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.listings import ENDED, Listing
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw
+from rq_delayed.store.batches.batches import queues_of
 from rq_delayed.store.failures.index import read_index, split_entry
 from rq_delayed.store.jobs.rows import ROWS_PER_CALL, StoredRow
 
@@ -41,6 +43,9 @@ class Search:
         self._inspector, self._filter = inspector, wanted
         self._most_walked = MOST_WALKED_FOR_A_CHANGE if is_for_a_change else 0
         queues = wanted.queues or inspector.queues
+        if wanted.batch:  # a misspelt id would look like a batch with no jobs
+            of_batch = queues_of(inspector.session, require_batch(inspector, wanted.batch).id)
+            queues = [queue for queue in of_batch if queue in (wanted.queues or of_batch)]
         counts = inspector.counts(queues)
         states = (
             ["failed"] if wanted.error or wanted.group else ["deferred"] if wanted.stranded else wanted.states
@@ -94,7 +99,7 @@ class Search:
         if state == "failed" and (wanted.group or wanted.function or wanted.error):
             index = read_index(inspector.redis, queue)
             if wanted.group or (count > self._most_walked and not (index.lacks or index.has_overflowed)):
-                narrows = wanted.version or wanted.text or wanted.since is not None
+                narrows = wanted.version or wanted.text or wanted.batch or wanted.since is not None
                 return [
                     _Source(
                         inspector.listing(state, queue, group.id),

@@ -7,14 +7,12 @@ from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import list_workers
 from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
-from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.dependents.stranded import find_stranded
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.jobs.scheduling import due_of
 from rq_delayed.store.load.reading import read_load
 
-MOST_PARENTS = 50
 FURTHEST_PLACE = 20_000  # finding a job on RQ's list means walking it
 
 
@@ -25,12 +23,13 @@ def explain_wait(
     fields: Mapping[bytes, bytes],
     key: str | None,
     last_outcome: str | None,
+    some_parents: Mapping[str, str],
 ) -> tuple[list[str], dict[str, str]]:
     """Sentences, and the status of the parents that it waits for."""
     if job.state == "scheduled":
         return _until_due(inspector, job, fields, last_outcome), {}
     if job.state == "deferred":
-        return _for_parents(inspector, job, fields)
+        return _for_parents(inspector, job, fields, some_parents)
     if place == "limiter":
         return [f"RQ's rate limit {text(fields.get(b'rate_limit_key', b''))!r} has no place free."], {}
     return (_on_queue(inspector, job, key) if job.state == "waiting" else []), {}
@@ -54,15 +53,9 @@ def _until_due(
 
 
 def _for_parents(
-    inspector: Inspector, job: JobRow, fields: Mapping[bytes, bytes]
+    inspector: Inspector, job: JobRow, fields: Mapping[bytes, bytes], some_parents: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
-    ids = sorted(inspector.redis.srandmember(raw(f"{KEY_PREFIX}job::{job.id}:dependencies"), MOST_PARENTS))
-    reads = inspector.redis.pipeline(transaction=False)
-    for parent in ids:
-        reads.hget(raw(keys.job(text(parent))), "status")
-    statuses = zip(ids, replies_of(reads), strict=True)
-    parents = {text(each): text(status) if isinstance(status, bytes) else "gone" for each, status in statuses}
-    parents = {parent: status for parent, status in parents.items() if status != "finished"}
+    parents = {parent: status for parent, status in some_parents.items() if status != "finished"}
     reasons = ["It depends on jobs that have not finished."]
     if {"failed", "stopped"} & set(parents.values()):
         reasons.append("One has failed: requeue that one, or cancel this.")

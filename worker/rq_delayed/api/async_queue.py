@@ -12,10 +12,12 @@ from redis import Redis
 from rq.job import Job
 from rq.queue import EnqueueData
 
+from rq_delayed.api.async_batches import AsyncBatch
 from rq_delayed.api.coalescing import Coalescer
 from rq_delayed.api.schedule_options import PreparedSchedule, ScheduleOptions
 from rq_delayed.api.schedules import Schedule
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
+from rq_delayed.model.notes import Progress
 from rq_delayed.rq_adapter.queue import check_due, due_after
 from rq_delayed.rq_adapter.results import look_at, pauses
 from rq_delayed.store.jobs.gathering import Gathering, gathering
@@ -81,6 +83,20 @@ class AsyncDelayedQueue:
         while (ending := await self._looks.ask(self.sync._awaited(job))) is None:
             await asyncio.sleep(next(between))
         return ending.value
+
+    async def progress(self, job: Job | str) -> Progress | None:
+        return await asyncio.to_thread(self.sync.progress, job)
+
+    def batch(self, *, callback_queue: "AsyncDelayedQueue | str | None" = None, **options: Any) -> AsyncBatch:
+        """For an `async with` block. It takes the options of `DelayedQueue.batch`."""
+        target = callback_queue.sync if isinstance(callback_queue, AsyncDelayedQueue) else callback_queue
+        return AsyncBatch(self.sync.batch(callback_queue=target, **options))
+
+    async def fetch_batch(self, batch_id: str) -> AsyncBatch | None:
+        if not (found := await asyncio.to_thread(self.sync.fetch_batch, batch_id)):
+            return None
+        await (batch := AsyncBatch(found)).status()
+        return batch
 
     async def set_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]

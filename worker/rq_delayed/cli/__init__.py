@@ -19,6 +19,7 @@ COMMANDS = {
     "jobs": "rq_delayed.cli.jobs:jobs",
     "show": "rq_delayed.cli.show:show",
     "errors": "rq_delayed.cli.errors:errors",
+    "batches": "rq_delayed.cli.batches:batches",
     "schedules": "rq_delayed.cli.schedules:schedules",
     "schedule": "rq_delayed.cli.schedules:schedule",
     "cancel": "rq_delayed.cli.change:cancel",

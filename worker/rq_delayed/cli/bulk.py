@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -40,6 +40,8 @@ class ChangeCommand:
     ) -> None:
         self._inspector, self._action, self._dry_run, self._yes = inspector, action, dry_run, yes
         self.as_json, self.selection = as_json, Selection()
+        self.as_a_whole: tuple[str, Callable[[], object]] | None = None
+        """What the jobs are part of, and what changes that before them."""
         self._is_by_filter = False
         self._done = self._changed = 0
 
@@ -73,9 +75,12 @@ class ChangeCommand:
             click.echo(self._describe_matches(), err=not self._dry_run)
         if left := self.selection.stranded_by(self._inspector.session, action):
             click.echo(_describe_dependents(left), err=True)
-        if self._is_by_filter and size and not self._dry_run:
-            step = f"{action.verb} {counted(size, 'job')}"
+        if self._is_by_filter and (size or self.as_a_whole) and not self._dry_run:
+            whole = f"{self.as_a_whole[0]}, with " if self.as_a_whole else ""
+            step = f"{action.verb} {whole}{counted(size, 'job')}"
             require_consent(step, yes=self._yes, is_harmless=action is Action.REQUEUE)
+            if self.as_a_whole:
+                self.as_a_whole[1]()
         try:
             if not self._dry_run:
                 with _held_interrupts() as interrupts:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import click
 from rq.exceptions import NoSuchJobError
 
+from rq_delayed.admin.batches import require_batch
 from rq_delayed.admin.changes import Action
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
@@ -20,6 +22,7 @@ from rq_delayed.errors import TooLateError
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw
+from rq_delayed.store.batches.batches import mark
 from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.session import Session
 
@@ -40,7 +43,10 @@ def cancel(
     stop: bool,
     **how: Any,
 ) -> None:
-    """Cancel jobs that have not ended. If one that is named by its id can't be canceled, none is."""
+    """Cancel jobs that have not ended. If one that is named by its id can't be canceled, none is.
+
+    With --batch and no other filter, it cancels the batch itself too: no member starts or joins from then on.
+    """
     change = ChangeCommand(inspector, Action.CANCEL, **how)
     states = [state for state in Action.CANCEL.states if stop or state != "running"]
     change.select(setup, job_ids, filters, everything, states)
@@ -48,6 +54,11 @@ def cancel(
         running = [each for each in job_ids if (inspector.locate(each) or ("", ""))[1] == "running"]
         jobs = f"job {running[0]!r} is" if running else "some of these jobs are"
         raise click.ClickException(f"{jobs} running: add --stop to interrupt it")
+    if filters.batch and filters.given == {"batch"}:
+        change.as_a_whole = (
+            f"the batch {filters.batch}",
+            partial(mark, inspector.session, filters.batch, "canceled"),
+        )
     change.carry_out(each_named=job_ids)
 
 
@@ -64,6 +75,8 @@ def requeue(
     **how: Any,
 ) -> None:
     """Put failed jobs back on their queues."""
+    if filters.batch and require_batch(inspector, filters.batch).state in ("canceling", "canceled"):
+        raise click.ClickException(f"batch {filters.batch} has been canceled, so none of its members can run")
     change = ChangeCommand(inspector, Action.REQUEUE, **how)
     change.select(setup, job_ids, filters, everything, ["failed"])
     change.carry_out()

@@ -11,7 +11,7 @@ from rq_delayed.admin.schedules import STORED, ScheduleRow
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, option, options
-from rq_delayed.cli.tables import table
+from rq_delayed.cli.tables import fact_lines, table
 from rq_delayed.cli.triage_options import json_option, with_inspector
 from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError
 from rq_delayed.logs.setup import printable
@@ -191,6 +191,4 @@ def _lines(row: ScheduleRow) -> Iterator[str]:
         "Problem": row.problem,
         "Warning": row.warning,
     }
-    yield from (
-        f"{name + ':':<14}{printable(str(value))}" for name, value in facts.items() if value is not None
-    )
+    return fact_lines(facts)

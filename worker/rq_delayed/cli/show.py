@@ -1,33 +1,55 @@
 """`rq-delayed show`."""
 
+import sys
 from collections.abc import Iterator
 from datetime import timedelta
 
 import click
 
 from rq_delayed.admin.attempts import AttemptRow
+from rq_delayed.admin.batches import BatchDetails, read_batch, read_batch_details, require_batch
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.job_details import JobDetails, read_job_details
+from rq_delayed.cli.batches import batch_lines
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
+from rq_delayed.cli.tables import fact_lines
 from rq_delayed.cli.triage_options import hide_option, json_option, with_inspector
+from rq_delayed.cli.waiting import wait_for_batch, wait_for_job
 from rq_delayed.logs.setup import escaped, printable
 
 
 @click.command()
-@click.argument("job_id", metavar="ID")
+@click.argument("given_id", metavar="ID")
+@click.option("--wait", is_flag=True, help="First wait for its end. Exits with 1 unless it has finished.")
 @hide_option
 @json_option
 @with_inspector
-def show(*, setup: Setup, inspector: Inspector, job_id: str, as_json: bool) -> None:
-    """Show one job: its attempts with their tracebacks, its checkpoint, and why it waits."""
-    details = read_job_details(inspector, job_id) or read_job_details(inspector, job_id.strip())
-    if not details:
-        raise click.ClickException(f"there is no job {job_id!r}: it may have expired, or have been deleted")
-    if as_json:
-        print_json(details)
+def show(*, setup: Setup, inspector: Inspector, given_id: str, wait: bool, as_json: bool) -> None:
+    """Show a job, with its attempts, their tracebacks and logs, and why it waits. Or show a batch."""
+    shown: JobDetails | BatchDetails
+    if batch := read_batch(inspector, given_id.strip()):
+        if wait:
+            wait_for_batch(inspector, batch.id)
+        shown = read_batch_details(inspector, require_batch(inspector, batch.id))
+        state, lines = str(shown.batch.state), batch_lines(shown)
     else:
-        click.echo("\n".join(_lines(details)))
+        job_id = given_id if inspector.locate(given_id) else given_id.strip()
+        if wait:
+            wait_for_job(inspector, job_id)
+            inspector = Inspector(inspector.session, hides_arguments=inspector.hides_arguments)
+        if not (details := read_job_details(inspector, job_id)):
+            kind = "batch" if job_id.startswith("batch-") else "job"
+            raise click.ClickException(
+                f"there is no {kind} {given_id!r}: it may have expired, or have been deleted"
+            )
+        shown, state, lines = details, details.job.state, _lines(details)
+    if as_json:
+        print_json(shown)
+    else:
+        click.echo("\n".join(lines))
+    if wait and state != "finished":
+        sys.exit(1)
 
 
 def _lines(details: JobDetails) -> Iterator[str]:
@@ -42,6 +64,9 @@ def _lines(details: JobDetails) -> Iterator[str]:
         "Queue": job.queue,
         "Key": details.key,
         "Debounce": details.debounce,
+        "Batch": details.batch,
+        "Callback of": details.callback_of,
+        "Progress": details.progress,
         "Created": details.created and local_time(details.created),
         "Enqueued": details.enqueued and local_time(details.enqueued),
         "Due": local_time(job.time) if job.state == "scheduled" and job.time else None,
@@ -55,15 +80,16 @@ def _lines(details: JobDetails) -> Iterator[str]:
         "Waits": " ".join(details.waits_because) or None,
         "Depends on": ", ".join(f"{parent} ({status})" for parent, status in details.parents.items()) or None,
     }
-    yield from (
-        f"{name + ':':<14}{printable(str(value))}" for name, value in facts.items() if value is not None
-    )
+    yield from fact_lines(facts)
     yield from (f"\n{gap}" for gap in details.gaps)
     for attempt in details.attempts:
         yield f"\n{_heading(attempt)}"
         yield from (
             f"    {escaped(line)}" for line in (attempt.traceback or attempt.error or "").splitlines()
         )
+        if attempt.log:
+            yield "  Its log:"
+            yield from (f"    {escaped(line)}" for line in attempt.log.splitlines())
 
 
 def _heading(attempt: AttemptRow) -> str:

@@ -41,6 +41,7 @@ _job_filters = options(
     group_filters,
     click.option("--group", metavar="ID", help="Only the failures of this group of `errors`."),
     click.option("--version", metavar="VERSION", help="Only jobs whose last attempt ran on this version."),
+    click.option("--batch", metavar="ID", help="Only the members of this batch."),
     click.option("--stranded", is_flag=True, help="Only deferred jobs that no parent will release."),
 )
 
@@ -56,6 +57,7 @@ class FilterOptions:
     since: timedelta | None
     group: str | None = None
     version: str | None = None
+    batch: str | None = None
     stranded: bool = False
 
     @property

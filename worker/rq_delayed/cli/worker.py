@@ -97,6 +97,12 @@ def _at_least_a_second(text: object) -> int:
     "--disable-default-exception-handler", "-d", is_flag=True, help="Keep failed jobs out of the registry."
 )
 @option("--disable-job-desc-logging", is_flag=True, help="Keep jobs' arguments out of the log.")
+@option(
+    "--keep-logs",
+    type=click.Choice(["failed", "all", "none"]),
+    default="failed",
+    help="The attempts whose last 16 KiB of log records are kept with their job.",
+)
 @option("--name", "-n", help="The worker's name in RQ. Further processes get a suffix.")
 @option(
     "--dequeue-strategy",

@@ -11,7 +11,7 @@ from rq_delayed.console import formats, guard, links
 from rq_delayed.console.bulk import BulkChanges
 from rq_delayed.console.context import Context, go_back
 from rq_delayed.console.settings import Settings
-from rq_delayed.console.views import changes, errors, jobs, limits, overview, schedules, workers
+from rq_delayed.console.views import batches, changes, errors, jobs, limits, overview, schedules, workers
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import counted
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
@@ -29,7 +29,7 @@ def create_app(session: Session, settings: Settings) -> Flask:
     app.jinja_env.filters.update(formats.FILTERS, ref=links.ref, pick=links.pick, counted=counted)
     app.jinja_env.globals.update(link=links.link, can_change=not settings.is_read_only)
     guard.install(app, settings)
-    for view in (overview, errors, jobs, workers, schedules, limits, changes):
+    for view in (overview, errors, jobs, batches, workers, schedules, limits, changes):
         app.register_blueprint(view.pages)
     app.register_error_handler(RedisError, _show_outage)
     app.register_error_handler(SetupError, _show_mistake)

@@ -13,7 +13,7 @@ from rq_delayed.console.links import name_in
 from rq_delayed.errors import SetupError
 from rq_delayed.model.times import parse_distance
 
-PARAMETERS = ("state", "queue", "q", "func", "error", "group", "version", "since")
+PARAMETERS = ("state", "queue", "q", "func", "error", "group", "version", "since", "batch")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Filters:
                 version=given("version"),
                 since=parse_distance(since, needs_unit=True) if (since := given("since")) else None,
                 text=given("q"),
+                batch=given("batch"),
             )
 
     def __str__(self) -> str:

@@ -34,6 +34,11 @@ def duration(seconds: float) -> str:
     return " ".join(filter(None, parts[:2]))
 
 
+def rate(per_second: float) -> str:
+    amount, unit = (per_second, "s") if per_second >= 1 else (60 * per_second, "min")
+    return f"{amount:,.{0 if amount >= 10 else 1}f}/{unit}"
+
+
 def distance(time: datetime, now: float) -> str:
     seconds = round(time.timestamp() - now)
     length = f"{abs(seconds)} s" if abs(seconds) < 10 else duration(abs(seconds))
@@ -53,6 +58,7 @@ def time_tag(time: datetime | None) -> Markup:
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "duration": duration,
+    "rate": rate,
     "distance": distance,
     "time": time_tag,
     "sentence": sentence,

@@ -56,14 +56,14 @@ class LogSettings:
             logger.handlers = [each for each in logger.handlers if not isinstance(each, _OurHandler)]
         ours.parent = logging.root if ours.handlers else logging.getLogger("rq.worker")
 
-        for logger in [logger for logger in (rq, ours) if self._needs_stderr(_handlers_reached(logger))]:
+        for logger in [logger for logger in (rq, ours) if self._needs_stderr(handlers_reached(logger))]:
             handler = self.handler()
             handler.addFilter(logging.Filter(logger.name))  # ours pass through `rq` too
             logger.addHandler(handler)
         if self._has_own_format:
-            for console in filter(json_log.is_console, _handlers_reached(rq) + _handlers_reached(ours)):
+            for console in filter(json_log.is_console, handlers_reached(rq) + handlers_reached(ours)):
                 console.addFilter(_is_the_apps)
-        for each in _handlers_reached(rq) + _handlers_reached(ours):
+        for each in handlers_reached(rq) + handlers_reached(ours):
             if isinstance(each, logging.FileHandler) and (stream := streams.in_place_of(each.stream)):
                 each.setStream(stream)
         # A job's first `logging.warning()` gives the root logger a handler, which would repeat every line.
@@ -89,9 +89,9 @@ class LogSettings:
         return handler
 
 
-def _handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
+def handlers_reached(logger: logging.Logger) -> list[logging.Handler]:
     """The app's handlers that get this logger's records."""
-    above = _handlers_reached(logger.parent) if logger.propagate and logger.parent else []
+    above = handlers_reached(logger.parent) if logger.propagate and logger.parent else []
     return [each for each in logger.handlers if not isinstance(each, _OurHandler)] + above
 
 

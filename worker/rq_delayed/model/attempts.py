@@ -5,6 +5,7 @@ from enum import IntEnum, auto
 from typing import Any, Protocol
 
 from rq_delayed.model.claims import Claim, Termination
+from rq_delayed.model.notes import Notes
 from rq_delayed.model.outcomes import Outcome
 
 
@@ -47,6 +48,7 @@ class Attempt:
         "claim",
         "has_ended_late",
         "hosted",
+        "notes",
         "outcome",
         "spawned",
         "state",
@@ -61,11 +63,16 @@ class Attempt:
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
         self.checkpoints: Any = None  # the job process's record of its checkpoints, once it has made one
         self.spawned: Any = None  # the same, of its threads and subprocesses
+        self.notes: Notes | None = None  # once it has logged, or reported its progress
         self.has_ended_late = False  # it is abandoned, and its function has ended after all
 
     def move(self, state: State) -> None:
         assert state in _MOVES.get(self.state, ()), f"an attempt can't go from {self.state!r} to {state!r}"
         self.state = state
+
+    def take_notes(self) -> Notes:
+        self.notes = self.notes or Notes(self.claim)
+        return self.notes
 
     @property
     def has_ended(self) -> bool:

@@ -1,5 +1,7 @@
 """The keys that Python touches. The scripts build the rest from the same two prefixes."""
 
+import re
+
 from rq.job import Job
 
 KEY_PREFIX = Job.redis_job_namespace_prefix.removesuffix("job:")
@@ -9,6 +11,9 @@ OURS = f"{KEY_PREFIX}dq:v1:"
 QUEUES = f"{KEY_PREFIX}queues"
 RATE_LIMITS = f"{KEY_PREFIX}rl-keys"
 FLOWS = f"{OURS}flows"
+BATCHES = f"{OURS}batches"
+BATCH_ID = re.compile(r"batch-[0-9a-f]{20}")
+REGISTERING = f"{OURS}registering"
 SCHEDULE_GROUPS = f"{OURS}schedule-groups"
 RQ_SCHEDULER_JOBS = "rq:scheduler:scheduled_jobs"  # of the package rq-scheduler, which has no prefix
 
@@ -31,6 +36,10 @@ FRONT_FIELD = "dq:v1:front"
 DEBOUNCE_FIELD = "dq:v1:debounce"
 NOT_BEFORE_FIELD = "dq:v1:not_before"
 SCHEDULE_FIELD = b"dq:v1:schedule"
+BATCH_FIELD = b"dq:v1:batch"
+CALLBACK_FIELD = b"dq:v1:callback_of"
+PROGRESS_FIELD = b"dq:v1:progress"
+LOG_FIELD = b"dq:v1:log"
 REPLACED_FIELD = b"dq:v1:replaced"  # of a result whose job has given its id to another
 
 
@@ -52,6 +61,14 @@ def deferred(name: str) -> str:
 
 def dependents(job_id: str) -> str:
     return f"{job(job_id)}:dependents"
+
+
+def parents(job_id: str) -> str:
+    return f"{KEY_PREFIX}job::{job_id}:dependencies"  # RQ's two colons
+
+
+def batch(batch_id: str, part: str) -> str:
+    return f"{OURS}batch:{batch_id}:{part}"
 
 
 def rate_limited(limit: str) -> str:

@@ -9,6 +9,7 @@ import rq.utils
 from redis.client import Pipeline
 from rq import Queue
 from rq.job import Job, JobStatus
+from rq.queue import EnqueueData
 from rq.serializers import resolve_serializer
 
 from rq_delayed.logs.outages import Trouble
@@ -16,8 +17,10 @@ from rq_delayed.model import keys
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
+from rq_delayed.rq_adapter.queue import check_prepared
 from rq_delayed.store.debounce.calls import store_call
 from rq_delayed.store.jobs import changes, waiting
+from rq_delayed.store.jobs.entries import entry_of, script_slices, store_at_once
 from rq_delayed.store.jobs.gathering import gather
 from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
@@ -37,8 +40,12 @@ class KeyedQueue(OnceQueue):
         is_default = self.serializer is _PICKLE and self.job_class is Job
         maker = self._with(serializer=None) if is_default else self  # spares the job RQ's slow check of it
         job = super(KeyedQueue, maker).create_job(*args, **kwargs)
+        if job._dependency_ids and any(map(keys.BATCH_ID.fullmatch, job._dependency_ids)):
+            raise ValueError("a job can't depend on a batch: make it the batch's on_complete or on_success")
         if self._job_key:
             add_label(job, keys.KEY_FIELD, self._job_key)
+        if self._joining:
+            add_label(job, keys.BATCH_FIELD.decode(), self._joining["batch"]["id"])
         return job
 
     @property
@@ -82,6 +89,29 @@ class KeyedQueue(OnceQueue):
         other = object.__new__(type(self))
         other.__dict__.update(vars(self), **attributes)
         return other
+
+    def _sibling(self, queue: "Self | str") -> Self:
+        """Another queue of this Redis. One that is only named gets this one's settings, but for its key."""
+        if isinstance(queue, str):
+            return self._with(name=queue, _key=self.key.removesuffix(self.name) + queue, _job_key=None)
+        if not isinstance(queue, KeyedQueue):
+            raise TypeError(f"another queue is a DelayedQueue or a name, not {type(queue).__name__}")
+        return queue
+
+    def _enqueue_some(self, datas: Sequence[EnqueueData]) -> list[Job]:
+        """`enqueue_many`, in a third of the time where it can be, and then maybe in several steps."""
+        check_prepared(datas)
+        ids = [data.job_id for data in datas if data.job_id]
+        is_plain = len(set(ids)) == len(ids) and not any(data.depends_on or data.at_front for data in datas)
+        if not (is_plain and self._can_gather({})):
+            return self.enqueue_many(datas)
+        jobs, now = [self._make(data, JobStatus.QUEUED) for data in datas], rq.utils.now()
+        for job in jobs:
+            job.enqueued_at = now
+        entries = [entry_of(job, None) for job in jobs]
+        for part in script_slices(entries):
+            store_at_once(self.connection, self.name, entries[part], **self._joining)
+        return jobs
 
     def _enqueue_gathered(self, f: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Job:
         """`enqueue`, for a job that needs no look at Redis first: see `_can_gather`."""

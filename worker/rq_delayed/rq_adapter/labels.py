@@ -1,9 +1,14 @@
-"""Fields of ours that a producer adds to a job: its key, and its debounce name."""
+"""Fields of ours that a producer adds to a job: its key, its debounce name and its batch."""
 
 from typing import Any
 from uuid import UUID
 
+from redis import Redis
+from rq.exceptions import NoSuchJobError
 from rq.job import Job
+
+from rq_delayed.model import keys
+from rq_delayed.model.text import raw
 
 MAX_CHARACTERS = 256
 
@@ -21,6 +26,15 @@ def add_label(job: Job, field: str, label: str) -> None:
     """All of RQ's ways to store a job take its `to_dict`, so the label is stored with it or not at all."""
     labelled = vars(job).setdefault("to_dict", _Labelled(job))
     labelled.labels[field] = label
+
+
+def read_stamped(redis: Redis, job_id: str, *fields: bytes) -> list[bytes | None]:
+    """With their stamp. None for one that the job lacks, or that an earlier job with its id has left."""
+    reply: Any = redis.hmget(raw(keys.job(job_id)), [b"created_at", *fields])
+    created_at, *values = (raw(each) if isinstance(each, str) else each for each in reply)
+    if not created_at:
+        raise NoSuchJobError(f"there is no job {job_id!r}")
+    return [value if value and value.startswith(created_at) else None for value in values]
 
 
 class _Labelled:

@@ -12,6 +12,7 @@ from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
 from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.store.dependents.registering import MOST_WATCHED
 from rq_delayed.store.jobs.additions import Draft, add
 
 
@@ -39,13 +40,15 @@ class OnceQueue(PreciseQueue):
             return super().enqueue_job(job, pipeline=pipeline, at_front=at_front, unique=unique)
 
         status = job._status
+        if at_front and len(job._dependency_ids) > MOST_WATCHED:  # a script will queue it
+            job.enqueue_at_front = True
 
         def write(draft: Draft) -> list[Job]:
             job._status = status  # an earlier try may have deferred it
             queue, writes = (self._drafting_limited(draft), None) if is_limited else (self, draft)
             return [super(OnceQueue, queue).enqueue_job(job, pipeline=writes, at_front=at_front)]
 
-        replies = add(self.connection, pipeline, write, unique=unique)
+        replies = add(self.connection, pipeline, write, unique=unique, **self._joining)
         if is_limited and replies and job.id in map(rq.utils.as_text, replies[-1]):  # it was let through
             job._status, job.enqueued_at = JobStatus.QUEUED, rq.utils.now()
         return job
@@ -72,7 +75,7 @@ class OnceQueue(PreciseQueue):
                 job.save(pipeline=draft)
             return free + dependents
 
-        add(self.connection, pipeline, write)
+        add(self.connection, pipeline, write, only_queued_join=True, **self._joining)
         if dependents and pipeline is not None:
             pipeline.execute()  # as RQ does
         for job in dependents:

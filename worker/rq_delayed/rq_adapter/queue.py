@@ -1,7 +1,7 @@
 """An RQ queue that writes due times without losing their fraction."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from datetime import datetime, timedelta
 from functools import partial
@@ -17,7 +17,8 @@ from rq.queue import EnqueueData
 from rq_delayed.model import keys
 from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs_scripts
 from rq_delayed.rq_adapter.overrides import is_stock
-from rq_delayed.store.jobs.additions import add
+from rq_delayed.store.dependents.registering import MOST_WATCHED
+from rq_delayed.store.jobs.additions import Draft, add
 from rq_delayed.store.jobs.entries import Entry, entry_of, script_slices, size_of, store_at_once
 from rq_delayed.store.jobs.gathering import gather
 from rq_delayed.store.jobs.scheduling import score_of
@@ -44,11 +45,18 @@ def check_due(due: datetime) -> None:
         )
 
 
+def check_prepared(datas: Iterable[object]) -> None:
+    for data in datas:
+        if not hasattr(data, "_asdict"):
+            raise TypeError(f"an entry's job comes from prepare_data, and this is a {type(data).__name__}")
+
+
 class PreciseQueue(Queue):
     """All of RQ's ways to delay a job lead through `schedule_job`: retries and repeats too."""
 
     _is_fenced = False  # fence.py runs its pipelines inside a script, which can't call another
     _checked: object = None  # the connection, once it is known to be of the right kind
+    _joining: Mapping[str, Any] = {}  # the `batch` that its jobs join, as joining.lua takes it
 
     def enqueue_in(self, time_delta: timedelta, func: Any, *args: Any, **kwargs: Any) -> Job:
         return self.enqueue_at(due_after(time_delta), func, *args, **kwargs)
@@ -66,6 +74,18 @@ class PreciseQueue(Queue):
         self, job: Job, datetime: datetime, pipeline: Pipeline | None = None, unique: bool = False
     ) -> Job:
         self._inside_patches(job, datetime, partial(self._store, job, datetime, pipeline, unique))
+        return job
+
+    def setup_dependencies(self, job: Job, pipeline: Pipeline | None = None) -> Job:
+        is_our_step = isinstance(pipeline, Draft) and pipeline.real is None
+        if not (is_our_step and len(job._dependency_ids) > MOST_WATCHED):
+            return super().setup_dependencies(job, pipeline=pipeline)
+        assert isinstance(pipeline, Draft)
+        job._status = JobStatus.DEFERRED
+        job.save(pipeline=pipeline)
+        self.deferred_job_registry.add(job, pipeline=pipeline, ttl=job.ttl)
+        pipeline.add_parents_in_steps(job)
+        job.cleanup(ttl=job.ttl, pipeline=pipeline)
         return job
 
     def _inside_patches(self, job: Job, due: datetime, store: Callable[[], None]) -> None:
@@ -105,7 +125,7 @@ class PreciseQueue(Queue):
 
         can_draft = self._can_draft(pipeline)
         if can_draft and is_simple and (entry := self._small_entry(job, score)):
-            store_at_once(self.connection, self.name, [entry], pipeline)  # cheaper than a draft
+            store_at_once(self.connection, self.name, [entry], pipeline, **self._joining)  # quicker
             return
 
         def write(writes: Pipeline) -> list[Job]:
@@ -116,6 +136,7 @@ class PreciseQueue(Queue):
             if job._status == JobStatus.DEFERRED:  # see store/dependents/delay.lua
                 writes.hset(job.key, keys.NOT_BEFORE_FIELD, f"{rq.utils.utcformat(job.created_at)} {score!r}")
                 writes.persist(job.key)  # its `ttl` starts when it is due
+                writes.persist(keys.parents(job.id))
                 return [job]
             job.save(pipeline=writes)
             writes.zadd(keys.scheduled(self.name), {job.id: score})
@@ -127,7 +148,7 @@ class PreciseQueue(Queue):
             return [job]
 
         if can_draft or unique:
-            add(self.connection, pipeline, write, unique=unique)
+            add(self.connection, pipeline, write, unique=unique, **self._joining)
             return
         writes = self.connection.pipeline() if pipeline is None else pipeline
         write(writes)
@@ -162,8 +183,7 @@ class PreciseQueue(Queue):
             entries.append(entry_of(job, score_of(due)))
 
         for due, data in orders:
-            if not hasattr(data, "_asdict"):
-                raise TypeError(f"an entry's job comes from prepare_data, and is no {type(data).__name__}")
+            check_prepared([data])
             if data.depends_on:
                 raise ValueError("enqueue_many_at takes no depends_on: give such a job to enqueue_at")
             job = self._make(data, JobStatus.SCHEDULED)
@@ -174,7 +194,7 @@ class PreciseQueue(Queue):
         made = list(jobs.values())
         for part in script_slices(entries):
             try:
-                store_at_once(self.connection, self.name, entries[part], pipeline)
+                store_at_once(self.connection, self.name, entries[part], pipeline, **self._joining)
             except RedisError as error:  # it keeps its class, which callers catch
                 stored, unsure = made[: part.start], [] if isinstance(error, ResponseError) else made[part]
                 vars(error).update(stored_jobs=stored, unsure_jobs=unsure)

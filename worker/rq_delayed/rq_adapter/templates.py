@@ -1,4 +1,4 @@
-"""A job as the template of a schedule's runs. The timer only copies its bytes."""
+"""A job as the template of a schedule's runs, or of a batch's callback. Scripts only copy its bytes."""
 
 from contextlib import suppress
 from typing import Any
@@ -12,23 +12,27 @@ from rq_delayed.model.text import pairs, raw, text
 from rq_delayed.store.schedules.records import Definition
 
 # Each run gets these as it is made.
-_OF_A_RUN = ("created_at", "enqueued_at", "status", "meta", keys.KEY_FIELD)
+_OF_A_RUN = ("created_at", "enqueued_at", "status", keys.KEY_FIELD)
+
+
+def fields_of(job: Job, *, with_meta: bool) -> list[bytes]:
+    """Names and values in one list."""
+    return [
+        part if isinstance(part, bytes) else raw(str(part))
+        for name, value in job.to_dict(include_meta=with_meta).items()
+        if value != "" and name not in _OF_A_RUN
+        for part in (name, value)
+    ]
 
 
 def template_of(job: Job, schedule: str, *, has_fractions: bool) -> dict[str, Any]:
     """The fields of a `Definition` that come from the job. `has_fractions` is its recurrence's."""
-    fields = [
-        part if isinstance(part, bytes) else raw(str(part))
-        for name, value in job.to_dict(include_meta=False).items()
-        if value != "" and name not in _OF_A_RUN
-        for part in (name, value)
-    ]
     return {
         "queue": job.origin,
         "func": job.func_name,
         "ttl": job.ttl,
         "at_front": bool(job.enqueue_at_front),
-        "fields": fields,
+        "fields": fields_of(job, with_meta=False),
         **meta_template(job.serializer, {**job.meta, "schedule": schedule}, has_fractions=has_fractions),
     }
 

@@ -62,7 +62,7 @@ class Simulation:
 
     def _run_until_idle(self) -> None:
         self._timeline.queue_due_jobs()
-        while run := self.slot.run_next():
+        while run := self.slot.run_next() or (self._timeline.sweep_batches() and self.slot.run_next()):
             if self._raise_failures and run.status == "failed" and run.exception is not None:
                 raise run.exception
             if len(self.slot.runs) - self._first > self._max_runs:

@@ -15,13 +15,15 @@ from rq.job import Job
 from rq.serializers import Serializer
 from rq.worker import BaseWorker
 
-from rq_delayed.api import checkpoints
+from rq_delayed.api import checkpoints, reports
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model.attempts import Attempt, OutcomeRejectedError, State
+from rq_delayed.model.notes import Notes
 from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.jobs.commits import Request, commit_request
 from rq_delayed.store.leases.lease import Cause, Lease, Terms, close_lease
 from rq_delayed.store.leases.round_trips import Next, Reply
+from rq_delayed.store.notes.saving import save_notes
 from rq_delayed.store.session import Session
 from rq_delayed.testing.database import WORKER_NAME
 from rq_delayed.testing.escapes import Escapes
@@ -33,6 +35,7 @@ from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import Checkpointer
 from rq_delayed.worker.process.functions import Complete, Ending
 from rq_delayed.worker.process.job_log import log, log_end
+from rq_delayed.worker.process.reporter import Reporter
 from rq_delayed.worker.process.runner import RunOptions
 from rq_delayed.worker.process.watchdog import Watchdog, WatchdogPenalty
 from rq_delayed.worker.process.wiring import wire
@@ -57,6 +60,11 @@ class _ThreadlessSaver(Saver):
 
     def save_soon(self, attempt: Attempt, *, at_once: bool) -> None:
         self._save([attempt])
+
+
+class _ThreadlessReporter(Reporter):
+    def save_soon(self, notes: Notes) -> None:
+        save_notes(self._lease, [notes])
 
 
 class _CountingCheckpointer(Checkpointer):
@@ -96,6 +104,7 @@ class JobSlot:
             sender=self,
             watchdog=watchdog,
             checkpointer=self._checkpointer,
+            reporter=_ThreadlessReporter(self.lease),
             complete=complete,
         )
         self._unanswered: list[tuple[Attempt, Request]] = []
@@ -205,6 +214,7 @@ def open_slot(session: Session, parts: AppParts, complete: Complete, runs: list[
         # A job process sets these for the rest of its life.
         stack.callback(_restore_variable, "RQ_WORKER_ID", os.environ.get("RQ_WORKER_ID"))
         stack.callback(setattr, checkpoints, "backend", checkpoints.backend)
+        stack.callback(setattr, reports, "backend", reports.backend)
         slot = JobSlot(session, parts, complete, runs)
         stack.enter_context(rq_globals.installed(slot.host))
         slot.lease.open()

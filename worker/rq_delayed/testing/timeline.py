@@ -14,6 +14,7 @@ from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.model import keys
 from rq_delayed.model.plans import Plan, answer
+from rq_delayed.store.batches.batches import sweep_all
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.session import Session
 from rq_delayed.testing.clock import Clock
@@ -79,6 +80,10 @@ class Timeline:
                 if result.promoted < promotion.PROMOTE_BATCH and pause > 0:
                     break
             self._next_firing = round(now + pause, 3)
+
+    def sweep_batches(self) -> bool:
+        """Returns whether that has changed anything."""
+        return sweep_all(self._session)
 
     def next_due(self) -> datetime | None:
         after = f"({self._clock.moment.timestamp() + 1e-6:.6f}"

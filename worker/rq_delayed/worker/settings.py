@@ -49,6 +49,7 @@ class WorkerSettings:
     exception_handler: Sequence[str]
     disable_default_exception_handler: bool
     disable_job_desc_logging: bool
+    keep_logs: str
 
     results_ttl: int
     failure_ttl: int | None

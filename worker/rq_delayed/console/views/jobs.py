@@ -8,6 +8,7 @@ from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from rq.exceptions import NoSuchJobError
 
+from rq_delayed.admin.batches import read_batch
 from rq_delayed.admin.changes import Action
 from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.listings import STATES
@@ -30,6 +31,8 @@ def page() -> ResponseReturnValue:
     inspector, filters = inspect(), Filters.of_request()
     if (text := filters.given.get("q")) and inspector.locate(text):
         return redirect(links.link("jobs.job", id=links.ref(text)))
+    if text and read_batch(inspector, text):
+        return redirect(links.link("batches.batch", id=text))
     wanted = filters.as_filter(["failed", *(state for state in STATES if state != "failed")])
     counts: Counter[str] = Counter()
     for of_queue in inspector.counts(wanted.queues or inspector.queues).values():

@@ -57,22 +57,26 @@ function parents.note_end(job, parent, ended_as)
 end
 
 -- For a new job, whose parents may have ended badly before it was there to be marked.
+function parents.note_earlier_end(job, parent)
+  local status = status_of(job, parent)
+  if ENDED_BADLY[status] and not is_met(job, status) then
+    call('HSET', job.hash, MARK .. parent, job.created_at or '')
+  end
+end
+
 function parents.note_earlier_ends(job)
   for _, parent in ipairs(job and try('SRANDMEMBER', jobs.parents_key(job), math.max(0, parents.looks_left)) or NONE) do
-    local status = status_of(job, parent)
-    if ENDED_BADLY[status] and not is_met(job, status) then
-      call('HSET', job.hash, MARK .. parent, job.created_at or '')
-    end
+    parents.note_earlier_end(job, parent)
   end
 end
 
 -- Whether a deferred job will never be released: a parent is canceled, or none is left that could end.
--- Of many parents it sees a sample.
+-- Of many parents it sees a sample. The second result says that one is canceled.
 function parents.is_stranded(job)
   local sample, has_hope = try('SRANDMEMBER', jobs.parents_key(job), MOST_SAMPLED + 1) or NONE, false
   for _, parent in ipairs(sample) do
     local status = status_of(job, parent)
-    if status == 'canceled' then return true end
+    if status == 'canceled' then return true, true end
     has_hope = has_hope or not is_met(job, status)
   end
   return not has_hope and #sample <= MOST_SAMPLED and call('EXISTS', dq .. 'releasing') == 0

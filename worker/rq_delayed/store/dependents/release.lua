@@ -38,7 +38,7 @@ function release.block(job)
 end
 
 -- As under RQ, a dependent that is not released stays in its parent's set, which expires with the parent.
-local function keep(parent, id)
+function release.keep(parent, id)
   local hash = rq .. 'job:' .. parent
   local left = call('PTTL', hash)
   if left ~= -2 and try('SADD', hash .. ':dependents', id) and left > 0 then
@@ -46,11 +46,16 @@ local function keep(parent, id)
   end
 end
 
+function release.let_go(job)
+  places.remove(job, 'deferred')
+  if not require('dependents.delay').before_start(job) then require('jobs.moves').enqueue_or_put_off(job) end
+end
+
 -- Returns false if it must be looked at again.
 local function look_at(id, parent, ended_as)
   local parents, job = require('dependents.parents'), jobs.read(id)
   parents.looks_left = parents.looks_left - 2
-  if job and job.status == 'canceled' then keep(parent, id) end
+  if job and job.status == 'canceled' then release.keep(parent, id) end
   if not (job and job.status ~= 'canceled' and places.has(job, 'deferred')) then return true end
   if job.status ~= 'deferred' and places.find(job, 'deferred') then -- RQ has used its id again
     places.remove(job, 'deferred')
@@ -62,10 +67,9 @@ local function look_at(id, parent, ended_as)
   if not is_only_parent and try('SISMEMBER', jobs.parents_key(job), parent) == 0 then return true end
   local is_ready = parents.note_end(job, parent, ended_as) and (is_only_parent or parents.are_others_met(job, parent))
   if is_ready then
-    places.remove(job, 'deferred')
-    if not require('dependents.delay').before_start(job) then require('jobs.moves').enqueue_or_put_off(job) end
+    release.let_go(job)
   elseif is_ready == false then
-    keep(parent, id)
+    release.keep(parent, id)
   end
   return is_ready ~= nil
 end

@@ -4,12 +4,13 @@
 --       staged: the hashes that have large values. A command {'staged', key, one of those} stands for their HSET.
 --       A number in a command stands for that entry of ARGV.
 --       deferred: the ids of those that wait for parents.
+--       batch: see joining.lua. With only_queued_join, a later call places the others.
 --       only_checks: it stops before its first write.
 -- Invariant: a request counts once, however often it comes, and its jobs get nothing from earlier ones.
 local receipts = require('jobs.receipts')
 local TYPE_OF = { HSET = 'hash', staged = 'hash', ZADD = 'zset', LPUSH = 'list', RPUSH = 'list', SADD = 'set' }
 
-if args.staged or args.deferred or args.only_checks then require_all_rights() end
+if args.staged or args.deferred or args.only_checks or args.batch then require_all_rights() end
 local too_late = args.staged and require('jobs.staged').expect(args.staged)
 if receipts.answer() then return end
 if too_late then return too_late end
@@ -23,6 +24,8 @@ for _, command in ipairs(args.commands) do
   if wanted and not fits(command[2], wanted) then return refusal(command[2]) end
 end
 require_rights(plain)
+local is_refused = args.batch and require('batches.joining').refusal(#args.jobs)
+if is_refused then return is_refused end
 if args.only_checks then return end
 
 local used = {}
@@ -52,6 +55,13 @@ for _, command in ipairs(args.commands) do
 end
 for _, id in ipairs(args.deferred or NONE) do
   require('dependents.parents').note_earlier_ends(require('jobs.job').read(id))
+end
+if args.batch then
+  local ids = {}
+  for _, job in ipairs(args.jobs) do
+    if job[3] ~= '' or not args.only_queued_join then ids[#ids + 1] = job[1] end
+  end
+  require('batches.joining').join(ids)
 end
 receipts.keep(1)
 return failure

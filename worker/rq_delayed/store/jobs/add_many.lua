@@ -1,17 +1,19 @@
 #!lua
--- Stores jobs, and schedules or queues them. A batch in JSON costs a client far less than a command for each job.
+-- Stores jobs, and schedules or queues them. One request in JSON costs a client far less than a command for each job.
 -- args: queue, is_keyed (a job that it queues has a key), jobs: {id, score, ttl, field, value...}..., and a receipt.
 --       staged: a hash with the other fields of a single, large job.
+--       batch: see joining.lua.
 -- A job whose score is empty is queued, and only such a job has a ttl.
 -- Outside a pipeline it may store only the first jobs, if the earlier ones with their ids take long to find.
 -- Invariant: as in add.lua.
 local receipts = require('jobs.receipts')
 
-if args.staged or args.is_keyed then require_all_rights() end
+if args.staged or args.is_keyed or args.batch then require_all_rights() end
 local too_late = args.staged and require('jobs.staged').expect({ args.staged })
 local answered = receipts.answer()
 if answered then return { stored = answered } end
-if too_late then return too_late end
+local is_refused = too_late or args.batch and require('batches.joining').refusal(#args.jobs)
+if is_refused then return is_refused end
 
 local scheduled, list = rq .. 'scheduled:' .. args.queue, rq .. 'queue:' .. args.queue
 local hashes, stored = {}, #args.jobs
@@ -43,10 +45,10 @@ if call('EXISTS', unpack(hashes)) > 0 then
   flush()
 end
 
--- Callers that share a batch may give one id twice. The last job stands, in its own place.
-local last, is_due_soon = {}, false
+-- Callers that share a request may give one id twice. The last job stands, in its own place.
+local ids, last, is_due_soon = {}, {}, false
 for i = 1, stored do
-  last[args.jobs[i][1]] = i
+  ids[i], last[args.jobs[i][1]] = args.jobs[i][1], i
 end
 for i, job in ipairs(args.jobs) do
   local id, score, ttl = unpack(job, 1, 3)
@@ -65,5 +67,6 @@ end
 try('SADD', rq .. 'queues', list)
 if args.is_keyed then require('flow.flow').mark_keyed(args.queue) end
 if is_due_soon then wake(dq .. 'timer-bell:' .. args.queue) end
+if args.batch then require('batches.joining').join(ids) end
 receipts.keep(stored)
 return { stored = stored }

@@ -74,41 +74,41 @@ local function commit(lease, job, outcome, answer)
 end
 
 -- Sets each job's `score` in the started registry, with one command for each queue.
-local function read_scores(batch)
+local function read_scores(ended)
   local by_queue = {}
-  for i = 1, #batch do
-    local names = by_queue[batch[i].queue] or {}
-    by_queue[batch[i].queue], names[#names + 1] = names, batch[i].execution
+  for i = 1, #ended do
+    local names = by_queue[ended[i].queue] or {}
+    by_queue[ended[i].queue], names[#names + 1] = names, ended[i].execution
   end
   for queue, names in pairs(by_queue) do
     local scores = try('ZMSCORE', of_queue('wip:', queue), unpack(names))
     if scores then types[of_queue('wip:', queue)] = 'zset' end -- which spares the claim a look
     by_queue[queue] = { scores = scores or NONE, taken = 0 }
   end
-  for i = 1, #batch do
-    local found = by_queue[batch[i].queue]
+  for i = 1, #ended do
+    local found = by_queue[ended[i].queue]
     found.taken = found.taken + 1
-    batch[i].score = found.scores[found.taken]
+    ended[i].score = found.scores[found.taken]
   end
 end
 
 -- Adds `answers` and `rejections` to the reply. A request with no outcome only asks who owns its job.
 -- It leaves the last requests unanswered if the first have had it search long lists.
 function commits.run(lease, requests, reply)
-  local names, batch = {}, {}
+  local names, ended = {}, {}
   for i = 1, #requests do
     names[i] = requests[i].execution
     if requests[i].commands then require_rights(requests[i].commands) end
   end
   local queues = call('HMGET', lease.executions_key, unpack(names))
   for i = 1, #requests do
-    batch[i] = executions.job_of(names[i], queues[i])
+    ended[i] = executions.job_of(names[i], queues[i])
   end
-  read_scores(batch)
-  features.add_for_commit(batch)
+  read_scores(ended)
+  features.add_for_commit(ended)
   reply.answers, reply.rejections = {}, {}
   for i = 1, #requests do
-    local request, job, bad_key = requests[i], batch[i], nil
+    local request, job, bad_key = requests[i], ended[i], nil
     local is_plain = not request.kind or (request.kind == 'finished' and not request.has_features)
     local answer = queues[i] and executions.judge(lease, job, job.score, is_plain) or 'unknown'
     if request.kind then

@@ -75,6 +75,8 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
             request["checkpoint"] = checkpoint
     if run := fields.get(keys.SCHEDULE_FIELD):
         request["schedule"] = run.partition(b" ")[2]
+    if batch := fields.get(keys.BATCH_FIELD):
+        request["batch"] = batch.partition(b" ")[2].decode()
     if outcome.commands:
         request["commands"] = outcome.commands
     if outcome.kind is not Kind.FINISHED:

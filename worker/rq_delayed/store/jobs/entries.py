@@ -59,9 +59,11 @@ def script_slices(entries: Sequence[Entry]) -> Iterator[slice]:
         yield slice(first, len(entries))
 
 
-def store_at_once(redis: Redis, queue: str, jobs: Sequence[Entry], pipeline: Pipeline | None = None) -> None:
+def store_at_once(
+    redis: Redis, queue: str, jobs: Sequence[Entry], pipeline: Pipeline | None = None, **more: object
+) -> None:
     is_keyed = any(not each[1] and keys.KEY_FIELD in each[3::2] for each in jobs)
-    args: dict[str, object] = {"queue": queue, "is_keyed": is_keyed}
+    args: dict[str, object] = {"queue": queue, "is_keyed": is_keyed, **more}
     if len(jobs) == 1 and size_of(jobs[0]) > INLINE_BYTES:
         fields, args["staged"] = stage_fields(redis, jobs[0][3:], pipeline)
         jobs = [(*jobs[0][:3], *fields)]

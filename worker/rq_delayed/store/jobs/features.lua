@@ -47,6 +47,7 @@ local BY_JOB = { -- the names of job.lua
   'rate_limit_key', 'jobs.limiter',
   'group_id', 'jobs.groups',
   'schedule', 'schedules.outcomes',
+  'batch', 'batches.members',
 }
 local BY_OUTCOME = { -- the names of `Request` in commits.py
   'staged', 'jobs.staged',
@@ -57,6 +58,7 @@ local BY_OUTCOME = { -- the names of `Request` in commits.py
   'failure', 'failures.index',
   'attempt', 'jobs.history',
   'schedule', 'schedules.outcomes',
+  'batch', 'batches.members',
 }
 -- stylua: ignore end
 
@@ -123,15 +125,17 @@ function features.catch_up()
   return has_more
 end
 
+function features.add(name) for_all = with(for_all, name) end
+
 function features.add_for_lease(lease)
   for_all = with_those_of(with_those_of(for_all, args, BY_REQUEST), lease, BY_LEASE)
 end
 
--- RQ keeps a job's dependents beside it, and one command shows whether any job of a batch has some.
-function features.add_for_commit(batch)
+-- RQ keeps a job's dependents beside it, and one command shows whether any job of a commit has some.
+function features.add_for_commit(ended)
   local keys = {}
-  for i = 1, #batch do
-    keys[i] = batch[i].hash .. ':dependents'
+  for i = 1, #ended do
+    keys[i] = ended[i].hash .. ':dependents'
   end
   if call('EXISTS', unpack(keys)) > 0 then for_all = with(for_all, 'dependents.release') end
 end

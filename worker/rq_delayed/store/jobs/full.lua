@@ -1,5 +1,6 @@
 -- At its maxmemory, Redis gets room again only if jobs go on. So they do, and their results may take it a little
--- over. Past that, a finished job is deleted as if its `result_ttl` were 0, and a failed one loses its traceback.
+-- over. Past that, a finished job is deleted as if its `result_ttl` were 0, and a failed one loses its traceback
+-- and its log.
 --   overshoot   hash: `bytes`, about how much has been stored since Redis last had room
 local full = {}
 
@@ -30,12 +31,14 @@ function full.on_end(job, outcome)
   local results = rq .. 'results:' .. job.id
   if not (outcome.result or outcome.commands or outcome.staged) or call('EXISTS', results) == 0 then return end
   if not is_spent() then
-    try('HINCRBY', OVERSHOOT, 'bytes', BYTES_PER_RESULT + #((outcome.result or NONE)[5] or ''))
+    local bytes = #((outcome.result or NONE)[5] or '') + call('HSTRLEN', job.hash, 'dq:v1:log')
+    try('HINCRBY', OVERSHOOT, 'bytes', BYTES_PER_RESULT + bytes)
     call('EXPIRE', OVERSHOOT, 86400)
     return
   end
   if outcome.kind ~= 'finished' then
     call('UNLINK', results)
+    call('HDEL', job.hash, 'dq:v1:log')
   elseif call('PTTL', job.hash) >= 0 then
     require('jobs.places').remove(job, 'finished')
     require('jobs.moves').erase(job)

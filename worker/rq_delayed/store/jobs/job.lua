@@ -39,6 +39,9 @@ local COMMON = { status = true, origin = true, created_at = true, enqueued_at = 
 local STAMPED = {
   ['dq:v1:func'] = NONE,
   ['dq:v1:lacked'] = NONE,
+  ['dq:v1:callback_of'] = NONE,
+  ['dq:v1:progress'] = NONE,
+  ['dq:v1:log'] = NONE,
   ['dq:v1:story'] = { 'dq:v1:crashes' },
   ['dq:v1:stamp'] = { 'dq:v1:checkpoint', 'dq:v1:hand_backs', 'dq:v1:in_vain', 'dq:v1:enqueued_at' },
 }
@@ -49,6 +52,7 @@ local LABELS = {
   ['dq:v1:not_before'] = 'not_before',
   ['dq:v1:stamp'] = 'progress',
   ['dq:v1:schedule'] = 'schedule',
+  ['dq:v1:batch'] = 'batch',
 }
 for field, name in pairs(LABELS) do
   NAMES[field], STAMPED[field] = name, STAMPED[field] or NONE

@@ -25,6 +25,7 @@ for i, id in ipairs(args.ids) do
     created_at = job.created_at,
     ended_at = job.ended_at,
     worker = job.worker_name,
+    batch = job.batch,
     pod = pod,
     version = version,
     hand_backs = job.progress and tonumber(call('HGET', job.hash, 'dq:v1:hand_backs')),

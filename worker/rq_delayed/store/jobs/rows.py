@@ -36,6 +36,7 @@ class StoredRow:
     created_at: bytes
     ended_at: bytes
     worker: str
+    batch: str
     pod: str  # of its latest attempt, like the version
     version: str
     hand_backs: int

@@ -59,6 +59,13 @@ local function trim_finished()
   end
 end
 
+-- At its own pace, unless it finds something: most members are rightly pending.
+local function sweep_batches()
+  if call('EXISTS', dq .. 'batch-looks') == 0 then return false end
+  local has_more, has_found = require('batches.sweep').step()
+  return has_more and has_found
+end
+
 if not args.name and (try('ZCOUNT', dq .. 'timers', exact(now - leases.SECONDS), '+inf') or 0) > 0 then return end
 local recovery = { closed = {} }
 local is_steady = note_tick(args.name and '' or 'workers_') >= leases.SECONDS
@@ -66,6 +73,8 @@ recovery.has_more = is_steady and close_lapsed(recovery.closed)
   or require('dependents.release').catch_up()
   or require('jobs.limiter').catch_up()
   or require('dependents.release').queue_ready(args.queues, now - GAP_SECONDS, JOBS_PER_TICK)
+  or require('dependents.registration').go_on()
+  or sweep_batches()
 for _, queue in ipairs(args.name and NONE or queues_with(dq .. 'holds:', args.queues)) do
   if call('EXISTS', require('jobs.scheduler_lock').key(queue)) == 0 then
     require('flow.holds').promote_overdue(queue)

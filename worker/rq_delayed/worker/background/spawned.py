@@ -7,6 +7,7 @@ from threading import Thread
 from typing import Any, ClassVar
 
 from rq_delayed.model.attempts import Attempt
+from rq_delayed.model.notes import Notes
 from rq_delayed.worker.background.own_tasks import has_other_tasks
 from rq_delayed.worker.background.subprocesses import Subprocesses
 
@@ -15,8 +16,10 @@ class Spawned:
     """Apart from the attempt, which a thread that lasts would otherwise keep in memory."""
 
     on_made: ClassVar[Callable[[], None] | None] = None
+    is_only_job: ClassVar[bool] = False  # of its process
 
-    def __init__(self) -> None:
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
         if Spawned.on_made:
             Spawned.on_made()
         self.subprocesses = Subprocesses()

@@ -77,6 +77,7 @@ PATCHES = (
         (Scope.JOB, Scope.TEST),
         ("rq.job._current_job", "rq.registry.BaseRegistry.death_penalty_class"),
     ),
+    Patch("job_logs", (Scope.JOB,), ("logging.Logger.callHandlers",)),
     # Only before Python 3.14.
     Patch("default_loops", (Scope.JOB,), ("asyncio.events._event_loop_policy.get_event_loop",)),
     Patch("import_time_calls", (Scope.LASTING,), ("signal.signal", "socket.setdefaulttimeout")),

@@ -19,6 +19,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from rq_delayed.model.attempts import current_attempt
+from rq_delayed.model.notes import Notes
 from rq_delayed.worker.background.spawned import Spawned
 from rq_delayed.worker.background.subprocesses import MARK
 
@@ -56,9 +57,19 @@ def _owner() -> Spawned | None:
     """Where what is started now belongs."""
     if attempt := current_attempt.get():
         if attempt.spawned is None:
-            attempt.spawned = Spawned()
+            attempt.spawned = Spawned(attempt.take_notes())
         return _acting_for.get(attempt.spawned)
     return _acting_for.get(getattr(threading.current_thread(), _OWNER, None))
+
+
+def own_notes() -> Notes | None:
+    """Of the attempt that the running code works for, also in a pool of threads."""
+    attempt = current_attempt.get()
+    if attempt and not attempt.spawned:
+        return attempt.notes or attempt.take_notes()
+    # A thread that one job has started may work for others too.
+    owner = _owner() if attempt or Spawned.is_only_job else _acting_for.get(None)
+    return owner.notes if owner else None
 
 
 def _call_for(owner: Spawned | None, function: Callable[..., T], /, *args: object, **kwargs: object) -> T:

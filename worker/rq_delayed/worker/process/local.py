@@ -4,18 +4,23 @@ import logging
 import os
 from _thread import allocate_lock  # now, before gevent can replace it
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from time import sleep  # now, before gevent can replace it
 from typing import NamedTuple, Protocol
 
+from redis import RedisError
+
 from rq_delayed.model.attempts import Attempt
 from rq_delayed.store.leases.lease import Lease
+from rq_delayed.store.notes.saving import save_notes
 from rq_delayed.system.threads import start_real_thread, try_vital_thread
 from rq_delayed.worker.app import App
 from rq_delayed.worker.background.spawned import Spawned
 from rq_delayed.worker.exit_handlers import flush_buffers, run_exit_handlers
 from rq_delayed.worker.patches.gevent_hook import GeventHook
+from rq_delayed.worker.patches.job_logs import copy_records_to_attempts
 from rq_delayed.worker.process import sigterm
 from rq_delayed.worker.process.checkpoint_saver import Saver
 from rq_delayed.worker.process.checkpoints import Checkpointer
@@ -24,6 +29,7 @@ from rq_delayed.worker.process.executors import ConcurrentExecutor, Executor
 from rq_delayed.worker.process.job_log import log_job
 from rq_delayed.worker.process.lifespans import Lifespans
 from rq_delayed.worker.process.recorder import Sender
+from rq_delayed.worker.process.reporter import Reporter
 from rq_delayed.worker.process.runner import RunOptions
 from rq_delayed.worker.process.watchdog import Watchdog
 from rq_delayed.worker.process.wiring import wire
@@ -67,11 +73,13 @@ class LocalJobs:
                 logs_start=not settings.uses_horses,
                 logs_description=not settings.disable_job_desc_logging,
                 on_interrupt=settings.on_interrupt,
+                keeps_all_logs=settings.keep_logs == "all",
             ),
             lease=self._lease,
             sender=loop,
             watchdog=self._watchdog,
             checkpointer=self._checkpointer,
+            reporter=Reporter(self._lease),
             complete=lambda coroutine: self.executor.complete(coroutine),  # the lifespans decide on which
         )
         self._still_running: list[Attempt] = []  # abandoned, and another job waits for their end
@@ -86,6 +94,9 @@ class LocalJobs:
 
     def enter(self) -> None:
         """Raises `SetupError` if a lifespan does."""
+        if self._settings.keep_logs != "none":
+            copy_records_to_attempts()
+        Spawned.is_only_job = self._settings.has_process_per_job
         self._watchdog.handle_signal()
         sigterm.handle_signals(self._flags, self._loop.close, self._runs_own_job)
         os.register_at_fork(after_in_child=self._after_fork)
@@ -170,6 +181,9 @@ class LocalJobs:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
             execution, termination = attempt.claim.execution, attempt.termination
+            if attempt.notes:  # another process records its failure
+                with suppress(RedisError):
+                    save_notes(self._lease, [attempt.notes], with_log=True)
             must_end_first = termination and self._lease.store_termination(execution, termination)
             if self.executor.is_inline:  # the job has the only thread that could leave the lifespans
                 self._report.phase = Phase.UNFIT

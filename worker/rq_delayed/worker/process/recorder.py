@@ -2,13 +2,17 @@
 
 import logging
 import os
+from itertools import chain
 from typing import Protocol
 
 from redis import RedisError
 
+from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State
-from rq_delayed.model.claims import TerminationKind
+from rq_delayed.model.claims import Claim, TerminationKind
+from rq_delayed.model.notes import Notes
 from rq_delayed.model.outcomes import Kind, Outcome
+from rq_delayed.model.text import raw
 from rq_delayed.store.checkpoints.saving import save_checkpoints
 from rq_delayed.store.jobs import large_values
 from rq_delayed.store.jobs.commits import Answer, Request, commit_request, ownership_request
@@ -39,7 +43,8 @@ class Sender(Protocol):
 class BatchRecorder:
     """An `attempts.Recorder`, which says what those methods promise."""
 
-    def __init__(self, lease: Lease, sender: Sender, watchdog: Watchdog) -> None:
+    def __init__(self, lease: Lease, sender: Sender, watchdog: Watchdog, *, keeps_all_logs: bool) -> None:
+        self._keeps_all_logs = keeps_all_logs
         self._lease, self._sender, self._watchdog = lease, sender, watchdog
         self.cleanup = Cleanup()
         self.is_in_jobs_child = False
@@ -140,12 +145,24 @@ class BatchRecorder:
             self.end_run(attempt)
         attempt.move(State.COMMITTING)
         attempt.outcome = outcome
+        if attempt.notes:
+            self._add_notes(attempt.notes, attempt.claim, outcome)
         if attempt.hosted:
             outcome.lacks_code = attempt.hosted.lacks_code
         if outcome.kind is not Kind.FINISHED:
             outcome.trace = outcome.error or (attempt.hosted.trace if attempt.hosted else None)
         if outcome.kind in (Kind.FAILED, Kind.RETRIED):
             outcome.error = _blame_on_version(attempt, outcome) if self._lease.terms.version else None
+
+    def _add_notes(self, notes: Notes, claim: Claim, outcome: Outcome) -> None:
+        has_failed = outcome.kind in (Kind.FAILED, Kind.RETRIED, Kind.STOPPED)
+        notes.is_unsaved = False
+        fields = notes.fields(with_log=has_failed or self._keeps_all_logs)
+        if fields and outcome.commands:  # first, as those may delete the job
+            write = (b"HSET", raw(keys.job(claim.job_id)), *chain.from_iterable(fields.items()))
+            outcome.commands = [write, *outcome.commands]
+        elif fields:
+            outcome.fields = {**outcome.fields, **fields}
 
     def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):

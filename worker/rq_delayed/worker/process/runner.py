@@ -40,6 +40,7 @@ class RunOptions:
     logs_start: bool = True
     logs_description: bool = True
     on_interrupt: str = "requeue"
+    keeps_all_logs: bool = False
     # Gets the very objects that a job returned or raised, which Redis has only in serialized form.
     observe: Callable[[Ending], None] | None = None
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rq_delayed.api import checkpoints
+from rq_delayed.api import checkpoints, reports
 from rq_delayed.store.leases.lease import Lease
 from rq_delayed.worker.app import App
 from rq_delayed.worker.process.functions import Caller, Complete
@@ -26,11 +26,12 @@ def wire(
     sender: Sender,
     watchdog: Watchdog,
     checkpointer: checkpoints.Backend,
+    reporter: reports.Backend,
     complete: Complete,
 ) -> Parts:
     """Also connects them to what a job calls, so a process has one set at a time."""
-    recorder = BatchRecorder(lease, sender, watchdog)
+    recorder = BatchRecorder(lease, sender, watchdog, keeps_all_logs=options.keeps_all_logs)
     caller = Caller(app, watchdog, complete, process_lasts=not options.has_process_per_job)
     app.host.attach(lease.terms.name, recorder)
-    WatchdogPenalty.watchdog, checkpoints.backend = watchdog, checkpointer
+    WatchdogPenalty.watchdog, checkpoints.backend, reports.backend = watchdog, checkpointer, reporter
     return Parts(Runner(app, options, caller, recorder), caller, recorder, watchdog)

@@ -1,0 +1,1 @@
+from triage.conftest import ask, run  # noqa: F401

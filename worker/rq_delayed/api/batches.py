@@ -1,0 +1,189 @@
+"""Batches: sets of jobs that are counted together, and that call back when all have ended."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from secrets import token_hex
+from typing import TYPE_CHECKING, Any, Self
+
+from redis import RedisError
+from rq import get_current_job
+from rq.job import JobStatus
+from rq.queue import EnqueueData
+
+from rq_delayed.api.members import Members
+from rq_delayed.errors import BatchClosedError, NoSuchBatchError
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.model import keys
+from rq_delayed.model.attempts import current_attempt
+from rq_delayed.model.durations import as_duration
+from rq_delayed.rq_adapter.labels import read_stamped
+from rq_delayed.rq_adapter.templates import fields_of
+from rq_delayed.store.batches import batches
+from rq_delayed.store.batches.batches import BatchRecord, Counts, State
+from rq_delayed.store.session import Session
+
+if TYPE_CHECKING:
+    from rq_delayed.client import DelayedQueue
+
+KEEP = timedelta(days=7)
+MAX_DESCRIPTION_CHARACTERS = 1000
+MAX_CALLBACK_BYTES = 100_000
+LEASE_SECONDS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchStatus:
+    """A batch at one moment."""
+
+    id: str
+    description: str | None
+    queue: str
+    state: State
+    counts: Counts
+    created_at: datetime
+    ended_at: datetime | None
+    expires_at: datetime | None
+    on_complete_job_id: str | None
+    """Once it has been enqueued, like the next."""
+    on_success_job_id: str | None
+
+    @classmethod
+    def of(cls, record: BatchRecord) -> Self:
+        has_ended = record.state in ("canceled", "failed", "finished")
+        return cls(
+            id=record.id,
+            description=record.description or None,
+            queue=record.queue,
+            state=record.state,
+            counts=record.counts,
+            created_at=datetime.fromtimestamp(record.created, UTC),
+            ended_at=_moment(record.idle_since if has_ended else None),
+            expires_at=_moment(None if record.state == "open" else record.expires_at),
+            on_complete_job_id=record.on_complete_job,
+            on_success_job_id=record.on_success_job,
+        )
+
+
+class Batch(Members):
+    """`counts`, `state` and `status` each read Redis, and raise `NoSuchBatchError` once it has expired."""
+
+    def __repr__(self) -> str:
+        return f"<Batch {self.id}>"
+
+    @property
+    def counts(self) -> Counts:
+        return self.status().counts
+
+    @property
+    def state(self) -> State:
+        return self.status().state
+
+    def status(self) -> BatchStatus:
+        for record in batches.read_batches(self._session, [self.id]):
+            return BatchStatus.of(record)
+        raise NoSuchBatchError(self.id)
+
+    def cancel(self) -> int:
+        """No member starts once this has returned. Returns how many it canceled: running ones go on."""
+        if not batches.mark(self._session, self.id, "canceled"):
+            raise NoSuchBatchError(self.id)
+        return batches.cancel_members(self._session, self.id)
+
+    def requeue_failed(self) -> int:
+        """Returns how many it requeued."""
+        if self.state in ("canceling", "canceled"):
+            raise BatchClosedError(f"batch {self.id} has been canceled, so none of its members can run")
+        return batches.requeue_failed(self._session, self.id)
+
+    @property
+    def _session(self) -> Session:
+        return Session(self._queue.connection, Trouble())
+
+
+class NewBatch(Batch):
+    """It can end only once its `with` block has, and never if that raises."""
+
+    def __init__(
+        self,
+        queue: "DelayedQueue",
+        *,
+        on_complete: EnqueueData | None = None,
+        on_success: EnqueueData | None = None,
+        callback_queue: "DelayedQueue | str | None" = None,
+        description: str | None = None,
+        keep: timedelta | float = KEEP,
+    ) -> None:
+        if not queue.is_async:
+            raise ValueError("a batch needs a worker: in tests, use TestWorker in place of is_async=False")
+        if not isinstance(description, str | None):
+            raise TypeError(f"a description is text, not {type(description).__name__}")
+        if len(description or "") > MAX_DESCRIPTION_CHARACTERS:
+            raise ValueError(f"a description takes up to {MAX_DESCRIPTION_CHARACTERS:,} characters")
+        super().__init__(queue, f"batch-{token_hex(10)}")
+        target = queue._sibling(queue.name if callback_queue is None else callback_queue)
+        given = {"on_complete": on_complete, "on_success": on_success}
+        self._callbacks = {
+            name: _template(target, name, data) for name, data in given.items() if data is not None
+        }
+        if len({each["id"] for each in self._callbacks.values()}) < len(self._callbacks):
+            raise ValueError("on_complete and on_success can't have one job_id")
+        seconds = as_duration("keep", keep, least=timedelta(seconds=1)).total_seconds()
+        self._settings = {"queue": queue.name, "description": description or "", "keep": seconds}
+        self._has_left = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, name="rq-delayed batch", daemon=True)
+
+    def __enter__(self) -> Self:
+        if self._renewer.ident:
+            raise RuntimeError("a batch has one block: call queue.batch(...) for another")
+        batches.open_batch(self._session, self.id, self._callbacks, lease=LEASE_SECONDS, **self._settings)
+        self._renewer.start()
+        return self
+
+    def __exit__(self, error_class: object, *_: object) -> None:
+        self._has_left.set()
+        self._renewer.join()
+        if error_class:
+            with suppress(RedisError):  # the lease lapses by itself
+                batches.renew(self._session, self.id, 0)
+        elif not batches.mark(self._session, self.id, "sealed"):
+            raise NoSuchBatchError(self.id)
+
+    def _keep_renewing(self) -> None:
+        while not self._has_left.wait(LEASE_SECONDS / 3):
+            with suppress(RedisError):
+                batches.renew(self._session, self.id, LEASE_SECONDS)
+
+
+def current_batch() -> Batch | None:
+    """The batch of the running job, if it is a member or a callback of one. It adds on that job's queue."""
+    from rq_delayed.client import DelayedQueue
+
+    if not (job := get_current_job()):
+        return None
+    fields, attempt = (keys.BATCH_FIELD, keys.CALLBACK_FIELD), current_attempt.get()
+    if attempt and attempt.claim.job_id == job.id:
+        labels = [attempt.claim.fields.get(field) for field in fields]
+    else:  # under RQ's own worker
+        labels = read_stamped(job.connection, job.id, *fields)
+    if not (stored := next(filter(None, labels), None)):
+        return None
+    queue = DelayedQueue(job.origin, job.connection, serializer=job.serializer, job_class=type(job))
+    return Batch(queue, stored.partition(b" ")[2].decode(), job)
+
+
+def _template(queue: "DelayedQueue", name: str, data: EnqueueData) -> dict[str, Any]:
+    if not hasattr(data, "_asdict"):
+        raise TypeError(f"{name} must be made by queue.prepare_data(function, [argument, ...])")
+    if data.depends_on:
+        raise ValueError(f"{name} takes no depends_on")
+    job = queue._make(data, JobStatus.QUEUED)
+    fields = fields_of(job, with_meta=True) if len(job.data) <= MAX_CALLBACK_BYTES else [job.data]
+    if (size := sum(map(len, fields))) > MAX_CALLBACK_BYTES:
+        raise ValueError(f"{name} takes {size:,} bytes, and the limit is {MAX_CALLBACK_BYTES:,}")
+    return {"id": job.id, "queue": queue.name, "fields": fields, "key": queue._job_key or False}
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

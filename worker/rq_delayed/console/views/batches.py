@@ -1,0 +1,51 @@
+"""Batches, and one batch."""
+
+from flask import Blueprint, abort, render_template
+from flask.typing import ResponseReturnValue
+
+from rq_delayed.admin.batches import BatchRow, list_batches, read_batch, read_batch_details
+from rq_delayed.console import links
+from rq_delayed.console.context import changed, context, inspect
+from rq_delayed.logs.setup import counted
+from rq_delayed.store.batches import batches
+
+pages = Blueprint("batches", __name__)
+
+BATCHES_PER_PAGE = 50
+
+
+@pages.get("/batches")
+def page() -> str:
+    inspector, start = inspect(), links.start()
+    rows, total = list_batches(inspector, start, BATCHES_PER_PAGE)
+    return render_template(
+        "batches.html", now=inspector.now, batches=rows, total=total, start=start, size=BATCHES_PER_PAGE
+    )
+
+
+@pages.get("/batch")
+def batch() -> str:
+    inspector, found = inspect(), _named()
+    return render_template(
+        "batch.html", now=inspector.now, batch=found, details=read_batch_details(inspector, found)
+    )
+
+
+@pages.get("/batch/cancellation")
+def cancellation() -> str:
+    return render_template("batch_cancellation.html", batch=_named())
+
+
+@pages.post("/batch/cancel")
+def cancel() -> ResponseReturnValue:
+    found, session = _named(), context().session
+    batches.mark(session, found.id, "canceled")
+    count = batches.cancel_members(session, found.id)
+    back = links.link("batches.batch", id=found.id)
+    return changed(f"Canceled the batch {found.id}, and {counted(count, 'job')} of it", then=back)
+
+
+def _named() -> BatchRow:
+    if not (found := read_batch(inspect(), batch_id := links.named("id"))):
+        abort(404, f"There is no batch {batch_id!r}. It may have expired.")
+    return found

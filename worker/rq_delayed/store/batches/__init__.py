@@ -1,0 +1,1 @@
+"""Batches of jobs, which say when all of them have ended."""

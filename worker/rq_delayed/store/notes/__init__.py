@@ -1,0 +1,1 @@
+"""What a running job tells people: its progress, and its log."""
