@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from speed import (
+    batches,
     bounds,
     comparison,
     faults,
@@ -49,6 +50,10 @@ TABLES = {
         schedules.schedules_at_rest,
         schedules.schedules_due,
         schedules.schedules_of_peers,
+        batches.batch_of_a_million,
+        batches.batches_of_peers,
+        batches.many_parents,
+        batches.reporting,
         growth.burst,
         growth.idle,
         growth.million_waiting,

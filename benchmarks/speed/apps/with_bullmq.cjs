@@ -1,8 +1,8 @@
 // `node with_bullmq.cjs worker`, or `node with_bullmq.cjs KIND COUNT [FIRST SPAN]` to enqueue. See work.py.
-// The kind `schedules` stores hourly job schedulers that start at FIRST.
+// The kind `schedules` stores hourly job schedulers that start at FIRST, and `batch` a parent with children.
 const fs = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { Queue, Worker } = require("bullmq");
+const { FlowProducer, Queue, Worker } = require("bullmq");
 
 const url = new URL(process.env.RQ_REDIS_URL);
 const connection = { host: url.hostname, port: Number(url.port) };
@@ -39,4 +39,12 @@ async function schedules() {
   await queue.close();
 }
 
-(({ worker: work, schedules })[kind] ?? enqueue)();
+async function batch() {
+  const due = Date.now() / 1000;
+  const flows = new FlowProducer({ connection });
+  const children = Array.from({ length: count }, () => ({ name: "child", queueName: "default", data: { due: 0 } }));
+  await flows.add({ name: "parent", queueName: "default", data: { due }, children });
+  await flows.close();
+}
+
+(({ worker: work, schedules, batch })[kind] ?? enqueue)();

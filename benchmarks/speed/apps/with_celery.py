@@ -1,17 +1,25 @@
 """Celery has no coroutines. Its thread pool did better here than gevent, prefork and solo."""
 
+import os
+import sys
+import time
 from datetime import UTC, datetime
 
-from celery import Celery
+from celery import Celery, chord
 
 from speed.apps import work
 
-app = Celery(broker=work.URL)
-app.conf.task_ignore_result = True
+WITH_RESULTS = "WITH_RESULTS" in os.environ  # which a chord needs
+app = Celery(broker=work.URL, backend=work.URL if WITH_RESULTS else None)
+app.conf.task_ignore_result = not WITH_RESULTS
 TASKS = {"noop_async": app.task(work.noop), "sleep_async": app.task(work.sleep)}
 
 if __name__ == "__main__":
     kind, dues = work.order()
+    if kind == "batch":
+        began, task = time.time(), TASKS["noop_async"]
+        chord([task.s() for _ in dues])(task.si(began))
+        sys.exit()
     with app.producer_or_acquire() as producer:
         for due in dues:
             eta = datetime.fromtimestamp(due, UTC) if due else None

@@ -1,6 +1,8 @@
 """For stock RQ and for rq-delayed. A kind may end in an option: see below."""
 
 import os
+import sys
+import time
 from datetime import UTC, datetime
 
 from redis import Redis
@@ -13,8 +15,12 @@ OPTIONS = {"": {}, "retry": {"retry": Retry(3)}, "callback": {"on_success": Call
 
 kind, dues = work.order()
 name, _, extra = kind.partition("+")
-function = getattr(work, name)
 queue = import_attribute(os.environ["QUEUE_CLASS"])(connection=Redis.from_url(work.URL))
+if kind == "batch":  # its callback's stamp has the time at which this began
+    with queue.batch(on_complete=queue.prepare_data(work.noop_async, [time.time()])) as members:
+        members.enqueue_many(queue.prepare_data(work.noop_async) for _ in dues)
+    sys.exit()
+function = getattr(work, name)
 for first in range(0, len(dues), 1000):
     batch = dues[first : first + 1000]
     if extra == "child":  # half of the jobs are parents

@@ -44,6 +44,21 @@ async def sleep_async(due=0.0):
     noop(due)
 
 
+def report(calls):
+    from rq_delayed import progress  # which the peers lack
+
+    started = time.perf_counter()
+    for done in range(calls):
+        progress(done, total=calls, message="copying rows")
+    return time.perf_counter() - started
+
+
+async def report_for_ever():
+    while True:
+        report(1)
+        await asyncio.sleep(1)
+
+
 def callback(job, connection, result):
     pass
 
