@@ -76,7 +76,7 @@ def _at_rest(bench, count):
         figures[f"{name}, % of a core"] = Figure(share)
     session, queue = Session(bench.redis, Trouble()), DelayedQueue(connection=bench.redis)
     for name, call in {
-        "A reading of the load": partial(read_load, session, ["default"], horizons=range(2, 61, 2)),
+        "A reading of the load": partial(read_load, session, ["default"], horizons=list(range(2, 61, 2))),
         "`set_schedule`": partial(queue.set_schedule, "one", work.noop_async, cron="0 7 * * MON"),
         "`get_schedule`": partial(queue.get_schedule, "one"),
         "The last page of a listing": lambda: list_schedules(Inspector(session), start=count - 10, most=10),
