@@ -11,7 +11,7 @@ SEED ?= 1
 CHAOS_JOBS ?= 100000
 
 # One release of each minor version of rq that we admit. A test holds pyproject.toml and the CLI to this list.
-RQ_VERSIONS := 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
+RQ_VERSIONS := 2.6.0 2.7.0 2.8.0 2.9.1 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
 # test-local and test-oldest run on the two that the constraints pin, and test-rq on the others.
 OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt constraints-oldest.txt),$(RQ_VERSIONS))
 NEWEST_RQ := $(lastword $(RQ_VERSIONS))

@@ -13,7 +13,7 @@ from redis.backoff import NoBackoff
 from rq import Retry
 from rq.job import Job
 
-from rq_delayed import AsyncDelayedQueue, DelayedQueue
+from rq_delayed import AsyncDelayedQueue, DelayedQueue, DuplicateJobError
 from support import jobs
 from support.proxy import Cut, Proxy
 from support.waiting import wait_for
@@ -291,7 +291,7 @@ def test_receipts_are_few_bounded_and_expire(rig, queue):
 def test_a_large_job_passes_through_no_script_and_leaves_no_copy(rig, queue):
     rig.redis.config_set("slowlog-log-slower-than", 0)
     job = enqueue_in(queue, "a", job_id="a", unique=True, meta=LARGE)
-    with pytest.raises(rq.exceptions.DuplicateJobError):
+    with pytest.raises(DuplicateJobError):
         enqueue(queue, "b", job_id="a", unique=True, meta=LARGE)
     requests = [entry["command"] for entry in rig.redis.slowlog_get(128) if b"EVALSHA" in entry["command"]]
     assert 0 < max(int(size) for each in requests for size in re.findall(rb"\((\d+) more bytes", each)) < 2000

@@ -12,10 +12,10 @@ import redis.asyncio
 from redis import Redis, ResponseError
 from redis.backoff import NoBackoff
 from rq import Callback, Repeat, Retry
-from rq.exceptions import DuplicateJobError, NoSuchJobError
+from rq.exceptions import NoSuchJobError
 from rq.job import Job
 
-from rq_delayed import AsyncDelayedQueue, DelayedQueue, JobFailedError, TooLateError
+from rq_delayed import AsyncDelayedQueue, DelayedQueue, DuplicateJobError, JobFailedError, TooLateError
 from support import jobs
 from support.proxy import Cut, Proxy
 from support.servers import free_port

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from redis import Redis, RedisError
 from rq import Repeat, Retry
-from rq.exceptions import DuplicateJobError, NoSuchJobError
+from rq.exceptions import NoSuchJobError
 
-from rq_delayed import DelayedQueue, JobFailedError, TooLateError
+from rq_delayed import DelayedQueue, DuplicateJobError, JobFailedError, TooLateError
 from support import jobs
 from support.proxy import Cut, Proxy
 

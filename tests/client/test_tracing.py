@@ -20,7 +20,7 @@ PRODUCER = """
 import os
 from datetime import UTC, datetime, timedelta
 import pytest, redis, rq
-from rq_delayed import DelayedQueue
+from rq_delayed import DelayedQueue, DuplicateJobError
 
 connection = redis.Redis.from_url(os.environ["RQ_REDIS_URL"])
 queue, due, call = DelayedQueue(connection=connection), datetime(2020, 1, 1, 0, 0, 0, 5000, UTC), "os.getpid"
@@ -40,7 +40,7 @@ with span("pipeline"), connection.pipeline() as pipeline:
     jobs.append(queue.enqueue_at(due, call, pipeline=pipeline, ttl=600))
     assert queue.scheduled_job_registry.count == 4
     pipeline.execute()
-with span("refused"), pytest.raises(rq.exceptions.DuplicateJobError):
+with span("refused"), pytest.raises(DuplicateJobError):
     queue.enqueue_at(due, call, job_id="once", unique=True)
 
 for job in jobs:

@@ -6,14 +6,15 @@ It runs up to its first `yield` before the worker starts. It yields conditions, 
 from datetime import timedelta
 
 import rq
-from rq import Callback, Repeat, Retry, Webhook
+from rq import Callback, Repeat, Retry
 from rq.command import send_stop_job_command
 from rq.group import Group
 from rq.job import Dependency
 
 from compat import actions
+from rq_delayed.rq_adapter.versions import RQ_VERSION
 from support import jobs
-from support.jobs import fail, fail_once, gated, note
+from support.jobs import ODD_ID, fail, fail_once, gated, note
 
 SOON, LATER = timedelta(seconds=1), timedelta(seconds=1000)
 CALLBACKS = {
@@ -29,8 +30,8 @@ def scenario(play):
     return play
 
 
-def scenario_of_rq_3(play):
-    return scenario(play) if hasattr(rq, "RateLimit") else play
+def scenario_from_rq(*version):
+    return scenario if version <= RQ_VERSION else lambda play: play
 
 
 @scenario
@@ -65,7 +66,8 @@ def at_front(stage):
     stage.keeps_order = True
     stage.add(note, "finished")
     stage.add(note, "finished", at_front=True)
-    stage.add(fail_once, "finished", retry=Retry(1, enqueue_at_front=True), at_front=True)
+    if RQ_VERSION >= (2, 8):
+        stage.add(fail_once, "finished", retry=Retry(1, enqueue_at_front=True), at_front=True)
     stage.add(fail_once, "finished", retry=Retry(1), at_front=True)
 
 
@@ -80,6 +82,7 @@ def given_retries(stage):
 @scenario
 def returned_retries(stage):
     stage.add(actions.ask_for_retries, "failed", **CALLBACKS)
+    stage.add(actions.ask_for_retries, "failed", retry=Retry(1))
     stage.add(actions.ask_for_one_retry, "finished")
     stage.add(actions.ask_for_a_later_retry, "scheduled")
 
@@ -88,7 +91,8 @@ def returned_retries(stage):
 def repeats(stage):
     stage.add(note, "finished", repeat=Repeat(2), runs=3)
     stage.add(note, "finished", repeat=Repeat(1, interval=1), runs=2)
-    stage.add(note, "scheduled", repeat=Repeat(2, interval=1000), result_ttl=0)
+    if RQ_VERSION >= (2, 8):  # before that, RQ leaves a job that waits to repeat with its last status
+        stage.add(note, "scheduled", repeat=Repeat(2, interval=1000), result_ttl=0)
     stage.add(fail, "failed", repeat=Repeat(2))
 
 
@@ -137,9 +141,9 @@ def callbacks(stage):
     stage.add(note, "failed", on_success=Callback("compat.actions.missing"))
 
 
-@scenario
+@scenario_from_rq(2, 10)
 def webhooks(stage):
-    hooks = [Webhook(f"{stage.url}/{status}", status, method="POST") for status in ("finished", "failed")]
+    hooks = [rq.Webhook(f"{stage.url}/{status}", status, method="POST") for status in ("finished", "failed")]
     stage.add(fail_once, "finished", webhooks=hooks, retry=Retry(1))
     stage.add(fail, "failed", webhooks=hooks)
 
@@ -158,9 +162,19 @@ def delays(stage):
     stage.add(note, "scheduled", delay=LATER)
 
 
-@scenario
+@scenario_from_rq(2, 8)
 def unique(stage):
     stage.add(note, "finished", unique=True)
+
+
+def odd_ids(stage):
+    first = stage.add(note, "finished", suffix=ODD_ID, **CALLBACKS)
+    stage.add(fail, "failed", suffix=ODD_ID, depends_on=first, retry=Retry(1, interval=1))
+    stage.add(actions.describe_itself, "finished", suffix=ODD_ID, delay=SOON)
+
+
+if RQ_VERSION < (2, 8):
+    scenario(odd_ids)
 
 
 @scenario
@@ -186,19 +200,20 @@ def requeue(stage):
 @scenario
 def stop_command(stage):
     job = stage.add(gated, "stopped", retry=Retry(1), **CALLBACKS)
-    stage.add(note, "deferred", depends_on=job)
+    if RQ_VERSION >= (2, 8):  # before that, RQ runs a stopped job's dependents. We never do
+        stage.add(note, "deferred", depends_on=job)
     yield lambda: stage.journal.entries("start", job.id)
     send_stop_job_command(stage.redis, job.id, stage.queue.serializer)
 
 
-@scenario_of_rq_3
+@scenario_from_rq(3, 0)
 def stop_execution_command(stage):
     job = stage.add(gated, "stopped", **CALLBACKS)
     yield lambda: stage.journal.entries("start", job.id) and job.get_executions()
     rq.command.send_stop_execution_command(stage.redis, job.id, job.get_executions()[0].id)
 
 
-@scenario_of_rq_3
+@scenario_from_rq(3, 0)
 def rate_limit(stage):
     limit = rq.RateLimit(stage.name, concurrency=1)
     stage.add(note, "finished", rate_limit=limit)

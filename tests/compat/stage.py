@@ -41,9 +41,9 @@ class Stage:
         self._expected[f"{self.name}{suffix}"] = status, runs
         return f"{self.name}{suffix}"
 
-    def add(self, action, status, *, runs=0, delay=None, group=None, **options):
+    def add(self, action, status, *, runs=0, delay=None, group=None, suffix="", **options):
         """`status` is the job's last, after `runs` runs or more. None means that it is gone."""
-        job_id = self.expect(len(self._expected), status, runs)
+        job_id = self.expect(f"{len(self._expected)}{suffix}", status, runs)
         args = (f"{action.__module__}.{action.__name__}", job_id)
         if group:
             data = self.queue.prepare_data(self._callable, args, job_id=job_id, **options)

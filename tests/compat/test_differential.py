@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from pprint import pformat
 
 import pytest
+from rq.serializers import JSONSerializer
 
 from compat.actions import KINDS
 from compat.receiver import Receiver
@@ -105,8 +106,16 @@ def test_every_feature_ends_as_under_rq_worker_in_both_ways_of_running_a_job(tmp
 
 
 def test_every_feature_ends_as_under_rq_worker_with_json_and_other_flags(tmp_path):
-    flags = ["-S", "json", "--results-ttl", "4000", "--queue-class", "support.apps.NotingQueue", "-d"]
-    compare(tmp_path, kind="function", flags=flags, modes=[OWN], serializer="json")
+    flags = [
+        "-S",
+        "rq.serializers.JSONSerializer",
+        "--results-ttl",
+        "4000",
+        "--queue-class",
+        "support.apps.NotingQueue",
+        "-d",
+    ]
+    compare(tmp_path, kind="function", flags=flags, modes=[OWN], serializer=JSONSerializer)
 
 
 @pytest.mark.parametrize("job_class", ["WrappingJob", pytest.param("StampingJob", marks=pytest.mark.slow)])

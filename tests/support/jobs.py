@@ -12,6 +12,9 @@ from rq import get_current_job
 
 from support.journal import Journal
 
+# Before rq 2.8, an id may hold anything but a colon.
+ODD_ID = " a b/../c.d,é😀\t\n%41?x=1&y#{z}*[\\\"'<i> "
+
 
 @contextmanager
 def recorded(name):

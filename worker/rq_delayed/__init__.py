@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rq_delayed.api.state import lifespan_state
     from rq_delayed.client import DelayedQueue
     from rq_delayed.model.notes import Progress
+    from rq_delayed.rq_adapter.versions import DuplicateJobError
 
 __all__ = [
     "AsyncBatch",
@@ -33,6 +34,7 @@ __all__ = [
     "Batch",
     "BatchClosedError",
     "DelayedQueue",
+    "DuplicateJobError",
     "Interrupted",
     "JobCrashedError",
     "JobFailedError",
@@ -59,6 +61,7 @@ _IMPORTED_ON_USE = {
     "AsyncDelayedQueue": "api.async_queue",
     "Batch": "api.batches",
     "DelayedQueue": "client",
+    "DuplicateJobError": "rq_adapter.versions",
     "Progress": "model.notes",
     "Schedule": "api.schedules",
     "Snooze": "api.snoozing",

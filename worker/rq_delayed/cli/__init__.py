@@ -37,7 +37,7 @@ COMMANDS = {
     "operator": "rq_delayed_operator.cli:operator",
 }
 # We repeat some of RQ's rules, so a minor version is admitted only once the differential tests pass on it.
-SUPPORTED_RQ = ("2.10", "2.11", "2.12", "3.0", "3.1")
+SUPPORTED_RQ = ("2.6", "2.7", "2.8", "2.9", "2.10", "2.11", "2.12", "3.0", "3.1")
 
 
 def _check_rq() -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import click
 from rq import Retry
 from rq.cli.helpers import parse_function_args
-from rq.exceptions import DuplicateJobError
 
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.times import show_due, with_due
@@ -17,6 +16,7 @@ from rq_delayed.client import DelayedQueue
 from rq_delayed.logs.setup import printable
 from rq_delayed.model.durations import parse_duration
 from rq_delayed.model.queue_names import require_utf_8
+from rq_delayed.rq_adapter.versions import DuplicateJobError
 from rq_delayed.store.session import Session
 from rq_delayed.system.loading import load_serializer
 

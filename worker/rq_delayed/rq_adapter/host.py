@@ -193,7 +193,7 @@ class Host:
 
     def run_callbacks(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
         """Runs the callbacks and handlers of a job that has run already, and commits its outcome."""
-        if is_stock(BaseWorker.perform_job):
+        if is_stock(versions.PerformingWorker.perform_job):
             self._until_outcome(
                 attempt, partial(sequence.after_function, self._worker, value=value, error=error)
             )
@@ -206,7 +206,7 @@ class Host:
             return value
 
         self.job(attempt).perform = play_back  # type: ignore[method-assign]
-        self._until_outcome(attempt, partial(self._perform_job, BaseWorker.perform_job))
+        self._until_outcome(attempt, partial(self._perform_job, versions.PerformingWorker.perform_job))
 
     def fail(self, attempt: Attempt, message: str, *, stopped: bool = False) -> None:
         """Fails a job as RQ does when its process is gone: with no failure callback or exception handler."""

@@ -22,6 +22,7 @@ from rq_delayed.model.claims import Claim
 from rq_delayed.model.keys import SCHEDULE_FIELD
 from rq_delayed.model.outcomes import as_seconds, as_ttl
 from rq_delayed.model.recurrence import time_text
+from rq_delayed.rq_adapter.versions import NEWER_JOB_SETTINGS
 from rq_delayed.system.loading import import_attribute
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,8 @@ _DURATIONS = ("timeout", "ttl", "result_ttl", "failure_ttl")
 DURATION_FIELDS = tuple(name.encode() for name in _DURATIONS)
 _COUNTS = ("retries_left", "number_of_retries", "repeats_left")
 _settings_of = attrgetter(
-    *(*_DURATIONS, *_COUNTS, "retry_intervals", "repeat_intervals", "description", "group_id", "webhooks"),
-    *("enqueue_at_front", "enqueue_at_front_on_retry", "allow_dependency_failures", "_data"),
+    *(*_DURATIONS, *_COUNTS, "retry_intervals", "repeat_intervals", "description", "group_id"),
+    *("enqueue_at_front", "allow_dependency_failures", "_data", *NEWER_JOB_SETTINGS),
     *("_success_callback_name", "_failure_callback_name", "_stopped_callback_name"),
 )
 _STATUSES_OF_A_RUN = (JobStatus.STARTED, JobStatus.FINISHED, JobStatus.FAILED)

@@ -15,6 +15,7 @@ from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
 from rq_delayed.model import keys
+from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs_scripts
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store.dependents.registering import MOST_WATCHED
@@ -51,7 +52,7 @@ def check_prepared(datas: Iterable[object]) -> None:
             raise TypeError(f"an entry's job comes from prepare_data, and this is a {type(data).__name__}")
 
 
-class PreciseQueue(Queue):
+class PreciseQueue(versions.Queue):
     """All of RQ's ways to delay a job lead through `schedule_job`: retries and repeats too."""
 
     _is_fenced = False  # fence.py runs its pipelines inside a script, which can't call another
@@ -64,7 +65,7 @@ class PreciseQueue(Queue):
     def enqueue_at(self, datetime: datetime, f: Any, *args: Any, **kwargs: Any) -> Job:
         check_due(datetime)
         queue = self
-        if kwargs.pop("unique", False):  # which rq 2.10 doesn't pass on
+        if kwargs.pop("unique", False):  # which rq up to 2.10 doesn't pass on
             queue = copy(self)
             queue.schedule_job = lambda job, due, **_: self.schedule_job(job, due, unique=True)  # type: ignore[method-assign]
         job: Job = super(PreciseQueue, queue).enqueue_at(datetime, f, *args, **kwargs)
@@ -98,8 +99,8 @@ class PreciseQueue(Queue):
             store()
             return
         stand_in: Any = copy(self)
-        stand_in.connection = self.connection.pipeline()  # rq 2.10 writes past the pipeline that it is given
-        stand_in._persist_job = lambda *_, **__: store()
+        stand_in.connection = self.connection.pipeline()  # rq up to 2.10 writes past the one it is given
+        versions.replace_saving(stand_in, store)
         Queue.schedule_job(stand_in, job, due, pipeline=stand_in.connection)
 
     def _check_connection(self) -> None:
@@ -137,6 +138,7 @@ class PreciseQueue(Queue):
                 writes.hset(job.key, keys.NOT_BEFORE_FIELD, f"{rq.utils.utcformat(job.created_at)} {score!r}")
                 writes.persist(job.key)  # its `ttl` starts when it is due
                 writes.persist(keys.parents(job.id))
+                versions.keep_deferred(self, job, writes)
                 return [job]
             job.save(pipeline=writes)
             writes.zadd(keys.scheduled(self.name), {job.id: score})

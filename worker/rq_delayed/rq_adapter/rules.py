@@ -63,7 +63,7 @@ def failure(
         job.retries_left = 0  # if the interval makes no sense, the job fails for that
         delay = as_delay("retry interval", interval)
         job.retries_left = retries_left - 1
-        return _outcome(Kind.RETRIED, claim, hosted, delay=delay, at_front=job.enqueue_at_front_on_retry)
+        return _outcome(Kind.RETRIED, claim, hosted, delay=delay, at_front=versions.retries_at_front(job))
     if not listed:
         return Outcome(kind=kind, ended=_ended(job))
     job._exc_info = exc_string
@@ -71,14 +71,22 @@ def failure(
     return _outcome(kind, claim, hosted, keep=keep, result=_raised(exc_string, keep_result))
 
 
+def has_spent(job: Job, retry: Retry) -> bool:
+    """Whether a job that returns this has had all its retries."""
+    return bool(job.number_of_retries and job.number_of_retries >= retry.max)
+
+
 def returned_retry(claim: Claim, hosted: HostedJob, retry: Retry, default_ttl: int | None) -> Outcome:
     job, retries = hosted.job, hosted.job.number_of_retries or 0
     keep, keep_result = _failure_ttls(job.failure_ttl, default_ttl)
-    if retries and retries >= retry.max:
+    if has_spent(job, retry):
         result = _returned(ResultType.MAX_RETRIES_EXCEEDED, retry, job.serializer, keep_result)
         return _outcome(Kind.FAILED, claim, hosted, keep=keep, result=result)
-    result = _returned(ResultType.RETRIED, retry, job.serializer, keep_result)
     delay = as_delay("retry interval", Retry.get_interval(retries, retry.intervals))
+    if delay and not versions.RECORDS_RETURNED_RETRIES:
+        return _outcome(Kind.RETRIED, claim, hosted, delay=delay)
+    recorded = retry if versions.RECORDS_RETURNED_RETRIES else None
+    result = _returned(ResultType.RETRIED, recorded, job.serializer, keep_result)
     job.number_of_retries = retries + 1
     at_front = False
     if versions.IS_RQ_3:

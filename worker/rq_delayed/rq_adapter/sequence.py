@@ -37,12 +37,13 @@ def _succeed(worker: HostedWorker, hosted: HostedJob, queue: Queue, value: objec
     job._result = value
     where: dict[str, Any] = {"job": job, "queue": queue, "started_job_registry": _started_job_registry(queue)}
     if isinstance(value, Retry):
-        worker.handle_job_retry(**where, retry=value, execution=hosted.execution)
+        worker.handle_job_retry(**where, retry=value, **versions.retry_arguments(hosted.execution))
         return
-    job._status = JobStatus.FINISHED
+    if versions.FINISHES_BEFORE_CALLBACK:
+        job._status = JobStatus.FINISHED
     versions.execute_callback("success", job, worker.death_penalty_class, value)
     worker.handle_job_success(**where, **versions.execution_argument(hosted.execution))
-    job.send_webhooks(JobStatus.FINISHED)
+    versions.send_webhooks(job, JobStatus.FINISHED)
 
 
 def _fail(worker: HostedWorker, hosted: HostedJob, queue: Queue) -> None:

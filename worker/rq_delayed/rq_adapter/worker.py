@@ -15,7 +15,6 @@ from redis import Redis
 from rq import Queue, Retry
 from rq.executions import Execution
 from rq.job import Job, JobStatus
-from rq.worker import BaseWorker
 
 from rq_delayed.api.snoozing import snooze_in
 from rq_delayed.model import keys
@@ -29,7 +28,7 @@ from rq_delayed.model.attempts import (
 )
 from rq_delayed.model.claims import Claim, TerminationKind
 from rq_delayed.model.outcomes import Kind, Outcome
-from rq_delayed.rq_adapter import rules
+from rq_delayed.rq_adapter import rules, versions
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, make_settings_storable, prepare_callback
 from rq_delayed.rq_adapter.missing_code import cause_of_lack
 from rq_delayed.rq_adapter.overrides import Overrides, is_stock
@@ -43,7 +42,7 @@ def attempt_of(job: Job) -> Attempt | None:
     return attempt if attempt and attempt.hosted and attempt.claim.job_id == job.id else None
 
 
-class HostedWorker(BaseWorker):
+class HostedWorker(versions.PerformingWorker):
     # The host sets these.
     recorder: Recorder
     in_job_context: Decorator | None
@@ -118,7 +117,9 @@ class HostedWorker(BaseWorker):
 
     def _acts_on_failure(self, job: Job) -> bool:
         """If not, the commit's own check of the ownership is soon enough, which spares a round trip."""
-        is_patched = not (is_stock(BaseWorker.perform_job) and is_stock(type(self).handle_exception))
+        is_patched = not (
+            is_stock(versions.PerformingWorker.perform_job) and is_stock(type(self).handle_exception)
+        )
         return bool(
             job._failure_callback_name or self._exc_handlers or self.overrides.runs_after_commit or is_patched
         )
@@ -137,6 +138,9 @@ class HostedWorker(BaseWorker):
         )
 
     def handle_job_retry(self, job: Job, queue: Queue, retry: Retry, *args: Any, **kwargs: Any) -> None:
+        if not versions.RECORDS_RETURNED_RETRIES and rules.has_spent(job, retry):
+            super().handle_job_retry(job, queue, retry, *args, **kwargs)  # which calls `handle_job_failure`
+            return
         self._end_by_rule(
             job,
             lambda claim, hosted: rules.returned_retry(claim, hosted, retry, self.default_failure_ttl),
@@ -185,10 +189,10 @@ class HostedWorker(BaseWorker):
     def commit(self, attempt: Attempt, rule: Rule, rqs_own: Callable[[], None], exc_string: str) -> None:
         job = attempt.hosted.job
         outcome = rule(attempt.claim, attempt.hosted)
-        if self.overrides.runs_after_commit or job.webhooks:
+        if self.overrides.runs_after_commit or versions.has_webhooks(job):
             self.recorder.commit(attempt, outcome)
         else:
             self.recorder.commit_at_end(attempt, outcome)
         job._status = JobStatus(outcome.status)
         if job._status == JobStatus.FAILED:
-            job.send_webhooks(JobStatus.FAILED, exc_string=exc_string)
+            versions.send_webhooks(job, JobStatus.FAILED, exc_string=exc_string)

@@ -11,9 +11,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from rq.serializers import SERIALIZER_ALIASES, Serializer, resolve_serializer
+from rq.serializers import Serializer, resolve_serializer
 
 from rq_delayed.errors import SetupError
+from rq_delayed.rq_adapter.versions import SERIALIZER_ALIASES
 
 log = logging.getLogger(__name__)
 
@@ -70,5 +71,6 @@ def blame(setting: str, value: str | None) -> Iterator[None]:
 
 def load_serializer(name: Serializer | str | None) -> Serializer:
     with blame("--serializer", str(name)):
-        is_path = name and isinstance(name, str) and name not in SERIALIZER_ALIASES
-        return resolve_serializer(import_attribute(str(name)) if is_path else name)
+        if name and isinstance(name, str):
+            name = SERIALIZER_ALIASES.get(name) or import_attribute(name)
+        return resolve_serializer(name)

@@ -36,7 +36,7 @@ function index.add(queue, id, failure, ended_at, ended, version)
   local members = index.members_key(queue, about[1])
   try('ZADD', members, exact(ended), id)
   -- Without a timer of ours, nobody else drops the jobs that have expired.
-  local has_timer = try('GET', rq .. 'scheduler-lock:' .. queue) == require('jobs.scheduler_lock').TOKEN
+  local has_timer = require('jobs.scheduler_lock').has_our_token(queue)
   for _, other in ipairs(not has_timer and try('ZRANDMEMBER', members, 3) or NONE) do
     if other ~= id and call('EXISTS', rq .. 'job:' .. other) == 0 then index.remove(queue, other) end
   end

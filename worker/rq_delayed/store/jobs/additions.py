@@ -8,11 +8,11 @@ from typing import Any
 import rq.utils
 from redis import Redis, WatchError
 from redis.client import Pipeline
-from rq.exceptions import DuplicateJobError
 from rq.job import Job, JobStatus
 
 from rq_delayed.model import keys
 from rq_delayed.model.text import text
+from rq_delayed.rq_adapter.versions import DuplicateJobError
 from rq_delayed.store.dependents.registering import register, stage_parents
 from rq_delayed.store.jobs.large_values import INLINE_BYTES, STAGED_SECONDS
 from rq_delayed.store.jobs.receipts import new_receipt, put_once, run_once

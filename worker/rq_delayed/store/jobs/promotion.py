@@ -7,6 +7,7 @@ from typing import Any
 
 from rq_delayed.model import keys
 from rq_delayed.model.text import text
+from rq_delayed.rq_adapter.versions import LOCK_HOLDS_A_PID
 from rq_delayed.store.replies import Step
 from rq_delayed.store.session import Session
 
@@ -38,6 +39,8 @@ def promote(
 ) -> Promotion:
     """`scheduler` is stored as RQ's record of the holder of the locks."""
     args: dict[str, object] = {"queues": queues, "limit": limit, "all_locks": all_locks}
+    if LOCK_HOLDS_A_PID:
+        args["lock_as_pid"] = True
     if scheduler:
         args["scheduler"] = list(chain.from_iterable(scheduler.items()))
     # It only moves ids, and a backlog frees memory once it runs.

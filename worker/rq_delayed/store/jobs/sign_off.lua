@@ -5,5 +5,5 @@ local lock = require('jobs.scheduler_lock')
 
 try('ZREM', dq .. 'timers', args.name)
 for _, queue in ipairs(args.queues) do
-  if try('GET', lock.key(queue)) == lock.TOKEN then call('DEL', lock.key(queue)) end
+  if lock.has_our_token(queue) then call('DEL', lock.key(queue)) end
 end

@@ -6,10 +6,10 @@ import re
 from inspect import ismodule
 from typing import Any
 
-from rq.serializers import SERIALIZER_ALIASES
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
+from rq_delayed.rq_adapter.versions import SERIALIZER_ALIASES
 from rq_delayed.system.loading import blame, import_attribute, load_serializer
 from rq_delayed.worker.app.connection import settings_of
 from rq_delayed.worker.patches.interception import WorkCall

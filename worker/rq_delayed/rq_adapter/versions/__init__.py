@@ -1,4 +1,4 @@
-"""What differs between the supported versions of RQ."""
+"""What differs between the supported versions of RQ. No other module asks which one is installed."""
 
 import os
 from collections.abc import Callable
@@ -6,19 +6,45 @@ from importlib import import_module
 from typing import Any
 
 import rq.job
-from rq import Queue
 from rq.executions import Execution
-from rq.job import Job
+from rq.job import Job, JobStatus
 from rq.version import VERSION
 from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
 from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.rq_adapter.versions.queues import Queue, keep_deferred, replace_saving
+from rq_delayed.rq_adapter.versions.release import (
+    EXPIRES_FAILURE_RESULTS,
+    FINISHES_BEFORE_CALLBACK,
+    HAS_RETRIES_AT_FRONT,
+    HAS_WEBHOOKS,
+    IS_RQ_3,
+    LOCK_HOLDS_A_PID,
+    RECORDS_RETURNED_RETRIES,
+    RQ_VERSION,
+    SERIALIZER_ALIASES,
+    DuplicateJobError,
+    PerformingWorker,
+)
 
-RQ_VERSION = tuple(int(part) for part in VERSION.split(".")[:2])
-IS_RQ_3 = RQ_VERSION >= (3, 0)
-# Before this, the results of a job that sets no `failure_ttl` outlive it for ever.
-EXPIRES_FAILURE_RESULTS = RQ_VERSION >= (3, 1)
+__all__ = [
+    "EXPIRES_FAILURE_RESULTS",
+    "FINISHES_BEFORE_CALLBACK",
+    "IS_RQ_3",
+    "LOCK_HOLDS_A_PID",
+    "RECORDS_RETURNED_RETRIES",
+    "RQ_VERSION",
+    "SERIALIZER_ALIASES",
+    "DuplicateJobError",
+    "PerformingWorker",
+    "Queue",
+    "keep_deferred",
+    "replace_saving",
+]
+
+# The attributes of a job that not every RQ has.
+NEWER_JOB_SETTINGS = ("webhooks",) * HAS_WEBHOOKS + ("enqueue_at_front_on_retry",) * HAS_RETRIES_AT_FRONT
 _callbacks = import_module("rq.callbacks") if IS_RQ_3 else None
 
 
@@ -28,7 +54,7 @@ def check_key_prefix() -> None:
 
 
 def perform_job(
-    perform: Callable[..., object], worker: BaseWorker, job: Job, queue: Queue, execution: Execution
+    perform: Callable[..., object], worker: BaseWorker, job: Job, queue: rq.Queue, execution: Execution
 ) -> None:
     perform(worker, job, queue, *execution_argument(execution).values())
 
@@ -36,6 +62,24 @@ def perform_job(
 def execution_argument(execution: Execution) -> dict[str, Any]:
     """RQ 2 keeps the execution on the worker, and RQ 3 passes it from method to method."""
     return {"execution": execution} if IS_RQ_3 else {}
+
+
+def retry_arguments(execution: Execution) -> dict[str, Any]:
+    """Those of `handle_job_retry` that not every RQ has."""
+    return {"execution": execution} if RECORDS_RETURNED_RETRIES else {}
+
+
+def retries_at_front(job: Job) -> bool:
+    return HAS_RETRIES_AT_FRONT and job.enqueue_at_front_on_retry
+
+
+def has_webhooks(job: Job) -> bool:
+    return HAS_WEBHOOKS and bool(job.webhooks)
+
+
+def send_webhooks(job: Job, status: JobStatus, **details: str) -> None:
+    if HAS_WEBHOOKS:
+        job.send_webhooks(status, **details)
 
 
 def take_repeat_interval(job: Job) -> object:
