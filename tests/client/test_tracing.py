@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 TRACING = """
+import os
 from contextlib import suppress
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -14,7 +17,8 @@ trace.set_tracer_provider(TracerProvider())
 trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
 # On rq 3 it stops at the callbacks' methods, which have moved. By then it has patched all that matters here.
 with suppress(AttributeError):
-    RQInstrumentor().instrument()
+    if os.environ.get("THIRD_PARTY") != "off":
+        RQInstrumentor().instrument()
 """
 PRODUCER = """
 import os
@@ -66,3 +70,34 @@ def test_each_way_to_delay_a_job_gives_one_trace(rig):
     assert {("schedule default", "OK"), ("consume default", "OK"), ("perform", "OK")} <= set(stock)
     assert by_root.pop("refused") == [("schedule default", "ERROR")]
     assert by_root == dict.fromkeys(["in", "unique", "many", "pipeline"], stock)
+
+
+ONE_JOB = """
+import os, redis, rq, tracing
+from rq_delayed import DelayedQueue
+
+queue = DelayedQueue(connection=redis.Redis.from_url(os.environ["RQ_REDIS_URL"]))
+with tracing.trace.get_tracer("shop").start_as_current_span("request"):
+    with queue.batch(on_complete=queue.prepare_data("os.getpid")) as batch:
+        batch.enqueue("math.sqrt", -1, retry=rq.Retry(1))
+"""
+
+
+@pytest.mark.parametrize(
+    ("producer", "worker", "send", "run"),
+    [("", "off", "publish", "process"), ("off", "", "send", "consume"), ("", "", "publish", "consume")],
+)
+def test_with_it_on_either_side_or_both_a_trace_is_neither_split_nor_doubled(
+    rig, producer, worker, send, run
+):
+    (rig.folder / "tracing.py").write_text(TRACING)
+    assert rig.python("-c", ONE_JOB, env={"THIRD_PARTY": producer}).exit_code() == 0
+    rig.burst("--preload", "tracing", env={"THIRD_PARTY": worker})
+
+    spans = list(map(json.loads, (rig.folder / "spans").read_text().splitlines()))
+    assert len({span["context"]["trace_id"] for span in spans}) == 1
+    operations = [span["name"].split()[0] for span in spans]
+    assert [each for each in operations if each in ("send", "process", "consume")] == (
+        [send] * (send == "send") + [run] * 3
+    )
+    assert send in operations

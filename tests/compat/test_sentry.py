@@ -36,3 +36,15 @@ def test_a_sentry_that_only_a_jobs_module_sets_up_reports_too(rig, queue, journa
         queue.enqueue(f"{APP}.tag_and_fail", name, job_id=name)
     rig.burst()
     assert journal.names("sentry") == ["a", "b"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-jobs-per-process", 0)])
+def test_a_snooze_or_a_hand_back_is_no_event_and_fails_no_span(rig, queue, journal, flags):
+    for function in ("snooze", "fail", "export"):
+        queue.enqueue(f"compat.sentry_spans_app.{function}")
+    worker = rig.worker("--preload", "compat.sentry_spans_app", *flags)
+    journal.wait("exporting")
+    worker.stop()
+    statuses = {span.name: span.status for span in journal.entries("span")}
+    assert {statuses[name] for name in ("snooze", "in snooze", "export", "in export")} == {"ok"}
+    assert (statuses["in fail"], journal.names("sentry")) == ("error", ["KeyError"])

@@ -8,6 +8,7 @@ from typing import Any
 
 from rq_delayed.admin.listings import STATES, Listing, SortedListing, WaitingListing
 from rq_delayed.model import keys
+from rq_delayed.model.calls import with_class
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.masking import mask_description, mask_text
 from rq_delayed.model.text import raw, text
@@ -115,7 +116,9 @@ class Inspector:
             hand_backs=row.hand_backs,
             pod=row.pod or None,
             version=row.version or None,
-            description=mask_description(description, function, hides_arguments=self.hides_arguments),
+            description=mask_description(
+                with_class(description, function), function, hides_arguments=self.hides_arguments
+            ),
             function=function,
             worker=row.worker or None if is_running else None,
             running_seconds=round(max(0, self.now - time.timestamp()), 3) if is_running and time else None,

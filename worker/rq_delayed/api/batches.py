@@ -18,7 +18,7 @@ from rq_delayed.logs.outages import Trouble
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import current_attempt
 from rq_delayed.model.durations import as_duration
-from rq_delayed.rq_adapter.labels import read_stamped
+from rq_delayed.rq_adapter.labels import label_of, read_stamped
 from rq_delayed.rq_adapter.templates import fields_of
 from rq_delayed.store.batches import batches
 from rq_delayed.store.batches.batches import BatchRecord, Counts, State
@@ -122,10 +122,13 @@ class NewBatch(Batch):
         if len(description or "") > MAX_DESCRIPTION_CHARACTERS:
             raise ValueError(f"a description takes up to {MAX_DESCRIPTION_CHARACTERS:,} characters")
         super().__init__(queue, f"batch-{token_hex(10)}")
+        self._trace = queue._trace_batch(self.id)
         target = queue._sibling(queue.name if callback_queue is None else callback_queue)
         given = {"on_complete": on_complete, "on_success": on_success}
         self._callbacks = {
-            name: _template(target, name, data) for name, data in given.items() if data is not None
+            name: _template(target._with(_trace=self._trace), name, data)
+            for name, data in given.items()
+            if data is not None
         }
         if len({each["id"] for each in self._callbacks.values()}) < len(self._callbacks):
             raise ValueError("on_complete and on_success can't have one job_id")
@@ -182,7 +185,8 @@ def _template(queue: "DelayedQueue", name: str, data: EnqueueData) -> dict[str, 
     fields = fields_of(job, with_meta=True) if len(job.data) <= MAX_CALLBACK_BYTES else [job.data]
     if (size := sum(map(len, fields))) > MAX_CALLBACK_BYTES:
         raise ValueError(f"{name} takes {size:,} bytes, and the limit is {MAX_CALLBACK_BYTES:,}")
-    return {"id": job.id, "queue": queue.name, "fields": fields, "key": queue._job_key or False}
+    template = {"id": job.id, "queue": queue.name, "fields": fields, "key": queue._job_key or False}
+    return template | {"trace": label_of(job, keys.TRACE_FIELD.decode()) or False}
 
 
 def _moment(seconds: float | None) -> datetime | None:

@@ -30,6 +30,7 @@ _REFUSALS = {
 
 class Members:
     prepare_data = staticmethod(Queue.prepare_data)
+    _trace: str | None = None  # see `TracedQueue`
 
     def __init__(self, queue: "DelayedQueue", batch_id: str, adder: Job | None = None) -> None:
         """`adder` is the member that this is for, in whichever thread."""
@@ -76,7 +77,7 @@ class Members:
         if adder := self._adder or get_current_job():
             order["adder"] = adder.id
         try:
-            yield self._queue._with(_joining={"batch": order})
+            yield self._queue._with(_joining={"batch": order}, _trace=self._trace)
         except ResponseError as error:
             if (cause := refusal_of(error)) == "full":
                 raise ValueError(f"a batch has at most {MAX_MEMBERS:,} members") from None

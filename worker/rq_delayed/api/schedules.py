@@ -15,8 +15,8 @@ from rq_delayed.api.schedule_options import PreparedSchedule, ScheduleOptions, c
 from rq_delayed.errors import NoSuchScheduleError
 from rq_delayed.model.recurrence import Cron, Every, milliseconds_of, moment_or_none
 from rq_delayed.rq_adapter.clients import check_reads_bytes
-from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.templates import job_of
+from rq_delayed.rq_adapter.traced_queue import TracedQueue
 from rq_delayed.store.schedules import records, stored
 from rq_delayed.store.schedules.firing import fire_by_hand
 
@@ -71,7 +71,7 @@ class Schedule:
         return self.job.kwargs
 
 
-class SchedulingQueue(KeyedQueue):
+class SchedulingQueue(TracedQueue):
     """A name is the schedule's in the whole database, as a job's id is."""
 
     def set_schedule(

@@ -50,6 +50,7 @@ class Attempt:
         "hosted",
         "notes",
         "outcome",
+        "span",
         "spawned",
         "state",
         "termination",
@@ -63,6 +64,7 @@ class Attempt:
         self.hosted: Any = None  # rq_adapter's objects for it, which most attempts never need
         self.checkpoints: Any = None  # the job process's record of its checkpoints, once it has made one
         self.spawned: Any = None  # the same, of its threads and subprocesses
+        self.span: Any = None  # tracing's, if the app has that on
         self.notes: Notes | None = None  # once it has logged, or reported its progress
         self.has_ended_late = False  # it is abandoned, and its function has ended after all
 

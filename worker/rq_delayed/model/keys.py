@@ -39,6 +39,8 @@ SCHEDULE_FIELD = b"dq:v1:schedule"
 BATCH_FIELD = b"dq:v1:batch"
 CALLBACK_FIELD = b"dq:v1:callback_of"
 PROGRESS_FIELD = b"dq:v1:progress"
+FUNCTION_FIELD = b"dq:v1:func"  # where the description doesn't start with it
+TRACE_FIELD = b"dq:v1:trace"
 LOG_FIELD = b"dq:v1:log"
 REPLACED_FIELD = b"dq:v1:replaced"  # of a result whose job has given its id to another
 

@@ -14,6 +14,7 @@ from rq.serializers import resolve_serializer
 
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.model import keys
+from rq_delayed.model.calls import name_of
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
@@ -42,6 +43,8 @@ class KeyedQueue(OnceQueue):
         job = super(KeyedQueue, maker).create_job(*args, **kwargs)
         if job._dependency_ids and any(map(keys.BATCH_ID.fullmatch, job._dependency_ids)):
             raise ValueError("a job can't depend on a batch: make it the batch's on_complete or on_success")
+        if job._instance is not None:
+            add_label(job, keys.FUNCTION_FIELD.decode(), name_of(str(job.func_name), job._instance))
         if self._job_key:
             add_label(job, keys.KEY_FIELD, self._job_key)
         if self._joining:

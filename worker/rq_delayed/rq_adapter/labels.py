@@ -1,4 +1,4 @@
-"""Fields of ours that a producer adds to a job: its key, its debounce name and its batch."""
+"""Fields of ours that a producer adds to a job: its key, its debounce name, its batch and the like."""
 
 from typing import Any
 from uuid import UUID
@@ -26,6 +26,12 @@ def add_label(job: Job, field: str, label: str) -> None:
     """All of RQ's ways to store a job take its `to_dict`, so the label is stored with it or not at all."""
     labelled = vars(job).setdefault("to_dict", _Labelled(job))
     labelled.labels[field] = label
+
+
+def label_of(job: Job, field: str) -> str | None:
+    """What `add_label` has given this object."""
+    labelled = vars(job).get("to_dict")
+    return labelled.labels.get(field) if isinstance(labelled, _Labelled) else None
 
 
 def read_stamped(redis: Redis, job_id: str, *fields: bytes) -> list[bytes | None]:

@@ -10,6 +10,7 @@ from rq.exceptions import DeserializationError
 from rq.job import Job, JobStatus
 
 from rq_delayed.model.attempts import CutShort
+from rq_delayed.model.calls import name_of
 from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.jobs import HostedJob
 from rq_delayed.rq_adapter.overrides import is_stock
@@ -72,7 +73,8 @@ def _log_exception(worker: HostedWorker, job: Job, exc_string: str) -> None:
     """All that `handle_exception` would do, but for formatting the traceback again, which costs the most."""
     fields: dict[str, object] = {"queue": job.origin, "job_id": job.id}
     with suppress(DeserializationError):
-        fields |= {"func": job.func_name, "arguments": job.args, "kwargs": job.kwargs}
+        function = name_of(str(job.func_name), job.instance)
+        fields |= {"func": function, "arguments": job.args, "kwargs": job.kwargs}
     message = "Worker %s: job %s: exception raised while executing (%s)\n%s"
     worker.log.error(
         message, worker.name, job.id, fields.get("func", "<DeserializationError>"), exc_string, extra=fields

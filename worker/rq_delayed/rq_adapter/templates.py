@@ -8,11 +8,14 @@ from rq.job import Job
 from rq.serializers import Serializer
 
 from rq_delayed.model import keys
+from rq_delayed.model.calls import name_of
 from rq_delayed.model.text import pairs, raw, text
 from rq_delayed.store.schedules.records import Definition
 
 # Each run gets these as it is made.
 _OF_A_RUN = ("created_at", "enqueued_at", "status", keys.KEY_FIELD)
+# These are stamped with the template's own time, which no run has.
+_STAMPED = (keys.FUNCTION_FIELD.decode(), keys.TRACE_FIELD.decode())
 
 
 def fields_of(job: Job, *, with_meta: bool) -> list[bytes]:
@@ -20,7 +23,7 @@ def fields_of(job: Job, *, with_meta: bool) -> list[bytes]:
     return [
         part if isinstance(part, bytes) else raw(str(part))
         for name, value in job.to_dict(include_meta=with_meta).items()
-        if value != "" and name not in _OF_A_RUN
+        if value != "" and name not in _OF_A_RUN + _STAMPED
         for part in (name, value)
     ]
 
@@ -29,7 +32,7 @@ def template_of(job: Job, schedule: str, *, has_fractions: bool) -> dict[str, An
     """The fields of a `Definition` that come from the job. `has_fractions` is its recurrence's."""
     return {
         "queue": job.origin,
-        "func": job.func_name,
+        "func": name_of(str(job.func_name), job.instance),
         "ttl": job.ttl,
         "at_front": bool(job.enqueue_at_front),
         "fields": fields_of(job, with_meta=False),

@@ -19,6 +19,7 @@ local function call_back(batch, callback, mark)
   call('HSET', job.hash, 'status', 'queued', 'created_at', created_at, 'dq:v1:callback_of', created_at .. ' ' .. batch.id,
     unpack(template.fields))
   if template.key then call('HSET', job.hash, 'dq:v1:key', created_at .. ' ' .. template.key) end
+  if template.trace then call('HSET', job.hash, 'dq:v1:trace', created_at .. ' ' .. template.trace) end
   try('SADD', rq .. 'queues', rq .. 'queue:' .. job.queue)
   moves.enqueue_or_put_off(jobs.fill_in(job))
 end

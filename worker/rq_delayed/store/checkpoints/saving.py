@@ -15,6 +15,8 @@ from rq_delayed_protocol.load import RestartedJob
 MOST_LISTED = 20
 SAVED_PER_CALL = 50  # no more than a step of hand_back.lua takes
 
+# A job that came with no trace has the one that this run has started.
+_KEPT = {"value": keys.CHECKPOINT_FIELD, "trace": keys.TRACE_FIELD}
 _numbers = count(1)
 
 
@@ -46,8 +48,8 @@ def save_checkpoints(lease: Lease, claims: Sequence[Claim], **marks: bool) -> li
     number = next(_numbers)  # before the values are read, so a higher one has none older
     entries = []
     for claim in claims:
-        value = claim.fields.get(keys.CHECKPOINT_FIELD)
-        entries.append({"execution": claim.execution, **({"value": value} if value else {}), **marks})
+        kept = {name: claim.fields[field] for name, field in _KEPT.items() if claim.fields.get(field)}
+        entries.append({"execution": claim.execution, **kept, **marks})
     answers: list[Answer] = []
     for first in range(0, len(entries), SAVED_PER_CALL):
         some = entries[first : first + SAVED_PER_CALL]

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import Any
 
 from rq_delayed.model import keys
+from rq_delayed.model.calls import function_of
 from rq_delayed.model.claims import Claim
-from rq_delayed.model.failures import NAME_CHARACTERS, OUT_OF_RETRIES, class_and_place, classify, function_in
+from rq_delayed.model.failures import NAME_CHARACTERS, OUT_OF_RETRIES, class_and_place, classify
 from rq_delayed.model.outcomes import Kind, Outcome, Result, ResultType
 
 Request = dict[str, Any]
@@ -56,7 +57,7 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     if outcome.hold:
         request["hold"] = outcome.hold
     if outcome.error is not None:
-        request["error"] = class_and_place(_function(claim), outcome.error)
+        request["error"] = class_and_place(function_of(claim), outcome.error)
     if outcome.lacks_code:
         request["lacks_code"] = True
         if outcome.kind is Kind.MISSING_CODE:
@@ -88,12 +89,8 @@ def commit_request(claim: Claim, outcome: Outcome) -> Request:
     return request
 
 
-def _function(claim: Claim) -> str | None:
-    return claim.function if type(claim.function) is str else function_in(claim.description)
-
-
 def _for_triage(claim: Claim, outcome: Outcome) -> Request:
-    function = _function(claim)
+    function = function_of(claim)
     if outcome.kind in (Kind.FAILED, Kind.STOPPED):
         return {"failure": classify(function, outcome.trace or OUT_OF_RETRIES)}
     if outcome.kind not in (Kind.RETRIED, Kind.SNOOZED) or outcome.result:

@@ -42,6 +42,7 @@ local STAMPED = {
   ['dq:v1:callback_of'] = NONE,
   ['dq:v1:progress'] = NONE,
   ['dq:v1:log'] = NONE,
+  ['dq:v1:trace'] = NONE,
   ['dq:v1:story'] = { 'dq:v1:crashes' },
   ['dq:v1:stamp'] = { 'dq:v1:checkpoint', 'dq:v1:hand_backs', 'dq:v1:in_vain', 'dq:v1:enqueued_at' },
 }

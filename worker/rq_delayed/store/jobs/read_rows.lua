@@ -1,19 +1,25 @@
 #!lua flags=no-writes
--- Reads what a list shows of some jobs, and none of their payloads.
--- args: queue, state, ids, time_field, most_bytes (of a description).
+-- Reads what a list shows of some jobs.
+-- args: queue, state, ids, time_field, most_bytes (of a description), head_bytes (of a payload).
 -- Past a budget of bytes it stops, so there may be fewer rows than ids.
 local jobs = require('jobs.job')
 
 local LONGEST_READ = 256 * 1024 -- Lua copies a whole value, also to take its start
 local has_scores = args.state == 'scheduled' or args.state == 'failed'
 
+local function read_unless_long(job, field)
+  local size = try('HSTRLEN', job.hash, field) or 0
+  return size > 0 and size <= LONGEST_READ and call('HGET', job.hash, field) or '', size
+end
+
 local rows, bytes_left = {}, 2 * 1024 * 1024
 for i, id in ipairs(args.ids) do
   local job = jobs.read(id) or jobs.new(id)
-  local size = try('HSTRLEN', job.hash, 'description') or 0
-  local description = size > 0 and size <= LONGEST_READ and call('HGET', job.hash, 'description') or ''
+  local description, size = read_unless_long(job, 'description')
   local pod, version = require('versions.attempts').origin_of(job)
   local func = jobs.get_own(job, 'dq:v1:func')
+  local is_named = func or description:sub(1, 200):find('^[^%s(.]+%.[^%s(]+%(') -- a method has no dot
+  local data = is_named and '' or read_unless_long(job, 'data')
   rows[i] = named({
     id = id,
     mark = jobs.mark_of(job),
@@ -30,8 +36,9 @@ for i, id in ipairs(args.ids) do
     version = version,
     hand_backs = job.progress and tonumber(call('HGET', job.hash, 'dq:v1:hand_backs')),
     recorded_function = func and func:match('^%S* (.*)$'),
+    data_head = data:sub(1, args.head_bytes),
   })
-  bytes_left = bytes_left - #description
+  bytes_left = bytes_left - #description - #data
   if bytes_left <= 0 then break end
 end
 return { rows = rows }

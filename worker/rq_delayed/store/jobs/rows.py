@@ -1,4 +1,4 @@
-"""Reads what a list shows of jobs. Nothing is unpickled, and no payload is read."""
+"""Reads what a list shows of jobs. Nothing is unpickled, and of a payload at most the start is read."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from redis import Redis
 
-from rq_delayed.model.failures import function_in
+from rq_delayed.model.calls import HEAD_BYTES, stored_function
 from rq_delayed.model.text import text
 from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
@@ -41,10 +41,11 @@ class StoredRow:
     version: str
     hand_backs: int
     recorded_function: str
+    data_head: bytes  # if only that can name the function
 
     @property
     def function(self) -> str | None:
-        return self.recorded_function or function_in(text(self.description))
+        return self.recorded_function or stored_function(text(self.description), self.data_head)
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,10 @@ def read_rows(
     redis: Redis, state: str, queue: str, ids: Sequence[str], *, most_bytes: int = DESCRIPTION_BYTES
 ) -> Iterator[StoredRow]:
     args = {"state": state, "queue": queue, "time_field": TIME_FIELDS.get(state, "created_at")}
+    sizes = {"most_bytes": most_bytes, "head_bytes": HEAD_BYTES}
     first = 0
     while batch := ids[first : first + ROWS_PER_CALL]:
-        reply = run_script(redis, "jobs.read_rows", {**args, "ids": batch, "most_bytes": most_bytes})
+        reply = run_script(redis, "jobs.read_rows", {**args, **sizes, "ids": batch})
         rows = read_reply(_Rows, reply).rows
         yield from rows
         first += len(rows)

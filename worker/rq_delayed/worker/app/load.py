@@ -47,6 +47,7 @@ class App:
     framework_contexts: Sequence[JobContext] = ()  # around the job, and around its recording
     job_contexts: Sequence[JobContext] = ()  # around its function, and around each callback and handler
     around_coroutine: Callable[[Awaitable[object]], Awaitable[object]] | None = None
+    is_traced: bool = True  # if it has set up OpenTelemetry
 
 
 _NO_CONTEXT = nullcontext()

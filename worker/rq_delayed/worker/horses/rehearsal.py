@@ -27,7 +27,7 @@ def rehearse(setting: Setting) -> None:
     """Call it before the real `Horse` is made, which then replaces this one's signal handlers and hooks."""
     if not (host := setting.app.host.without_the_app()):
         return
-    app = replace(setting.app, host=host, framework_contexts=(), job_contexts=())
+    app = replace(setting.app, host=host, framework_contexts=(), job_contexts=(), is_traced=False)
     horse = Horse(setting._replace(app=app, report=Report()))
     call = zlib.compress(host.serializer.dumps((f"{__name__}.do_nothing", None, (), {})))
     near, far = Channel.pair()

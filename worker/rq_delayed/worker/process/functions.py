@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any
 
 from rq_delayed.model.attempts import Attempt
+from rq_delayed.model.calls import name_of
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.process.watchdog import Watchdog
@@ -68,7 +69,7 @@ class Caller:
             return None, self._caught(attempt, error)
 
     async def run_as_task(self, attempt: Attempt, call: Call) -> Ending:
-        attempt.claim.function = call[0]
+        attempt.claim.function = name_of(call[0], call[1])
         try:
             try:
                 self._watchdog.arm(attempt, self._host.timeout(attempt.claim))
@@ -95,7 +96,7 @@ class Caller:
             raise
 
     def _call(self, attempt: Attempt, call: Call) -> object:
-        attempt.claim.function = call[0]
+        attempt.claim.function = name_of(call[0], call[1])
         function, pid = self._host.resolve(call), os.getpid()
         try:
             value = function(*call[2], **call[3])

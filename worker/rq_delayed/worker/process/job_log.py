@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, State
+from rq_delayed.model.calls import function_of, with_class
 from rq_delayed.model.claims import Claim
 from rq_delayed.model.masking import mask_description, mask_text
 from rq_delayed.model.outcomes import Kind
@@ -26,9 +27,11 @@ def log_job(level: int, claim: Claim, event: str, *, error: BaseException | None
 
 def log_start(claim: Claim, *, with_description: bool) -> None:
     if log.isEnabledFor(logging.INFO):
-        call = mask_description(claim.description, None, hides_arguments=False) if with_description else None
         event = f"started{describe_resumption(claim)}"
-        log_job(logging.INFO, claim, event if call is None else f"{event}: {printable(call)}")
+        if with_description:
+            call = with_class(claim.description, function_of(claim))
+            event += f": {printable(mask_description(call, None, hides_arguments=False))}"
+        log_job(logging.INFO, claim, event)
 
 
 def describe_resumption(claim: Claim) -> str:

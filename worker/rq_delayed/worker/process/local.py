@@ -181,6 +181,8 @@ class LocalJobs:
         def give_up() -> None:
             log_job(logging.WARNING, attempt.claim, "won't stop: it fails, and its process is replaced")
             execution, termination = attempt.claim.execution, attempt.termination
+            if attempt.span:
+                attempt.span.end(attempt)
             if attempt.notes:  # another process records its failure
                 with suppress(RedisError):
                     save_notes(self._lease, [attempt.notes], with_log=True)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from itertools import chain
 from typing import Protocol
 
@@ -11,7 +12,7 @@ from rq_delayed.model import keys
 from rq_delayed.model.attempts import Attempt, CutShort, OutcomeRejectedError, State
 from rq_delayed.model.claims import Claim, TerminationKind
 from rq_delayed.model.notes import Notes
-from rq_delayed.model.outcomes import Kind, Outcome
+from rq_delayed.model.outcomes import RUN_AGAIN, Kind, Outcome
 from rq_delayed.model.text import raw
 from rq_delayed.store.checkpoints.saving import save_checkpoints
 from rq_delayed.store.jobs import large_values
@@ -147,6 +148,8 @@ class BatchRecorder:
         attempt.outcome = outcome
         if attempt.notes:
             self._add_notes(attempt.notes, attempt.claim, outcome)
+        if outcome.kind in RUN_AGAIN and (trace := attempt.claim.fields.get(keys.TRACE_FIELD)):
+            _add_fields(attempt.claim, outcome, {keys.TRACE_FIELD: trace})  # this run may have started it
         if attempt.hosted:
             outcome.lacks_code = attempt.hosted.lacks_code
         if outcome.kind is not Kind.FINISHED:
@@ -157,12 +160,7 @@ class BatchRecorder:
     def _add_notes(self, notes: Notes, claim: Claim, outcome: Outcome) -> None:
         has_failed = outcome.kind in (Kind.FAILED, Kind.RETRIED, Kind.STOPPED)
         notes.is_unsaved = False
-        fields = notes.fields(with_log=has_failed or self._keeps_all_logs)
-        if fields and outcome.commands:  # first, as those may delete the job
-            write = (b"HSET", raw(keys.job(claim.job_id)), *chain.from_iterable(fields.items()))
-            outcome.commands = [write, *outcome.commands]
-        elif fields:
-            outcome.fields = {**outcome.fields, **fields}
+        _add_fields(claim, outcome, notes.fields(with_log=has_failed or self._keeps_all_logs))
 
     def _request(self, attempt: Attempt, outcome: Outcome) -> Request:
         if outcome.is_last_resort or not large_values.is_large(outcome):
@@ -172,6 +170,14 @@ class BatchRecorder:
         except RedisError as error:  # a permanent one
             attempt.move(State.FINALIZING)
             raise OutcomeRejectedError(f"The job's outcome can't be stored: {error}") from None
+
+
+def _add_fields(claim: Claim, outcome: Outcome, fields: Mapping[bytes, bytes]) -> None:
+    if fields and outcome.commands:  # first, as those may delete the job
+        write = (b"HSET", raw(keys.job(claim.job_id)), *chain.from_iterable(fields.items()))
+        outcome.commands = [write, *outcome.commands]
+    elif fields:
+        outcome.fields = {**outcome.fields, **fields}
 
 
 def _blame_on_version(attempt: Attempt, outcome: Outcome) -> str | None:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from rq_delayed.api.snoozing import Snooze
+from rq_delayed.errors import Interrupted
 from rq_delayed.model import keys
 from rq_delayed.model.attempts import (
     Attempt,
@@ -26,12 +28,16 @@ from rq_delayed.model.outcomes import Kind
 from rq_delayed.rq_adapter import rules
 from rq_delayed.rq_adapter.host import Call
 from rq_delayed.store.jobs import large_values
+from rq_delayed.tracing import active_tracer
+from rq_delayed.tracing.sentry import excuse_in_sentry
 from rq_delayed.worker.app import App, entered
 from rq_delayed.worker.background.spawned import has_background_work, subprocesses_of
 from rq_delayed.worker.process.checkpoints import AT_CHECKPOINT
 from rq_delayed.worker.process.functions import Caller, Ending
 from rq_delayed.worker.process.job_log import log_job, log_start
 from rq_delayed.worker.process.terminations import fail_terminated
+
+_NO_ERRORS = (Snooze, Interrupted, CutShort)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +54,9 @@ class RunOptions:
 class Runner:
     def __init__(self, app: App, options: RunOptions, caller: Caller, recorder: Recorder) -> None:
         self._host, self._contexts, self._options = app.host, app.framework_contexts, options
-        self._caller, self._recorder = caller, recorder
+        self._caller, self._recorder, self._is_traced = caller, recorder, app.is_traced
+        active_tracer()  # its imports, before any fork
+        excuse_in_sentry(*_NO_ERRORS)
 
     def run(self, attempt: Attempt) -> None:
         """The whole route, on a thread that may block."""
@@ -61,12 +69,12 @@ class Runner:
         ending = await self._caller.run_as_task(attempt, call)
         if not (self._host.is_plain(ending[0]) and self._commit_if_plain(attempt, ending)):
             return ending
-        self._recorder.end(attempt)
+        self._end(attempt)
         return None
 
     def finish(self, attempt: Attempt, ending: Ending) -> None:
         """The rest of the route, for a job whose function has ended elsewhere."""
-        current_attempt.set(attempt)
+        self._enter(attempt)
         self._run_to_end(attempt, partial(self._record, ending=ending))
 
     def fail_rejected(self, attempt: Attempt, error: OutcomeRejectedError) -> None:
@@ -74,8 +82,18 @@ class Runner:
         current_attempt.set(attempt)
         self._run_to_end(attempt, partial(self._record_rejection, error=error))
 
-    def _begin(self, attempt: Attempt) -> None:
+    def _enter(self, attempt: Attempt) -> None:
         current_attempt.set(attempt)
+        if self._is_traced and (tracer := active_tracer()):
+            tracer.enter(attempt)
+
+    def _end(self, attempt: Attempt) -> None:
+        if attempt.span:
+            attempt.span.end(attempt)
+        self._recorder.end(attempt)
+
+    def _begin(self, attempt: Attempt) -> None:
+        self._enter(attempt)
         claim = attempt.claim
         if self._options.has_process_per_job:  # only then: the C library never frees such a value
             with suppress(ValueError):  # an id with a null byte
@@ -106,6 +124,7 @@ class Runner:
             self._options.observe(ending)
         if not self._commit_if_plain(attempt, ending):
             self._recorder.end_run(attempt)
+            excuse_in_sentry(*_NO_ERRORS)  # the job's own module may have set it up
             with entered(self._contexts):
                 self._host.run_callbacks(attempt, *ending)
 
@@ -165,7 +184,7 @@ class Runner:
         if attempt.state is State.ABANDONED:  # whoever abandoned it has freed its slot
             attempt.has_ended_late = True
         else:
-            self._recorder.end(attempt)
+            self._end(attempt)
 
     def _try(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
         try:
