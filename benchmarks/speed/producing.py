@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import redis.asyncio
 from rq import Queue
 from rq.job import Job
 
@@ -36,15 +37,32 @@ def producers(bench):
     def build_only(numbers):
         return [Job.create(work.noop, [number], connection=bench.redis).to_dict() for number in numbers]
 
-    def from_tasks(enqueue, numbers):
-        async def task(share):
+    def from_tasks(connect, tasks, numbers):
+        async def task(enqueue, share):
             for number in share:
                 await enqueue(work.noop, number)
 
         async def main():
-            await asyncio.gather(*(task(numbers[first::TASKS]) for first in range(TASKS)))
+            async with redis.asyncio.Redis.from_url(bench.server.url) as client:
+                enqueue = connect(client)
+                await asyncio.gather(*(task(enqueue, numbers[first::tasks]) for first in range(tasks)))
 
         asyncio.run(main())
+
+    def awaited(tasks, count):
+        clients = {
+            "stock `enqueue` in `asyncio.to_thread`": lambda _: partial(asyncio.to_thread, stock.enqueue),
+            "`AsyncDelayedQueue`, a plain client": lambda _: (
+                AsyncDelayedQueue(connection=bench.redis).enqueue
+            ),
+            "`AsyncDelayedQueue`, `redis.asyncio`": lambda own: AsyncDelayedQueue(connection=own).enqueue,
+        }
+        return {
+            f"{tasks} task{'s' * (tasks > 1)}: {name}": partial(
+                rate, min(count, 4000) if "stock" in name else count, partial(from_tasks, connect, tasks)
+            )
+            for name, connect in clients.items()
+        }
 
     in_a_loop = {
         "A loop of stock `enqueue_in`": partial(rate, 6000, partial(one_by_one, stock)),
@@ -52,18 +70,8 @@ def producers(bench):
         "`enqueue_many_at`": partial(rate, 25_000, in_bulk),
         "RQ building the jobs, with nothing stored": partial(rate, 25_000, build_only),
     }
-    on_threads, awaited = (
-        partial(asyncio.to_thread, stock.enqueue),
-        AsyncDelayedQueue(connection=bench.redis).enqueue,
-    )
-    in_tasks = {
-        f"{TASKS} tasks: stock `enqueue` in `asyncio.to_thread`": partial(
-            rate, 4000, partial(from_tasks, on_threads)
-        ),
-        f"{TASKS} tasks: `AsyncDelayedQueue.enqueue`": partial(rate, 16_000, partial(from_tasks, awaited)),
-    }
     yield ["One producer", "Jobs/s", "Over stock"]
-    for figures in map(in_turns, (in_a_loop, in_tasks)):
+    for figures in map(in_turns, (in_a_loop, awaited(TASKS, 16_000), awaited(1, 3000))):
         baseline = next(iter(figures.values()))
         yield from (
             [name, figure, f"{figure.median / baseline.median:.1f}x"] for name, figure in figures.items()

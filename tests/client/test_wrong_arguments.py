@@ -1,7 +1,7 @@
 """What a producer gives by mistake is refused, with what to give instead."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 import redis.asyncio
@@ -22,7 +22,7 @@ class Wrapper:
 
 
 WRONG = {
-    "asyncio": (redis.asyncio.Redis.from_url, "use AsyncDelayedQueue, which takes a plain redis.Redis"),
+    "asyncio": (redis.asyncio.Redis.from_url, "On an event loop use AsyncDelayedQueue"),
     "wrapped asyncio": (lambda url: Wrapper(redis.asyncio.Redis.from_url(url)), "AsyncDelayedQueue"),
     "asyncio pipeline": (lambda url: redis.asyncio.Redis.from_url(url).pipeline(), "AsyncDelayedQueue"),
     "asyncio cluster": (redis.asyncio.RedisCluster.from_url, "AsyncDelayedQueue"),
@@ -37,7 +37,7 @@ WRONG = {
 @pytest.mark.parametrize("kind", WRONG)
 def test_a_wrong_kind_of_connection_is_refused_at_once(rig, kind):
     connect, advice = WRONG[kind]
-    for queue_class in (DelayedQueue, AsyncDelayedQueue):
+    for queue_class in [DelayedQueue] if kind == "asyncio" else [DelayedQueue, AsyncDelayedQueue]:
         with pytest.raises(TypeError, match=advice):
             queue_class(connection=connect(rig.server.url))
 
@@ -107,10 +107,13 @@ def test_a_wrong_kind_of_pipeline_is_refused(rig, queue):
 @pytest.mark.parametrize(
     ("method", "when", "advice"),
     [
-        ("enqueue_in", 5, r"not int: give a delay as timedelta\(seconds=5\)"),
+        ("enqueue_in", 5, r"not int: .* write enqueue_in\(timedelta\(seconds=5\), "),
+        ("enqueue_at", "2040-01-01 09:00", r"not str: write enqueue_at\(datetime.fromisoformat"),
+        ("enqueue_at", date(2040, 1, 1), "not date: give enqueue_at a datetime"),
+        ("enqueue_in", "shop.jobs.remind", "not str: when comes before the function"),
         ("enqueue_in", datetime(2040, 1, 1, tzinfo=UTC), "a time to enqueue_at"),
         ("enqueue_at", HOUR, "not timedelta: give a delay to enqueue_in"),
-        ("enqueue_at", 2e9, "takes a datetime first, not float"),
+        ("enqueue_at", 2e9, "takes a datetime first, not float: for a Unix time"),
     ],
 )
 def test_a_wrong_kind_of_time_is_named(rig, queue, method, when, advice):

@@ -148,3 +148,21 @@ def test_a_mistake_is_named_and_stores_nothing(rig, queue, delay, options, said)
     with pytest.raises((TypeError, ValueError), match=said):
         queue.debounce("name", delay, "app.work", **options)
     assert rig.redis.keys() == []
+
+
+@pytest.mark.parametrize("seconds", [0, 31], ids=["scheduled", "queued"])
+@pytest.mark.parametrize("key", [None, "tenant"])
+def test_cancel_debounce_takes_the_call_that_waits_and_leaves_a_run(stage, call, seconds, key):
+    queue = stage.queue.with_key(key) if key else stage.queue
+    call(1, queue)
+    [running] = after(stage, 31).values()
+    assert queue.cancel_debounce("name") is False
+
+    waiting = call(2, queue)
+    stage.wait(seconds)
+    stage.tick()
+    assert [queue.cancel_debounce(name) for name in ("other", "name", "name")] == [False, True, False]
+    stage.end(running)
+    assert (after(stage, 31), waiting.get_status(), flow_records(stage.redis)) == ({}, "canceled", [])
+    assert call(3, queue).id != waiting.id
+    assert list(after(stage, 31)) == [3]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from copy import copy
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Self
 from uuid import UUID
 
@@ -23,6 +24,7 @@ from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.labels import as_label, read_stamped
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
 from rq_delayed.store.batches.batches import read_batches
+from rq_delayed.store.debounce.calls import cancel_call
 from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.jobs.scheduling import cancel, reschedule
 from rq_delayed.store.session import Session
@@ -37,6 +39,10 @@ def _due(when: datetime | timedelta, now: datetime) -> datetime:
     if not isinstance(when, datetime):
         raise TypeError(f"a due time is a datetime or a timedelta, not {type(when).__name__}")
     return when
+
+
+def _as_key(key: Label | None) -> str | None:
+    return None if key is None else as_label("a key", key)
 
 
 def id_of(job: Job | str) -> str:
@@ -55,6 +61,13 @@ class DelayedQueue(SchedulingQueue):
     A job's `ttl` starts when it is due, not when it is scheduled.
     """
 
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        if "autocommit" in options:  # which django-rq gives to the class that its QUEUE_CLASS names
+            from rq_delayed.django import for_django_rq
+
+            cls = for_django_rq(cls)  # type: ignore[arg-type]
+        return super().__new__(cls)
+
     def enqueue_many_at(
         self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]], pipeline: Pipeline | None = None
     ) -> list[Job]:
@@ -71,9 +84,8 @@ class DelayedQueue(SchedulingQueue):
 
         Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
         """
-        self._check_connection()
-        due = _due(when, rq.utils.now())
-        reschedule(self.connection, id_of(job), due)
+        due, job_id = _due(when, rq.utils.now()), id_of(job)
+        self._change(f"reschedule({job_id!r})", partial(reschedule, self.connection, job_id, due))
         return due
 
     def cancel(self, job: Job | str) -> None:
@@ -81,8 +93,7 @@ class DelayedQueue(SchedulingQueue):
 
         Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
         """
-        self._check_connection()
-        cancel(self.connection, id_of(job))
+        self._change(f"cancel({id_of(job)!r})", partial(cancel, self.connection, id_of(job)))
 
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
         """Waits for a job to end, through its retries, and returns its value.
@@ -142,7 +153,7 @@ class DelayedQueue(SchedulingQueue):
         *args: Any,
         max_wait: timedelta | float | None = None,
         **kwargs: Any,
-    ) -> Job:
+    ) -> Job | Any:
         """Runs `f` once, `delay` after the last call with this name, and with that call's arguments.
 
         With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options.
@@ -152,16 +163,23 @@ class DelayedQueue(SchedulingQueue):
         longest = None if max_wait is None else as_duration("max_wait", max_wait, least=_MILLISECOND)
         return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
 
+    def cancel_debounce(self, name: Label) -> bool | Any:
+        """Cancels the job that waits under this name, and returns whether one did. A run goes on."""
+        label = as_label("a debounce name", name)
+        return self._change(
+            f"cancel_debounce({label!r})", partial(cancel_call, self.connection, self.name, label)
+        )
+
     def pause(self, duration: timedelta | float | None = None) -> None:
         """No job is claimed once this has returned, for `duration` or until `resume`. Running jobs finish."""
         self._refuse_key("pause")
         length = None if duration is None else as_duration("duration", duration, least=_MILLISECOND)
-        flows.pause(self.connection, self.name, length)
+        self._change("pause()", partial(flows.pause, self.connection, self.name, length))
 
-    def resume(self) -> bool:
+    def resume(self) -> bool | Any:
         """Ends a `pause`, and what snoozes hold back. Returns False if the resource still pauses it."""
         self._refuse_key("resume")
-        return not flows.resume(self.connection, self.name)
+        return self._change("resume()", lambda: not flows.resume(self.connection, self.name))
 
     def limit(
         self,
@@ -180,12 +198,12 @@ class DelayedQueue(SchedulingQueue):
         if per_key and key is not None:
             raise ValueError("give either key or per_key")
         limits = as_limits(rate, concurrency, per_key=per_key)
-        flows.set_limits(self.connection, self.name, limits, None if key is None else as_label("a key", key))
+        self._change("limit()", partial(flows.set_limits, self.connection, self.name, limits, _as_key(key)))
 
     def clear_limits(self, key: Label | None = None) -> None:
         """Removes all that `limit` has set, or only one key's own limits. The resource's then hold again."""
         key = self._job_key if key is None else key
-        flows.clear_limits(self.connection, self.name, None if key is None else as_label("a key", key))
+        self._change("clear_limits()", partial(flows.clear_limits, self.connection, self.name, _as_key(key)))
 
     def _awaited(self, job: Job | str) -> Awaited:
         self._check_connection()

@@ -4,6 +4,7 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any, Self
 
@@ -85,19 +86,25 @@ class Batch(Members):
             return BatchStatus.of(record)
         raise NoSuchBatchError(self.id)
 
-    def cancel(self) -> int:
+    def cancel(self) -> int | Any:
         """No member starts once this has returned. Returns how many it canceled: running ones go on."""
+        return self._queue._change(f"the cancellation of batch {self.id}", self._cancel)
+
+    def requeue_failed(self) -> int | Any:
+        """Returns how many it requeued."""
+        return self._queue._change(f"the requeueing of batch {self.id}", self._requeue_failed)
+
+    def _cancel(self) -> int:
         if not batches.mark(self._session, self.id, "canceled"):
             raise NoSuchBatchError(self.id)
         return batches.cancel_members(self._session, self.id)
 
-    def requeue_failed(self) -> int:
-        """Returns how many it requeued."""
+    def _requeue_failed(self) -> int:
         if self.state in ("canceling", "canceled"):
             raise BatchClosedError(f"batch {self.id} has been canceled, so none of its members can run")
         return batches.requeue_failed(self._session, self.id)
 
-    @property
+    @cached_property
     def _session(self) -> Session:
         return Session(self._queue.connection, Trouble())
 
@@ -134,29 +141,47 @@ class NewBatch(Batch):
             raise ValueError("on_complete and on_success can't have one job_id")
         seconds = as_duration("keep", keep, least=timedelta(seconds=1)).total_seconds()
         self._settings = {"queue": queue.name, "description": description or "", "keep": seconds}
+        self._was_entered = False
         self._has_left = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, name="rq-delayed batch", daemon=True)
 
     def __enter__(self) -> Self:
-        if self._renewer.ident:
-            raise RuntimeError("a batch has one block: call queue.batch(...) for another")
-        batches.open_batch(self._session, self.id, self._callbacks, lease=LEASE_SECONDS, **self._settings)
+        self._open(self._queue)
         self._renewer.start()
         return self
 
     def __exit__(self, error_class: object, *_: object) -> None:
         self._has_left.set()
         self._renewer.join()
-        if error_class:
-            with suppress(RedisError):  # the lease lapses by itself
-                batches.renew(self._session, self.id, 0)
-        elif not batches.mark(self._session, self.id, "sealed"):
+        self._close(self._queue, has_raised=bool(error_class))
+
+    def _open(self, queue: "DelayedQueue") -> None:
+        if self._was_entered:
+            raise RuntimeError("a batch has one block: call queue.batch(...) for another")
+        self._was_entered = True
+        settings = {"lease": LEASE_SECONDS, **self._settings}
+        queue._change(
+            f"batch {self.id}",
+            partial(batches.open_batch, self._session, self.id, self._callbacks, **settings),
+        )
+
+    def _close(self, queue: "DelayedQueue", *, has_raised: bool) -> bool:
+        """Returns False if that waits for a commit, as it must after members that do."""
+        last = next((each for each in self._last_held if each._open()), queue)
+        last._change(f"the end of batch {self.id}", partial(self._renew, 0) if has_raised else self._seal)
+        return not last._open()
+
+    def _seal(self) -> None:
+        if not batches.mark(self._session, self.id, "sealed"):
             raise NoSuchBatchError(self.id)
+
+    def _renew(self, seconds: float) -> None:
+        with suppress(RedisError):  # a lease lapses by itself
+            batches.renew(self._session, self.id, seconds)
 
     def _keep_renewing(self) -> None:
         while not self._has_left.wait(LEASE_SECONDS / 3):
-            with suppress(RedisError):
-                batches.renew(self._session, self.id, LEASE_SECONDS)
+            self._renew(LEASE_SECONDS)
 
 
 def current_batch() -> Batch | None:

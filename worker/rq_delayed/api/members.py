@@ -7,25 +7,17 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
-from redis import ResponseError
 from rq import Queue, get_current_job
 from rq.job import Job
 from rq.queue import EnqueueData
 
-from rq_delayed.errors import BatchClosedError
-from rq_delayed.store.batches.batches import refusal_of
+from rq_delayed.store.batches.batches import refusals_explained
 from rq_delayed.store.jobs.entries import JOBS_PER_SCRIPT
 
 if TYPE_CHECKING:
     from rq_delayed.client import DelayedQueue, Label
 
 MAX_MEMBERS = 10_000_000
-
-_REFUSALS = {
-    "gone": "is not open yet, has expired, or is in another Redis: add its jobs inside its `with` block",
-    "canceled": "has been canceled",
-    "sealed": "is sealed, as its block has ended: now only one of its running members can add to it",
-}
 
 
 class Members:
@@ -35,12 +27,20 @@ class Members:
     def __init__(self, queue: "DelayedQueue", batch_id: str, adder: Job | None = None) -> None:
         """`adder` is the member that this is for, in whichever thread."""
         self._queue, self.id, self._adder = queue, batch_id, adder
+        # The queue that last held a member until a commit. Copies share the list.
+        self._last_held: list[DelayedQueue] = []
 
     def on(self, queue: "DelayedQueue | str") -> Self:
         """The same batch, to add jobs on another queue of the same Redis."""
         other = copy(self)
         other._queue = self._queue._sibling(queue)
+        if other._queue._transactions is None:
+            other._queue = other._queue._with(_transactions=self._queue._transactions)
         return other
+
+    def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
+        """The same batch, whose new members wait for a commit, as with `DelayedQueue.after_commit`."""
+        return self.on(self._queue.after_commit(session, using=using))
 
     def with_key(self, key: "Label") -> Self:
         return self.on(self._queue.with_key(key))
@@ -76,11 +76,7 @@ class Members:
         order: dict[str, object] = {"id": self.id, "queue": self._queue.name, "most": MAX_MEMBERS}
         if adder := self._adder or get_current_job():
             order["adder"] = adder.id
-        try:
-            yield self._queue._with(_joining={"batch": order}, _trace=self._trace)
-        except ResponseError as error:
-            if (cause := refusal_of(error)) == "full":
-                raise ValueError(f"a batch has at most {MAX_MEMBERS:,} members") from None
-            if cause:
-                raise BatchClosedError(f"batch {self.id} {_REFUSALS[cause]}") from None
-            raise
+        if self._queue._open():
+            self._last_held[:] = [self._queue]
+        with refusals_explained(joining := {"batch": order}):
+            yield self._queue._with(_joining=joining, _trace=self._trace)

@@ -76,10 +76,12 @@ class SchedulingQueue(TracedQueue):
 
     def set_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
-    ) -> Schedule:
+    ) -> Schedule | Any:
         """Makes the schedule, or changes it. Only a change of its timing moves its next run."""
         entry = self.prepare_schedule(name, func, *arguments, **options).entry(_now())
-        return self._schedule_of(stored.set_one(self.connection, entry))
+        return self._change(
+            f"set_schedule({name!r})", lambda: self._schedule_of(stored.set_one(self.connection, entry))
+        )
 
     def prepare_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
@@ -97,7 +99,8 @@ class SchedulingQueue(TracedQueue):
             if each.name in entries:
                 raise ValueError(f"the schedule {each.name!r} is given twice")
             entries[each.name] = each.entry(now)
-        stored.set_many(self.connection, list(entries.values()))
+        store = partial(stored.set_many, self.connection, list(entries.values()))
+        self._change(f"set_schedules, with {len(entries):,} of them", store)
 
     def get_schedule(self, name: str) -> Schedule | None:
         self._check_reading()
@@ -108,10 +111,10 @@ class SchedulingQueue(TracedQueue):
         """This queue's, by name. They can be changed or deleted on the way."""
         return chain.from_iterable(self._pages_of_schedules(prefix))
 
-    def delete_schedule(self, name: str) -> bool:
+    def delete_schedule(self, name: str) -> bool | Any:
         """Nothing fires once this has returned. Runs that have fired go on. Returns whether there was one."""
-        self._check_connection()
-        return stored.change(self.connection, check_name(name), "delete")
+        delete = partial(stored.change, self.connection, check_name(name), "delete")
+        return self._change(f"delete_schedule({name!r})", delete)
 
     def suspend_schedule(self, name: str) -> None:
         self._change_schedule(name, "suspend")
@@ -120,18 +123,20 @@ class SchedulingQueue(TracedQueue):
         """It goes on with its next due time. Those that have passed are not made up."""
         self._change_schedule(name, "resume")
 
-    def run_schedule(self, name: str, *, ignore_suspend: bool = False) -> str:
+    def run_schedule(self, name: str, *, ignore_suspend: bool = False) -> str | Any:
         """Fires an extra run now, and returns its job's id. The due times stay as they are.
 
         Raises `RunSkippedError`, `ScheduleSuspendedError` or `NoSuchScheduleError`.
         """
-        self._check_connection()
-        return fire_by_hand(self.connection, check_name(name), ignore_suspend=ignore_suspend)[0]
+        fire = partial(fire_by_hand, self.connection, check_name(name), ignore_suspend=ignore_suspend)
+        return self._change(f"run_schedule({name!r})", lambda: fire()[0])
 
     def _change_schedule(self, name: str, action: stored.Action) -> None:
-        self._check_connection()
-        if not stored.change(self.connection, check_name(name), action):
-            raise NoSuchScheduleError(name)
+        def change() -> None:
+            if not stored.change(self.connection, name, action):
+                raise NoSuchScheduleError(name)
+
+        self._change(f"{action}_schedule({check_name(name)!r})", change)
 
     def _check_reading(self) -> None:
         self._check_connection()

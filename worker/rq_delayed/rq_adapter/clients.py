@@ -14,8 +14,8 @@ _PLAIN = "a plain redis.Redis, such as Redis.from_url(url) or Redis(connection_p
 def check_connection(connection: Any) -> None:
     if _is_asyncio(connection):
         raise TypeError(
-            f"a queue takes {_PLAIN}, and not a {_kind(connection)}. On an event loop use AsyncDelayedQueue, "
-            "which takes a plain redis.Redis too, and keeps it off the loop"
+            f"DelayedQueue takes {_PLAIN}, and not a {_kind(connection)}. On an event loop use "
+            "AsyncDelayedQueue, which takes a redis.asyncio.Redis itself, but no cluster or wrapper"
         )
     if not hasattr(connection, "pipeline") or _is_pipeline(connection):
         raise TypeError(f"a queue's connection is {_PLAIN}, and not a {_kind(connection)}")

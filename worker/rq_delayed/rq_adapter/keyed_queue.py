@@ -1,8 +1,7 @@
 """An RQ queue whose jobs can have a key, or be debounced."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 import rq.utils
@@ -160,17 +159,18 @@ class KeyedQueue(OnceQueue):
         if given := [option for option in _NOT_WITH_DEBOUNCE if options.get(option) is not None]:
             raise ValueError(f"debounce can't be given {given[0]}")
         now = rq.utils.now()
+        maker = self._with(
+            schedule_job=lambda job, *_, **__: self._store_call(job, name, now, delay, max_wait)
+        )
+        return maker.enqueue_at(now + delay, *call, **options)
 
-        def store(job: Job) -> None:
+    def _store_call(
+        self, job: Job, name: str, called_at: datetime, delay: timedelta, max_wait: timedelta | None
+    ) -> Job | None:
+        def store() -> None:
             job._status = JobStatus.SCHEDULED
             add_label(job, keys.DEBOUNCE_FIELD, name)
-            job._id = store_call(self.connection, job, name, now, delay, max_wait)
+            job._id = store_call(self.connection, job, name, called_at, delay, max_wait)
 
-        def schedule_job(job: Job, *_: object, **__: object) -> Job:
-            self._inside_patches(job, now + delay, lambda: store(job))
-            return job
-
-        maker: Any = copy(self)
-        maker.schedule_job = schedule_job
-        job: Job = maker.enqueue_at(now + delay, *call, **options)
+        self._inside_patches(job, called_at + delay, store)
         return job

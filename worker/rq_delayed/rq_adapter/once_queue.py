@@ -11,7 +11,7 @@ from redis.client import Pipeline
 from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
-from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.rq_adapter.queue import PreciseQueue, check_distinct
 from rq_delayed.store.dependents.registering import MOST_WATCHED
 from rq_delayed.store.jobs.additions import Draft, add
 
@@ -28,18 +28,14 @@ class OnceQueue(PreciseQueue):
     def enqueue_job(
         self, job: Job, pipeline: Pipeline | None = None, at_front: bool = False, unique: bool = False
     ) -> Job:
-        is_limited = getattr(job, "has_rate_limit", False)  # rq 2 has no rate limits
-        rq_refuses = (unique and (is_limited or job._dependency_ids or not job._id)) or (
-            is_limited and pipeline is not None
-        )
-        if rq_refuses or not self._can_draft(pipeline):
+        if self._is_refused(job, pipeline, unique) or not self._can_draft(pipeline):
             return super().enqueue_job(job, pipeline=pipeline, at_front=at_front, unique=unique)
         if not self.is_async:  # RQ runs it at once
             if job._id and not unique:
                 add(self.connection, None, lambda _: [job])
             return super().enqueue_job(job, pipeline=pipeline, at_front=at_front, unique=unique)
 
-        status = job._status
+        status, is_limited = job._status, _is_limited(job)
         if at_front and len(job._dependency_ids) > MOST_WATCHED:  # a script will queue it
             job.enqueue_at_front = True
 
@@ -59,12 +55,7 @@ class OnceQueue(PreciseQueue):
         if not (self._can_draft(pipeline) and self.is_async):
             return super().enqueue_many(job_datas, pipeline=pipeline, group_id=group_id)
         datas = list(job_datas)
-        ids: set[str] = set()
-        for data in datas:
-            if data.job_id in ids:
-                raise ValueError(f"Job ID '{data.job_id}' appears more than once in enqueue_many()")
-            if data.job_id:
-                ids.add(data.job_id)
+        check_distinct(datas)
         free: list[Job] = []
         dependents = [self._make(data, JobStatus.DEFERRED, group_id) for data in datas if data.depends_on]
 
@@ -83,6 +74,12 @@ class OnceQueue(PreciseQueue):
             OnceQueue.enqueue_job(self, job, at_front=bool(job.enqueue_at_front))
         return free + sorted(dependents, key=lambda job: job._status != JobStatus.DEFERRED)  # RQ's order
 
+    def _is_refused(self, job: Job, pipeline: Pipeline | None, unique: bool) -> bool:
+        """Whether RQ's `enqueue_job` raises an error for it, before it stores anything."""
+        if _is_limited(job):
+            return unique or pipeline is not None
+        return unique and bool(job._dependency_ids or not job._id)
+
     def _drafting_limited(self, draft: Draft) -> "OnceQueue":
         """RQ refuses a pipeline for a job with a rate limit, though each of its steps takes one."""
 
@@ -93,3 +90,7 @@ class OnceQueue(PreciseQueue):
         for name in ("setup_dependencies", "_enqueue_rate_limited_job"):
             setattr(queue, name, partial(drafted, getattr(self, name)))
         return queue  # type: ignore[no-any-return]
+
+
+def _is_limited(job: Job) -> bool:
+    return getattr(job, "has_rate_limit", False)  # rq 2 has no rate limits

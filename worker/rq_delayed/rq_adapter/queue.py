@@ -1,9 +1,10 @@
 """An RQ queue that writes due times without losing their fraction."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -33,23 +34,50 @@ def due_after(delay: timedelta) -> datetime:
     try:
         return rq.utils.now() + delay
     except TypeError:
-        raise TypeError(
-            f"enqueue_in takes a timedelta first, not {type(delay).__name__}: "
-            "give a delay as timedelta(seconds=5), and a time to enqueue_at"
-        ) from None
+        raise TypeError(f"enqueue_in takes a timedelta first, {_instead_of(delay)}") from None
 
 
 def check_due(due: datetime) -> None:
     if not hasattr(due, "timestamp"):
-        raise TypeError(
-            f"enqueue_at takes a datetime first, not {type(due).__name__}: give a delay to enqueue_in"
+        raise TypeError(f"enqueue_at takes a datetime first, {_instead_of(due)}")
+
+
+def _instead_of(given: object) -> str:
+    """A number is never read as seconds: it could as well be milliseconds, or a Unix time."""
+    if isinstance(given, int | float):
+        advice = f"for seconds from now, write enqueue_in(timedelta(seconds={given}), ...)"
+        if given > 10**9:
+            advice = f"for a Unix time, write enqueue_at(datetime.fromtimestamp({given}, UTC), ...)"
+    elif isinstance(given, str) and given[:1].isdigit():
+        advice = (
+            "write enqueue_at(datetime.fromisoformat(text), ...), or enqueue_in(timedelta(minutes=5), ...)"
         )
+    elif isinstance(given, timedelta):
+        advice = "give a delay to enqueue_in"
+    elif isinstance(given, datetime):
+        advice = "give a time to enqueue_at"
+    elif isinstance(given, date):
+        advice = "give enqueue_at a datetime, which has a time of day"
+    else:
+        advice = "when comes before the function, as in enqueue_in(timedelta(seconds=5), function)"
+    return f"not {type(given).__name__}: {advice}"
 
 
 def check_prepared(datas: Iterable[object]) -> None:
     for data in datas:
         if not hasattr(data, "_asdict"):
             raise TypeError(f"an entry's job comes from prepare_data, and this is a {type(data).__name__}")
+
+
+def check_distinct(datas: Iterable[EnqueueData]) -> None:
+    for job_id, count in Counter(data.job_id for data in datas if data.job_id).most_common(1):
+        if count > 1:
+            raise ValueError(f"the job id {job_id!r} is given twice")
+
+
+def check_without_parents(data: EnqueueData) -> None:
+    if data.depends_on:
+        raise ValueError("enqueue_many_at takes no depends_on: give such a job to enqueue_at")
 
 
 class PreciseQueue(versions.Queue):
@@ -186,8 +214,7 @@ class PreciseQueue(versions.Queue):
 
         for due, data in orders:
             check_prepared([data])
-            if data.depends_on:
-                raise ValueError("enqueue_many_at takes no depends_on: give such a job to enqueue_at")
+            check_without_parents(data)
             job = self._make(data, JobStatus.SCHEDULED)
             if jobs.setdefault(job.id, job) is not job:
                 raise ValueError(f"the job id {job.id!r} is given twice")

@@ -10,7 +10,7 @@ from rq.job import Job
 from rq_delayed.model import keys
 from rq_delayed.model.calls import name_of
 from rq_delayed.model.text import raw
-from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
+from rq_delayed.rq_adapter.committing_queue import CommittingQueue
 from rq_delayed.rq_adapter.labels import add_label, label_of
 from rq_delayed.tracing import active_tracer
 
@@ -50,17 +50,17 @@ def _sends(method: Method) -> Method:
     return cast(Method, send)
 
 
-class TracedQueue(KeyedQueue):
+class TracedQueue(CommittingQueue):
     _trace: str | None = None  # the context of the batch that it adds to, in place of the current one
 
     if not TYPE_CHECKING:  # their signatures stay as they are
-        enqueue_job = _sends(KeyedQueue.enqueue_job)
-        enqueue_many = _sends(KeyedQueue.enqueue_many)
-        schedule_job = _sends(KeyedQueue.schedule_job)
-        _debounce = _sends(KeyedQueue._debounce)
-        _enqueue_gathered = _sends(KeyedQueue._enqueue_gathered)
-        _enqueue_some = _sends(KeyedQueue._enqueue_some)
-        _schedule_many = _sends(KeyedQueue._schedule_many)
+        enqueue_job = _sends(CommittingQueue.enqueue_job)
+        enqueue_many = _sends(CommittingQueue.enqueue_many)
+        schedule_job = _sends(CommittingQueue.schedule_job)
+        _debounce = _sends(CommittingQueue._debounce)
+        _enqueue_gathered = _sends(CommittingQueue._enqueue_gathered)
+        _enqueue_some = _sends(CommittingQueue._enqueue_some)
+        _schedule_many = _sends(CommittingQueue._schedule_many)
 
     def create_job(self, *args: Any, **kwargs: Any) -> Job:
         """The job keeps the context that it is made in, as it may be stored later, or by a script."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress, groupby
 from operator import attrgetter
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 from redis import ResponseError
 
+from rq_delayed.errors import BatchClosedError
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.jobs import changes, waiting
@@ -17,6 +19,12 @@ from rq_delayed.store.session import Session
 BATCHES_PER_CALL = 100
 
 State = Literal["open", "abandoned", "running", "canceling", "canceled", "failed", "finished"]
+
+_REFUSALS = {
+    "gone": "is not open yet, has expired, or is in another Redis: add its jobs inside its `with` block",
+    "canceled": "has been canceled",
+    "sealed": "is sealed, as its block has ended: now only one of its running members can add to it",
+}
 
 
 @dataclass(frozen=True)
@@ -101,10 +109,18 @@ def mark(session: Session, batch_id: str, how: Literal["sealed", "canceled"]) ->
     return session.ask(_Changed, "batches.change", id=batch_id, mark=how).was_found
 
 
-def refusal_of(error: ResponseError) -> str | None:
-    """Why a batch has refused new members, as joining.lua words it."""
-    found = re.search(r"batch refuses: (\w+)$", str(error))
-    return found[1] if found else None
+@contextmanager
+def refusals_explained(joining: Mapping[str, Any]) -> Iterator[None]:
+    """Around the adding of jobs, with the arguments that make them members, if they are."""
+    try:
+        yield
+    except ResponseError as error:
+        if not (found := re.search(r"batch refuses: (\w+)$", str(error))):  # as joining.lua words it
+            raise
+        batch = joining["batch"]
+        if found[1] == "full":
+            raise ValueError(f"a batch has at most {batch['most']:,} members") from None
+        raise BatchClosedError(f"batch {batch['id']} {_REFUSALS[found[1]]}") from None
 
 
 def read_batches(session: Session, ids: Sequence[str]) -> list[BatchRecord]:

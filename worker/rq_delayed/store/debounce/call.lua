@@ -35,10 +35,8 @@ local function store(id, ...)
   return jobs.read(id, args.queue)
 end
 
-local first_call, id = (call('HGET', calls, args.name) or ''):match('^(%S+) (.*)$')
-local earlier = id and jobs.read(id, args.queue)
-local is_its = earlier and earlier.debounce == args.name and earlier.status ~= 'canceled'
-local place = is_its and places.find_waiting(earlier, earlier.status ~= 'queued' and 'list')
+local earlier, place, first_call = require('debounce.runs').find_waiting(args.queue, args.name)
+local id = place and earlier.id
 if not place then
   first_call, id = args.called_at, args.id
 end

@@ -1,4 +1,4 @@
-"""Stores a call of `debounce`."""
+"""Stores and cancels the calls of `debounce`."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -17,6 +17,11 @@ class _Stored:
     id: str
 
 
+@dataclass(frozen=True)
+class _Canceled:
+    was_waiting: bool
+
+
 def store_call(
     redis: Redis, job: Job, name: str, called_at: datetime, delay: timedelta, max_wait: timedelta | None
 ) -> str:
@@ -26,3 +31,10 @@ def store_call(
     times = {"called_at": called_at.timestamp(), "delay": delay.total_seconds()}
     longest = {"max_wait": max_wait.total_seconds()} if max_wait else {}
     return read_reply(_Stored, run_once(redis, "debounce.call", args | times | longest, *fields)).id
+
+
+def cancel_call(redis: Redis, queue: str, name: str) -> bool:
+    """Returns whether a job was waiting."""
+    return read_reply(
+        _Canceled, run_once(redis, "debounce.cancel", {"queue": queue, "name": name})
+    ).was_waiting

@@ -13,6 +13,14 @@ local function remove_if_its(key, job, name)
   if (try('HGET', key, job.debounce) or ''):match('^%S+ (.*)$') == name then call('HDEL', key, job.debounce) end
 end
 
+-- Returns the job of the last call with this name, where it still waits if it does, and when its first call was.
+function runs.find_waiting(queue, name)
+  local first_call, id = (try('HGET', calls_of(queue), name) or ''):match('^(%S+) (.*)$')
+  local job = id and require('jobs.job').read(id, queue)
+  local is_its = job and job.debounce == name and job.status ~= 'canceled'
+  return job, is_its and require('jobs.places').find_waiting(job, job.status ~= 'queued' and 'list'), first_call
+end
+
 function runs.before_start(job)
   local lease_id, other = (try('HGET', runs_of(job.queue), job.debounce) or ''):match('^(%S+) (.*)$')
   flush() -- the other run may have been claimed in this very round trip

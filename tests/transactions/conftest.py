@@ -1,0 +1,1 @@
+from compat.conftest import postgres, postgres_server  # noqa: F401
