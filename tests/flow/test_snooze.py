@@ -1,5 +1,5 @@
 import pickle
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from rq import Callback, Retry
@@ -103,9 +103,46 @@ def test_resuming_ends_the_snooze_of_a_key(stage):
     assert stage.run() == ["a2"]
 
 
+def test_a_snooze_takes_a_time_or_any_value_of_retry_after(caplog):
+    expected = {
+        120: ["120", b"120", bytearray(b"120"), " 120\t\r\n", "120.0", "2m", "120, 120"],
+        0: ["0", "-5", "Thu, 01 Jan 1970 00:00:00 GMT", datetime.min, datetime(2020, 1, 1, tzinfo=UTC)],  # noqa: DTZ901
+        60: [None, "", " "],
+    }
+    for seconds, values in expected.items():
+        for value in values:
+            assert Snooze(value).delay == timedelta(seconds=seconds), value
+    due = datetime(2060, 1, 5, 7, 1, 30, tzinfo=UTC)
+    for value in (
+        *("Mon, 05 Jan 2060 07:01:30 GMT", b"Monday, 05-Jan-60 07:01:30 GMT", "Mon Jan  5 07:01:30 2060"),
+        *("Mon, 05 Jan 2060 08:01:30 +0100", "2060-01-05T07:01:30Z", f"{due.timestamp():.0f}"),
+        *(due, due.astimezone().replace(tzinfo=None)),  # the second is local, as for enqueue_at
+    ):
+        most, delay, least = due - datetime.now(UTC), Snooze(value).delay, due - datetime.now(UTC)
+        assert least - timedelta(milliseconds=1) < delay < most + timedelta(milliseconds=1), value
+    assert caplog.messages == []
+
+    garbage = [
+        "soon",
+        b"\xff\n",
+        "nan",
+        "1e9",
+        "9" * 5000,
+        "²",
+        "Mon, 32 Jan 2027 07:00:00 GMT",
+        "9999-12-31T23:59Z",
+    ]
+    for value in garbage:
+        assert Snooze(value, "key", default=5).args == (timedelta(seconds=5), "key"), value
+    assert len(caplog.messages) == len(garbage)
+    assert "'soon'" in caplog.messages[0]
+    with pytest.raises(ValueError, match="within 100 years"):
+        Snooze(datetime(9000, 1, 1, tzinfo=UTC))
+
+
 def test_a_snooze_checks_its_values_and_survives_a_pickle():
     assert pickle.loads(pickle.dumps(Snooze(-5, "key"))).delay == timedelta(0)
-    for delay, hold, said in [("30", None, "delay"), (float("nan"), None, "delay"), (1, "all", "hold")]:
+    for delay, hold, said in [([30], None, "delay"), (float("nan"), None, "delay"), (1, "all", "hold")]:
         with pytest.raises((TypeError, ValueError), match=said):
             Snooze(delay, hold)
 

@@ -1,26 +1,76 @@
 """How a job puts itself off."""
 
-from datetime import timedelta
+import logging
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from rq_delayed.model.durations import as_duration
+import rq.utils
+
+from rq_delayed.model.durations import as_duration, parse_duration
+
+log = logging.getLogger(__name__)
 
 Hold = Literal["key", "queue"]
+
+DEFAULT_DELAY = timedelta(minutes=1)
+_SECONDS = re.compile(r"([-+]?[0-9.]+)(?:\s*,\s*\1)*")  # clients join a header that was sent twice
+_LEAST_UNIX_TIME = 10**9  # some servers send one. As a delay it would be over 30 years
 
 
 class Snooze(BaseException):
     """Raise it in a job to run that job again after `delay`, with no retry spent and no failure reported.
 
-    With `hold`, no other job of its key, or of its queue, starts before it does. It is no `Exception`, so
-    that `except Exception` doesn't swallow it.
+    `delay` may also be a time, or a Retry-After header's value. If that is missing or unreadable, it is
+    `default`. With `hold`, no other job of its key, or of its queue, starts before it does.
+
+    It is no `Exception`, so that `except Exception` doesn't swallow it.
     """
 
-    def __init__(self, delay: timedelta | float, hold: Hold | None = None) -> None:
+    def __init__(
+        self,
+        delay: timedelta | float | datetime | str | bytes | None,
+        hold: Hold | None = None,
+        *,
+        default: timedelta | float = DEFAULT_DELAY,
+    ) -> None:
         if hold not in (None, "key", "queue"):
             raise ValueError(f"a snooze's hold is None, 'key' or 'queue', not {hold!r}")
-        # A Retry-After that has passed already is no mistake.
-        self.delay, self.hold = max(as_duration("a snooze's delay", delay, least=None), timedelta(0)), hold
+        default = as_duration("a snooze's default", default)
+        if isinstance(delay, str | bytes | bytearray):
+            delay = _read_header(delay if isinstance(delay, str) else delay.decode("latin-1"))
+        self.delay, self.hold = default if delay is None else _as_delay(delay), hold
         super().__init__(self.delay, hold)
+
+
+def _as_delay(when: timedelta | float | datetime) -> timedelta:
+    """A time that has passed already is no mistake."""
+    if isinstance(when, datetime):  # one with no zone is local, as for `enqueue_at`
+        when = when.timestamp() - rq.utils.now().timestamp() if when.year > 1970 else 0
+    return max(as_duration("a snooze's delay", when, least=None), timedelta(0))
+
+
+def _read_header(value: str) -> timedelta | None:
+    """What another's server has sent must not fail the job."""
+    if not (value := value.strip()):
+        return None
+    for read in (_read_seconds, parse_duration, parsedate_to_datetime, datetime.fromisoformat):
+        with suppress(ValueError, OverflowError, OSError):
+            when = read(value)
+            if isinstance(when, datetime) and not when.tzinfo:  # HTTP's dates are all in UTC
+                when = when.replace(tzinfo=UTC)
+            return _as_delay(when)
+    log.warning("A snooze takes its default delay, for %r is neither seconds nor a date", value[:100])
+    return None
+
+
+def _read_seconds(value: str) -> float | datetime:
+    if not (found := _SECONDS.fullmatch(value)):
+        raise ValueError("no number")
+    seconds = float(found[1])
+    return datetime.fromtimestamp(seconds, UTC) if seconds >= _LEAST_UNIX_TIME else seconds
 
 
 def snooze_in(error: BaseException | None) -> Snooze | None:
