@@ -4,6 +4,8 @@ import logging
 
 from pythonjsonlogger.json import JsonFormatter
 
+from rq_delayed_protocol.log_times import ZonedFormatter
+
 
 def set_up(*, verbose: bool, as_json: bool) -> None:
     handler = logging.StreamHandler()
@@ -13,6 +15,8 @@ def set_up(*, verbose: bool, as_json: bool) -> None:
             "%(levelname)s %(name)s %(message)s", rename_fields=renamed, timestamp="time"
         )
         handler.setFormatter(formatter)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    else:
+        handler.setFormatter(ZonedFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     logging.getLogger("rq_delayed_operator").setLevel(logging.DEBUG if verbose else logging.INFO)

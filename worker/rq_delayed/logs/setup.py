@@ -11,6 +11,7 @@ from typing import Any
 from rq_delayed.logs import as_json as json_log
 from rq_delayed.logs import streams
 from rq_delayed.model.masking import mask_text
+from rq_delayed_protocol.log_times import ZonedFormatter
 
 OUR_LOGGERS = ("rq_delayed", "rq")
 DEFAULT_LEVEL = "INFO"
@@ -84,7 +85,7 @@ class LogSettings:
 
     def handler(self) -> logging.Handler:
         handler = _OurHandler(streams.for_log())
-        plain = logging.Formatter(self.line_format, self.date_format)
+        plain = ZonedFormatter(self.line_format, self.date_format)
         handler.setFormatter(json_log.JsonFormatter() if self.as_json else plain)
         return handler
 
