@@ -67,7 +67,41 @@ def test_the_flags_for_the_log_the_pid_file_and_the_workers_record(rig, queue, j
     assert rig.redis.ttl(Worker.all(rig.redis)[0].key) > 2000
 
 
-@pytest.mark.parametrize("flags", [["-q"], ["--logging_level", "warning"]])
+NUMBERS = [f"--{name}" for name in ("results-ttl", "worker-ttl", "maintenance-interval")]
+NUMBERS += ["--job-monitoring-interval", "--max-jobs", "--max-idle-time"]
+
+
+@pytest.mark.parametrize("through_app", [False, True])
+@pytest.mark.parametrize(("number", "level"), [(0, "notset"), (1, "Fatal"), (-7, "trace")])
+def test_the_least_values_that_rq_worker_takes_are_taken(rig, queue, journal, number, level, through_app):
+    (rig.folder / "settings.py").write_text("import logging\nlogging.addLevelName(5, 'TRACE')")
+    flags = [f"{flag}={number}" for flag in NUMBERS] + [f"--logging_level={level}", "--pid=", "--name="]
+    flags += ["-c", "settings"]
+    first, second = queue.enqueue(jobs.note, "first"), queue.enqueue(jobs.note, "second")
+    worker = rig.command("worker", *(["--app", " ".join(["rq worker", *flags])] if through_app else flags))
+    assert worker.exit_code() == 0
+    assert (journal.names("end"), second.get_status()) == (["first"], "queued")  # RQ runs one, at least
+    assert number == 1 or rig.redis.ttl(first.key) == (-1 if number else -2)
+
+
+def test_an_app_may_give_work_endless_limits(rig, queue):
+    (rig.folder / "serve.py").write_text(
+        "import math, os, redis, rq\n"
+        "worker = rq.Worker(['default'], connection=redis.Redis.from_url(os.environ['RQ_REDIS_URL']))\n"
+        "worker.work(burst=True, max_jobs=math.inf, max_idle_time=math.inf)"
+    )
+    job = queue.enqueue(jobs.note, "runs")
+    assert (rig.command("worker", "--app", "serve.py").exit_code(), job.get_status()) == (0, "finished")
+
+
+def test_the_flags_of_rq_worker_pool_are_ours_too():
+    ours = {flag for option in our_worker.params for flag in option.opts}
+    assert ours >= {flag for option in rq_cli.commands["worker-pool"].params for flag in option.opts}
+    params = our_worker.make_context("worker", ["--num-workers", "3", "-l", "debug"]).params
+    assert (params["processes"], params["logging_level"]) == (3, "debug")
+
+
+@pytest.mark.parametrize("flags", [["-q"], ["--logging_level", "warn"]])
 def test_a_quiet_worker_logs_only_the_failure(rig, queue, flags):
     good, bad = queue.enqueue(jobs.note, "good"), queue.enqueue(jobs.fail, "bad")
     log = rig.burst(*flags).log
@@ -94,6 +128,7 @@ def test_the_order_of_queues_is_chosen_as_for_rq_worker(rig, journal, flags, is_
     ("flags", "cause"),
     [
         (["--max-jobs", "5", "--processes", "2"], "--max-jobs needs --processes 1"),
+        (["--logging_level", "loud"], "'loud' is no log level"),
         (["--config", "missing"], "can't load --config missing: ModuleNotFoundError"),
         (["--worker-class", "rq.Queue"], "--worker-class rq.Queue: TypeError: it is not a subclass"),
         (["--job-class", "missing.Job"], "can't load --job-class missing.Job"),

@@ -40,7 +40,8 @@ def options(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda result, add: add(result), reversed(decorators), command)
 
 
-def _as_seconds(value: Any) -> float:
+def duration(value: Any) -> float:
+    """An option's `type` for any number of seconds, even below 0."""
     try:
         seconds = float(value)
     except ValueError:
@@ -54,14 +55,7 @@ class Seconds(click.FloatRange):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        return float(super().convert(_as_seconds(value), param, ctx))
-
-
-class WholeSeconds(click.IntRange):
-    name = "duration"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        return int(super().convert(math.ceil(_as_seconds(value)), param, ctx))
+        return float(super().convert(duration(value), param, ctx))
 
 
 def explained(parse: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -199,17 +193,19 @@ def _client_class(path: str) -> Any:
 _log_options = options(
     option(
         "--logging_level",
+        "--logging-level",  # as `rq worker-pool` writes it
         "--log-level",
+        "-l",
         envvar="RQ_DELAYED_LOG_LEVEL",
-        type=click.Choice(["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], case_sensitive=False),
+        metavar="LEVEL",
         default=DEFAULT_LEVEL,
-        help="INFO has two lines for each job.",
+        help="DEBUG, INFO, WARNING, ERROR or CRITICAL. INFO has two lines for each job.",
     ),
     click.option("--verbose", "-v", is_flag=True, help="Log at DEBUG."),
     click.option("--quiet", "-q", is_flag=True, help="Log at WARNING."),
     option("--log-json", is_flag=True, help="Log one JSON object a line, without jobs' arguments."),
     option("--log-format", default=DEFAULT_FORMAT, help="As for Python's logging."),
-    option("--date-format", help="As for strftime."),
+    option("--date-format", help="As for strftime. The default is ISO 8601, with the zone."),
 )
 
 
@@ -230,8 +226,12 @@ def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         if verbose and quiet:
             raise click.UsageError("--verbose and --quiet can't go together.")
+        if logging_level.upper() not in (levels := logging.getLevelNamesMapping()):  # --config may add some
+            raise click.UsageError(
+                f"--log-level {logging_level!r} is no log level: give one of {', '.join(levels)}."
+            )
         settings = LogSettings(
-            level="DEBUG" if verbose else "WARNING" if quiet else logging_level,
+            level="DEBUG" if verbose else "WARNING" if quiet else logging_level.upper(),
             as_json=log_json,
             line_format=log_format,
             date_format=date_format,

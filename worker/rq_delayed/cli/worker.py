@@ -14,7 +14,7 @@ from rq import defaults
 from rq_delayed.cli.options import (
     Seconds,
     Setup,
-    WholeSeconds,
+    duration,
     explained,
     option,
     service_options,
@@ -43,7 +43,9 @@ def _at_least_a_second(text: object) -> int:
 
 @click.command()
 @click.argument("queues", nargs=-1)
-@option("--processes", type=click.IntRange(1, MAX_PROCESSES), default=1, help="Job processes.")
+@option(
+    "--processes", "--num-workers", type=click.IntRange(1, MAX_PROCESSES), default=1, help="Job processes."
+)
 @option("--concurrency", type=click.IntRange(1, 10_000), default=1, help="Jobs at once in each process.")
 @option("--with-timer", "--with-scheduler", "-s", is_flag=True, help="Run a timer for these queues too.")
 @option("--burst", "-b", is_flag=True, help="Exit once the queues are empty.")
@@ -113,7 +115,7 @@ def _at_least_a_second(text: object) -> int:
 )
 @option(
     "--results-ttl",
-    type=WholeSeconds(-1),
+    type=duration,
     default=defaults.DEFAULT_RESULT_TTL,
     help="Seconds to keep a result, for jobs that don't say; -1 is for ever.",
 )
@@ -123,29 +125,27 @@ def _at_least_a_second(text: object) -> int:
     metavar="DURATION",
     help="How long to keep a failed job that sets no failure_ttl, such as 7d. RQ keeps it for a year.",
 )
-@option("--max-jobs", type=POSITIVE, help="Exit after this many jobs. Needs --processes 1.")
-@option("--max-idle-time", type=Seconds(0, min_open=True), help="Exit after this long without a job.")
+@option("--max-jobs", type=int, help="Exit after this many jobs. Needs --processes 1.")
+@option("--max-idle-time", type=duration, help="Exit after this long without a job.")
 @option(
     "--worker-ttl",
-    type=WholeSeconds(5),
+    type=duration,
     default=defaults.DEFAULT_WORKER_TTL,
     help="Seconds for which RQ lists a dead worker if no timer removes it.",
 )
 @option(
     "--maintenance-interval",
-    type=WholeSeconds(1),
+    type=duration,
     default=defaults.DEFAULT_MAINTENANCE_TASK_INTERVAL,
     help="Seconds between cleanings of RQ's registries.",
 )
 @option(
     "--job-monitoring-interval",
-    type=WholeSeconds(1),
+    type=duration,
     default=defaults.DEFAULT_JOB_MONITORING_INTERVAL,
     help="Seconds between the heartbeats of a running job.",
 )
-@option(
-    "--pid", type=click.Path(dir_okay=False, path_type=Path), help="Write the supervisor's id to this file."
-)
+@option("--pid", metavar="FILE", help="Write the supervisor's id to this file.")
 @option(
     "--code-version",
     envvar="RQ_DELAYED_VERSION",
@@ -185,7 +185,7 @@ def worker(
     name: str | None,
     schedules: Path | None,
     schedule_group: str | None,
-    pid: Path | None,
+    pid: str | None,
     **others: Any,
 ) -> None:
     """Run jobs from QUEUES, in order of priority (the queue "default" if none is named).
@@ -208,7 +208,7 @@ def worker(
         raise click.UsageError("--schedules needs --with-timer.")
     if pid:
         try:
-            pid.expanduser().write_text(str(os.getpid()))
+            Path(pid).expanduser().write_text(str(os.getpid()))
         except OSError as error:
             raise SetupError(f"can't write --pid {pid}: {error.strerror}") from error
 

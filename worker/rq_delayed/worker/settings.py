@@ -1,5 +1,7 @@
 """A worker's settings. `rq-delayed worker --help` describes each."""
 
+import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,14 @@ MAX_QUEUES = 1000
 STOP_TIMEOUT_SECONDS = 5
 # RQ kills a work horse no sooner than this after its job's timeout.
 RQ_OVERTIME_SECONDS = 60
+# `rq worker` takes any number for these. One below the least counts as that, the nearest to what RQ does.
+LEAST = {
+    "max_jobs": 1,
+    "results_ttl": -1,
+    "worker_ttl": 5,  # its record must last from one renewal of the lease to the next
+    "maintenance_interval": 1,
+    "job_monitoring_interval": 1,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +77,13 @@ class WorkerSettings:
     pool: str
     pod: str
     retire_file: Path | None
+
+    def __post_init__(self) -> None:
+        for name, least in LEAST.items():
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, math.ceil(min(max(value, least), sys.maxsize)))
+        if self.max_idle_time is not None and self.max_idle_time <= 0:
+            object.__setattr__(self, "max_idle_time", 1)  # time enough to claim the jobs that wait
 
     @property
     def slots(self) -> int:

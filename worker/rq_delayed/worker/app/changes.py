@@ -13,19 +13,10 @@ from rq_delayed.rq_adapter.versions import SERIALIZER_ALIASES
 from rq_delayed.system.loading import blame, import_attribute, load_serializer
 from rq_delayed.worker.app.connection import settings_of
 from rq_delayed.worker.patches.interception import WorkCall
-from rq_delayed.worker.settings import MAX_PROCESSES, WorkerSettings
+from rq_delayed.worker.settings import LEAST, MAX_PROCESSES, WorkerSettings
 
 log = logging.getLogger(__name__)
 
-_LEAST = {
-    "max_jobs": 1,
-    "max_idle_time": 0.001,
-    "processes": 1,
-    "results_ttl": -1,
-    "worker_ttl": 5,
-    "maintenance_interval": 1,
-    "job_monitoring_interval": 1,
-}
 _STRATEGIES = ("default", "round_robin", "random")
 
 
@@ -97,12 +88,10 @@ def _check_agreement(worker: BaseWorker, theirs: dict[str, Any], settings: Worke
 def _check_values(changes: dict[str, Any]) -> None:
     if changes.get("queues") == []:
         raise SetupError("the app's worker has no queues")
-    for name, least in _LEAST.items():
-        value = changes.get(name, least)
-        if not (isinstance(value, int | float) and least <= value < float("inf")):
-            raise SetupError(f"the app's worker has {name}={value!r}, which must be a number from {least} up")
-        if name in changes and isinstance(least, int):
-            changes[name] = int(value)
+    for name in (*LEAST, "max_idle_time", "processes"):
+        value = changes.get(name, 1)
+        if not isinstance(value, int | float) or value != value:  # the second is NaN
+            raise SetupError(f"the app's worker has {name}={value!r}, which must be a number")
     if changes.get("processes", 1) > MAX_PROCESSES:
         raise SetupError(
             f"the app's pool has {changes['processes']} workers, and the limit is {MAX_PROCESSES}"
