@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import pytest
+from rq.command import send_stop_job_command
 
 from support import jobs
 from support.manual import ROOT, check_python_examples
@@ -67,6 +68,7 @@ SHAPES = {
     "refused": [[SEND + "!"]],
     "made": [[SEND, WORKED]],
     "replaced": [[SEND]],
+    "awaited batch": [["create default", WORKED, [SEND, WORKED]]],
     "stock": [],
     "schedule": [],
     **{f"async {number}": [[SEND, ["failed!"]], [SEND, WORKED]] for number in range(12)},
@@ -80,7 +82,7 @@ def test_one_trace_joins_a_request_and_every_run_of_its_jobs(traces):
 
 
 def test_a_batch_is_one_trace_with_its_members_their_members_and_its_callbacks(traces):
-    batch = traces.one("create default")
+    [batch] = [span for span in traces.spans if span.name == "create default" and not span.parent]
     members = [[SEND, ["finished", [SEND, WORKED]]], [SEND, WORKED]]
     assert traces.shape(batch) == ["create default", WORKED, WORKED, *members]
     runs = [span for span in traces.of(batch) if span.name == PROCESS]
@@ -97,7 +99,8 @@ def test_a_job_that_comes_with_no_context_starts_a_trace_which_its_retry_joins(t
 
 
 def test_a_dependent_links_to_its_parent(traces):
-    assert traces.one(SEND, "dependent").links == [traces.one(SEND, "parent").id]
+    for job_id in ("dependent", "awaited"):
+        assert traces.one(SEND, job_id).links == [traces.one(SEND, "parent").id]
 
 
 def test_baggage_reaches_its_own_job_and_no_other(traces):
@@ -148,6 +151,18 @@ def test_a_job_that_will_not_stop_still_has_its_span(rig, queue, journal):
         (span.attributes["rq.job.outcome"], span.attributes["error.type"]) for span in journal.entries("span")
     ]
     assert ends == [("abandoned", "abandoned"), ("failed", "rq.timeouts.JobTimeoutException")]
+
+
+def test_a_stop_is_an_error_and_a_wait_for_code_is_none(rig, queue, journal):
+    queue.enqueue("not_deployed.yet")
+    stopped = queue.enqueue(f"{APP}.export")
+    worker = rig.worker(*PRELOAD, "--unwind", "--wait-for-code", "1h")
+    journal.wait("exporting")
+    send_stop_job_command(rig.redis, stopped.id)
+    rig.wait_status("stopped", stopped)
+    worker.stop()
+    ends = {span.attributes["rq.job.outcome"]: span.status for span in journal.entries("span")}
+    assert ends == {"missing_code": "UNSET", "stopped": "ERROR"}
 
 
 ADD_AND_RUN = """

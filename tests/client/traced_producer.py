@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import redis
+import redis.asyncio
 import rq
 from opentelemetry import baggage, context
 
@@ -36,8 +37,9 @@ with span("debounced away"):
     queue.debounce("name", 60, app.work)
 with span("debounce"):
     queue.debounce("name", 0, app.work)
-with span("refused"), suppress(rq.exceptions.DuplicateJobError):
-    queue.enqueue(app.work, job_id="parent", unique=True)
+with span("refused"), suppress(redis.ResponseError):
+    connection.set("rq:job:taken", "no hash")
+    queue.enqueue(app.work, job_id="taken")
 with span("made"):
     made = queue.create_job(app.work)
 queue.enqueue_job(made)
@@ -63,8 +65,12 @@ async def request(tasks_queue, number):
 
 
 async def serve():
-    tasks_queue = AsyncDelayedQueue(connection=connection)
-    await asyncio.gather(*(request(tasks_queue, number) for number in range(12)))
+    client = redis.asyncio.Redis.from_url(os.environ["RQ_REDIS_URL"])
+    queues = [AsyncDelayedQueue(connection=each) for each in (connection, client)]
+    await asyncio.gather(*(request(queues[number % 2], number) for number in range(12)))
+    with span("awaited batch"):
+        async with queues[1].batch(on_complete=work) as tasks_batch:
+            await tasks_batch.enqueue(app.work, depends_on=parent, job_id="awaited")
 
 
 asyncio.run(serve())

@@ -146,7 +146,7 @@ def test_what_cannot_be_honoured_is_refused_by_name_before_any_job_is_claimed(ri
     assert job.get_status() == "queued"
 
 
-@pytest.mark.parametrize("version", ["2.9.1", "4.0.0"])
+@pytest.mark.parametrize("version", ["2.5.0", "4.0.0"])
 def test_an_unsupported_rq_is_named_at_the_start(rig, version):
     record = rig.folder / f"rq-{version}.dist-info"  # the working directory comes first on the path
     record.mkdir()
