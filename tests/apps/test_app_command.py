@@ -121,7 +121,6 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
         class Shop(Worker):
             def __init__(self, shop):
                 options = {"serializer": JSONSerializer, "default_result_ttl": 77}
-                options["work_horse_killed_handler"] = print
                 super().__init__(["high", "low"], "till", connection=redis, **options)
                 self.shop = shop
             def work(self, **options):
@@ -146,8 +145,6 @@ def test_the_worker_object_gives_redis_queues_serializer_handlers_and_state(rig,
     assert [(each.name, each.queue_names()) for each in Worker.all(rig.redis)] == [("till", ["high", "low"])]
     rig.wait_status("finished", low.enqueue_in(timedelta(milliseconds=1), jobs.note, "delayed"))
     worker.stop()
-    assert "never calls" not in worker.log
-    assert "work_horse_killed_handler is never called" in worker.log
 
 
 def test_works_arguments_count_unless_a_flag_says_otherwise(rig, write, queue, journal):
@@ -197,6 +194,19 @@ def test_a_worker_pool_becomes_job_processes(rig, write, queue, journal):
     journal.open()
     rig.wait_status("finished", *gated)
     worker.stop()
+
+
+def test_a_pool_goes_on_after_each_workers_max_jobs(rig, write, queue, journal):
+    script = write("""
+        from rq.worker_pool import WorkerPool
+        class Recycled(SimpleWorker):
+            def work(self, **options): super().work(**options, max_jobs=1)
+        WorkerPool(["default"], redis, num_workers=2, worker_class=Recycled).start()
+    """)
+    for number in range(4):
+        queue.enqueue(jobs.note, number)
+    rig.burst("--app", script)
+    assert len({entry.pid for entry in journal.entries("end")}) == 4
 
 
 def test_contexts_around_work_stay_open_and_signals_stay_ours(rig, write, queue, journal):

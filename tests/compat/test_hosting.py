@@ -55,14 +55,6 @@ def test_a_worker_class_is_built_with_what_rq_worker_gives_it(rig, journal):
     assert (built.queues, built.worker_ttl) == (["high", "low"], 99)
 
 
-def test_overrides_that_are_never_called_are_named_in_a_warning(rig, queue):
-    job = queue.enqueue(jobs.note, "runs")
-    log = rig.burst("--worker-class", "support.apps.ForkingWorker").log
-    (warning,) = (line for line in log.splitlines() if "WARNING" in line)
-    assert warning.endswith("never calls: fork_work_horse, handle_payload")
-    assert job.get_status() == "finished"
-
-
 @pytest.mark.parametrize("name", ["rq.SimpleWorker", "rq.SpawnWorker"])
 def test_rqs_own_worker_classes_need_no_warning(rig, queue, name):
     job = queue.enqueue(jobs.note, "runs")

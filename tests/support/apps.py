@@ -25,12 +25,9 @@ class InspectingWorker(Worker):
         super().__init__(queues, **options)
 
 
-class ForkingWorker(Worker):
-    def fork_work_horse(self, job, queue):
-        raise NotImplementedError
-
-    def handle_payload(self, message):
-        raise NotImplementedError
+class HorseWorker(Worker):
+    def main_work_horse(self, job, queue):
+        super().main_work_horse(job, queue)
 
 
 class ForgetfulWorker(Worker):

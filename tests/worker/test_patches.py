@@ -46,7 +46,11 @@ def seen(journal, place):
 
 @pytest.mark.parametrize(
     ("flags", "scopes", "in_job"),
-    [([], [], []), (["--concurrency", 2, "--log-json"], [Scope.JSON_LOG], [Scope.LASTING])],
+    [
+        ([], [], []),
+        (["--concurrency", 2, "--log-json"], [Scope.JSON_LOG], [Scope.LASTING]),
+        (["--worker-class", "support.apps.HorseWorker"], [], [Scope.OWN_HORSE]),
+    ],
     ids=str,
 )
 def test_a_worker_has_the_listed_patches(start, queue, journal, flags, scopes, in_job):

@@ -1,19 +1,20 @@
 """Hosts the app's RQ worker object, and takes an attempt through its callbacks and handlers to a commit."""
 
+import logging
 import os
 import socket
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from rq import Queue
+from rq import Queue, defaults
 from rq.job import Job
 from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty, BaseTimeoutException
-from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker, SimpleWorker
+from rq.worker import BaseWorker, RandomWorker, RoundRobinWorker
 
 from rq_delayed.model.attempts import Attempt, CutShort, Recorder
 from rq_delayed.model.claims import Claim
@@ -21,6 +22,8 @@ from rq_delayed.model.outcomes import Outcome, as_ttl
 from rq_delayed.rq_adapter import missing_code, plain_data, rules, sequence, versions
 from rq_delayed.rq_adapter.fence import FencedQueue, FencedWorker
 from rq_delayed.rq_adapter.jobs import Decorator, HostedJob, JobBuilder, prepare_callback
+from rq_delayed.rq_adapter.lifecycle import RegisteredWorkers
+from rq_delayed.rq_adapter.methods import LoopMethods
 from rq_delayed.rq_adapter.overrides import (
     Overrides,
     check_key_layout,
@@ -29,8 +32,11 @@ from rq_delayed.rq_adapter.overrides import (
     overridden,
 )
 from rq_delayed.rq_adapter.queue import PreciseQueue
+from rq_delayed.rq_adapter.stand_ins import JobCall, Step, with_stand_ins
 from rq_delayed.rq_adapter.worker import HostedWorker
 from rq_delayed.store.session import Session
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Call = missing_code.Call
@@ -54,10 +60,6 @@ def exception_handlers_of(worker: BaseWorker) -> list[Callable[..., Any]]:
     return list(worker._exc_handlers)
 
 
-def has_horse_killed_handler(worker: BaseWorker) -> bool:
-    return worker._work_horse_killed_handler is not None
-
-
 class Host:
     def __init__(
         self,
@@ -76,7 +78,8 @@ class Host:
     ) -> None:
         """`built` is the worker object of the app's own command. Without one, it makes a `worker_class`."""
         job_class, queue_class = job_class or worker_class.job_class, queue_class or worker_class.queue_class
-        self.overrides = Overrides(worker_class, job_class, queue_class)
+        self.methods = LoopMethods(worker_class)
+        self.overrides = Overrides(worker_class, job_class, queue_class, self.methods.around_job)
         is_fenced = self.overrides.why_fenced
         queue_class = _layer_under(queue_class, FencedQueue if is_fenced else PreciseQueue)
         shared: dict[str, Any] = {
@@ -84,7 +87,8 @@ class Host:
             "job_class": job_class,
             "serializer": serializer,
         }
-        hosted_class = _layer_under(worker_class, FencedWorker if is_fenced else HostedWorker)
+        layer = with_stand_ins if self.methods.are_called else _layer_under
+        hosted_class = layer(worker_class, FencedWorker if is_fenced else HostedWorker)
         ours = [queue_class(name, death_penalty_class=death_penalty_class, **shared) for name in queues]
         if built:  # kept, with all that its constructor and the app's command have set on it
             check_key_layout(job_class, built.queues)
@@ -104,6 +108,8 @@ class Host:
         check_key_layout(worker.job_class, worker.queues)
         worker.death_penalty_class, worker.session = death_penalty_class, session
         worker.in_job_context, worker.overrides = in_job_context, self.overrides
+        if self.methods.are_called:
+            worker.loop_methods, worker.stop_working = self.methods, lambda: None
         self._session, self._in_job_context = session, in_job_context
         self._code_check = missing_code.CodeCheck(session.app_redis)
         self._queues = {queue.name: queue for queue in worker.queues}
@@ -111,9 +117,24 @@ class Host:
         self.dequeue_strategy = next((STRATEGIES[c] for c in worker_class.__mro__ if c in STRATEGIES), None)
         self._loads_if_plain = partial(plain_data.loads_if_plain, worker.serializer)
         self.death_penalty_class, self.serializer = death_penalty_class, worker.serializer
-        self.is_simple_worker = issubclass(worker_class, SimpleWorker)
         self.default_result_ttl: int = worker.default_result_ttl
         self.default_failure_ttl = worker.default_failure_ttl = default_failure_ttl
+
+    def bootstrap(self, arguments: Mapping[str, Any]) -> None:
+        """Called once, before any fork, with the arguments of `work()`."""
+        if self.methods.has_bootstrap:
+            self._worker.bootstrap(
+                arguments.get("logging_level"),
+                arguments.get("date_format", defaults.DEFAULT_LOGGING_DATE_FORMAT),
+                arguments.get("log_format", defaults.DEFAULT_LOGGING_FORMAT),
+            )
+
+    def on_stop_request(self, stop: Callable[[], None]) -> None:
+        """`stop` is called if one of the app's methods asks its worker to stop."""
+        self._worker.stop_working = stop
+
+    def registered_workers(self, pid: int) -> RegisteredWorkers:
+        return RegisteredWorkers(self._worker, pid)
 
     def name_worker(self, name: str) -> None:
         """Called in each job process."""
@@ -182,14 +203,25 @@ class Host:
             return None
         return rules.plain_success(attempt.claim, value, self._worker.serializer, self.default_result_ttl)
 
-    def perform(self, attempt: Attempt, execute: Callable[[], object]) -> None:
-        """Runs a job through the worker class's `perform_job`. `execute` stands in for RQ's call of it."""
+    def perform(self, attempt: Attempt, execute: Step, to_end: Callable[[Step], None]) -> None:
+        """Runs a job through the worker class's `perform_job`. `execute` stands in for RQ's call of it.
+
+        `to_end` takes a step, and ends the attempt however that goes, as the app's `execute_job` expects.
+        """
         job = self.job(attempt)
         if not self._calls_function_itself:
             job._execute = execute  # type: ignore[method-assign]
         if self._in_job_context:  # inside `perform_job`, which would hide the job's error from it
             job.perform = self._in_job_context(job.perform)  # type: ignore[method-assign]
-        self._until_outcome(attempt, partial(self._perform_job, type(self._worker).perform_job))
+        if not self.methods.around_job:
+            self._until_outcome(attempt, partial(self._perform_job, type(self._worker).perform_job))
+            return
+        call = JobCall(
+            attempt,
+            self.death_penalty_class(self.timeout(attempt.claim)),
+            lambda step: to_end(partial(self._until_outcome, attempt, lambda *_: step())),
+        )
+        self._until_outcome(attempt, lambda _, queue: self._worker.execute_attempt(call, queue))
 
     def run_callbacks(self, attempt: Attempt, value: object, error: BaseException | None) -> None:
         """Runs the callbacks and handlers of a job that has run already, and commits its outcome."""
@@ -219,6 +251,17 @@ class Host:
                 versions.execute_callback("stopped", job, self._worker.death_penalty_class)
         self._ensure_failure(attempt, message, asks_the_app=True)
 
+    def tell_of_killed_horse(self, attempt: Attempt) -> None:
+        """Its pid, status and usage are gone with it. RQ too gives None for those after a timeout."""
+        worker = self._worker
+        if worker._work_horse_killed_handler or overridden(type(worker), ["handle_work_horse_killed"]):
+            self._recorder.owns_job(attempt)
+            try:
+                with self.death_penalty_class(defaults.CALLBACK_TIMEOUT):
+                    worker.handle_work_horse_killed(self.job(attempt), None, None, None)
+            except Exception:
+                log.exception("The app's handler of a killed work horse raised")
+
     def maintain(self) -> None:
         """RQ's upkeep of its registries, which also fails the jobs that dead stock workers left."""
         for task in ("clean_registries", "clean_group_registries"):
@@ -228,7 +271,7 @@ class Host:
     def _perform_job(self, perform_job: Callable[..., object], hosted: HostedJob, queue: Queue) -> None:
         versions.perform_job(perform_job, self._worker, hosted.job, queue, hosted.execution)
 
-    def _until_outcome(self, attempt: Attempt, steps: Callable[[HostedJob, Queue], None]) -> None:
+    def _until_outcome(self, attempt: Attempt, steps: Callable[[HostedJob, Queue], object]) -> None:
         """Takes steps that should end in a commit, and fails the job if they don't.
 
         If they raised, it tries the app's `handle_job_failure`, as RQ does once a job's process has died.

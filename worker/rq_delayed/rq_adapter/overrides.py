@@ -34,15 +34,6 @@ _JOB_STORAGE = (
     *("save", "set_status", "cleanup", "delete", "retry", "finished_job_registry", "failed_job_registry"),
     *("_handle_success", "_handle_failure", "_handle_retry_result"),
 )
-# The parts of RQ's worker that the supervisor and the claim loop replace.
-_NEVER_CALLED = (
-    *("work", "bootstrap", "teardown", "execute_job", "dequeue_job_and_maintain_ttl", "reorder_queues"),
-    *("fork_work_horse", "main_work_horse", "monitor_work_horse", "kill_horse", "handle_work_horse_killed"),
-    *("heartbeat", "maintain_heartbeats", "register_birth", "register_death", "prepare_execution"),
-    *("request_stop", "request_force_stop", "handle_warm_shutdown_request", "run_maintenance_tasks"),
-    *("subscribe", "unsubscribe", "handle_payload", "request_stop_execution", "check_for_suspension"),
-    *("wait_for_horse", "setup_work_horse_signals", "_install_signal_handlers", "_start_scheduler"),
-)
 _STOCK_FOLDERS = (Path(rq.__file__).parent, Path(__file__).parent)
 # Flask-RQ's own ways to start a job's process and to run a coroutine. Ours take their place, at no loss.
 _REPLACEABLE = ("flask_rq._worker.FlaskSubprocessWorker.", "flask_rq._job_class.FlaskJob._execute")
@@ -62,6 +53,15 @@ def overridden(cls: type, names: Sequence[str]) -> list[str]:
     return [name for name in names if hasattr(cls, name) and not is_stock(getattr(cls, name))]
 
 
+def stock_classes(worker: type) -> list[type]:
+    """The worker classes that it derives from and that are not the app's."""
+    return [
+        cls
+        for cls in worker.__mro__
+        if cls.__module__.startswith("rq.") or f"{cls.__module__}.{cls.__qualname__}." in _REPLACEABLE
+    ]
+
+
 def _without_sentry(perform_job: Any) -> object:
     """Sentry's wrapper reads nothing from Redis after the job."""
     is_sentrys = getattr(perform_job, "__globals__", {}).get("__name__") == "sentry_sdk.integrations.rq"
@@ -74,8 +74,10 @@ def _first(*checks: tuple[type, Sequence[str]]) -> str | None:
 
 
 class Overrides:
-    def __init__(self, worker: type[BaseWorker], job: type[Job], queue: type[Queue]) -> None:
-        self.never_called = overridden(worker, _NEVER_CALLED)
+    def __init__(
+        self, worker: type[BaseWorker], job: type[Job], queue: type[Queue], around_job: Sequence[str]
+    ) -> None:
+        """`around_job` are the overridden methods by which RQ's main loop gets to `perform_job`."""
         # Code of the app's around a success is as good as a callback, which a disowned attempt must not run.
         self.acts_on_success = bool(overridden(worker, _ON_SUCCESS))
         self.why_fenced = _first(
@@ -84,7 +86,7 @@ class Overrides:
             (queue, _QUEUE_STORAGE),
         )
         beside_perform_job = _first(
-            (worker, (*_AROUND_EVERY_JOB, *_WORKER_STORAGE)),
+            (worker, (*around_job, *_AROUND_EVERY_JOB, *_WORKER_STORAGE)),
             (job, ("perform", "_execute")),
             (queue, _RELEASES_DEPENDENTS),
         ) or (None if job is Job else f"the job class {job.__name__} is custom")

@@ -8,7 +8,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,12 +23,13 @@ from rq_delayed.worker.app import App, load_app
 from rq_delayed.worker.exit_handlers import run_exit_handlers
 from rq_delayed.worker.forking import die_with_parent, fork, kill_group, waitpid
 from rq_delayed.worker.job_process import run_job_process
+from rq_delayed.worker.lifecycle_process import run_lifecycle_process
 from rq_delayed.worker.patches.all_tasks import hide_other_jobs_tasks
 from rq_delayed.worker.patches.gevent_hook import GeventHook
 from rq_delayed.worker.patches.spawning import track_spawning
 from rq_delayed.worker.process.watchdog import WatchdogPenalty
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import Phase, Report, Shared
+from rq_delayed.worker.shared import LIFECYCLE_INDEX, Phase, Report, Shared
 
 _real_signal = signal.signal  # now, before gevent can replace it
 
@@ -40,6 +41,7 @@ _LEFT_NOTHING_RUNNING = (Phase.DONE, Phase.OUT_OF_JOBS)
 @dataclass(frozen=True)
 class Loaded:
     changes: Mapping[str, Any]  # to the worker's settings
+    lifecycle_methods: Sequence[str]  # of the worker class, for which it needs a lifecycle process
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,8 @@ def _fork_on_request(
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         pipe.close()
         requests.close()
+        if index == LIFECYCLE_INDEX:
+            run_lifecycle_process(app, shared.flags, channel)
         run_job_process(app, settings, shared.flags, shared.reports[index], channel)
 
     def start(index: int, channel: Connection) -> None:
@@ -190,7 +194,7 @@ def _fork_on_request(
                 pipe.send(Exited(index, os.waitstatus_to_exitcode(status)))
 
     with suppress(ConnectionError):
-        pipe.send(Loaded(app.changes))
+        pipe.send(Loaded(app.changes, app.host.methods.lifecycle))
         while True:
             ready = wait([requests, signals])
             if signals in ready:

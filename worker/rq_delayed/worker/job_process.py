@@ -21,6 +21,8 @@ from rq_delayed.worker.process.local import LocalJobs, Setting
 from rq_delayed.worker.settings import WorkerSettings
 from rq_delayed.worker.shared import Assignment, Flags, Phase, Report
 
+BIRTH_POLL_SECONDS = 0.01
+
 
 def run_job_process(
     app: App, settings: WorkerSettings, flags: Flags, report: Report, channel: Connection
@@ -45,6 +47,7 @@ class JobProcess:
     def __init__(self, assignment: Assignment, setting: Setting, channel: Connection) -> None:
         app, settings, self._flags, self._report, self._lease = setting
         self._epoch, self._channel = assignment.epoch, channel
+        self._waits_for_birth = bool(app.host.methods.lifecycle)
         self._limits = ProcessLimits(
             self._report, max_jobs=assignment.max_jobs, max_memory=settings.max_memory
         )
@@ -73,7 +76,13 @@ class JobProcess:
         os._exit(0)
 
     def _claim(self, work: Work) -> None:
-        self._report.phase = self._loop.run(work) if self._take_lease() else Phase.DONE
+        if not self._take_lease():
+            self._report.phase = Phase.DONE
+            return
+        while self._waits_for_birth and not (self._report.may_claim or self._flags.draining):
+            self._report.looped_at = time.monotonic()
+            time.sleep(BIRTH_POLL_SECONDS)
+        self._report.phase = self._loop.run(work)
 
     def _take_lease(self) -> bool:
         """False if the drain comes first."""

@@ -24,6 +24,7 @@ POLL_SECONDS = 0.1
 # Not SIGALRM, which jobs use and reset themselves. Left at its default, this one does no harm.
 STOP_SIGNAL = signal.SIGURG
 MOST_PROCESSES = 4096
+LIFECYCLE_INDEX = MOST_PROCESSES  # the report after the job processes' is the lifecycle process's
 FAILURE_BYTES = 1000
 
 END_OF_GRACE = Termination(TerminationKind.INTERRUPTED, "its worker's grace period ran out")
@@ -54,6 +55,11 @@ class Flags(ctypes.Structure):
         ("supervisor_pid", c_int64),
         ("trouble", Trouble),
     )
+
+    def ask_for_drain(self) -> None:
+        """From any of the worker's processes."""
+        self.draining = True  # at once, so that no further job is claimed
+        os.kill(self.supervisor_pid, signal.SIGTERM)
 
 
 class Phase(IntEnum):
@@ -93,6 +99,7 @@ class Report(ctypes.Structure):
         ("failure", c_char * FAILURE_BYTES),  # why it could not start
         # The supervisor writes these too.
         ("lease_is_gone", c_bool),
+        ("may_claim", c_bool),  # the worker class's methods that come before a first job have returned
         ("slots_reserved", c_int64),  # to the jobs of processes that have been replaced
         ("stop_kind", c_char * 16),  # of a stop that is to unwind a job which has its own process
         ("stopped_name", c_int64),
@@ -128,7 +135,7 @@ class Report(ctypes.Structure):
 
 class Shared:
     def __init__(self) -> None:
-        reports = Report * MOST_PROCESSES
+        reports = Report * (MOST_PROCESSES + 1)
         memory = mmap.mmap(-1, ctypes.sizeof(Flags) + ctypes.sizeof(reports))
         self.flags = Flags.from_buffer(memory)
         self.flags.supervisor_pid = os.getpid()

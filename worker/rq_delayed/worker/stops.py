@@ -29,6 +29,8 @@ class Stop:
                 return cls(_STOPPED, hash(f"job {job_id}"))
             case {"command": "stop-execution", "execution_id": execution_id}:
                 return cls(_STOPPED, hash(f"execution {execution_id}"))
+            case {"command": "kill-horse", "execution_id": execution_id}:  # from the app's `kill_horse()`
+                return cls(_KILLED, hash(f"execution {execution_id}"))
             case {"command": "kill-horse"}:
                 return cls(_KILLED, None)
         return None

@@ -4,6 +4,13 @@ local workers = {}
 
 local LEASE = 'dq:v1:lease'
 
+local function enlist(lease)
+  try('SADD', rq .. 'workers', lease.worker_key)
+  for _, queue in ipairs(lease.queues) do
+    try('SADD', rq .. 'workers:' .. queue, lease.worker_key)
+  end
+end
+
 function workers.register(lease)
   local timestamp, key = require('jobs.timestamp'), lease.worker_key
   call('DEL', key)
@@ -13,14 +20,17 @@ function workers.register(lease)
   local state = lease.held > 0 and 'busy' or 'idle'
   call('HSET', key, LEASE, lease.id, 'birth', timestamp, 'last_heartbeat', timestamp, 'state', state)
   call('EXPIRE', key, lease.worker_ttl)
-  try('SADD', rq .. 'workers', key)
-  for _, queue in ipairs(lease.queues) do
-    try('SADD', rq .. 'workers:' .. queue, key)
-  end
+  enlist(lease)
 end
 
+-- Also puts back whatever of the registration has expired in an outage, or has been deleted.
 function workers.beat(lease)
-  if try('HEXISTS', lease.worker_key, LEASE) ~= 1 then workers.register(lease) end -- it expired in an outage
+  local record = try('HMGET', lease.worker_key, LEASE, 'birth', 'death') or NONE
+  if record[1] and record[2] and not record[3] then
+    enlist(lease)
+  else
+    workers.register(lease)
+  end
   call('HSET', lease.worker_key, 'last_heartbeat', require('jobs.timestamp'))
   call('EXPIRE', lease.worker_key, lease.worker_ttl)
 end

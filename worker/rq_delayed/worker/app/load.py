@@ -9,12 +9,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from rq.timeouts import BaseDeathPenalty
-from rq.worker import BaseWorker
 
 from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.rq_adapter.host import Host, has_horse_killed_handler
+from rq_delayed.rq_adapter.host import Host
 from rq_delayed.store.session import Session
 from rq_delayed.system.loading import blame, import_attribute
 from rq_delayed.worker.app.changes import adopt_log_level, changes_by
@@ -43,6 +42,7 @@ class App:
     session: Session
     host: Host
     changes: Mapping[str, Any] = field(default_factory=dict)  # to the worker's settings, by the app itself
+    is_pool: bool = False  # its command has started RQ's `WorkerPool`
     lifespans: Sequence[Lifespan] = ()
     framework_contexts: Sequence[JobContext] = ()  # around the job, and around its recording
     job_contexts: Sequence[JobContext] = ()  # around its function, and around each callback and handler
@@ -86,6 +86,8 @@ def load_app(
     def on_work(call: WorkCall) -> None:
         changes = changes_by(call, settings)
         adopt_log_level(call, settings, rqs_log_level)
+        # A pool replaces each worker that has done this many jobs, and goes on.
+        jobs_each = changes.pop("max_jobs", 0) if call.pool_size else 0
         changed = replace(settings, **changes)
         if problem := changed.problem():
             raise SetupError(f"with what the app's command sets: {problem}")
@@ -93,8 +95,11 @@ def load_app(
             check_same_redis(call.worker.connection, session)
         # A copy, since settings that have connected can't be sent to the supervisor.
         connected = session or connect(replace(changed.redis))
-        app = _load(changed, connected, time_limit, call.worker)
-        finish(replace(app, changes={**changes, **app.changes}))
+        app = _load(changed, connected, time_limit, call)
+        changes |= app.changes
+        if settings.max_jobs_per_process is None:
+            changes["max_jobs_per_process"] = changes["max_jobs_per_process"] or jobs_each
+        finish(replace(app, changes=changes, is_pool=bool(call.pool_size)))
 
     try:
         if settings.app is None:
@@ -110,8 +115,9 @@ def load_app(
 
 
 def _load(
-    settings: WorkerSettings, session: Session, time_limit: type[BaseDeathPenalty], built: BaseWorker | None
+    settings: WorkerSettings, session: Session, time_limit: type[BaseDeathPenalty], call: WorkCall | None
 ) -> App:
+    built = call.worker if call else None
     framework_contexts: list[JobContext] = []
     job_contexts: list[JobContext] = []
     around_coroutine = None
@@ -135,7 +141,11 @@ def _load(
         with blame("--job-context", path):
             job_contexts.append(require_job_context(import_attribute(path)))
     host = build_host(settings, session, time_limit, _entered(job_contexts) if job_contexts else None, built)
+    jobs_per_process = settings.jobs_per_process(has_simple_worker=not host.methods.forks)
+    host.methods.check(built, has_process_per_job=jobs_per_process == 1)
     rq_globals.install(host)
+    with blame("the worker class's", "bootstrap"):
+        host.bootstrap(call.arguments if call else {})
 
     if (django_apps := sys.modules.get("django.apps")) and django_apps.apps.ready:
         from rq_delayed.worker.app import django_app
@@ -156,13 +166,8 @@ def _load(
         log.info("Every job runs inside RQ's perform_job, because %s", overrides.why_perform_job)
     if overrides.why_fenced:
         log.info("RQ's own code writes outcomes, which is slower, because %s", overrides.why_fenced)
-    if names := ", ".join(name for name in overrides.never_called if not (built and name == "work")):
-        worker_class = type(built).__name__ if built else settings.worker_class
-        log.warning("%s overrides methods that rq-delayed never calls: %s", worker_class, names)
-    if built and has_horse_killed_handler(built):
-        log.warning("The app's work_horse_killed_handler is never called: see --max-crashes")
     return App(
-        changes={"max_jobs_per_process": settings.jobs_per_process(has_simple_worker=host.is_simple_worker)},
+        changes={"max_jobs_per_process": jobs_per_process},
         session=session,
         host=host,
         lifespans=lifespans,

@@ -18,6 +18,7 @@ class Scope(Enum):
     APP_COMMAND = auto()  # the fork server under --app, until the command calls `work()`
     JOB = auto()  # a job process
     LASTING = auto()  # a job process that runs more than one job
+    OWN_HORSE = auto()  # a job process or a `TestWorker` whose worker class overrides `main_work_horse`
     TEST = auto()  # the block of a `TestWorker`
 
 
@@ -77,6 +78,7 @@ PATCHES = (
         (Scope.JOB, Scope.TEST),
         ("rq.job._current_job", "rq.registry.BaseRegistry.death_penalty_class"),
     ),
+    Patch("horse_exit", (Scope.OWN_HORSE,), ("os._exit",)),
     Patch("job_logs", (Scope.JOB,), ("logging.Logger.callHandlers",)),
     # Only before Python 3.14.
     Patch("default_loops", (Scope.JOB,), ("asyncio.events._event_loop_policy.get_event_loop",)),

@@ -107,6 +107,8 @@ class LocalJobs:
         )
         self._parts.recorder.cleanup.remember(process_lasts=not self._settings.has_process_per_job)
         GeventHook.end_process = self._loop.close
+        # RQ's pool replaces a worker that has stopped.
+        self._app.host.on_stop_request(self._loop.close if self._app.is_pool else self._flags.ask_for_drain)
 
     def serve(self, take_jobs: Callable[[Executor], None]) -> None:
         start_real_thread("watchdog", self._watch)

@@ -115,7 +115,11 @@ class Runner:
             self._fail(attempt, termination)
         elif self._host.overrides.why_perform_job:  # the app's own code calls the function, and records
             with entered(self._contexts):
-                self._host.perform(attempt, lambda: self._caller.call(attempt, self._host.call(attempt)))
+                self._host.perform(
+                    attempt,
+                    lambda: self._caller.call(attempt, self._host.call(attempt)),
+                    lambda step: self._try_or_record_stop(attempt, lambda _: step()),
+                )
         else:
             self._record(attempt, self._caller.run(attempt))
 
@@ -178,15 +182,18 @@ class Runner:
         )
 
     def _run_to_end(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
-        self._try(attempt, step)
-        if attempt.state is State.STOPPING:
-            self._try(attempt, self._record_stop)
+        self._try_or_record_stop(attempt, step)
         if attempt.state is State.ABANDONED:  # whoever abandoned it has freed its slot
             attempt.has_ended_late = True
         else:
             self._end(attempt)
 
-    def _try(self, attempt: Attempt, step: Callable[[Attempt], None]) -> None:
+    def _try_or_record_stop(self, attempt: Attempt, step: Callable[[Attempt], object]) -> None:
+        self._try(attempt, step)
+        if attempt.state is State.STOPPING:
+            self._try(attempt, self._record_stop)
+
+    def _try(self, attempt: Attempt, step: Callable[[Attempt], object]) -> None:
         try:
             step(attempt)
         except CutShort:

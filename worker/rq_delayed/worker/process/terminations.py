@@ -10,11 +10,15 @@ from rq_delayed.rq_adapter.host import Host
 from rq_delayed.rq_adapter.jobs import mute_callbacks
 from rq_delayed.worker.process.watchdog import CALLBACK_TIMED_OUT, timeout_message
 
+_KILLS = (TerminationKind.KILLED, TerminationKind.CRASHED, TerminationKind.TIMEOUT)
+
 
 def fail_terminated(host: Host, attempt: Attempt, termination: Termination) -> None:
     job = host.job(attempt)
     if termination.failed_tries >= TRIES_WITH_CALLBACKS:
         mute_callbacks(job)
+    elif termination.kind in _KILLS and not termination.detail.startswith(CALLBACK_TIMED_OUT):
+        host.tell_of_killed_horse(attempt)
     match termination.kind:
         case TerminationKind.STOPPED:
             host.fail(attempt, "Job stopped by user, work-horse terminated.", stopped=True)

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
@@ -25,10 +25,11 @@ from rq_delayed.timer.loop import Timer
 from rq_delayed.worker.fork_server import Exited, ForkServer
 from rq_delayed.worker.patches.log_thread import LogThread
 from rq_delayed.worker.settings import WorkerSettings
-from rq_delayed.worker.shared import POLL_SECONDS, Phase, Shared
+from rq_delayed.worker.shared import LIFECYCLE_INDEX, POLL_SECONDS, Phase, Shared
 from rq_delayed.worker.supervisor.children import Children
 from rq_delayed.worker.supervisor.drain import Drain
 from rq_delayed.worker.supervisor.lease_renewer import LeaseRenewer
+from rq_delayed.worker.supervisor.lifecycle import Lifecycle
 from rq_delayed.worker.supervisor.probes import Probes
 from rq_delayed.worker.supervisor.registration import Registration
 from rq_delayed.worker.supervisor.registrations import Registrations
@@ -58,7 +59,8 @@ def run_worker(settings: WorkerSettings, make_timer: TimerMaker) -> None:
             if not signals.drain and loaded:
                 settings = replace(settings, **loaded.changes)
                 _warn_of_unused_concurrency(settings)
-                Supervisor(settings, shared, fork_server, signals, make_timer).run(probes)
+                methods = loaded.lifecycle_methods
+                Supervisor(settings, shared, fork_server, signals, make_timer, methods).run(probes)
         finally:
             fork_server.kill()
             if signals.drain:
@@ -83,6 +85,7 @@ class Supervisor:
         fork_server: ForkServer,
         signals: Signals,
         make_timer: TimerMaker,
+        lifecycle_methods: Sequence[str],
     ) -> None:
         self._settings, self._flags = settings, shared.flags
         self._fork_server, self._signals = fork_server, signals
@@ -107,6 +110,9 @@ class Supervisor:
         self._retirement = settings.retire_file and Retirement(
             settings.retire_file, self._flags, self._registrations
         )
+        self._lifecycle = (
+            Lifecycle(lifecycle_methods, settings, self._flags, fork_server) if lifecycle_methods else None
+        )
         self._outages = OutageLog(self._flags.trouble)
         self._fatal: SetupError | None = None
         self._redis_checked = self._ready = self._fork_server_gone = False
@@ -119,14 +125,20 @@ class Supervisor:
             probes.add_timer(timer, self._settings.resource)
         start_vital_thread("leases", self._check_redis_then_renew_leases)
         while self.run_once():
-            self._signals.sleep(*([] if self._fork_server_gone else [self._fork_server.pipe]))
+            pipes = [self._fork_server.pipe, *(self._lifecycle.pipes if self._lifecycle else [])]
+            self._signals.sleep(*([] if self._fork_server_gone else pipes))
         if self._settings.burst and not self._signals.drain:
             self._log_jobs_of_others()
         self._stop_timer()
-        seconds_left = drain.exit_at - time.monotonic() if (drain := self._signals.drain) else math.inf
-        self._fork_server.stop(min(EXIT_HANDLERS_SECONDS, seconds_left))
+        if self._lifecycle:
+            self._lifecycle.finish(self._seconds_to_exit())
+        self._fork_server.stop(self._seconds_to_exit())
         if self._fatal:
             raise self._fatal
+
+    def _seconds_to_exit(self) -> float:
+        seconds_left = drain.exit_at - time.monotonic() if (drain := self._signals.drain) else math.inf
+        return min(EXIT_HANDLERS_SECONDS, seconds_left)
 
     def run_once(self) -> bool:
         """Returns whether to go on."""
@@ -145,7 +157,10 @@ class Supervisor:
             self._renewer.wake()
         if self._retirement:
             self._renewer.note_retired(self._retirement.run_once())
-        if not self._ready and self._registrations.has_served:
+        if lifecycle := self._lifecycle:
+            lifecycle.run_once(self._registrations.all)
+            self._fatal = self._fatal or lifecycle.failure
+        if not self._ready and self._registrations.has_served and (not lifecycle or lifecycle.has_started):
             self._ready, self._flags.active_at = True, time.monotonic()
             log.info("Worker ready on %s", list(self._settings.queues))
 
@@ -160,7 +175,7 @@ class Supervisor:
     def _why_unready(self) -> str | None:
         if self._ready:
             return self._flags.trouble.refusal.current() or self._registrations.why_none_serves()
-        return self._flags.trouble.current() or "starting"
+        return self._flags.trouble.current() or (self._lifecycle and self._lifecycle.problem()) or "starting"
 
     def _reason_to_leave(self) -> str | None:
         if self._fatal:
@@ -210,6 +225,9 @@ class Supervisor:
                 self._registrations.note_exit(child)
 
     def _note_exit(self, exited: Exited) -> None:
+        if self._lifecycle and exited.index == LIFECYCLE_INDEX:
+            self._lifecycle.note_exit(exited.code)
+            return
         child = self._children.note_exit(exited)
         self._registrations.note_exit(child)
         if child.report.phase == Phase.FAILED:

@@ -57,6 +57,7 @@ class Registration:
         self.pending_exit: PendingExit | None = None
         # A stop has killed its job, and no process has been started to record that.
         self.has_termination_to_record = False
+        self.may_claim = False  # it matters only where there is a lifecycle process
         self.problem = ""  # why it has slots that take no jobs
         self.subscribed, self.closed = threading.Event(), threading.Event()
 
@@ -69,9 +70,15 @@ class Registration:
             max_jobs=max_jobs,
             only_terminated=self.has_termination_to_record,
         )
+        child.report.may_claim = self.may_claim
         child.start(assignment)
         self.has_termination_to_record = False
         self.child = child  # only now, so that no command gets ahead of the assignment
+
+    def let_claim(self) -> None:
+        self.may_claim = True
+        if self.child:
+            self.child.report.may_claim = True
 
     def follow_report(self) -> None:
         if child := self.child:
