@@ -18,6 +18,8 @@ def compare(rig, command, scenario, queue="default", *, once_each=False):
     """Plays a scenario after one job that succeeds and one that fails, and returns all that both runs saw."""
 
     def play(start):
+        # Until Redis has seen that the last run's worker is gone, its blocking pop would take a job.
+        wait_for(lambda: not rig.redis.info("clients")["blocked_clients"])
         rig.redis.flushall()
         for path in [rig.folder / "journal", *rig.folder.glob("gate-*")]:
             path.unlink(missing_ok=True)
