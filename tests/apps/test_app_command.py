@@ -410,6 +410,10 @@ def test_the_command_starts_once_the_given_redis_is_up(rig, write):
             "sets perform_job on its worker object",
         ),
         (
+            "w = Worker(['default'], connection=redis); w.heartbeat = print; w.work()",
+            "heartbeat is set on the worker object",
+        ),
+        (
             "async def tell(*a): pass\nWorker('default', connection=redis, exception_handlers=[tell]).work()",
             "exception handler tell: TypeError: it is async",
         ),

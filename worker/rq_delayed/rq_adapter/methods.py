@@ -45,7 +45,10 @@ _REPLACED = (
     *(*_MUST_REACH_OURS, *_BESIDE_HORSE, *_LIFECYCLE["request_stop"], *_LIFECYCLE["teardown"]),
     *("bootstrap", "register_birth", "setup_work_horse_signals"),
 )
-_ALL = (*_AROUND_ANY_JOB, *_IN_HORSE, *_REPLACED, *_LIFECYCLE, *_REFUSED, *_REFUSED_WITH_HORSE)
+_ALL = (
+    *(*_AROUND_ANY_JOB, *_IN_HORSE, *_REPLACED, *_LIFECYCLE, "handle_work_horse_killed"),
+    *(*_REFUSED, *_REFUSED_WITH_HORSE),
+)
 _NEEDS_REAL_CHILD = frozenset({"wait4", "waitpid", "UnixSignalDeathPenalty"})
 
 
