@@ -18,10 +18,11 @@ TESTS = Path(__file__).parents[1]
 class Process:
     def __init__(self, command, log, env, *, port=None):
         self._log, self.port = log, port
+        path = os.pathsep.join([str(TESTS), str(TESTS / "support" / "startup"), *sys.path[1:]])
         with log.open("w") as output:
             self.popen = subprocess.Popen(
                 [str(part) for part in command],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join([str(TESTS), *sys.path[1:]])} | env,
+                env=os.environ | {"PYTHONPATH": path} | env,
                 cwd=log.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -29,6 +30,10 @@ class Process:
                 start_new_session=True,
             )
         self.pid = self.popen.pid
+        # Linux shares the CPU between sessions first, so `nice` holds for a new one only if it is told.
+        if niceness := os.nice(0):
+            with suppress(OSError):
+                Path(f"/proc/{self.pid}/autogroup").write_text(str(niceness))
 
     @property
     def log(self):

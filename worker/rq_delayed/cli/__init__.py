@@ -1,8 +1,10 @@
 """The command line. Each command is imported only when it is asked for."""
 
+import gc
+import sys
+from importlib import import_module
 from importlib.metadata import version
 from itertools import pairwise, takewhile
-from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -48,6 +50,20 @@ def _check_rq() -> None:
         raise click.ClickException(f"rq {installed} is installed, but rq-delayed needs rq {supported}")
 
 
+def _import_command(name: str) -> click.Command:
+    """Spares the collector our modules, as they load and at the exit. That is a fifth of a start."""
+    module, _, attribute = COMMANDS[name].partition(":")
+    if module not in sys.modules:
+        gc.disable()
+        try:
+            import_module(module)
+        finally:
+            gc.freeze()
+            gc.enable()
+    command: click.Command = getattr(sys.modules[module], attribute)
+    return command
+
+
 def _refuse_values_of_flags(command: click.Command, args: list[str]) -> None:
     """In `--unwind false` the flag would be on, and "false" a queue or an argument."""
     flags = {name for each in command.params if getattr(each, "is_flag", False) for name in each.opts}
@@ -68,10 +84,9 @@ class Commands(click.Group):
             return None
         _check_rq()
         try:
-            command: click.Command = resolve_name(COMMANDS[cmd_name])
+            return _import_command(cmd_name)
         except ValueError as error:  # RQ checks RQ_KEY_PREFIX as it is imported
             raise click.ClickException(str(error)) from error
-        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
