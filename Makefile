@@ -6,16 +6,20 @@ ARGS ?=
 # The tests mostly wait, so more of them run at once than there are cores.
 JOBS ?= 4
 CLUSTER_JOBS ?= 3
+# In `make test`, how many run at once on other versions, beside those of the cluster.
+EARLY_JOBS ?= 3
 # For `make chaos`. Its length and its faults grow with its jobs.
 SEED ?= 1
 CHAOS_JOBS ?= 100000
 
 # One release of each minor version of rq that we admit. A test holds pyproject.toml and the CLI to this list.
-RQ_VERSIONS := 2.6.0 2.7.0 2.8.0 2.9.1 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
-# test-local and test-oldest run on the two that the constraints pin, and test-rq on the others.
-OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt constraints-oldest.txt),$(RQ_VERSIONS))
+RQ_VERSIONS := 2.6.1 2.7.0 2.8.0 2.9.1 2.10.0 2.11.0 2.12.0 3.0.0 3.1.0
+# test-local runs on the one that constraints.txt pins, and test-rq on the others.
+OTHER_RQ_VERSIONS := $(filter-out $(shell sed -n 's/^rq==//p' constraints.txt),$(RQ_VERSIONS))
 NEWEST_RQ := $(lastword $(RQ_VERSIONS))
 # Some of test-rq's runs also try a redis-py between the two that the constraints pin.
+# With the newest, rq 2.6's own scheduler can't start on the newest Python.
+WITH_RQ_2.6.1 := redis==5.2.1
 WITH_RQ_2.11.0 := redis==6.4.0
 WITH_RQ_2.12.0 := redis==7.4.0
 # The two ends of the Pythons that we support. A test holds pyproject.toml to them.
@@ -54,21 +58,23 @@ CLUSTER_NEEDS := cluster kubectl helm
 
 # A new machine spends minutes on the images and on the environments, so they are made side by side.
 # All programs come before that, so that one message lists what is missing, and one micromamba runs at a time.
-# The cluster's exclusive tests mostly wait, so all that needs no cluster runs beside them.
+# The cluster's tests mostly wait, so all that needs no cluster runs beside them.
 test:
 	hack/tools $(sort $(CLUSTER_NEEDS) $(LINT_NEEDS) $(LOCAL_NEEDS) $(OLDEST_PYTHON) $(NEWEST_PYTHON))
 	$(MAKE) --no-print-directory --jobs=2 release-image lint .venv-oldest/installed .venv-newest/installed
 	hack/cluster up $(CLUSTER_IMAGES)
-	trap 'hack/cluster down' EXIT; hack/cluster run $(SIDE_BY_SIDE) && \
-	  $(MAKE) --no-print-directory --jobs=2 finish-cluster without-cluster
+	trap 'hack/cluster down' EXIT; $(MAKE) --no-print-directory --jobs=2 with-cluster without-cluster
 
-.PHONY: finish-cluster without-cluster
-finish-cluster:
+.PHONY: with-cluster without-cluster
+with-cluster:
+	hack/cluster run $(SIDE_BY_SIDE)
 	hack/cluster run $(EXCLUSIVE)
 	hack/cluster down
 
+# The cluster is busiest at first, so the runs beside that part take only the CPU that it leaves.
 without-cluster:
-	$(MAKE) --no-print-directory --jobs=1 test-local test-oldest test-newest test-rq
+	nice -n 5 $(MAKE) --no-print-directory --jobs=1 test-oldest test-newest test-rq JOBS=$(EARLY_JOBS)
+	$(MAKE) --no-print-directory --jobs=1 test-local
 
 lint: $(VENV)
 	hack/tools $(LINT_NEEDS)
@@ -106,17 +112,20 @@ test-newest: .venv-newest/installed
 	.venv-newest/bin/pytest $(PARALLEL) -m "not slow" tests/worker/test_{running,timeouts,drain,bad_jobs}.py \
 	  $(OF_TESTING) $(ARGS)
 
-# The differential tests on the rq versions in between, and on the newest Python.
-# `make test-rq-3.2.0` tries any one version in full.
+# The differential tests on the other rq versions, and on the newest Python. The versions run side by side, each in
+# one process of pytest. `make test-rq-3.2.0` tries any one version in full.
 # test-rq leaves jobs that are methods to test-local, since the worker runs them as it runs functions.
 .PHONY: test-rq
-test-rq: RQ_TESTS := -k 'not method'
-test-rq: $(OTHER_RQ_VERSIONS:%=test-rq-%)
+test-rq: .venv-newest/installed
+	hack/tools redis-server
+	$(MAKE) --no-print-directory --jobs=$(JOBS) $(OTHER_RQ_VERSIONS:%=test-rq-%) RQ_TESTS="--quiet -k 'not method'"
 
+RQ_TESTS = $(PARALLEL)
 test-rq-%: .venv-newest/installed .venv-rq/%/installed
 	hack/tools redis-server
 	PYTHONPATH=$(CURDIR)/.venv-rq/$* EXPECTED_RQ=$* .venv-newest/bin/pytest tests/compat/test_differential.py \
-	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(PARALLEL) $(RQ_TESTS) $(ARGS)
+	  tests/releases/test_rq_differences.py \
+	  tests/releases/test_rq_versions.py::test_workers_run_on_the_rq_that_was_asked_for $(RQ_TESTS) $(ARGS)
 
 test-fast: $(VENV)
 	hack/tools redis-server
@@ -203,7 +212,7 @@ TEST_PACKAGES := freezegun hypothesis opentelemetry-instrumentation-rq pytest py
 .venv-newest/installed: Makefile pyproject.toml constraints.txt $(call if_broken,.venv-newest)
 	hack/tools $(NEWEST_PYTHON)
 	$(NEWEST_PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable . $(TEST_PACKAGES)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[console]' $(TEST_PACKAGES)
 	touch $@
 
 # rq, and maybe redis-py, which PYTHONPATH puts ahead of those in an environment.

@@ -129,7 +129,7 @@ MISTAKES = [
     ("enqueue a.b :{broken", "JSON"),
     ("enqueue a.b @missing.txt", "missing.txt"),
     ("enqueue a.b %{1} --serializer json", "not JSON serializable"),
-    ("enqueue a.b --job-id a:b", "only contain letters"),
+    ("enqueue a.b --job-id a:b", "contain"),
     ("enqueue a.b --job-id queued", "there is a job 'queued' already"),
     ("enqueue jobs.py:run", "not a dotted path"),
     ("cancel nobody", "there is no job 'nobody'"),

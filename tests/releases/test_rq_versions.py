@@ -44,8 +44,8 @@ def test_the_command_line_admits_the_listed_versions_and_not_their_neighbours(ri
 
 def test_make_runs_the_differential_tests_on_each_listed_version():
     plan = subprocess.check_output(["make", "--dry-run", "test-rq"], cwd=CHECKOUT, text=True)
-    between = re.findall(r"EXPECTED_RQ=(\S+) .*test_differential", plan)
-    assert [pinned_in("constraints-oldest.txt"), *between, pinned_in("constraints.txt")] == LISTED
+    others = re.findall(r"EXPECTED_RQ=(\S+) .*test_differential", plan)
+    assert sorted([*others, pinned_in("constraints.txt")]) == sorted(LISTED)
 
 
 def test_workers_run_on_the_rq_that_was_asked_for(rig, queue):

@@ -96,6 +96,7 @@ def test_keys_expire_as_time_moves(rig, queue):
     with TestWorker(queue, start=NOON) as worker:
         kept, brief = queue.enqueue(app.echo, 1), queue.enqueue(app.echo, 2, result_ttl=600)
         vanishing = rig.stock_queue().enqueue_in(5 * MINUTE, app.echo, ttl=60)
+        rig.redis.expire(vanishing.key, 60)  # as RQ does itself from 2.8
         surviving = queue.enqueue_in(5 * MINUTE, app.echo, 3, ttl=60, result_ttl=600)
         rig.redis.set("lock", 1, ex=600)
         worker.advance(minutes=9)

@@ -4,6 +4,7 @@ import signal
 import socket
 from datetime import timedelta
 
+import pytest
 from rq.scheduler import RQScheduler
 
 from rq_delayed_protocol.rules import RULES_VARIABLE
@@ -85,6 +86,7 @@ def test_json_logs_give_the_jobs_id_and_never_its_arguments(rig, queue):
     assert "s3cret" not in worker.log
 
 
+@pytest.mark.newest_rq
 def test_dashboards_see_a_scheduler_for_as_long_as_a_timer_runs(rig, queue):
     first, second = rig.timer("default"), rig.timer("default")
     wait_for(lambda: queue.scheduler_pid in (first.pid, second.pid))

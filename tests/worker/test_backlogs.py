@@ -84,7 +84,7 @@ def test_max_jobs_counts_the_claims_that_are_on_their_way(rig, backlog):
 def test_no_more_are_started_at_once_than_it_has_slots(rig, backlog):
     rig.burst("--concurrency", 32, "--quiet")
 
-    results = [job.latest_result() for job in backlog]
-    changes = [(each.execution_started_at, 1) for each in results]
-    changes += [(each.execution_ended_at, -1) for each in results]
+    results = [rig.redis.xrange(f"rq:results:{job.id}")[-1][1] for job in backlog]
+    changes = [(float(each[b"execution_started_at"]), 1) for each in results]
+    changes += [(float(each[b"execution_ended_at"]), -1) for each in results]
     assert max(itertools.accumulate(change for _, change in sorted(changes))) == 32

@@ -13,7 +13,7 @@ from rq.worker import BaseWorker
 
 from rq_delayed.errors import SetupError
 from rq_delayed.model.keys import KEY_PREFIX
-from rq_delayed.rq_adapter.versions.queues import Queue, keep_deferred, replace_saving
+from rq_delayed.rq_adapter.versions.queues import Queue, keep_deferred, replace_saving, serializer_for_rq
 from rq_delayed.rq_adapter.versions.release import (
     EXPIRES_FAILURE_RESULTS,
     FINISHES_BEFORE_CALLBACK,
@@ -41,6 +41,7 @@ __all__ = [
     "Queue",
     "keep_deferred",
     "replace_saving",
+    "serializer_for_rq",
 ]
 
 # The attributes of a job that not every RQ has.

@@ -13,9 +13,16 @@ from rq_delayed.rq_adapter.versions.release import (
     EXPIRES_DEFERRED_JOBS,
     HAS_UNIQUE,
     LACKING_OPTIONS,
+    RQ_VERSION,
     SERIALIZER_ALIASES,
     DuplicateJobError,
 )
+
+
+def serializer_for_rq(given: Any) -> Any:
+    """Resolves `json` and `pickle` for an RQ that doesn't know them."""
+    is_known = RQ_VERSION >= (2, 9) or not isinstance(given, str)
+    return given if is_known else SERIALIZER_ALIASES.get(given, given)
 
 
 def _refuse_lacking(options: Mapping[str, Any]) -> None:
@@ -29,8 +36,8 @@ def _refuse_lacking(options: Mapping[str, Any]) -> None:
 
 class _QueueOfRq2(rq.Queue):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if isinstance(name := kwargs.get("serializer"), str):
-            kwargs["serializer"] = SERIALIZER_ALIASES.get(name, name)
+        if "serializer" in kwargs:
+            kwargs["serializer"] = serializer_for_rq(kwargs["serializer"])
         super().__init__(*args, **kwargs)
 
     def enqueue(self, f: Any, *args: Any, **kwargs: Any) -> Job:

@@ -8,6 +8,7 @@ from rq.serializers import Serializer
 from rq.timeouts import BaseDeathPenalty
 from rq.worker import BaseWorker
 
+from rq_delayed.rq_adapter import versions
 from rq_delayed.rq_adapter.host import Host, exception_handlers_of
 from rq_delayed.rq_adapter.jobs import Decorator
 from rq_delayed.store.session import Session
@@ -74,7 +75,7 @@ def _classes_of(worker: BaseWorker) -> dict[str, Any]:
 def _classes_named_in(settings: WorkerSettings) -> dict[str, Any]:
     with blame("--serializer", settings.serializer):
         require_plain_methods(load_serializer(settings.serializer), Serializer)
-    classes: dict[str, Any] = {"serializer": settings.serializer}
+    classes: dict[str, Any] = {"serializer": versions.serializer_for_rq(settings.serializer)}
     for name in ("worker_class", "job_class", "queue_class"):
         path, base = getattr(settings, name), _BASES[name]
         with blame(f"--{name.replace('_', '-')}", path):
