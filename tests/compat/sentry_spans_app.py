@@ -14,12 +14,17 @@ class ToJournal(Transport):
         for item in envelope.items:
             if item.type == "event":
                 Journal().write("sentry", item.payload.json["exception"]["values"][-1]["type"])
-            elif item.type == "span":
-                for span in item.payload.json["items"]:
-                    Journal().write("span", span["name"].rpartition(".")[2], status=span["status"])
 
 
-sentry_sdk.init(dsn="http://key@127.0.0.1/1", transport=ToJournal, traces_sample_rate=1)
+def note_span(span, hint):
+    """Not in the transport: Sentry's flush doesn't wait for spans that its own thread has just taken."""
+    Journal().write("span", span["name"].rpartition(".")[2], status=span["status"])
+    return span
+
+
+sentry_sdk.init(
+    dsn="http://key@127.0.0.1/1", transport=ToJournal, traces_sample_rate=1, before_send_span=note_span
+)
 
 
 def snooze():

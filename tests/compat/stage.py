@@ -80,8 +80,8 @@ class Stage:
         match redis.type(key):
             case b"hash":
                 fields = {name.decode(): value for name, value in redis.hgetall(key).items()}
-                # Our records of retried attempts and of parents that have failed, which RQ ignores.
-                ours = ("dq:v1:story", "dq:v1:blocked_by:")
+                # Our records of retried attempts, failed parents and methods' classes, which RQ ignores.
+                ours = ("dq:v1:story", "dq:v1:blocked_by:", "dq:v1:func")
                 fields = {name: value for name, value in fields.items() if not name.startswith(ours)}
                 content = {name: name in VARYING or value for name, value in fields.items() if value}
                 if content.get("status") == b"stopped":

@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 
+from console.visiting import start_console
 from rq_delayed.model.calls import stored_function
 from triage import methods
 from triage.methods import Color, Pair, Rebuilt, Report, Watched, lower
@@ -20,6 +21,7 @@ def listed(rig, *args):
     return process.log
 
 
+@pytest.mark.slow
 def test_it_has_its_class_wherever_it_is_shown_and_only_the_worker_unpickles(rig, queue, journal):
     stock = rig.stock_queue()
     added = {
@@ -40,6 +42,10 @@ def test_it_has_its_class_wherever_it_is_shown_and_only_the_worker_unpickles(rig
 
     check_the_list()
     assert f"{MODULE}.Watched.handle(1)" in listed(rig, "show", added["Watched.handle"].id)
+    console = start_console(rig)
+    console.sign_in()
+    page = console.request("GET", "/jobs?state=waiting").text
+    assert all(f"{MODULE}.{name}(1)" in page for name in added if "Page" not in name)
     assert journal.names("unpickled") == []
 
     log = rig.burst().log
