@@ -45,6 +45,9 @@ CLUSTER_IMAGES := $(OPERATOR_IMAGE) $(APP_IMAGE) $(RELEASE_IMAGE)
 SIDE_BY_SIDE := $(BIN)/pytest -n $(CLUSTER_JOBS) --dist loadfile -m "cluster and not exclusive"
 EXCLUSIVE := $(BIN)/pytest -m exclusive
 OF_TESTING := tests/testing/test_running.py tests/testing/test_time.py tests/checkpoints/test_lifetime.py
+# rq 2.6.0 lays its worker classes out in its own way.
+OF_CLASSES := tests/apps/test_job_methods.py::test_a_job_ends_once_whatever_an_override_does \
+  tests/apps/test_loading.py::test_code_that_would_be_called_but_never_run_is_refused_at_the_start
 SCRIPTS := .ci/run hack/cluster hack/console hack/demo hack/dist hack/tools hack/venv \
   $(addprefix operator/rq_delayed_operator/manifests/redis_scripts/,backup restore suspend)
 
@@ -99,7 +102,7 @@ test-local: $(VENV) releases
 test-oldest: .venv-oldest/installed .venv-rq/$(NEWEST_RQ)/installed
 	hack/tools redis-server
 	.venv-oldest/bin/pytest $(PARALLEL) -m "not slow and not newest_rq" \
-	  tests/worker tests/timer tests/client tests/cli tests/compat/test_differential.py $(OF_TESTING) \
+	  tests/worker tests/timer tests/client tests/cli tests/compat/test_differential.py $(OF_TESTING) $(OF_CLASSES) \
 	  --ignore=tests/timer/test_{recurrence,schedule_file}.py --ignore=tests/worker/test_{versions,timeouts,drain,patches}.py \
 	  $(ARGS)
 	PYTHONPATH=$(CURDIR)/.venv-rq/$(NEWEST_RQ) .venv-oldest/bin/pytest $(PARALLEL) -m "not slow" \

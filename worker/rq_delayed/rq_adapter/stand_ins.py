@@ -190,7 +190,7 @@ class StandIns(HostedWorker):
 
 
 def with_stand_ins(theirs: type[BaseWorker], ours: type[HostedWorker]) -> Any:
-    rqs = [cls for cls in stock_classes(theirs) if cls is not BaseWorker]
+    rqs = [cls for cls in stock_classes(theirs) if not issubclass(versions.PerformingWorker, cls)]
     below = type("StandIns", (StandIns, *rqs, ours), {})
     # A subclass may have taken RQ's own method back from its parent, as in `bootstrap = Worker.bootstrap`.
     for_rqs = {

@@ -17,7 +17,7 @@ from rq_delayed.worker.app.synchronous import require_plain_function, require_pl
 from rq_delayed.worker.settings import WorkerSettings
 
 _BASES: dict[str, type] = {
-    "worker_class": BaseWorker,
+    "worker_class": versions.PerformingWorker,
     "job_class": Job,
     "queue_class": Queue,
     "serializer": Serializer,
