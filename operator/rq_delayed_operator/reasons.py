@@ -38,7 +38,7 @@ Doubtful = Literal[
     "UnusedRules",
 ]
 """Of the conditions that warn, and leave the resource ready."""
-Well = Literal["Read", "Running", "Serving", "Suspended"]
+Well = Literal["NoConcerns", "Read", "Running", "Serving", "Suspended"]
 Reason = Literal[Stalling, Routine, Unreadable, FromKubelet, Failing, Doubtful, Well]
 
 EventReason = Literal[

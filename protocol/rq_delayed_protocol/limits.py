@@ -15,7 +15,7 @@ MAX_PROCESSES = 20_000
 MAX_ENTRIES = 1000
 """Of queues, schedules, versions and horizons. A resource has at most 512, 100, 100 and 480."""
 MAX_NOTES = 100
-"""Of warnings, unserved queues and handed-back jobs."""
+"""Of warnings, concerns, unserved queues and handed-back jobs."""
 MAX_NAME_LENGTH = 1000
 MAX_MESSAGE_LENGTH = 1000
 MAX_NUMBER = 10**15

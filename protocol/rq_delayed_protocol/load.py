@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
+from rq_delayed_protocol.concerns import Concern
 from rq_delayed_protocol.limits import (
     MAX_ENTRIES,
     MAX_NOTES,
@@ -190,6 +191,8 @@ class Load(Record):
     time: Time
     suspended: bool = False
     warnings: Annotated[list[RedisWarning], at_most(MAX_NOTES)] = field(default_factory=list)
+    concerns: Annotated[list[Concern], at_most(MAX_NOTES)] | None = None
+    """Over every queue of this Redis. None from a timer that is too old to judge."""
     memory: Memory = Memory(used=0, limit=0, is_full=False)
     queues: Annotated[Mapping[Name, QueueLoad], at_most(MAX_ENTRIES)]
     unserved: Annotated[list[UnservedQueue], at_most(MAX_NOTES)] = field(default_factory=list)

@@ -43,8 +43,8 @@ def test_info_shows_everything_and_warns_until_a_timer_and_a_worker_run(run, rig
     queue.enqueue_in(-HOUR, jobs.note, "overdue")
     queue.enqueue_in(HOUR, jobs.note, "next", job_id="next")
     text = run("info")
-    assert "1 jobs on 'default' are due, but no timer" in text
-    assert "1 jobs on 'default' wait, but no worker" in text
+    assert "No worker or timer serves the queue 'default': 1 job waiting" in text
+    assert "2 scheduled jobs" in text
 
     rig.worker("--with-timer", "--name", "ours")
     journal.wait("start")

@@ -78,6 +78,10 @@ def test_a_queue_that_is_taken_out_of_every_pool_is_reported(app):
     assert "'mail'" in app.wait_reason("NoPool", "UnservedQueues")
     mail = {"name": "mail", "waiting": 0, "scheduled": 2}
     becomes(lambda: app.get("dq", "app")["status"]["unservedQueues"], [mail])
+    assert "'mail'" in app.wait_reason("UnservedQueue", "Healthy")
+    assert ("UnservedQueue", "mail") in [
+        (each["code"], each.get("subject")) for each in app.get("dq", "app")["status"]["concerns"]
+    ]
 
 
 def test_a_full_redis_is_not_ready_and_is_not_blamed_on_max_replicas(app):

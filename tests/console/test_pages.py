@@ -34,7 +34,7 @@ def test_empty_pages_say_what_to_do_and_the_overview_fills_by_itself(rig, queue,
     queue.enqueue_in(HOUR, jobs.note)
     visitor.sees("Healthy", "1 finished", "1 due")
     queue.enqueue(app.charge, 1)
-    visitor.sees("Needs attention", "1 of 2 attempts on 'default' failed").audit()
+    visitor.sees("Needs attention", "'default' are failing: 1 of 2 jobs failed").audit()
     search = visitor.page.get_by_label("Search all jobs")
     visitor.expect(search).to_be_focused()
     assert search.input_value() == "half-typed"
@@ -201,7 +201,7 @@ def test_an_outage_of_redis_or_of_the_console_says_so_and_mends_itself(rig, queu
     visitor.sees("Redis doesn't answer").audit()
     rig.server.start()
     queue.enqueue(jobs.note)
-    visitor.sees("no worker serves that queue")
+    visitor.sees("No worker or timer serves the queue")
     console.process.stop()
     offline = visitor.page.get_by_text("The console doesn't answer")
     visitor.expect(offline).to_be_visible()

@@ -76,6 +76,6 @@ class Visitor:
             self.page.set_viewport_size({"width": width, "height": 800})
             found = Axe().run(self.page).response["violations"]
             serious = [each for each in found if each["impact"] in ("serious", "critical")]
-            assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+            assert not serious, [(each["id"], each["nodes"][0]["html"]) for each in serious]
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width
         return self

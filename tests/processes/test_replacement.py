@@ -113,7 +113,7 @@ def test_a_process_past_max_memory_is_replaced_once_its_jobs_have_ended(rig, que
     worker.wait_for_log("waits for its last jobs")
     info = rig.command("info", "--json")
     assert info.exit_code() == 0
-    assert "waits for its last jobs" in json.loads(info.log)["warnings"][-1]
+    assert "waits for its last jobs" in str(json.loads(info.log)["concerns"])
     assert later.get_status() == "queued"
 
     journal.open()

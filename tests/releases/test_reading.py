@@ -1,25 +1,15 @@
 """The operator reads today's timer and the last release's."""
 
-import asyncio
 from datetime import timedelta
 
-import aiohttp
 import pytest
-from yarl import URL
 
-from rq_delayed_operator.control.reader import read_load
 from rq_delayed_operator.snapshot.load import horizons
 from support import jobs
 from support.controller import resource
+from support.readings import read_as_operator
 from support.releases import LAST, TODAY
-
-
-def read_as_operator(timer, horizons=()):
-    async def read():
-        async with aiohttp.ClientSession() as session:
-            return await read_load(session, URL(f"http://127.0.0.1:{timer.port}/load"), horizons)
-
-    return asyncio.run(read())
+from support.timers import settle
 
 
 @pytest.mark.parametrize("version", [pytest.param(LAST, marks=pytest.mark.slow), TODAY], ids=str)
@@ -40,8 +30,9 @@ def test_each_of_the_most_pools_gets_all_its_horizons(rig, queue, version):
 def test_what_todays_timer_says_of_its_redis_reaches_the_operator(rig):
     odd = b"caf\xe9" * 500
     rig.redis.rpush(b"rq:queue:" + odd, "id")
-    rig.redis.zadd("rq:dq:v1:unserved", {odd: 0})
+    rig.redis.sadd("rq:queues", b"rq:queue:" + odd)
     timer = rig.timer("default", http=True)
+    settle(rig)
     rig.redis.config_set("maxmemory", 1)
     load = read_as_operator(timer).load
     assert (load.memory.is_full, load.unserved[0].name[:7]) == (True, "caf\\xe9")

@@ -74,7 +74,8 @@ def test_a_timer_fires_only_its_queues_and_the_others_show_as_unserved(rig, queu
         each.set_schedule(each.name, "a.b", every=DAY, start=start)
     rig.timer("default")
 
-    wait_for(lambda: queue.count and rig.redis.zscore("rq:dq:v1:unserved", "typo"))
+    wait_for(lambda: queue.count)
+    assert ask("info")["unserved"] == ["typo"]
 
     assert [(row["name"], row["runs"], row["problem"]) for row in ask("schedules")["schedules"]] == [
         ("default", 1, None),
@@ -84,10 +85,10 @@ def test_a_timer_fires_only_its_queues_and_the_others_show_as_unserved(rig, queu
 
 def test_info_warns_of_schedules_that_are_due_with_no_timer(rig, queue, run):
     queue.set_schedule("s", "a.b", every=DAY, start=datetime.now(UTC) - 2 * SECOND)
-    assert "1 schedule on 'default' can't fire: no timer serves that queue" in run("info")
+    assert "or timer serves the queue 'default': 1 schedule." in run("info")
     rig.timer()
     wait_for(lambda: queue.count)
-    assert "can't fire" not in run("info")
+    assert "timer serves" not in run("info")
 
 
 def test_the_commands_show_and_change_a_stored_schedule(rig, queue, run, ask):

@@ -9,6 +9,7 @@ from rq_delayed.store.session import Session
 from rq_delayed.timer.schedules.declared import Declared
 from rq_delayed.timer.schedules.firing import Firing
 from rq_delayed.timer.schedules.sources import from_operator
+from support.waiting import wait_for
 
 # Every option of a schedule that its runs carry.
 RUN_OPTIONS = {
@@ -32,6 +33,14 @@ def metrics(timer):
         (sample.name.removeprefix("rq_delayed_"), *sorted(sample.labels.values())): sample.value
         for sample in samples
     }
+
+
+def settle(rig):
+    """As if the timers had long been running, so that they report who is absent."""
+    wait_for(lambda: rig.redis.hexists("rq:dq:v1:state", "steady_since"))
+    rig.redis.eval(
+        "#!lua flags=allow-oom\nredis.call('HSET', KEYS[1], 'steady_since', 1)", 1, "rq:dq:v1:state"
+    )
 
 
 def source_of(*schedules):

@@ -30,8 +30,7 @@ from rq_delayed.store.leases.lease import (
     vacate_lease,
 )
 from rq_delayed.store.leases.round_trips import Next
-from rq_delayed.store.load.history import note_history
-from rq_delayed.store.load.unserved import UnservedScan
+from rq_delayed.store.load.history import HistoryRound
 from rq_delayed.store.versions.records import renew_version
 from support.flow import Stage
 
@@ -88,8 +87,7 @@ class Workload:
         self._do(failure_index.mend, self._session, "default", 10)
         assert self._do(changes.requeue, self._session, Chunk("failed", "default", ["failed"])) == 1
         self._work(lease)
-        self._do(UnservedScan(self._session).step, QUEUES)
-        self._do(note_history, self._session, QUEUES)
+        self._do(HistoryRound(self._session).note, QUEUES)
         self._do(close_lease, self._session, lease.id, Cause.UNSTARTED, "")
 
     def assert_each_job_ended_once(self):

@@ -40,7 +40,7 @@ def test_a_filling_redis_is_reported_early_and_steadily(rig):
     assert figures[("redis_memory_used_bytes",)] > figures[("redis_memory_limit_bytes",)] > 0
     assert (figures[("redis_full",)], figures[("redis_writable",)]) == (1, 1)
     info = rig.command("info")
-    assert (info.exit_code(), "Warning: Redis has reached its maxmemory of" in info.log) == (0, True)
+    assert (info.exit_code(), "RedisFull: Redis has reached its maxmemory of" in info.log) == (0, True)
 
     use_share(rig, 0.97)
     age_the_last_refusal(rig, 10)

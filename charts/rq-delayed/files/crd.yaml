@@ -23,6 +23,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Healthy
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Healthy")].status
     - name: Scheduled
       type: integer
       jsonPath: .status.scheduled
@@ -1273,6 +1276,29 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              concerns:
+                items:
+                  properties:
+                    code:
+                      description: What is wrong, in one word. The manual's page on health lists them.
+                      type: string
+                    kind:
+                      description: 'What it is about: redis, queue, worker or schedule.'
+                      type: string
+                    subject:
+                      type: string
+                      description: The name of that queue or schedule, or of the worker's pod.
+                    message:
+                      description: What is wrong, and what to do.
+                      type: string
+                  required:
+                  - code
+                  - kind
+                  - message
+                  type: object
+                type: array
+                description: What is wrong on any queue of this Redis, as `rq-delayed info` and the console list
+                  it.
               pods:
                 type: integer
                 description: Worker pods that are ready, in all pools.

@@ -59,6 +59,7 @@ def definition() -> Object:
     ready = '.status.conditions[?(@.type=="Ready")]'
     columns = [
         {"name": "Ready", "type": "string", "jsonPath": f"{ready}.status"},
+        {"name": "Healthy", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Healthy")].status'},
         *(
             {"name": count.title(), "type": "integer", "jsonPath": f".status.{count}"}
             for count in ("scheduled", "waiting", "running", "pods")

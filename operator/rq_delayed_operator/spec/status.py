@@ -129,6 +129,17 @@ class UnservedQueue(Model):
     """Its jobs that wait for a timer."""
 
 
+class Concern(Model):
+    code: str
+    """What is wrong, in one word. The manual's page on health lists them."""
+    kind: str
+    """What it is about: redis, queue, worker or schedule."""
+    subject: str | None = None
+    """The name of that queue or schedule, or of the worker's pod."""
+    message: str
+    """What is wrong, and what to do."""
+
+
 class Status(JobCounts):
     """What the operator last saw."""
 
@@ -140,6 +151,8 @@ class Status(JobCounts):
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
     """The resource's state, in the form that kubectl wait, Helm and Flux read."""
+    concerns: list[Concern] | None = None
+    """What is wrong on any queue of this Redis, as `rq-delayed info` and the console list it."""
     pods: int | None = None
     """Worker pods that are ready, in all pools."""
     pools: list[PoolStatus] = Field(default=[])

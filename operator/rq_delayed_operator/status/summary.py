@@ -4,19 +4,20 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from rq_delayed_operator.manifests.schedules import select
-from rq_delayed_operator.reasons import Problem
+from rq_delayed_operator.reasons import Problem, Routine
 from rq_delayed_operator.rollout import report
 from rq_delayed_operator.rollout.roles import Rollout
 from rq_delayed_operator.scaling.decision import Decision
 from rq_delayed_operator.scaling.fleet import Fleet
 from rq_delayed_operator.snapshot import health
-from rq_delayed_operator.snapshot.load import FailedReading, Reading
+from rq_delayed_operator.snapshot.load import FailedReading, Load, Reading
 from rq_delayed_operator.snapshot.objects import Observed, condition
 from rq_delayed_operator.spec.resource import Spec
 from rq_delayed_operator.spec.status import (
+    Concern,
     Condition,
     JobCounts,
     PoolStatus,
@@ -57,6 +58,7 @@ class Findings:
                 load.memory.limit,
                 redis_report.memory_to_suggest(load.memory),
                 load.warnings,
+                load.concerns is not None and _concerns(load),
                 queue_report.gist(load),
                 [queue.name for queue in load.unserved],
                 [(s.name, s.problem, s.warning) for s in load.schedules],
@@ -81,10 +83,11 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
         )
 
     schedules = _schedules(spec, reading) if spec else []
+    of_readiness = _readiness(found, observed, now.timestamp())
     conditions = [
         make(type_, holds, cause.reason, cause.message)
         for type_, holds, cause in (
-            *_readiness(found, observed, now.timestamp()),
+            *of_readiness,
             *_other_conditions(found, observed, schedules, now.timestamp()),
         )
     ]
@@ -92,12 +95,15 @@ def compute(found: Findings, observed: Observed, now: datetime) -> Status:
     if load and (warnings := load.warnings):  # Their reasons are the timer's.
         message = "; ".join(warning.message for warning in warnings)
         conditions.append(make("RedisWarning", True, warnings[0].reason, message))
+    if verdict := _health(load, *of_readiness[0][1:]):
+        conditions.append(make("Healthy", *verdict))
 
     pools = {pool.name: pool for pool in spec.workers} if spec else {}
     queues = load.queues.values() if load else ()
     return Status(
         observed_generation=generation,
         conditions=conditions,
+        concerns=(_concerns(load) if load else None) or None,
         queues=(queue_report.statuses(load) if load else None) or None,
         schedules=schedules,
         stored_schedules=sum(queue.stored_schedules for queue in queues) or None,
@@ -186,6 +192,24 @@ def _other_conditions(
     if found.spec.console_to_run:
         obstacle = console_report.obstacle(found.spec, observed, found.console_problems, now)
         yield "ConsoleReady", not obstacle, obstacle or console_report.how_it_serves(found.spec, observed)
+
+
+def _health(load: Load | None, is_ready: bool, readiness: Problem) -> tuple[bool, str, str] | None:
+    """The timer's verdict, and else what keeps the resource from being ready. None while nobody can tell."""
+    if load and load.concerns:
+        return False, load.concerns[0].code, " ".join(each.message for each in load.concerns)
+    if not is_ready and readiness.reason not in get_args(Routine):
+        return False, readiness.reason, readiness.message
+    return (True, "NoConcerns", "No queue has a concern") if load and load.concerns is not None else None
+
+
+def _concerns(load: Load) -> list[Concern]:
+    return [
+        Concern(
+            code=each.code, kind=each.kind, subject=each.subject or None, message=fit_to_show(each.message)
+        )
+        for each in load.concerns or ()
+    ]
 
 
 def _all_of(problems: Sequence[Problem]) -> Problem:

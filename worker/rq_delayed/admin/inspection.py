@@ -7,19 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from rq_delayed.admin.listings import STATES, Listing, SortedListing, WaitingListing
-from rq_delayed.model import keys
 from rq_delayed.model.calls import with_class
-from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.masking import mask_description, mask_text
-from rq_delayed.model.text import raw, text
+from rq_delayed.model.text import text
 from rq_delayed.store.failures.index import read_failures, split_entry
+from rq_delayed.store.health.roster import has_timer, read_timers
 from rq_delayed.store.jobs.places import STATE_OF_PLACE, Location, count_by_state, locate
 from rq_delayed.store.jobs.promotion import known_queues
 from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
 from rq_delayed.store.jobs.scheduling import due_of
 from rq_delayed.store.session import Session
 
-TIMER_SILENCE_SECONDS = 5
 STATE_OF_STATUS = {
     **{state: state for state in STATES},
     "queued": "waiting",
@@ -97,12 +95,10 @@ class Inspector:
         return (found.queue, state_of(found), found.status) if found else None
 
     def has_scheduler(self, queue: str) -> bool:
-        """Ours or RQ's."""
-        return bool(self.redis.exists(raw(f"{KEY_PREFIX}scheduler-lock:{queue}")))
+        return has_timer(self.redis, queue)
 
     def timers(self) -> list[str]:
-        since = self.now - TIMER_SILENCE_SECONDS
-        return sorted(map(text, self.redis.zrangebyscore(f"{keys.OURS}timers", since, "+inf")))
+        return read_timers(self.redis, self.now)
 
     def _row(self, state: str, queue: str, row: StoredRow, error: tuple[str, str] | None) -> JobRow:
         time = due_of(float(row.score)) if state == "scheduled" and row.score else as_time(row.entered_at)

@@ -11,32 +11,50 @@ import click
 from rq_delayed.admin import flows as rules
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
-from rq_delayed.admin.overview import Overview, read_overview
+from rq_delayed.admin.overview import read_overview
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import hide_option
 from rq_delayed.logs.setup import printable
+from rq_delayed.model.words import sentence
+from rq_delayed.store.health.deaths import read_deaths
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.records import to_json
 
 WATCH_SECONDS = 1
+EXIT_STATUSES = {"healthy": 0, "unhealthy": 3, "unknown": 4}  # 1 is any error's, and 2 a mistyped flag's
+MOST_CONCERNS, MOST_DEATHS, DEATHS_SECONDS = 100, 10, 3600
 
 
 @click.command()
 @click.argument("queues", nargs=-1)
 @click.option("--watch", is_flag=True, help="Show it again every second, until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one line each time.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with 0 if all is well, 3 for a concern, and 4 if no worker or timer runs.",
+)
 @hide_option
 @with_session
 def info(
-    *, setup: Setup, session: Session, queues: Sequence[str], watch: bool, as_json: bool, hide_arguments: bool
+    *,
+    setup: Setup,
+    session: Session,
+    queues: Sequence[str],
+    watch: bool,
+    as_json: bool,
+    check: bool,
+    hide_arguments: bool,
 ) -> None:
-    """Show QUEUES (or all), the next due job, workers and timers, and what looks wrong."""
+    """Show whether all is well with QUEUES (or all), their jobs, and the workers and timers."""
+    if watch and check:
+        raise click.UsageError("--check looks once, so it can't be given with --watch")
     queues = setup.queues(queues)
     with suppress(KeyboardInterrupt):
         while True:
-            overview = _as_document(read_overview(Inspector(session, hides_arguments=hide_arguments), queues))
+            overview = _read(Inspector(session, hides_arguments=hide_arguments), queues)
             if watch and not as_json:
                 click.clear()
             if as_json:
@@ -44,12 +62,16 @@ def info(
             else:
                 click.echo(_as_text(overview))
             if not watch:
-                return
+                raise click.exceptions.Exit(EXIT_STATUSES[overview["health"]] if check else 0)
             time.sleep(WATCH_SECONDS)
 
 
-def _as_document(overview: Overview) -> dict[str, Any]:
+def _read(inspector: Inspector, named: Sequence[str]) -> dict[str, Any]:
+    overview = read_overview(inspector, named)
+    verdict, deaths = overview.verdict, read_deaths(inspector.redis, inspector.now, DEATHS_SECONDS)
     return {
+        "health": verdict.state,
+        "concerns": [vars(each) | {"message": each.in_full} for each in verdict.concerns],
         "queues": {queue.name: queue.counts for queue in overview.queues},
         "flows": {
             queue.name: json.loads(to_json(flow)) | {"summary": rules.describe(flow)}
@@ -59,12 +81,19 @@ def _as_document(overview: Overview) -> dict[str, Any]:
         "nextDue": overview.next_due,
         "workers": [
             {name: getattr(worker, name) for name in ("name", "state", "queues", "running")}
-            for worker in overview.workers
+            for worker in verdict.workers
         ],
-        "timers": overview.timers,
-        "unserved": [queue.name for queue in overview.queues if queue.is_unserved],
+        "timers": verdict.timers,
+        "unserved": [each.subject for each in verdict.concerns if each.code == "UnservedQueue"],
+        "deaths": [
+            {name: getattr(death, name) for name in ("name", "host", "cause", "detail")}
+            | {"time": death.when, "jobs": [job.id for job in death.jobs]}
+            for death in deaths
+            if not named or set(named) & set(death.queues)
+        ],
         "memory": json.loads(to_json(overview.memory)),
-        "warnings": overview.warnings,
+        "notes": overview.notes,
+        "warnings": [*(each.in_full for each in verdict.concerns), *overview.notes],
     }
 
 
@@ -87,12 +116,28 @@ def _as_text(overview: dict[str, Any]) -> str:
             f"Memory: {used / 2**20:,.0f} MiB" + (f" of {limit / 2**20:,.0f}" if limit else ", no limit")
         )
     facts += [f"Queue {printable(queue)}: {flow['summary']}" for queue, flow in overview["flows"].items()]
-    if overview["unserved"]:
-        facts.append(f"Unserved, with no timer or worker: {printable(', '.join(overview['unserved']))}")
+    deaths = [
+        [local_time(each["time"]), each["host"], each["detail"], ",".join(each["jobs"][:3])]
+        for each in overview["deaths"][:MOST_DEATHS]
+    ]
     parts = [
         table(["queue", *STATES], queues) if queues else "No queues.",
         table(["worker", "state", "running", "queues"], workers) if workers else "No workers.",
-        "\n".join(facts),
-        "\n".join(f"Warning: {warning}" for warning in overview["warnings"]),
+        table(["died", "on", "how", "jobs"], deaths) if deaths else "",
+        "\n".join([*facts, *(f"Note: {sentence(note)}" for note in overview["notes"])]),
+        _verdict_text(overview),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _verdict_text(overview: dict[str, Any]) -> str:
+    """It comes last, where a terminal leaves it in view."""
+    if not (concerns := overview["concerns"]):
+        return (
+            "Healthy."
+            if overview["health"] == "healthy"
+            else "Nothing to judge: no worker or timer runs here."
+        )
+    lines = [f"  {each['code']}: {each['message']}" for each in concerns[:MOST_CONCERNS]]
+    more = [f"  And {len(concerns) - MOST_CONCERNS:,} more."] if concerns[MOST_CONCERNS:] else []
+    return "\n".join(["Needs attention:", *lines, *more])

@@ -37,7 +37,7 @@ schedule_options = options(
 
 
 def timer_maker(
-    setup: Setup, queues: Sequence[str], *, schedules: Path | None, group: str | None
+    setup: Setup, queues: Sequence[str], *, schedules: Path | None, group: str | None, is_scaled: bool = False
 ) -> Callable[[Session], Timer]:
     from_operator = os.environ.get(SCHEDULES_VARIABLE)
     rules = None
@@ -45,7 +45,7 @@ def timer_maker(
         generation = int(os.environ.get(RULES_GENERATION_VARIABLE, 0))
         rules = read_rules(stated, group=group or "default", generation=generation)
     if not (schedules or from_operator):
-        return lambda session: Timer(session, queues, rules=rules)
+        return lambda session: Timer(session, queues, rules=rules, is_scaled=is_scaled)
 
     # Imported here: most of a worker's memory is its imports.
     from rq_delayed.timer.schedules import sources
@@ -62,7 +62,9 @@ def timer_maker(
         "generation": None if schedules else int(os.environ[GENERATION_VARIABLE]),
         "serializer": setup.serializer or source.serializer,
     }
-    return lambda session: Timer(session, queues, Declared(session, source, **settings), rules)
+    return lambda session: Timer(
+        session, queues, Declared(session, source, **settings), rules, is_scaled=is_scaled
+    )
 
 
 @click.command()
@@ -86,7 +88,11 @@ def timer(
     """
     trouble = Trouble()
     make_timer = timer_maker(
-        setup, setup.queues(queues), schedules=schedules, group=schedule_group or resource
+        setup,
+        setup.queues(queues),
+        schedules=schedules,
+        group=schedule_group or resource,
+        is_scaled=bool(resource),
     )
     service = make_timer(Session(setup.redis.connect(), trouble))
     for signum in (signal.SIGTERM, signal.SIGINT):

@@ -31,7 +31,7 @@ def check_server(redis: Redis) -> list[RedisWarning]:
     policy = info.get("maxmemory_policy")
     # A hosted server that hides its limit still has one.
     if policy and policy != "noeviction" and info.get("maxmemory") != 0:
-        message = f"Redis may drop jobs when it is full: its maxmemory-policy is {policy}, not noeviction"
+        message = f"Redis may drop jobs when it is full: its maxmemory-policy is {policy}. Set noeviction"
         warnings.append(RedisWarning.of("EvictionPolicy", message))
     known = {
         "version": major.isdecimal(),

@@ -14,6 +14,7 @@ from rq_delayed.console.settings import Settings
 from rq_delayed.console.views import batches, changes, errors, jobs, limits, overview, schedules, workers
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import counted
+from rq_delayed.model.words import sentence
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.session import Session
 
@@ -49,10 +50,8 @@ def _show_outage(error: RedisError) -> ResponseReturnValue:
 
 def _show_mistake(error: SetupError) -> ResponseReturnValue:
     if request.method == "POST":
-        return _tell(formats.sentence(str(error)))
-    return render_template(
-        "refusal.html", title="That can't be shown", reason=formats.sentence(str(error))
-    ), 400
+        return _tell(sentence(str(error)))
+    return render_template("refusal.html", title="That can't be shown", reason=sentence(str(error))), 400
 
 
 def _show_refusal(error: HTTPException) -> ResponseReturnValue:

@@ -59,8 +59,10 @@ def attempts(histories: Sequence[History], span: Span) -> Chart:
     return Chart(span.bar_minutes, {"finished": finished, "failed": failed})
 
 
-def waiting(histories: Sequence[History], span: Span) -> Chart:
-    return Chart(span.bar_minutes, {"waiting": _bars([each.waiting for each in histories], span, max)})
+def waiting(histories: Sequence[History], span: Span, now: int) -> Chart:
+    """The last bar has those that wait `now`, which no timer may have seen."""
+    *earlier, last = _bars([each.waiting for each in histories], span, max)
+    return Chart(span.bar_minutes, {"waiting": [*earlier, max(last, now)]})
 
 
 def due(due_within: Sequence[Sequence[int]], span: Span) -> Chart:

@@ -9,6 +9,8 @@ from rq_delayed_protocol.masking import without_message
 
 UNKNOWN = "(unknown)"
 NAME_CHARACTERS = 200
+STOPPED = "stopped"  # the kind of a job that a person has stopped. health/failures.lua knows it too
+_RQS_STOP = "Job stopped by user"
 OUT_OF_RETRIES = "MaxRetriesExceeded: the job returned Retry, and has no retries left"
 
 _FRAME = '  File "'
@@ -51,6 +53,8 @@ def classify(function: str | None, trace: str) -> Failure:
 @lru_cache(16)  # in an outage, many jobs fail alike
 def _classify(function: str | None, end: str) -> Failure:
     place, line = map(_short, _last_raise(end))
+    if line.startswith(_RQS_STOP):
+        line = STOPPED
     named = _CLASS.match(line)
     kind = named[1] if named else _WORD_WITH_DIGITS.sub("…", line) or UNKNOWN
     function, place = _short(function or UNKNOWN), "" if kind.endswith(_PLACELESS) else place

@@ -7,10 +7,11 @@ from contextlib import suppress
 from redis.exceptions import OutOfMemoryError
 
 from rq_delayed.store.failures import index as failure_index
-from rq_delayed.store.load.history import note_history
+from rq_delayed.store.load.history import HistoryRound
 from rq_delayed.store.session import Session
 
 HISTORY_SECONDS = 5
+ROUND_STEP_SECONDS = 1
 SURVEY_SECONDS = 2
 # A step takes about this long, so it gives way to a job that is due sooner, though not for ever.
 STEP_SECONDS, MOST_PUT_OFF_SECONDS = 0.03, 1
@@ -21,12 +22,13 @@ IDS_AT_REST = 25
 
 
 class Bookkeeper:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, is_scaled: bool = False) -> None:
+        self._session, self._is_scaled = session, is_scaled
+        self._round = HistoryRound(session)
         self._counted: Sequence[str] = ()
         self._behind: deque[str] = deque()  # the queues whose index needs mending
         self._surveys = 0
-        self._next_history = self._next_survey = self._next_step = 0.0
+        self._next_history = self._next_survey = self._next_step = self._next_round = 0.0
 
     def run_once(self, queues: Sequence[str], now: float, *, free_for: float) -> bool:
         """Returns whether there is more to do at once."""
@@ -37,7 +39,10 @@ class Bookkeeper:
                 self._survey(queues)
             if now >= self._next_history + put_off or queues != self._counted:
                 self._next_history, self._counted = now + HISTORY_SECONDS, queues
-                note_history(self._session, queues)
+                self._round.note(queues, are_scaled=self._is_scaled)
+            if now >= self._next_round + put_off:
+                self._next_round = now + ROUND_STEP_SECONDS
+                self._round.step(but=queues)
             if self._behind and now >= self._next_step + put_off:
                 self._next_step = now + SEARCH_SECONDS
                 self._behind.rotate()

@@ -18,7 +18,6 @@ from rq_delayed.logs.setup import log_missing_jobs
 from rq_delayed.store.flow.rules import ResourceRules
 from rq_delayed.store.jobs import promotion
 from rq_delayed.store.leases.wakeups import timer_listener
-from rq_delayed.store.load.unserved import UnservedScan
 from rq_delayed.store.session import RETRY_SECONDS, Session
 from rq_delayed.timer.bookkeeping import Bookkeeper
 from rq_delayed.timer.flows import FlowKeeper
@@ -50,8 +49,13 @@ class Timer:
         queues: Sequence[str],
         declared: "Declared | None" = None,
         rules: ResourceRules | None = None,
+        *,
+        is_scaled: bool = False,
     ) -> None:
-        """With no `queues`, serves every queue that RQ knows of."""
+        """With no `queues`, serves every queue that RQ knows of.
+
+        With `is_scaled`, an operator starts their workers.
+        """
         self.session = session
         self.queues = list(queues)
         self.declared = declared
@@ -66,8 +70,7 @@ class Timer:
         self._next_tick = self._next_locks = self._next_server_check = self._next_scan = 0.0
         self._flows = FlowKeeper(session, rules)
         self._firing = Firing(session, declared)
-        self._bookkeeper = Bookkeeper(session)
-        self._unserved = UnservedScan(session)
+        self._bookkeeper = Bookkeeper(session, is_scaled=is_scaled)
         self._deleted_cursor = 0
         self._contested: set[str] = set()
         self._promotions = 0
@@ -105,8 +108,6 @@ class Timer:
         if now >= self._next_scan:
             self._next_scan = now + SCAN_SECONDS
             self._deleted_cursor = promotion.find_deleted_queues(self.session, self._deleted_cursor)
-            if not self._serves_all:
-                self._unserved.step(self.queues)
         next_firing = self._firing.run_once(self.queues, result.now, result.next_firing)
         pause = min(result.next_in + self._head_start(result), next_firing, POLL_SECONDS)
         is_mending = self._bookkeeper.run_once(self.queues, now, free_for=pause)

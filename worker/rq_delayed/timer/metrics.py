@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from rq_delayed.model.text import raw
 from rq_delayed.system.http import Response
+from rq_delayed_protocol.concerns import Concern
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
 from rq_delayed_protocol.load import Flow, Memory, ScheduleReport, UnservedQueue
 from rq_delayed_protocol.rules import Rate
@@ -47,6 +48,7 @@ class _Collector:
             cant_save = any(warning.reason == "RedisSaveFailing" for warning in self.reading.warnings)
             failing = "1 if Redis's last snapshot, or the last rewrite of its append-only file, has failed."
             yield GaugeMetricFamily("rq_delayed_redis_save_failing", failing, value=cant_save)
+            yield from _health_metrics(self.reading.concerns or [])
             yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
             yield from _flow_metrics(self.reading.queues)
@@ -71,6 +73,19 @@ def _family(
 def _label(name: str) -> str:
     """One label that isn't UTF-8 would spoil the whole page."""
     return raw(name).decode(errors="backslashreplace")
+
+
+def _health_metrics(concerns: list[Concern]) -> Iterator[Metric]:
+    yield GaugeMetricFamily("rq_delayed_healthy", "1 if this Redis has no concern.", value=not concerns)
+    samples = dict.fromkeys((each.code, each.kind, each.subject) for each in concerns)  # names are cut short
+    listed = "1 for each thing that is wrong, up to 100."
+    yield _family(
+        GaugeMetricFamily,
+        "concern",
+        listed,
+        ["code", "kind", "subject"],
+        ((list(labels), 1) for labels in samples),
+    )
 
 
 def _memory_metrics(memory: Memory) -> Iterator[Metric]:

@@ -10,6 +10,7 @@ from rq_delayed.store.errors import describe
 from rq_delayed.store.load.capacity import CapacityCheck
 from rq_delayed.store.load.reading import read_load
 from rq_delayed.system.http import Response, Route, probe
+from rq_delayed.timer.judging import Judge
 from rq_delayed.timer.loop import Timer
 from rq_delayed.timer.metrics import metrics_response
 from rq_delayed_protocol.details import DetailedLoad
@@ -24,20 +25,21 @@ MAX_HORIZON_SECONDS = 1e9
 
 
 def timer_routes(timer: Timer, resource: str) -> dict[str, Route]:
-    check = CapacityCheck(timer.session)
+    check, judge = CapacityCheck(timer.session), Judge(timer.session)
 
     def read(horizons: list[float]) -> tuple[DetailedLoad, str | None]:
         """The load, and why Redis refuses writes if it does."""
         try:
             reading = read_load(timer.session, timer.queues, horizons=horizons, resource=resource)
             capacity = check.run()
+            judgment = judge.ask(reading.time, capacity, timer.warnings)
         except RedisError as error:
             timer.session.note(error)
             raise
         if timer.declared:
             reading = _with_schedules(reading, timer.declared, horizons)
         warnings = [*capacity.warnings, *timer.warnings]
-        return replace(reading, memory=capacity.memory, warnings=warnings), capacity.refusal
+        return replace(reading, memory=capacity.memory, warnings=warnings, **vars(judgment)), capacity.refusal
 
     def load(query: Mapping[str, str]) -> Response:
         try:

@@ -1,5 +1,6 @@
 """All queues at a glance, and one queue."""
 
+from difflib import get_close_matches
 from typing import Any
 
 from flask import Blueprint, render_template, request
@@ -7,36 +8,46 @@ from flask import Blueprint, render_template, request
 from rq_delayed.admin import flows
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.overview import read_overview
-from rq_delayed.console import charts, health, links
+from rq_delayed.console import charts, links
 from rq_delayed.console.context import inspect
+from rq_delayed.model import keys
+from rq_delayed.model.text import raw
 from rq_delayed.store.load.history import read_history
 
 pages = Blueprint("overview", __name__)
 
-QUEUES_PER_PAGE = 50
+QUEUES_PER_PAGE = CONCERNS_PER_PAGE = 50
+MOST_COMPARED = 100  # characters
 
 
 @pages.get("/")
 def page() -> str:
-    inspector, start = inspect(), links.start()
-    total = len(inspector.queues)
-    named = inspector.queues[start : start + QUEUES_PER_PAGE] if total > QUEUES_PER_PAGE else []
-    return render_template(
-        "overview.html", start=start, size=QUEUES_PER_PAGE, total=total, **_read(inspector, named)
-    )
+    start = links.start()
+    shown = _read(inspect(), [], slice(start, start + QUEUES_PER_PAGE))
+    return render_template("overview.html", start=start, size=QUEUES_PER_PAGE, **shown)
 
 
 @pages.get("/queue")
-def queue() -> str:
+def queue() -> tuple[str, int]:
     inspector, name = inspect(), links.named("queue")
-    return render_template(
-        "queue.html", own_limits=flows.own_limits(inspector.redis, name), **_read(inspector, [name])
-    )
+    shown = _read(inspector, [name], slice(None))
+    [row], is_served = shown["overview"].queues, shown["overview"].verdict.is_served
+    is_listed = inspector.redis.sismember(keys.QUEUES, raw(keys.queue(name)))
+    if not (is_listed or is_served or row.load.flow or any(row.counts.values())):
+        alike = get_close_matches(name[:MOST_COMPARED], inspector.queues)
+        return render_template("no_queue.html", name=name, alike=alike), 404
+    return render_template("queue.html", own_limits=flows.own_limits(inspector.redis, name), **shown), 200
 
 
-def _read(inspector: Inspector, named: list[str]) -> dict[str, Any]:
+@pages.get("/concerns")
+def concerns() -> str:
+    verdict, start = read_overview(inspect(), page=slice(0)).verdict, links.start()
+    return render_template("concerns.html", verdict=verdict, start=start, size=CONCERNS_PER_PAGE)
+
+
+def _read(inspector: Inspector, named: list[str], page: slice) -> dict[str, Any]:
     span = charts.SPANS.get(request.args.get("span", ""), charts.SPANS["day"])
-    overview = read_overview(inspector, named, span.horizons)
+    overview = read_overview(inspector, named, span.horizons, page)
     histories = read_history(
         inspector.redis, [each.name for each in overview.queues], inspector.now, span.minutes
     )
@@ -44,9 +55,10 @@ def _read(inspector: Inspector, named: list[str]) -> dict[str, Any]:
         "now": inspector.now,
         "overview": overview,
         "span": span,
-        "concerns": health.concerns(overview, histories),
         "attempts": charts.attempts(list(histories.values()), span),
-        "waiting": charts.waiting(list(histories.values()), span),
+        "waiting": charts.waiting(
+            list(histories.values()), span, sum(each.counts["waiting"] for each in overview.queues)
+        ),
         "due": charts.due([each.load.due_within for each in overview.queues], span),
         "small_charts": {name: charts.attempts([history], span) for name, history in histories.items()},
         "describe": flows.describe,

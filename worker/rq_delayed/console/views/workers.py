@@ -6,11 +6,12 @@ from rq_delayed.admin.changes import Action
 from rq_delayed.admin.workers import WorkerRow, jobs_of, list_workers
 from rq_delayed.console import links
 from rq_delayed.console.context import inspect
+from rq_delayed.store.health.deaths import read_deaths
 
 pages = Blueprint("workers", __name__)
 
 HOSTS_PER_PAGE = 50
-MOST_JOBS = 50
+MOST_JOBS = MOST_DEATHS = 50
 
 
 @pages.get("/workers")
@@ -28,6 +29,7 @@ def page() -> str:
         start=start,
         size=HOSTS_PER_PAGE,
         timers=inspector.timers(),
+        deaths=read_deaths(inspector.redis, inspector.now)[:MOST_DEATHS],
         jobs=jobs_of(inspector, [worker for host in shown for worker in host], 10),
     )
 
@@ -41,6 +43,7 @@ def host() -> str:
         now=inspector.now,
         host=name,
         workers=workers,
+        deaths=[each for each in read_deaths(inspector.redis, inspector.now) if each.host == name],
         jobs=jobs_of(inspector, workers, MOST_JOBS),
         actions=list(Action),
     )

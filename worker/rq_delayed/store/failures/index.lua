@@ -35,6 +35,7 @@ function index.add(queue, id, failure, ended_at, ended, version)
   if not try('HSET', dq .. 'failures:' .. queue, id, about[1] .. ' ' .. ended_at .. ' ' .. failure[5]) then return end
   local members = index.members_key(queue, about[1])
   try('ZADD', members, exact(ended), id)
+  require('health.recent').note_failure(queue, ended)
   -- Without a timer of ours, nobody else drops the jobs that have expired.
   local has_timer = require('jobs.scheduler_lock').has_our_token(queue)
   for _, other in ipairs(not has_timer and try('ZRANDMEMBER', members, 3) or NONE) do

@@ -6,7 +6,7 @@ local reading = {}
 local SAMPLE = 16
 
 -- Why the queue's waiting jobs don't start, if its rules are the cause.
-local function held_by(flow, waiting)
+function reading.held_by(flow, waiting)
   if flow.resource.paused or flow.paused_until > flows.CLOCK then return 'paused' end
   if rules.held_until(flow) > flow.now then return 'snoozed' end
   if waiting == 0 then return nil end
@@ -127,7 +127,7 @@ function reading.report(flow, waiting, horizon)
   return cjson.encode({
     resource = flow.resource,
     hand = flow.hand,
-    held_by = held_by(flow, waiting),
+    held_by = reading.held_by(flow, waiting),
     paused_for = seconds_until(flow.paused_until + flow.skew),
     opens_in = seconds_until(rules.opens_at(flow)),
     snoozed_for = seconds_until(rules.held_until(flow)),

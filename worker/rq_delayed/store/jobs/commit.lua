@@ -7,7 +7,8 @@ local commits = {}
 
 local FOREVER = -1
 local RUNS_AGAIN = { repeated = true, retried = true, snoozed = true }
-local COUNTED_AS = { finished = 'finished', repeated = 'finished', snoozed = 'snoozed', missing_code = false }
+local COUNTED_AS =
+  { finished = 'finished', repeated = 'finished', snoozed = 'snoozed', stopped = 'stopped', missing_code = false }
 
 -- The registry that lists the job's end, and the place where it waits to run again. Either may be missing.
 local function places_after(outcome)

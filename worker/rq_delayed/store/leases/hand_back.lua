@@ -100,6 +100,9 @@ end
 function hand_back.all(lease, cause, detail)
   local is_first_step = (try('HLEN', lease.executions_key) or 0) >= lease.held
   local report = hand_back.some(lease, try('HRANDFIELD', lease.executions_key, MOST_ORDERED) or NONE, cause, detail)
+  if is_first_step and IS_CRASH[cause] and (report.fates[1] or not report.has_more) then
+    require('health.recent').note_death(lease, cause, detail, report.fates)
+  end
   -- However many jobs a process takes down with it, one of them has failed.
   if is_first_step and lease.version and report.count > 0 and IS_CRASH[cause] and not lease.is_draining then
     require('versions.record').count_failure(lease, 'A job process died: ' .. detail:sub(1, 800))

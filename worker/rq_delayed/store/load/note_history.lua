@@ -4,7 +4,7 @@
 --                            those that failed, and the most jobs that were seen waiting
 --   history-read:<queue>     string, expires: "<finished> <failed>", as the last call found the queue's totals
 -- The totals are counted anyway, so a job costs Redis nothing more.
--- args: queues.
+-- args: queues, unseen_are_new (the caller has lately been through all queues), scaled (see recent.lua).
 
 -- After a longer gap, the minutes in which the jobs ended are unknown.
 local GAP_SECONDS, KEEP_SECONDS = 90, 25 * 3600
@@ -15,9 +15,11 @@ for _, queue in ipairs(args.queues) do
   finished, failed = tonumber(finished) or 0, tonumber(failed) or 0
   local before =
     try('SET', dq .. 'history-read:' .. queue, string.format('%.0f %.0f', finished, failed), 'EX', GAP_SECONDS, 'GET')
-  local finished_before, failed_before = string.match(before or '', '^(%d+) (%d+)$')
+  local finished_before, failed_before = string.match(before or args.unseen_are_new and '0 0' or '', '^(%d+) (%d+)$')
   finished, failed =
     math.max(0, finished - (finished_before or finished)), math.max(0, failed - (failed_before or failed))
+  if failed > 0 then require('health.recent').note_failure(queue, now) end
+  if args.scaled then require('health.recent').note(require('health.recent').SCALED, queue, now, GAP_SECONDS) end
   local waiting = require('jobs.places').count_queued(queue)
   if finished + failed + waiting > 0 then
     local key = dq .. 'history:' .. math.floor(second / 3600) .. ':' .. queue

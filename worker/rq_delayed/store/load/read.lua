@@ -2,11 +2,7 @@
 -- Reads the load on some queues at one instant, from raw counts: RQ's own counting has side effects.
 -- args: queues, horizons (seconds ahead), resource (whose versions and workers to list).
 -- Returns a `_Reading` of reading.py. No step walks a queue or a scheduled set.
-local places, record, unserved = require('jobs.places'), require('versions.record'), require('load.unserved')
-local times = require('schedules.times')
-
--- Longer than another resource's timers take to restart, and than workers take to register after an outage.
-local UNSERVED_SECONDS = 10
+local places, record, times = require('jobs.places'), require('versions.record'), require('schedules.times')
 
 -- These need a worker as a waiting job does, though RQ lists them as started.
 local function count_terminated(queue) return try('LLEN', dq .. 'verdicts:' .. queue) or 0 end
@@ -52,27 +48,13 @@ local function read_version(version)
   return outcomes.finished and named(outcomes) or nil
 end
 
-local reply =
-  { now = exact(now), suspended = call('EXISTS', rq .. 'suspended'), queues = {}, versions = {}, unserved = {} }
+local reply = { now = exact(now), suspended = call('EXISTS', rq .. 'suspended'), queues = {}, versions = {} }
 local has_flows = call('EXISTS', dq .. 'flows') == 1
 for i, queue in ipairs(args.queues) do
   reply.queues[i] = read_queue(queue, has_flows)
 end
 for _, version in ipairs(try('ZREVRANGE', dq .. 'versions:' .. args.resource, 0, -1) or NONE) do
   reply.versions[#reply.versions + 1] = read_version(version)
-end
-for _, queue in
-  ipairs(
-    try('ZRANGEBYSCORE', unserved.KEY, '-inf', exact(now - UNSERVED_SECONDS), 'LIMIT', 0, unserved.MOST_LISTED) or NONE
-  )
-do
-  if unserved.is_so(queue) then
-    local waiting = places.count_queued(queue) + count_terminated(queue)
-    table.insert(
-      reply.unserved,
-      named({ name = queue, waiting = waiting, scheduled = places.count(queue, 'scheduled') })
-    )
-  end
 end
 reply.processes = named(require('load.workers')(args.resource, '0'))
 return reply

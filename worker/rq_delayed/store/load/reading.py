@@ -12,7 +12,7 @@ from rq_delayed.store.load.processes import ProcessesStep, read_processes
 from rq_delayed.store.session import Session
 from rq_delayed_protocol.details import DetailedLoad, QueueDetails
 from rq_delayed_protocol.limits import as_name
-from rq_delayed_protocol.load import Outcomes, UnservedQueue
+from rq_delayed_protocol.load import Outcomes
 from rq_delayed_protocol.masking import mask_text, without_message
 
 MESSAGE_CHARACTERS = 200
@@ -50,19 +50,11 @@ class _Version:
 
 
 @dataclass(frozen=True)
-class _Unserved:
-    name: bytes
-    waiting: int
-    scheduled: int
-
-
-@dataclass(frozen=True)
 class _Reading:
     now: float
     suspended: bool
     queues: list[_Queue]
     versions: list[_Version]
-    unserved: list[_Unserved]
     processes: ProcessesStep
 
 
@@ -77,10 +69,6 @@ def read_load(
         time=reading.now,
         suspended=reading.suspended,
         queues={name: _queue(reading.now, queue, stuck[name]) for name, queue in by_queue},
-        unserved=[
-            UnservedQueue(name=as_name(each.name), waiting=each.waiting, scheduled=each.scheduled)
-            for each in sorted(reading.unserved, key=lambda each: each.name)
-        ],
         workers=workers,
         versions={as_name(each.version): _outcomes(each) for each in reading.versions},
         handed_back=worst,

@@ -34,3 +34,5 @@ globals:
   count: { any: true }
   flush: { any: true }
   at_end: { any: true }
+  struct.unpack:
+    any: true

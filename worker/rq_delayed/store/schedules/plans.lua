@@ -42,7 +42,9 @@ function plans.write_off(schedule, moment)
 end
 
 function plans.count_missed(schedule, queue)
-  if schedule.missed then count(of_queue('dq:v1:stats:', queue), 'runsMissed', schedule.missed) end
+  if not schedule.missed then return end
+  count(of_queue('dq:v1:stats:', queue), 'runsMissed', schedule.missed)
+  require('health.recent').note_missed(schedule)
 end
 
 return plans

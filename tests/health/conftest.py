@@ -1,0 +1,1 @@
+from console.conftest import browser, console, visitor  # noqa: F401

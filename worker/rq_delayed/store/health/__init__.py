@@ -1,0 +1,1 @@
+"""The facts by which health is judged."""

@@ -1,0 +1,117 @@
+#!lua flags=no-writes
+-- Looks over some queues, and returns a `Symptoms` of survey.py for each that has any. Most have none, and an idle
+-- one costs a fraction of a command.
+-- args: queues, served (for each, "1" if it has a live worker), since (failures count from then), waited_since
+--       (an `enqueued_at` that is too long ago), overdue_seconds, looks (at deferred jobs).
+local places, times, recent = require('jobs.places'), require('schedules.times'), require('health.recent')
+local failures = require('health.failures')
+
+local queues, found, place_of = args.queues, {}, {}
+for i, queue in ipairs(queues) do
+  place_of[queue] = i
+end
+
+local function symptoms_of(queue)
+  found[queue] = found[queue] or { queue = queue }
+  return found[queue]
+end
+
+local function has_timer(queue) return call('EXISTS', require('jobs.scheduler_lock').key(queue)) == 1 end
+
+-- Those of the queues that a set has, by SMISMEMBER, or their scores in a sorted one, by ZMSCORE.
+local function by_queue(replies)
+  local values = {}
+  for i, value in ipairs(replies or NONE) do
+    values[queues[i]] = value ~= 0 and tonumber(value or '') or nil
+  end
+  return values
+end
+
+local has_flow = by_queue(try('SMISMEMBER', dq .. 'flows', unpack(queues)))
+
+local function look_at_waiting(queue, is_elsewhere)
+  local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
+  if not (first or is_elsewhere) then return end
+  local flow = has_flow[queue] and require('flow.flow').load(queue)
+  local oldest = flow and require('flow.reading').oldest_in_lanes(flow)
+    or first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
+  local is_served = args.served:byte(place_of[queue]) == 49
+  if is_served and not (oldest and oldest ~= '' and oldest < args.waited_since) then return end
+  local waiting = places.count_queued(queue) + (try('LLEN', dq .. 'verdicts:' .. queue) or 0)
+  if waiting == 0 then return end
+  local symptoms = symptoms_of(queue)
+  symptoms.waiting, symptoms.oldest = waiting, oldest
+  symptoms.held_by = flow and require('flow.reading').held_by(flow, waiting)
+end
+
+local function look_at_due(queue, key, per_second, name)
+  local first = tonumber((try('ZRANGE', key, 0, 0, 'WITHSCORES') or NONE)[2] or '')
+  local late = first and now - first / per_second
+  if not first or (late < args.overdue_seconds and has_timer(queue)) then return end
+  local symptoms = symptoms_of(queue)
+  symptoms[name], symptoms.late = call('ZCARD', key), math.min(1e10, math.max(0, late, symptoms.late or 0))
+end
+
+-- Jobs leave the deferred registry as they are released, so stranded ones gather at its start.
+local function has_stranded(queue, looks)
+  local parents = require('dependents.parents')
+  parents.looks_left = looks
+  for _, id in ipairs(try('ZRANGE', rq .. 'deferred:' .. queue, 0, math.floor(looks / 5)) or NONE) do
+    local job = require('jobs.job').read(id)
+    if job and job.status ~= 'canceled' and parents.is_stranded(job) then return true end
+    parents.looks_left = parents.looks_left - 4
+    if parents.looks_left <= 0 then break end
+  end
+end
+
+local waits_aside = {}
+for _, prefix in ipairs({ dq .. 'suspects:', dq .. 'verdicts:' }) do
+  for _, queue in ipairs(queues_with(prefix, queues)) do
+    waits_aside[queue] = waits_aside[queue] or call('EXISTS', prefix .. queue) == 1 or nil
+  end
+end
+for queue in pairs(has_flow) do
+  waits_aside[queue] = true
+end
+for queue in pairs(waits_aside) do
+  look_at_waiting(queue, true)
+end
+for _, queue in ipairs(queues_with(rq .. 'queue:', queues)) do
+  if not waits_aside[queue] then look_at_waiting(queue) end
+end
+
+for _, queue in ipairs(queues_with(rq .. 'scheduled:', queues)) do
+  look_at_due(queue, rq .. 'scheduled:' .. queue, 1, 'scheduled')
+end
+for _, queue in ipairs(times.among(queues)) do
+  look_at_due(queue, times.key(queue), 1000, 'schedules')
+end
+
+-- Our own jobs' scores there are always far ahead.
+for _, queue in ipairs(queues_with(rq .. 'wip:', queues)) do
+  local abandoned = try('ZCOUNT', rq .. 'wip:' .. queue, 0, second) or 0
+  if abandoned > 0 then symptoms_of(queue).abandoned = abandoned end
+end
+
+local deferring = queues_with(rq .. 'deferred:', queues)
+for _, queue in ipairs(deferring) do
+  if has_stranded(queue, args.looks / #deferring) then symptoms_of(queue).deferred = places.count(queue, 'deferred') end
+end
+
+local failed_at = by_queue(try('ZMSCORE', recent.FAILING, unpack(queues)))
+for _, queue in ipairs(queues_with(rq .. 'failed:', queues)) do
+  if (failed_at[queue] or 0) < args.since and failures.count_in_registry(rq .. 'failed:' .. queue) > 0 then
+    failed_at[queue] = now
+  end
+end
+for queue, time in pairs(failed_at) do
+  if time >= args.since then symptoms_of(queue).outcomes = named(failures.count(queue)) end
+end
+
+local reply = {}
+for queue, symptoms in pairs(found) do
+  symptoms.has_timer = has_timer(queue)
+  symptoms.is_scaled = symptoms.waiting and symptoms.has_timer and try('ZSCORE', recent.SCALED, queue) and true
+  reply[#reply + 1] = named(symptoms)
+end
+return { queues = reply }
