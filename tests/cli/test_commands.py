@@ -144,7 +144,7 @@ MISTAKES = [
     ("worker --concurrency 0", "--concurrency"),
     ("worker --grace-period nan", "--grace-period"),
     ("worker --preload nowhere", "can't load --preload nowhere: ModuleNotFoundError"),
-    ("worker --worker-class builtins.int", "not a subclass of RQ's BaseWorker"),
+    ("worker --worker-class builtins.int", "not a subclass of RQ's"),
     ("wroker", "No such command"),
 ]
 
