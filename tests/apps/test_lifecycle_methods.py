@@ -82,7 +82,9 @@ def test_one_that_hangs_holds_up_no_lease_no_job_and_no_drain(rig, queue, journa
 
 
 @pytest.mark.parametrize(
-    ("how", "code"), [("exits", 1), ("raises StopRequested", 0), ("signals itself", 0)], ids=str
+    ("how", "code"),
+    [("exits", 1), ("calls sys.exit", 1), ("raises StopRequested", 0), ("signals itself", 0)],
+    ids=str,
 )
 def test_one_that_ends_its_worker_lets_the_jobs_finish(rig, journal, how, code):
     worker, job = start(rig, journal, "heartbeat", how)

@@ -20,6 +20,8 @@ def misbehave(worker, how):
             time.sleep(3600)
         case "exits":
             os._exit(3)
+        case "calls sys.exit":
+            raise SystemExit(3)
         case "kills":
             worker.kill_horse()
         case "raises StopRequested":

@@ -185,6 +185,36 @@ def test_an_asyncio_client_serves_every_method_with_no_thread_and_within_its_poo
     assert (threads, queue.deferred_job_registry.count) == (set(), 50)
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
+def test_an_asyncio_client_goes_on_to_the_next_loop_once_the_first_has_closed(rig, queue):
+    tasks = AsyncDelayedQueue(connection=redis.asyncio.Redis.from_url(rig.server.url))
+    made = [asyncio.run(tasks.enqueue(jobs.note)) for _ in range(3)]
+    assert queue.job_ids == [job.id for job in made]
+
+
+def test_other_tasks_run_while_many_jobs_are_made_on_the_loop(rig):
+    client, made, seen = redis.asyncio.Redis.from_url(rig.server.url), [], set()
+
+    class Counted(Job):
+        @classmethod
+        def create(cls, *args, **options):
+            made.append(None)
+            return super().create(*args, **options)
+
+    async def main():
+        tasks = AsyncDelayedQueue(connection=client, job_class=Counted)
+        adding = asyncio.create_task(tasks.enqueue_many([tasks.prepare_data(jobs.note)] * 2000))
+        while not adding.done():
+            seen.add(len(made))
+            await asyncio.sleep(0)
+        await client.connection_pool.disconnect()
+
+    run(main())
+    assert len(seen - {0, 1, 2000}) > 1
+    with pytest.raises(ValueError, match="is_async=False"):
+        AsyncDelayedQueue(connection=client, is_async=False)
+
+
 def test_a_call_that_is_cancelled_while_it_watches_gives_its_connection_back(rig, queue):
     client = redis.asyncio.Redis.from_url(rig.server.url, max_connections=2)
     tasks, parent = AsyncDelayedQueue(connection=client), queue.enqueue(jobs.note)

@@ -54,6 +54,9 @@ def test_a_client_that_decodes_replies_adds_jobs_as_under_rq_and_reads_no_result
         decoding.result(now)
     with pytest.raises(ValueError, match="without decode_responses"):
         asyncio.run(AsyncDelayedQueue(connection=decoding.connection).result(now))
+    for read in (lambda: decoding.fetch_job(now.id), lambda: decoding.enqueue(jobs.note, depends_on=now)):
+        with pytest.raises(ValueError, match="without decode_responses"):
+            read()
     assert {now.id, *debounced} < {*queue.job_ids, *queue.scheduled_job_registry.get_job_ids()}
     assert (len(set(debounced)), queue.canceled_job_registry.get_job_ids()) == (1, [dropped.id])
 

@@ -161,3 +161,8 @@ def test_backoff_is_rqs_retry_with_growing_and_scattered_intervals():
 def test_backoff_names_a_value_that_makes_no_sense(options):
     with pytest.raises(ValueError, match=list(options)[-1]):
         backoff(**options)
+
+
+def test_a_unix_time_is_read_alike_as_a_number_and_as_text():
+    reset = int(datetime.now(UTC).timestamp()) + 1000
+    assert all(timedelta(0) < Snooze(value).delay <= timedelta(seconds=1000) for value in (reset, str(reset)))

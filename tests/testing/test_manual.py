@@ -27,4 +27,4 @@ def test_jobs_see_the_transaction_of_a_django_test(rig):
         env={"DJANGO_SETTINGS_MODULE": "testing.django_settings"},
     )
     assert suite.exit_code(60) == 0
-    assert "Ran 2 tests" in suite.log
+    assert "Ran 3 tests" in suite.log

@@ -174,6 +174,54 @@ def test_a_held_jobs_own_methods_stay_away_from_redis(app):
 
 
 @everywhere
+def test_a_change_that_a_worker_could_overtake_is_refused(app):
+    with app.atomic(), app.queue.batch() as batch:
+        job = batch.enqueue(jobs.note)
+        for change in (
+            lambda: app.queue.cancel(job.id),
+            lambda: app.queue.reschedule(job, HOUR),
+            batch.cancel,
+        ):
+            with pytest.raises(InvalidJobOperation, match="this transaction"):
+                change()
+    assert QUEUE.job_ids == [job.id]
+
+
+@everywhere
+def test_no_job_is_stored_without_its_held_parent(app):
+    with QUEUE.batch() as canceled:
+        canceled.enqueue(jobs.note)
+    canceled.cancel()
+    with app.atomic():
+        with suppress(Undo), app.atomic():
+            undone = app.queue.enqueue(jobs.note)
+            raise Undo
+        with pytest.raises(ValueError, match="was rolled back"):
+            app.queue.enqueue(jobs.note, depends_on=undone)
+        refused = app.queue.fetch_batch(canceled.id).enqueue(jobs.note)
+        with pytest.raises(ValueError, match="has not committed"):
+            app.at_once.enqueue(jobs.note, depends_on=refused.id)
+        app.queue.enqueue(jobs.note, depends_on=refused)
+        app.queue.enqueue(jobs.note, job_id="unrelated")
+    assert (QUEUE.job_ids, QUEUE.deferred_job_registry.count) == (["unrelated"], 0)
+
+
+def test_a_rollback_leaves_a_stored_jobs_object_as_it_was():
+    job = QUEUE.enqueue_in(HOUR, jobs.note)
+    with suppress(Undo), transaction.atomic():
+        QUEUE.after_commit().enqueue_job(job)
+        raise Undo
+    assert job.get_status() == "scheduled"
+
+
+def test_a_call_of_the_queue_underneath_is_awaited_at_the_commit_too():
+    with closing(App("sqlalchemy", "asyncio", URL)) as app, app.atomic():
+        app.queue.call(app.queue.sync.pause)
+        app.queue.enqueue(jobs.note)
+    assert (QUEUE.count, REDIS.sismember("rq:dq:v1:flows", "default")) == (1, True)
+
+
+@everywhere
 def test_what_redis_refuses_is_skipped_and_the_rest_is_stored(app):
     QUEUE.enqueue(jobs.note, job_id="taken")
     with app.atomic():

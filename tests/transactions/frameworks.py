@@ -29,7 +29,7 @@ class Blocking:
     def _call(self, method, *args, **options):
         answer = method(*args, **options)
         if inspect.iscoroutine(answer):
-            return self._wait(answer)
+            answer = self._wait(answer)
         is_wrapped = hasattr(answer, "sync") or hasattr(answer, "__aenter__")
         return Blocking(answer, self._wait) if is_wrapped else answer
 

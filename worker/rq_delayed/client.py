@@ -10,6 +10,7 @@ from uuid import UUID
 
 import rq.utils
 from redis.client import Pipeline
+from rq.exceptions import NoSuchJobError
 from rq.job import Job
 from rq.queue import EnqueueData
 
@@ -20,6 +21,7 @@ from rq_delayed.logs.outages import Trouble
 from rq_delayed.model import keys
 from rq_delayed.model.durations import as_duration
 from rq_delayed.model.notes import Progress
+from rq_delayed.rq_adapter import held_jobs
 from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.labels import as_label, read_stamped
 from rq_delayed.rq_adapter.results import Awaited, look_at, pauses
@@ -85,6 +87,7 @@ class DelayedQueue(SchedulingQueue):
         Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
         """
         due, job_id = _due(when, rq.utils.now()), id_of(job)
+        self._check_can_wait(job_id)
         self._change(f"reschedule({job_id!r})", partial(reschedule, self.connection, job_id, due))
         return due
 
@@ -93,6 +96,7 @@ class DelayedQueue(SchedulingQueue):
 
         Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
         """
+        self._check_can_wait(id_of(job))
         self._change(f"cancel({id_of(job)!r})", partial(cancel, self.connection, id_of(job)))
 
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
@@ -208,4 +212,6 @@ class DelayedQueue(SchedulingQueue):
     def _awaited(self, job: Job | str) -> Awaited:
         self._check_connection()
         check_reads_bytes(self.connection)
+        if held_jobs.is_held(job):
+            raise NoSuchJobError(f"job {id_of(job)!r} is not in Redis, as its transaction has not committed")
         return Awaited(id_of(job), (job if isinstance(job, Job) else self).serializer)

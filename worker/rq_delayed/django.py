@@ -1,11 +1,12 @@
 """The queue class for django-rq: `RQ = {"QUEUE_CLASS": "rq_delayed.django.Queue"}`."""
 
+import threading
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self, TypeVar
 
-from asgiref.local import Local
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.signals import got_request_exception, request_finished, request_started
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django_rq.queues import DjangoRQ, get_queue
@@ -20,7 +21,9 @@ __all__ = ["Queue"]
 
 Q = TypeVar("Q", bound=DelayedQueue)
 
-_request = Local()  # its `steps` wait for its end
+# Its `steps` wait for its end. Under ASGI too, a request's synchronous code has one thread.
+_request = threading.local()
+_STEPS = "rq_delayed.steps"
 
 
 class Queue(DelayedQueue, DjangoRQ):
@@ -36,10 +39,17 @@ class Queue(DelayedQueue, DjangoRQ):
             )
         # Before version 4, django-rq has only `autocommit`.
         own = vars(self)
-        mode = own.get("_commit_mode") or ("auto" if own["_autocommit"] else "request_finished")
+        mode = own.get("_commit_mode") or getattr(settings, "RQ", {}).get("COMMIT_MODE")
+        mode = mode or ("auto" if own["_autocommit"] else "request_finished")
         if mode != "auto":
             self._transactions = _CommitMode(waits_for_request=mode == "request_finished")
         self._commit_mode, self._autocommit = "auto", True  # or django-rq would hold `enqueue` a second time
+
+    def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
+        """A queue that waits for the request's end goes on doing so, or calls would overtake each other."""
+        if self._transactions and session is None and using in (None, DEFAULT_DB_ALIAS):
+            return self._with(_holds_pipelines=True)
+        return super().after_commit(session, using=using)
 
     def create_job(self, *args: Any, **options: Any) -> Job:
         if options.get("result_ttl") is None and len(args) < 5:
@@ -67,8 +77,10 @@ class Queue(DelayedQueue, DjangoRQ):
 @cache
 def for_django_rq(cls: type[Q]) -> type[Q]:
     """The class that stands in for a `DelayedQueue` which django-rq makes, so that its settings hold."""
-    if issubclass(cls, DjangoRQ):
+    if issubclass(cls, Queue):
         return cls
+    if DjangoRQ in cls.__mro__[: cls.__mro__.index(DelayedQueue)]:
+        raise ImproperlyConfigured(f"derive {cls.__name__} from rq_delayed.django.Queue, not from DjangoRQ")
     return Queue if cls is DelayedQueue else type(cls.__name__, (cls, Queue), {"__module__": cls.__module__})
 
 
@@ -83,9 +95,12 @@ class _CommitMode:
         return DjangoTransaction(connections[DEFAULT_DB_ALIAS]) if connection.in_atomic_block else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Request:
     steps: list[Step]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Request) and other.steps is self.steps
 
     def hold(self, step: Step) -> None:
         if connection.in_atomic_block:
@@ -94,13 +109,13 @@ class _Request:
             self.steps.append(step)
 
 
-def _start_request(**_: object) -> None:
-    _request.steps = []
+def _start_request(environ: Any = None, scope: Any = None, **_: object) -> None:
+    _request.steps = (environ or scope or {}).setdefault(_STEPS, [])
 
 
-def _fail_request(**_: object) -> None:
-    if steps := getattr(_request, "steps", None):
-        steps.clear()
+def _fail_request(request: Any = None, **_: object) -> None:
+    """Under ASGI this comes on another thread."""
+    (getattr(request, "scope", None) or getattr(request, "environ", {})).get(_STEPS, []).clear()
 
 
 def _finish_request(**_: object) -> None:

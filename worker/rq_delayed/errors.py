@@ -61,7 +61,9 @@ class NoSuchBatchError(LookupError):
     """There is no batch with this id, or it has expired."""
 
     def __str__(self) -> str:
-        return f"there is no batch {self.args[0]!r}: it may have expired"
+        return (
+            f"there is no batch {self.args[0]!r}: it may have expired, or wait for its transaction's commit"
+        )
 
 
 class BatchClosedError(Exception):

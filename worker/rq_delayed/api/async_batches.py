@@ -11,7 +11,6 @@ from rq.queue import EnqueueData
 
 from rq_delayed.api import batches
 from rq_delayed.api.batches import Batch, BatchStatus, NewBatch
-from rq_delayed.connection.bridge import in_turns
 from rq_delayed.store.batches.batches import Counts, State
 
 if TYPE_CHECKING:
@@ -74,10 +73,10 @@ class AsyncBatch:
         return await self._queue.call((await self._now()).enqueue_in, delay, f, *args, **kwargs)
 
     async def enqueue_many(self, datas: Iterable[EnqueueData]) -> list[Job]:
-        return await self._queue.call((await self._now()).enqueue_many, in_turns(datas))
+        return await self._queue.call((await self._now()).enqueue_many, datas)
 
     async def enqueue_many_at(self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]]) -> list[Job]:
-        return await self._queue.call((await self._now()).enqueue_many_at, in_turns(entries))
+        return await self._queue.call((await self._now()).enqueue_many_at, entries)
 
     async def status(self) -> BatchStatus:
         status = await self._queue.call(self.sync.status)
@@ -95,7 +94,8 @@ class AsyncBatch:
         if self._queue._database is None:
             return self.sync
         batch = copy(self.sync)
-        batch._queue = batch._queue._with(_transactions=(await self._queue._now())._transactions)
+        now = await self._queue._now()
+        batch._queue = batch._queue._with(_transactions=now._transactions, _call=now._call)
         return batch
 
     async def _keep_renewing(self, batch: NewBatch) -> None:

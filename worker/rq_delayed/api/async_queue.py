@@ -20,7 +20,7 @@ from rq_delayed.api.schedules import Schedule
 from rq_delayed.api.transactions import database_of
 from rq_delayed.api.transactions.steps import Database
 from rq_delayed.client import DelayedQueue, Label, as_timeout, id_of
-from rq_delayed.connection.bridge import BridgedRedis, in_turns
+from rq_delayed.connection.bridge import BridgedRedis, give_way
 from rq_delayed.model.notes import Progress
 from rq_delayed.rq_adapter.queue import check_due, due_after
 from rq_delayed.rq_adapter.results import look_at, pauses
@@ -50,7 +50,12 @@ class AsyncDelayedQueue:
             self._call = connection.call
         self.sync = DelayedQueue(name, connection=connection, **options)
         self._database: Database | None = None
-        is_bridged = self._call is not _on_a_thread
+        if is_bridged := self._call is not _on_a_thread:
+            if not self.sync.is_async:
+                raise ValueError(
+                    "is_async=False would run jobs on the event loop: give it a plain redis.Redis"
+                )
+            self.sync._call, self.sync._give_way = self._call, give_way
         store = partial(_store, self.sync)
         self._writes = Coalescer(self._call, store, first_goes_alone=is_bridged)
         # One by one, so that the last call counts, and apart, so that other jobs don't wait for them.
@@ -97,7 +102,7 @@ class AsyncDelayedQueue:
         return await self.call((await self._now()).enqueue_many, datas)
 
     async def enqueue_many_at(self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]]) -> list[Job]:
-        return await self.call((await self._now()).enqueue_many_at, in_turns(entries))
+        return await self.call((await self._now()).enqueue_many_at, entries)
 
     async def debounce(
         self, name: Label, delay: timedelta | float, f: Any, /, *args: Any, **kwargs: Any
@@ -113,6 +118,18 @@ class AsyncDelayedQueue:
 
     async def cancel(self, job: Job | str) -> None:
         await self.call((await self._now()).cancel, job)
+
+    async def pause(self, duration: timedelta | float | None = None) -> None:
+        await self.call((await self._now()).pause, duration)
+
+    async def resume(self) -> bool | Any:
+        return await self.call((await self._now()).resume)
+
+    async def limit(self, **limits: Any) -> None:
+        await self.call((await self._now()).limit, **limits)
+
+    async def clear_limits(self, key: Label | None = None) -> None:
+        await self.call((await self._now()).clear_limits, key)
 
     async def fetch_job(self, job_id: str) -> Job | None:
         return await self.call(self.sync.fetch_job, job_id)
@@ -149,7 +166,7 @@ class AsyncDelayedQueue:
         return self.sync.prepare_schedule(name, func, *arguments, **options)
 
     async def set_schedules(self, schedules: Iterable[PreparedSchedule]) -> None:
-        await self.call((await self._now()).set_schedules, in_turns(schedules))
+        await self.call((await self._now()).set_schedules, schedules)
 
     async def get_schedule(self, name: str) -> Schedule | None:
         return await self.call(self.sync.get_schedule, name)
@@ -176,7 +193,7 @@ class AsyncDelayedQueue:
         """`sync`, bound to the transaction that this task has open, which another thread can't look up."""
         if self._database is None:
             return self.sync
-        return self.sync._with(_transactions=await self._database.seen_from_loop(self.call))
+        return self.sync._with(_transactions=await self._database.seen_from_loop(), _call=self._call)
 
     @staticmethod
     def _can_gather(queue: DelayedQueue, options: Mapping[str, Any]) -> bool:

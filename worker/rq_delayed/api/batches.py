@@ -1,5 +1,6 @@
 """Batches: sets of jobs that are counted together, and that call back when all have ended."""
 
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from redis import RedisError
 from rq import get_current_job
+from rq.exceptions import InvalidJobOperation
 from rq.job import JobStatus
 from rq.queue import EnqueueData
 
@@ -88,6 +90,10 @@ class Batch(Members):
 
     def cancel(self) -> int | Any:
         """No member starts once this has returned. Returns how many it canceled: running ones go on."""
+        if any(each._open() for each in self._last_held):
+            raise InvalidJobOperation(
+                f"this transaction adds members to batch {self.id}, which could start first"
+            )
         return self._queue._change(f"the cancellation of batch {self.id}", self._cancel)
 
     def requeue_failed(self) -> int | Any:
@@ -197,7 +203,9 @@ def current_batch() -> Batch | None:
         labels = read_stamped(job.connection, job.id, *fields)
     if not (stored := next(filter(None, labels), None)):
         return None
-    queue = DelayedQueue(job.origin, job.connection, serializer=job.serializer, job_class=type(job))
+    # Only an app whose django-rq makes our queues has imported that module.
+    queue_class = getattr(sys.modules.get("rq_delayed.django"), "Queue", DelayedQueue)
+    queue = queue_class(job.origin, job.connection, serializer=job.serializer, job_class=type(job))
     return Batch(queue, stored.partition(b" ")[2].decode(), job)
 
 

@@ -17,7 +17,10 @@ Hold = Literal["key", "queue"]
 
 DEFAULT_DELAY = timedelta(minutes=1)
 _SECONDS = re.compile(r"([-+]?[0-9.]+)(?:\s*,\s*\1)*")  # clients join a header that was sent twice
-_LEAST_UNIX_TIME = 10**9  # some servers send one. As a delay it would be over 30 years
+_LEAST_UNIX_TIME, _LAST_UNIX_TIME = (
+    10**9,
+    10**11,
+)  # some servers send one. As a delay it would be over 30 years
 
 
 class Snooze(BaseException):
@@ -47,6 +50,8 @@ class Snooze(BaseException):
 
 def _as_delay(when: timedelta | float | datetime) -> timedelta:
     """A time that has passed already is no mistake."""
+    if isinstance(when, int | float) and _LEAST_UNIX_TIME <= when < _LAST_UNIX_TIME:
+        when = datetime.fromtimestamp(when, UTC)
     if isinstance(when, datetime):  # one with no zone is local, as for `enqueue_at`
         when = when.timestamp() - rq.utils.now().timestamp() if when.year > 1970 else 0
     return max(as_duration("a snooze's delay", when, least=None), timedelta(0))
@@ -66,11 +71,10 @@ def _read_header(value: str) -> timedelta | None:
     return None
 
 
-def _read_seconds(value: str) -> float | datetime:
+def _read_seconds(value: str) -> float:
     if not (found := _SECONDS.fullmatch(value)):
         raise ValueError("no number")
-    seconds = float(found[1])
-    return datetime.fromtimestamp(seconds, UTC) if seconds >= _LEAST_UNIX_TIME else seconds
+    return float(found[1])
 
 
 def snooze_in(error: BaseException | None) -> Snooze | None:

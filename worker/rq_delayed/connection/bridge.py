@@ -5,7 +5,8 @@ awaitable to the task that started it, and goes on with the answer.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import redis.asyncio
@@ -17,13 +18,14 @@ T = TypeVar("T")
 
 # A call holds up to two connections, and redis-py's pool raises an error once it has none left.
 MOST_AT_ONCE = 16
-_ITEMS_PER_TURN = 100
+_TURN_SECONDS = 0.01
 
 
 class _Call(greenlet):
     """Runs one function after another, since starting a greenlet takes longer than making a job."""
 
     is_busy = False
+    resumed_at = 0.0
 
     def __init__(self) -> None:
         super().__init__(self._serve)
@@ -41,7 +43,7 @@ class _Call(greenlet):
 class _Loop:
     """What one event loop has of a client."""
 
-    def __init__(self, loop: object, most: int) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop | None, most: int) -> None:
         self.loop, self.turns = loop, asyncio.Semaphore(most)
         self.idle: list[_Call] = []
 
@@ -62,12 +64,13 @@ class BridgedRedis(Redis):
 
     async def call(self, function: Callable[[], T]) -> T:
         if self._on.loop is not (loop := asyncio.get_running_loop()):
+            self._drop_dead_connections()
             self._on = _Loop(loop, min(MOST_AT_ONCE, self.connection_pool.max_connections // 2 or 1))
         on = self._on
         async with on.turns:
             call = on.idle.pop() if on.idle else _Call()
             call.parent = getcurrent()  # which is another library's, if that runs the loop in a greenlet
-            call.is_busy = True
+            call.is_busy, call.resumed_at = True, time.monotonic()
             step = call.switch(function)
             while call.is_busy:
                 try:
@@ -75,9 +78,16 @@ class BridgedRedis(Redis):
                 except BaseException as error:
                     step = call.throw(error)
                 else:
+                    call.resumed_at = time.monotonic()
                     step = call.switch(answer)
             on.idle.append(call)
             return step  # type: ignore[no-any-return]
+
+    def _drop_dead_connections(self) -> None:
+        """On one of a loop that has closed, as between two tests, a job would be sent, and its reply lost."""
+        pool = self.client.connection_pool
+        if self._on.loop and self._on.loop.is_closed() and not getattr(pool, "_in_use_connections", True):
+            pool.reset()
 
     def execute_command(self, *args: Any, **options: Any) -> Any:
         return _wait(self.client.execute_command, *args, **options)
@@ -116,12 +126,10 @@ class _BridgedPipeline(Pipeline):
         """The garbage collector can't wait for Redis."""
 
 
-def in_turns(items: Iterable[T]) -> Iterator[T]:
-    """Lets the loop's other tasks run now and then, if these are gone through inside `call`."""
-    for number, item in enumerate(items, 1):
-        if number % _ITEMS_PER_TURN == 0 and isinstance(getcurrent(), _Call):
-            _wait(asyncio.sleep, 0)
-        yield item
+def give_way() -> None:
+    """Lets the loop's other tasks run, if they have waited a while for the work inside `call`."""
+    if isinstance(call := getcurrent(), _Call) and time.monotonic() > call.resumed_at + _TURN_SECONDS:
+        _wait(asyncio.sleep, 0)
 
 
 def _wait(start: Callable[..., Awaitable[T]], /, *args: Any, **options: Any) -> T:

@@ -3,27 +3,36 @@
 A job is made, checked and serialized at the call, so that a bad one fails the transaction.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from redis.client import Pipeline
+from rq.exceptions import InvalidJobOperation, NoSuchJobError
 from rq.job import Job, JobStatus
 from rq.queue import EnqueueData
 
+from rq_delayed.api.coalescing import Caller
 from rq_delayed.api.transactions import database_of
 from rq_delayed.api.transactions.steps import Step, Transaction, Transactions
 from rq_delayed.rq_adapter import held_jobs
 from rq_delayed.rq_adapter.keyed_queue import KeyedQueue
 from rq_delayed.rq_adapter.queue import check_distinct, check_prepared, check_without_parents
+from rq_delayed.rq_adapter.versions import DuplicateJobError
 from rq_delayed.store.batches.batches import refusals_explained
+from rq_delayed.store.jobs.scheduling import score_of
 
 T = TypeVar("T")
+
+_SOON_SECONDS = 30  # a job that is due sooner may be due by the commit
 
 
 class CommittingQueue(KeyedQueue):
     _transactions: Transactions | None = None
+    _call: Caller | None = None  # if its steps must be awaited
+    _give_way: Callable[[], None] | None = None  # to an event loop's other tasks
     _holds_pipelines = True  # if not, a call with one leaves it to its caller when the job is stored
 
     def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
@@ -35,16 +44,22 @@ class CommittingQueue(KeyedQueue):
         return self._with(_transactions=database_of(session, using), _holds_pipelines=True)
 
     def create_job(self, *args: Any, **kwargs: Any) -> Job:
-        if (
-            (parents := kwargs.get("depends_on"))
-            and (held := held_jobs.held_among(parents))
-            and not self._open()
-        ):
-            raise ValueError(  # RQ would take a parent that is not in Redis for one that has finished
-                f"job {held.id} is not in Redis, as its transaction has not committed: "
-                "add a job that depends on it with after_commit too"
-            )
-        return super().create_job(*args, **kwargs)
+        if self._give_way:
+            self._give_way()
+        job = super().create_job(*args, **kwargs)
+        if self._open():
+            held_jobs.note_new(job)
+        if job._dependency_ids:
+            if dropped := held_jobs.dropped_among(kwargs.get("depends_on")):
+                raise ValueError(f"job {dropped.id} was rolled back, so no job can depend on it")
+            self._check_parents(job, None)
+        return job
+
+    def setup_dependencies(self, job: Job, pipeline: Pipeline | None = None) -> Job:
+        """RQ calls it as it stores a job, which with a pipeline may be before the commit."""
+        if job._dependency_ids and self._transactions and pipeline is not None:
+            self._check_parents(job, pipeline)
+        return super().setup_dependencies(job, pipeline)
 
     def enqueue_job(
         self, job: Job, pipeline: Pipeline | None = None, at_front: bool = False, unique: bool = False
@@ -60,7 +75,8 @@ class CommittingQueue(KeyedQueue):
     ) -> Job:
         if (unique and not job._id) or not (transaction := self._open(pipeline)):
             return super().schedule_job(job, datetime, pipeline=pipeline, unique=unique)
-        self._hold(transaction, [job], partial(self._at_once().schedule_job, job, datetime, None, unique))
+        store = partial(self._at_once().schedule_job, job, datetime, None, unique)
+        self._hold(transaction, [job], store, [datetime])
         return job
 
     def enqueue_many(
@@ -89,7 +105,7 @@ class CommittingQueue(KeyedQueue):
         for data in datas:
             check_without_parents(data)
         made = [(due, data) for (due, _), data in zip(orders, datas, strict=True)]
-        self._hold(transaction, jobs, partial(queue._schedule_many, made, None))
+        self._hold(transaction, jobs, partial(queue._schedule_many, made, None), [due for due, _ in made])
         return jobs
 
     def _store_call(
@@ -99,7 +115,7 @@ class CommittingQueue(KeyedQueue):
             return super()._store_call(job, name, called_at, delay, max_wait)
         held_jobs.freeze(job)
         store = partial(self._at_once()._store_call, job, name, called_at, delay, max_wait)
-        transaction.hold(Step(store, f"debounce({name!r})"))
+        transaction.hold(Step(store, f"debounce({name!r})", transaction, self._call))
         return None
 
     def _change(self, what: str, change: Callable[[], T]) -> T | Any:
@@ -107,7 +123,7 @@ class CommittingQueue(KeyedQueue):
         self._check_connection()
         if not (transaction := self._open()):
             return change()
-        transaction.hold(Step(change, what))
+        transaction.hold(Step(change, what, transaction, self._call))
         return None
 
     def _open(self, pipeline: Pipeline | None = None) -> Transaction | None:
@@ -121,20 +137,59 @@ class CommittingQueue(KeyedQueue):
         """The layer below this, so that a subclass's methods are not called a second time."""
         return super(CommittingQueue, self._with(_transactions=None, **attributes))
 
-    def _hold(self, transaction: Transaction, jobs: Sequence[Job], store: Callable[[], object]) -> None:
+    def _hold(
+        self,
+        transaction: Transaction,
+        jobs: Sequence[Job],
+        store: Callable[[], object],
+        due_times: Sequence[datetime] = (),
+    ) -> None:
         self._check_connection()
         for job in jobs:
             held_jobs.freeze(job)
+        parents = {each: held_jobs.step_of(each) for job in jobs for each in job._dependency_ids}
+        first_due = min(map(score_of, due_times), default=0)
+        step = Step(store, "no job", transaction, self._call, jobs, first_due < time.time() + _SOON_SECONDS)
+        stored = step.stored  # the step must not refer to itself: see held_jobs.py
 
         def take() -> None:
             for job in jobs:
                 held_jobs.release(job)
-            with refusals_explained(self._joining):
-                store()
+            if lacking := [
+                each for each, earlier in parents.items() if earlier and not earlier.stored.is_set()
+            ]:
+                raise NoSuchJobError(f"its parent {lacking[0]} was not stored")
+            try:
+                with refusals_explained(self._joining):
+                    store()
+            except DuplicateJobError:
+                stored.set()  # there is such a job
+                raise
+            stored.set()
 
-        transaction.hold(Step(take, "no job", jobs))
+        step.take = take
+        transaction.hold(step)
         for job in jobs:
-            held_jobs.hold(job)
+            held_jobs.hold(job, step)
+
+    def _check_parents(self, job: Job, pipeline: Pipeline | None) -> None:
+        """RQ would take a parent that is not in Redis for one that has finished."""
+        for job_id in job._dependency_ids:
+            if (step := held_jobs.step_of(job_id)) and (
+                pipeline is not None or step.transaction != self._open()
+            ):
+                raise ValueError(
+                    f"job {job_id} is not in Redis, as its transaction has not committed: "
+                    "add a job that depends on it with after_commit, in that transaction and with no pipeline"
+                )
+
+    def _check_can_wait(self, job_id: str) -> None:
+        """Before a change to a job that this transaction adds. The two are stored one after the other."""
+        if (step := held_jobs.step_of(job_id)) and step.starts_at_once and step.transaction == self._open():
+            raise InvalidJobOperation(
+                f"job {job_id} is added by this transaction, and could start before this change reaches it: "
+                "decide before you add it, or add it in a savepoint and roll that back"
+            )
 
     def _make_ahead(
         self, given: Iterable[EnqueueData], status: JobStatus, group_id: str | None = None

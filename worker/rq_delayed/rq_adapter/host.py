@@ -287,6 +287,8 @@ class Host:
                 raise
             self._worker.end_run(attempt)
             self._worker.put_off_if_asked(attempt, error)
+            if attempt.needs_outcome:
+                log.error("The worker class raised around job %r", attempt.claim.job_id, exc_info=error)
             self._ensure_failure(attempt, _format(error), asks_the_app=True)
         if attempt.needs_outcome:
             self._worker.end_run(attempt)

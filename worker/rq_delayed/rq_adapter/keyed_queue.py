@@ -14,6 +14,7 @@ from rq.serializers import resolve_serializer
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.model import keys
 from rq_delayed.model.calls import name_of
+from rq_delayed.rq_adapter.clients import check_reads_bytes
 from rq_delayed.rq_adapter.labels import add_label
 from rq_delayed.rq_adapter.once_queue import OnceQueue
 from rq_delayed.rq_adapter.overrides import overridden
@@ -62,6 +63,10 @@ class KeyedQueue(OnceQueue):
         start = offset if offset >= 0 else max(0, total + offset)
         stop = start + length if length >= 0 else total + length + 1
         return waiting.ids_in(waiting.queued_places(self.connection, self.name), start, stop)
+
+    def fetch_job(self, job_id: str) -> Job | None:
+        check_reads_bytes(self.connection, "a job")
+        return super().fetch_job(job_id)
 
     def remove(self, job_or_id: Job | str, pipeline: Pipeline | None = None) -> Any:
         if pipeline is not None:  # whose caller expects the one reply of RQ's command

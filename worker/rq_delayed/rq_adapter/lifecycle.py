@@ -1,5 +1,6 @@
 """Calls the methods of the app's worker that belong to no job, on one object for each registered worker."""
 
+import logging
 import signal
 import socket
 from copy import copy
@@ -9,6 +10,8 @@ from rq.exceptions import StopRequested
 from rq.worker import WorkerStatus
 
 from rq_delayed.rq_adapter.stand_ins import StandIns
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,9 @@ class RegisteredWorkers:
         try:
             getattr(worker, call.method)(*((signal.SIGTERM, None) if call.method == "request_stop" else ()))
         except (StopRequested, SystemExit) as stop:
-            if call.method == "register_birth" and getattr(stop, "code", None):
+            if getattr(stop, "code", None):
                 raise
             worker._stop_requested = True
+        if worker._stop_requested and call.method not in ("request_stop", "teardown"):
+            log.info("The worker class's %s stops the worker, by a SIGTERM of its own", call.method)
         worker.stop_if_requested()

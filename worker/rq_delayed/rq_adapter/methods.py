@@ -58,8 +58,15 @@ def _definitions(cls: type, name: str) -> Iterator[tuple[type, frozenset[str]]]:
         if name in vars(owner):
             if is_stock(method := vars(owner)[name]):
                 return
-            code = getattr(inspect.unwrap(method), "__code__", None)
-            yield owner, frozenset(code.co_names if code else ())
+            yield owner, frozenset(_names_in(inspect.unwrap(method), depth=3))
+
+
+def _names_in(function: object, depth: int) -> Iterator[str]:
+    """With those of the functions that it closes over, as a decorator's wrapper does."""
+    if inspect.isfunction(function):
+        yield from function.__code__.co_names
+        for inner in inspect.getclosurevars(function).nonlocals.values() if depth else ():
+            yield from _names_in(inner, depth - 1)
 
 
 class LoopMethods:

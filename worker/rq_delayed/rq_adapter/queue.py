@@ -17,7 +17,7 @@ from rq.queue import EnqueueData
 
 from rq_delayed.model import keys
 from rq_delayed.rq_adapter import versions
-from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, runs_scripts
+from rq_delayed.rq_adapter.clients import check_connection, check_pipeline, check_reads_bytes, runs_scripts
 from rq_delayed.rq_adapter.overrides import is_stock
 from rq_delayed.store.dependents.registering import MOST_WATCHED
 from rq_delayed.store.jobs.additions import Draft, add
@@ -108,6 +108,8 @@ class PreciseQueue(versions.Queue):
     def setup_dependencies(self, job: Job, pipeline: Pipeline | None = None) -> Job:
         is_our_step = isinstance(pipeline, Draft) and pipeline.real is None
         if not (is_our_step and len(job._dependency_ids) > MOST_WATCHED):
+            if job._dependency_ids:
+                check_reads_bytes(self.connection, "a job's parent")
             return super().setup_dependencies(job, pipeline=pipeline)
         assert isinstance(pipeline, Draft)
         job._status = JobStatus.DEFERRED

@@ -16,7 +16,7 @@ from rq_delayed.store.session import Session
 WORKER_NAME = "rq-delayed-test"
 # None of these holds a job.
 _BOOKKEEPING = (
-    *("state", "stats:*", "bell:*", "timer-bell:*", "receipts*"),
+    *("state", "stats:*", "bell:*", "timer-bell:*", "receipts*", "failing", "missed-runs"),
     *("schedule-groups", f"schedule*:{WORKER_NAME}"),
 )
 

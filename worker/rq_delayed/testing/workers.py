@@ -1,6 +1,7 @@
 """The two workers that tests use: one that blocks, and one to await."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from datetime import datetime, timedelta
@@ -13,13 +14,17 @@ from rq.job import Job
 from rq.serializers import Serializer
 from rq.worker import BaseWorker
 
+from rq_delayed.api.async_queue import AsyncDelayedQueue
+from rq_delayed.connection.bridge import BridgedRedis
 from rq_delayed.errors import SetupError
 from rq_delayed.model import keys
 from rq_delayed.model.outcomes import FOREVER
 from rq_delayed.model.text import text
+from rq_delayed.rq_adapter import held_jobs
 from rq_delayed.store import scripts
 from rq_delayed.system.loading import load_serializer
 from rq_delayed.testing.clock import Clock, MovableClock
+from rq_delayed.testing.commits import commit_hooks_run
 from rq_delayed.testing.database import open_session
 from rq_delayed.testing.lifespans import Lifespans
 from rq_delayed.testing.loops import OwnLoop, RunningLoop
@@ -41,7 +46,7 @@ class _Base:
 
     def __init__(
         self,
-        *queues: Queue | str,
+        *given: Queue | AsyncDelayedQueue | str,
         connection: Redis | None = None,
         schedules: Schedules = (),
         start: datetime | None = None,
@@ -59,6 +64,7 @@ class _Base:
         drain_after: int | None = None,
     ) -> None:
         """docs/testing.md describes the options."""
+        queues = [queue.sync if isinstance(queue, AsyncDelayedQueue) else queue for queue in given]
         if not all(isinstance(queue, Queue | str) for queue in queues):
             raise TypeError("give each queue as an argument of its own: an rq.Queue, or a name")
         if drain_after is not None and (type(drain_after) is not int or drain_after < 0):
@@ -72,6 +78,10 @@ class _Base:
             job_class = job_class or (None if objects[0].job_class is Job else objects[0].job_class)
         if connection is None:
             raise TypeError("give an rq.Queue, or connection=")
+        if isinstance(connection, BridgedRedis):
+            raise TypeError(
+                "a worker can't use the queue's redis.asyncio client: give connection= a plain one"
+            )
         self._connection = connection
         self._parts = AppParts(
             queues=[queue if isinstance(queue, str) else queue.name for queue in queues] or ["default"],
@@ -79,7 +89,10 @@ class _Base:
             worker_class=worker_class,
             job_class=job_class,
             queue_class=queue_class,
-            job_contexts=[job_context] if job_context else [],
+            job_contexts=[
+                *([commit_hooks_run] if "django.db" in sys.modules else []),
+                *filter(None, [job_context]),
+            ],
             exception_handlers=exception_handlers,
             results_ttl=results_ttl,
             drain_after=drain_after,
@@ -115,6 +128,10 @@ class _Base:
     def _whereabouts(self, job_id: str) -> str:
         found: Any = self._connection.hmget(keys.job(job_id), ["status", "origin"])
         status, queue = (text(value) if isinstance(value, bytes) else value for value in found)
+        if not status and held_jobs.step_of(job_id):
+            return (
+                "it waits for a commit. In a TestCase, add it inside captureOnCommitCallbacks(execute=True)"
+            )
         if not status:
             return "it doesn't exist, or has expired"
         if queue not in self._parts.queues:

@@ -35,6 +35,8 @@ def run_lifecycle_process(app: App, flags: Flags, channel: Connection) -> NoRetu
                     workers.call(call)
             except BaseException as error:
                 log.exception("The worker class's %s raised", call.method)
+                if isinstance(error, SystemExit) and call.method != "register_birth":
+                    os._exit(error.code if isinstance(error.code, int) else 1)  # which ends the worker
                 failure = f"{type(error).__name__}: {error}"[:FAILURE_BYTES]
             if os.getpid() != pid:  # the method has forked
                 os._exit(0)

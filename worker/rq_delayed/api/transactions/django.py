@@ -17,7 +17,6 @@ from rq_delayed.api.transactions.steps import Step, take_step
 @dataclass(frozen=True)
 class DjangoTransaction:
     connection: Any
-    call: Caller | None = None  # for the steps of an `AsyncDelayedQueue`
 
     def open_transaction(self) -> "DjangoTransaction | None":
         connection = self.connection
@@ -38,7 +37,7 @@ class DjangoTransaction:
         def hook() -> None:
             held.pop(step, None)
             take = partial(take_step, step, give_up)
-            async_to_sync(_awaited)(self.call, take) if self.call else take()
+            async_to_sync(_awaited)(step.call, take) if step.call else take()
 
         self.connection.on_commit(hook)
 
@@ -55,10 +54,9 @@ class DjangoDatabase:
     def check_awaits(self) -> None:
         pass
 
-    async def seen_from_loop(self, call: Caller) -> DjangoTransaction | None:
+    async def seen_from_loop(self) -> DjangoTransaction | None:
         """A transaction belongs to the thread on which Django runs a request's synchronous code."""
-        found = await sync_to_async(self.open_transaction)()
-        return found and DjangoTransaction(found.connection, call)
+        return await sync_to_async(self.open_transaction)()
 
 
 async def _awaited(call: Caller, take: Callable[[], None]) -> None:

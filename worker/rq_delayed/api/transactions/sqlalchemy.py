@@ -11,16 +11,16 @@ from sqlalchemy import event
 from sqlalchemy.orm import Session, SessionTransaction, scoped_session
 from sqlalchemy.util import await_only
 
-from rq_delayed.api.coalescing import Caller
 from rq_delayed.api.transactions.steps import Step, list_of, take_step
 
 log = logging.getLogger(__name__)
+
+_CANT_AWAIT = "a plain Session can't await its jobs: give an AsyncSession, or use DelayedQueue"
 
 
 @dataclass(frozen=True)
 class _Entry:
     step: Step
-    call: Caller | None  # for the steps of an `AsyncDelayedQueue`
     inside: list[SessionTransaction]  # the savepoints and the transaction that it was made in
 
 
@@ -36,8 +36,8 @@ class _Held:
         # Not `after_commit`, where an error would leave the session unusable, and its connection taken.
         event.listen(session, "after_transaction_end", self._end)
 
-    def add(self, session: Session, step: Step, call: Caller | None) -> None:
-        self._entries.append(_Entry(step, call, list(_outwards(session))))
+    def add(self, session: Session, step: Step) -> None:
+        self._entries.append(_Entry(step, list(_outwards(session))))
         self._was_rolled_back = False
 
     def _note_commit(self, session: Session) -> None:
@@ -64,9 +64,9 @@ def _take_all(entries: deque[_Entry]) -> None:
 
     async def take_on_loop() -> None:
         while entries:
-            await call(take_next) if (call := entries[0].call) else take_next()
+            await call(take_next) if (call := entries[0].step.call) else take_next()
 
-    if any(each.call for each in entries):
+    if any(each.step.call for each in entries):
         # An `AsyncSession` sends its events from a greenlet, which can await. The rows are committed,
         # so their jobs are stored even if the task is cancelled now, as when its client hangs up.
         await_only(asyncio.shield(take_on_loop()))
@@ -86,16 +86,18 @@ def _outwards(session: Session) -> Iterator[SessionTransaction]:
 @dataclass(frozen=True)
 class _Open:
     session: Session
-    call: Caller | None = None
+    is_async: bool
 
     def open_transaction(self) -> "_Open | None":
         return self if self.session.in_transaction() else None
 
     def hold(self, step: Step) -> None:
+        if step.call and not self.is_async:
+            raise TypeError(_CANT_AWAIT)
         own = vars(self.session)  # apps copy and clear its `info`
         if "_rq_delayed_steps" not in own:
             own["_rq_delayed_steps"] = _Held(self.session)
-        own["_rq_delayed_steps"].add(self.session, step, self.call)
+        own["_rq_delayed_steps"].add(self.session, step)
 
 
 class SessionDatabase:
@@ -111,15 +113,14 @@ class SessionDatabase:
         session = (
             self._given() if callable(self._given) else self._given
         )  # a scoped one may be another by now
-        return _Open(getattr(session, "sync_session", session)).open_transaction()
+        return _Open(getattr(session, "sync_session", session), _is_async(session)).open_transaction()
 
     def check_awaits(self) -> None:
         if not _is_async(self._given):
-            raise TypeError("a plain Session can't await its jobs: give an AsyncSession, or use DelayedQueue")
+            raise TypeError(_CANT_AWAIT)
 
-    async def seen_from_loop(self, call: Caller) -> _Open | None:
-        found = self.open_transaction()
-        return found and _Open(found.session, call)
+    async def seen_from_loop(self) -> _Open | None:
+        return self.open_transaction()
 
 
 def _is_async(session: object) -> bool:

@@ -2,22 +2,30 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
+from threading import Event
 from typing import Protocol
 
 from rq.exceptions import NoSuchJobError
 from rq.job import Job
 
 from rq_delayed.api.coalescing import Caller
-from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError, TooLateError
+from rq_delayed.errors import (
+    BatchClosedError,
+    NoSuchBatchError,
+    NoSuchScheduleError,
+    RunSkippedError,
+    ScheduleSuspendedError,
+    TooLateError,
+)
 from rq_delayed.rq_adapter.versions import DuplicateJobError
 
 log = logging.getLogger(__name__)
 
 # Redis has answered, and the answer is no. The caller is gone, and the transaction's other steps must run.
 _REFUSALS = (
-    *(DuplicateJobError, NoSuchJobError, TooLateError),
+    *(DuplicateJobError, NoSuchJobError, TooLateError, BatchClosedError, NoSuchBatchError, ValueError),
     *(NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError),
 )
 _MOST_NAMED = 100
@@ -29,7 +37,11 @@ class Step:
 
     take: Callable[[], object]
     what: str  # for a call that adds no job, such as "set_schedule('report-7')"
+    transaction: "Transaction"
+    call: Caller | None  # if it must be awaited
     jobs: Sequence[Job] = ()
+    starts_at_once: bool = False  # a worker may have its jobs before the next step
+    stored: Event = field(default_factory=Event)
 
     @property
     def names(self) -> Iterable[str]:
@@ -37,6 +49,8 @@ class Step:
 
 
 class Transaction(Protocol):
+    """Two are equal if they are of one connection or session."""
+
     def hold(self, step: Step) -> None:
         """Has `take_step` called once the outermost transaction commits, unless this one is rolled back."""
 
@@ -49,8 +63,8 @@ class Database(Transactions, Protocol):
     def check_awaits(self) -> None:
         """Raises if its commits can't wait for an event loop."""
 
-    async def seen_from_loop(self, call: Caller) -> Transactions | None:
-        """For one call of an `AsyncDelayedQueue`, whose steps go through `call`. None if none is open."""
+    async def seen_from_loop(self) -> Transactions | None:
+        """The one that this task has open, in a form that any thread can use."""
 
 
 def take_step(step: Step, later: Callable[[], Iterable[Step]]) -> None:
