@@ -122,7 +122,7 @@ def test_the_verdict_covers_5000_queues_in_bounded_steps_and_no_kind_crowds_out_
     timer = rig.timer("default", http=True)
     settle(rig)
     assert {each["code"] for each in timer.get("/load")[1]["concerns"]} == {"UnservedQueue", "JobsAbandoned"}
-    visitor.open("/").sees("listed as running").follow("See all 5,001 concerns").sees("q0049").audit()
+    visitor.open("/").sees("listed as running").follow("See the first 201 concerns").sees("q0049").audit()
 
 
 def test_a_key_of_the_wrong_type_spoils_no_verdict(rig, queue):

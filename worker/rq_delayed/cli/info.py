@@ -139,5 +139,5 @@ def _verdict_text(overview: dict[str, Any]) -> str:
             else "Nothing to judge: no worker or timer runs here."
         )
     lines = [f"  {each['code']}: {each['message']}" for each in concerns[:MOST_CONCERNS]]
-    more = [f"  And {len(concerns) - MOST_CONCERNS:,} more."] if concerns[MOST_CONCERNS:] else []
+    more = [f"  And at least {len(concerns) - MOST_CONCERNS:,} more."] if concerns[MOST_CONCERNS:] else []
     return "\n".join(["Needs attention:", *lines, *more])

@@ -33,6 +33,7 @@ RULES_CHECKED = 100  # queues
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     concerns: list[Concern]  # the gravest first
+    has_more: bool  # of a kind of which it lists many
     workers: list[WorkerRow]
     timers: list[str]
     symptoms: list[Symptoms]
@@ -66,7 +67,7 @@ def judge(
     workers, timers = read_workers(redis, now), read_timers(redis, now)
     served = {queue for worker in workers for queue in worker.queues}
     names = list(only) or list(known_queues(session) if known is None else known)
-    symptoms = survey(session, names, served, of_queues.thresholds(now))
+    symptoms, has_more = survey(session, names, served, of_queues.thresholds(now))
     deaths = read_deaths(redis, now, of_workers.RECENT_SECONDS)
 
     found = list(_of_redis(redis, capacity, warnings))
@@ -89,6 +90,7 @@ def judge(
         workers=[each for each in workers if not only or any(name in each.queues for name in only)],
         timers=timers,
         symptoms=symptoms,
+        has_more=has_more,
         is_served=bool(workers or timers) and all(name in served or has_timer(redis, name) for name in only),
     )
 

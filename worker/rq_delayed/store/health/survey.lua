@@ -2,7 +2,9 @@
 -- Looks over some queues, and returns a `Symptoms` of survey.py for each that has any. Most have none, and an idle
 -- one costs a fraction of a command.
 -- args: queues, served (for each, "1" if it has a live worker), since (failures count from then), waited_since
---       (an `enqueued_at` that is too long ago), overdue_seconds, looks (at deferred jobs).
+--       (an `enqueued_at` that is too long ago), overdue_seconds, looks (at deferred jobs),
+--       room (for each of three symptoms, on how many more queues it is looked for; the reply has what is left).
+-- Invariant: only a symptom that is sure to be a concern takes up room, so no trouble is missed on a sound Redis.
 local places, times, recent = require('jobs.places'), require('schedules.times'), require('health.recent')
 local failures = require('health.failures')
 
@@ -16,7 +18,20 @@ local function symptoms_of(queue)
   return found[queue]
 end
 
-local function has_timer(queue) return call('EXISTS', require('jobs.scheduler_lock').key(queue)) == 1 end
+local room, locks = args.room, {}
+
+-- One command tells it for all queues, unless only some have one.
+local function has_timer(queue)
+  if not locks[1] then
+    for i, each in ipairs(queues) do
+      locks[i] = require('jobs.scheduler_lock').key(each)
+    end
+    locks.held = call('EXISTS', unpack(locks))
+  end
+  return locks.held == #queues or (locks.held > 0 and call('EXISTS', locks[place_of[queue]]) == 1)
+end
+
+local function is_served(queue) return args.served:byte(place_of[queue]) == 49 end
 
 -- Those of the queues that a set has, by SMISMEMBER, or their scores in a sorted one, by ZMSCORE.
 local function by_queue(replies)
@@ -29,27 +44,35 @@ end
 
 local has_flow = by_queue(try('SMISMEMBER', dq .. 'flows', unpack(queues)))
 
-local function look_at_waiting(queue, is_elsewhere)
+local function look_at_waiting(queue, waits_aside)
+  local symptom = is_served(queue) and 'long_waits' or 'no_workers'
+  if room[symptom] == 0 then return end
   local first = try('LINDEX', rq .. 'queue:' .. queue, 0)
-  if not (first or is_elsewhere) then return end
+  if not (first or waits_aside) then return end
   local flow = has_flow[queue] and require('flow.flow').load(queue)
   local oldest = flow and require('flow.reading').oldest_in_lanes(flow)
     or first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
-  local is_served = args.served:byte(place_of[queue]) == 49
-  if is_served and not (oldest and oldest ~= '' and oldest < args.waited_since) then return end
+  if is_served(queue) and not (oldest and oldest ~= '' and oldest < args.waited_since) then return end
   local waiting = places.count_queued(queue) + (try('LLEN', dq .. 'verdicts:' .. queue) or 0)
   if waiting == 0 then return end
   local symptoms = symptoms_of(queue)
   symptoms.waiting, symptoms.oldest = waiting, oldest
   symptoms.held_by = flow and require('flow.reading').held_by(flow, waiting)
+  symptoms.is_scaled = not is_served(queue) and has_timer(queue) and try('ZSCORE', recent.SCALED, queue) and true
+  if not (symptoms.held_by or symptoms.is_scaled) then room[symptom] = room[symptom] - 1 end
 end
 
-local function look_at_due(queue, key, per_second, name)
-  local first = tonumber((try('ZRANGE', key, 0, 0, 'WITHSCORES') or NONE)[2] or '')
-  local late = first and now - first / per_second
-  if not first or (late < args.overdue_seconds and has_timer(queue)) then return end
-  local symptoms = symptoms_of(queue)
-  symptoms[name], symptoms.late = call('ZCARD', key), math.min(1e10, math.max(0, late, symptoms.late or 0))
+local function look_at_due(due_queues, key_of, per_second, name)
+  local overdue = exact((now - args.overdue_seconds) * per_second)
+  for _, queue in ipairs(due_queues) do
+    if room.overdue == 0 then return end
+    local key = key_of(queue)
+    if (try('ZCOUNT', key, '-inf', has_timer(queue) and overdue or '+inf') or 0) > 0 then
+      local symptoms, late = symptoms_of(queue), now - call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] / per_second
+      symptoms[name], symptoms.late = call('ZCARD', key), math.min(1e10, math.max(0, late, symptoms.late or 0))
+      room.overdue = room.overdue - 1
+    end
+  end
 end
 
 -- Jobs leave the deferred registry as they are released, so stranded ones gather at its start.
@@ -64,14 +87,15 @@ local function has_stranded(queue, looks)
   end
 end
 
-local waits_aside = {}
-for _, prefix in ipairs({ dq .. 'suspects:', dq .. 'verdicts:' }) do
-  for _, queue in ipairs(queues_with(prefix, queues)) do
-    waits_aside[queue] = waits_aside[queue] or call('EXISTS', prefix .. queue) == 1 or nil
-  end
+local unserved, waits_aside = {}, {}
+for _, queue in ipairs(queues) do
+  unserved[#unserved + 1] = not is_served(queue) and room.no_workers > 0 and queue or nil
+  waits_aside[queue] = has_flow[queue]
 end
-for queue in pairs(has_flow) do
-  waits_aside[queue] = true
+for _, prefix in ipairs({ dq .. 'suspects:', dq .. 'verdicts:' }) do
+  for _, queue in ipairs(queues_with(prefix, unserved)) do
+    if call('EXISTS', prefix .. queue) == 1 then waits_aside[queue] = true end
+  end
 end
 for queue in pairs(waits_aside) do
   look_at_waiting(queue, true)
@@ -80,12 +104,9 @@ for _, queue in ipairs(queues_with(rq .. 'queue:', queues)) do
   if not waits_aside[queue] then look_at_waiting(queue) end
 end
 
-for _, queue in ipairs(queues_with(rq .. 'scheduled:', queues)) do
-  look_at_due(queue, rq .. 'scheduled:' .. queue, 1, 'scheduled')
-end
-for _, queue in ipairs(times.among(queues)) do
-  look_at_due(queue, times.key(queue), 1000, 'schedules')
-end
+local function scheduled_key(queue) return rq .. 'scheduled:' .. queue end
+look_at_due(queues_with(scheduled_key(''), queues), scheduled_key, 1, 'scheduled')
+look_at_due(call('EXISTS', times.names_key()) == 1 and times.among(queues) or NONE, times.key, 1000, 'schedules')
 
 -- Our own jobs' scores there are always far ahead.
 for _, queue in ipairs(queues_with(rq .. 'wip:', queues)) do
@@ -111,7 +132,6 @@ end
 local reply = {}
 for queue, symptoms in pairs(found) do
   symptoms.has_timer = has_timer(queue)
-  symptoms.is_scaled = symptoms.waiting and symptoms.has_timer and try('ZSCORE', recent.SCALED, queue) and true
   reply[#reply + 1] = named(symptoms)
 end
-return { queues = reply }
+return { queues = reply, room = named(room) }

@@ -9,6 +9,8 @@ from rq_delayed.store.session import Session
 QUEUES_PER_CALL = 500
 # At deferred jobs and their parents, over all queues.
 LOOKS = 5000
+# In an outage every queue has the same symptom, and reading them all would tell nothing more.
+MOST_ALIKE = 200
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,16 @@ class Missed:
 
 
 @dataclass(frozen=True)
+class _Room:
+    no_workers: int
+    long_waits: int
+    overdue: int
+
+
+@dataclass(frozen=True)
 class _Surveyed:
     queues: list[Symptoms]
+    room: _Room
 
 
 @dataclass(frozen=True)
@@ -63,11 +73,12 @@ class Thresholds:
 
 def survey(
     session: Session, queues: Sequence[str], served: Collection[str], thresholds: Thresholds
-) -> list[Symptoms]:
-    found: list[Symptoms] = []
+) -> tuple[list[Symptoms], bool]:
+    """Also returns whether more queues may have a symptom that `MOST_ALIKE` have."""
+    found, room = list[Symptoms](), _Room(MOST_ALIKE, MOST_ALIKE, MOST_ALIKE)
     for first in range(0, len(queues), QUEUES_PER_CALL):
         some = queues[first : first + QUEUES_PER_CALL]
-        found += session.ask(
+        step = session.ask(
             _Surveyed,
             "health.survey",
             queues=some,
@@ -76,8 +87,10 @@ def survey(
             waited_since=f"{datetime.fromtimestamp(thresholds.waited_since, UTC):%Y-%m-%dT%H:%M:%S}",
             overdue_seconds=thresholds.overdue_seconds,
             looks=LOOKS * len(some) / len(queues),
-        ).queues
-    return sorted(found, key=lambda each: each.queue)
+            room=vars(room),
+        )
+        found, room = found + step.queues, step.room
+    return sorted(found, key=lambda each: each.queue), not all(vars(room).values())
 
 
 def read_missed(session: Session) -> list[Missed]:
