@@ -64,7 +64,7 @@ def test_healthy_needs_something_to_judge_and_a_queues_page_says_why_it_is_not(r
 
 
 def test_a_job_that_is_stopped_by_hand_is_no_concern(rig, queue):
-    timer = rig.timer(http=True)
+    timer = rig.timer("default", http=True)
     rig.worker()
     job = queue.enqueue(jobs.gated, "stopped")
     rig.journal.wait("start")

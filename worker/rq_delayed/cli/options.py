@@ -190,6 +190,13 @@ def _client_class(path: str) -> Any:
     return found
 
 
+class _Level(click.Choice):  # type: ignore[type-arg]  # not generic in the oldest click
+    """The usual ones, for a shell's completion. Any is checked later, since --config may add some."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value)
+
+
 _log_options = options(
     option(
         "--logging_level",
@@ -198,6 +205,7 @@ _log_options = options(
         "-l",
         envvar="RQ_DELAYED_LOG_LEVEL",
         metavar="LEVEL",
+        type=_Level(["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], case_sensitive=False),
         default=DEFAULT_LEVEL,
         help="DEBUG, INFO, WARNING, ERROR or CRITICAL. INFO has two lines for each job.",
     ),
