@@ -5,17 +5,26 @@ import re
 from functools import partial
 from pathlib import Path
 from string import Template
+from typing import get_args
 from urllib.parse import quote
 
 import pytest
 import yaml
+from prometheus_client import CollectorRegistry, start_http_server
 
 from rq_delayed_operator import manifests
+from rq_delayed_operator.control.api import Api
+from rq_delayed_operator.control.loop import Loop
+from rq_delayed_operator.control.metrics import Collector
+from rq_delayed_operator.control.reconciler import Reconciler
 from rq_delayed_operator.manifests.platform import Platform
-from support import jobs
+from rq_delayed_operator.scaling.decision import Decision, Memory
+from rq_delayed_operator.status import summary
+from rq_delayed_protocol.concerns import Code
+from support import jobs, observations
 from support.chart import ALERTS, metrics_in_alerts, of_kind
 from support.cluster import run
-from support.controller import resource
+from support.controller import PLATFORM, fleet, reading, resource
 from support.processes import Process
 from support.servers import free_port
 from support.waiting import wait_for
@@ -27,9 +36,34 @@ CASES = Path(__file__).with_name("alert_cases.yaml")
 
 def test_each_alert_fires_for_its_trouble_and_is_quiet_otherwise():
     run("promtool", "test", "rules", str(CASES))
-    alerts = {rule["alert"] for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]}
-    for alert in alerts:
-        assert f'alertname="{alert}"' in CASES.read_text()
+    for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]:
+        assert f'alertname="{rule["alert"]}"' in CASES.read_text() or "rq_delayed_concern" in rule["expr"]
+
+
+def test_each_concern_fires_one_alert_that_names_its_subject(tmp_path):
+    series, expected = [], []
+    for code in get_args(Code):
+        label = {"WorkerLost": "subject", "WorkerHeldUp": "subject", "RunsMissed": "subject"}.get(
+            code, "queue"
+        )
+        is_of_redis = code.startswith(("Redis", "Suspended", "Eviction"))
+        of = f'delayedqueue="{code}"'
+        for timer in "ab":
+            labels = f'{of}, pod="{timer}", code="{code}", subject="{"" if is_of_redis else "注文"}"'
+            series.append({"series": f"rq_delayed_concern{{{labels}}}", "values": "1x15 stale"})
+        name = "RQDelayed" + {"UnservedQueue": "QueuesUnserved"}.get(code, code)
+        named = "" if is_of_redis else f', {label}="注文"'
+        expected.append({"labels": f'{{alertname="{name}", {of}{named}}}', "value": 1})
+    firing = (
+        'count by (alertname, delayedqueue, queue, subject) (ALERTS{alertstate="firing", delayedqueue!=""})'
+    )
+    checks = [
+        {"expr": firing, "eval_time": "15m", "exp_samples": expected},
+        {"expr": firing, "eval_time": "25m", "exp_samples": []},
+    ]
+    case = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "case.yaml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [case]}))
+    assert "SUCCESS" in run("promtool", "test", "rules", str(tmp_path / "case.yaml"))
 
 
 @pytest.mark.parametrize(
@@ -52,20 +86,35 @@ def test_only_a_releases_own_operator_keeps_its_alert_quiet(tmp_path, namespace,
     assert "SUCCESS" in run("promtool", "test", "rules", str(tmp_path / "case.yaml"))
 
 
-def dashboard_queries():
-    """As Grafana would send them, with each variable's own query as a selector."""
+def dashboard():
     [config] = of_kind("ConfigMap", "--set", "monitoring.dashboard=true")
     assert config["metadata"]["labels"]["grafana_dashboard"] == "1"
-    dashboard = json.loads(config["data"]["rq-delayed.json"])
-    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
-    for variable in dashboard["templating"]["list"][1:]:
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        queries.append(f'label_replace({series}, "has", "it", "{label}", ".+") unless {series}')
-    values = {"namespace": "prod", "delayedqueue": "shop", "queue": ".*", "__rate_interval": "5m"}
-    return [Template(each).substitute(values) for each in queries]
+    return json.loads(config["data"]["rq-delayed.json"])
 
 
-def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dashboard(rig, queue):
+@pytest.fixture
+def operator_port():
+    """The operator's own collector, over the status that it computes for a resource that has rolled out."""
+    shop = resource(redis={"url": "redis://cache"})
+    observed = observations.rolled_out(shop)
+    pools = {"default": (fleet(1), Decision(1, "no jobs", Memory()))}
+    found = summary.Findings(shop.spec, (), reading(shop.spec), pools)
+    observed.resource["status"] = summary.compute(found, observed, observations.NOON).to_object()
+    reconciler = Reconciler(
+        Api(None, "prod"), name="shop", uid="1", platform=PLATFORM, load_report_seconds=float
+    )
+    reconciler.observed = observed
+    registry = CollectorRegistry()
+    registry.register(Collector([Loop("prod", "shop", reconciler, None)]))
+    server, _ = start_http_server(0, "127.0.0.1", registry)
+    yield server.server_port
+    server.shutdown()
+    server.server_close()
+
+
+def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dashboard(
+    rig, queue, operator_port
+):
     _, monitor = (each["spec"] for each in of_kind("PodMonitor", "--set", "monitoring.podMonitor=true"))
     [endpoint] = monitor["podMetricsEndpoints"]
     [pod] = [
@@ -88,7 +137,7 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dash
 
     queue.enqueue(jobs.note, "once")
     rig.redis.config_set("maxmemory", "1gb")
-    rig.worker()
+    rig.worker(env={"RQ_DELAYED_POOL": "default"})
     timer = rig.timer("default", http=True)
     scrape = {
         "job_name": "timers",
@@ -98,8 +147,15 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dash
         ],
         "relabel_configs": relabelings,
     }
+    operator = {
+        "job_name": "operator",
+        "scrape_interval": "1s",
+        "honor_labels": True,
+        "static_configs": [{"targets": [f"127.0.0.1:{operator_port}"], "labels": {"namespace": "ops"}}],
+    }
+    settings = {"global": {"evaluation_interval": "1s"}, "rule_files": [str(ALERTS)]}
     config = rig.folder / "prometheus.yml"
-    config.write_text(json.dumps({"rule_files": [str(ALERTS)], "scrape_configs": [scrape]}))
+    config.write_text(json.dumps(settings | {"scrape_configs": [scrape, operator]}))
     port = free_port()
     command = ["prometheus", f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}"]
     prometheus = Process([*command, "--storage.tsdb.path=data"], rig.folder / "prometheus.log", {}, port=port)
@@ -114,10 +170,40 @@ def test_prometheus_scrapes_a_timer_as_the_pod_monitor_says_and_answers_the_dash
     )
     assert (finished["metric"]["queue"], finished["value"][1]) == ("default", "1")
     wait_for(lambda: query("histogram_quantile(0.99, rq_delayed_job_duration_seconds_bucket) > 0"))
-    assert [name for name in metrics_in_alerts() if "_operator_" not in name and not query(name)] == []
 
-    rig.wait_status("finished", queue.enqueue(jobs.note, "twice"))
+    variables, panels = {"__rate_interval": "5m"}, dashboard()["panels"]
+    for variable in dashboard()["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        selector = quote(Template(series).substitute(variables))
+        [variables[variable["name"]]] = prometheus.get(f"/api/v1/label/{label}/values?match[]={selector}")[1][
+            "data"
+        ]
+    assert list(variables.values()) == ["5m", "prod", "shop", "default"]
+
+    def shown(target):
+        return query(Template(target["expr"]).substitute(variables))
+
+    def wait_for_health(value):
+        wait_for(
+            lambda: [each["value"][1] for each in shown(panels[0]["targets"][0])] == [value], interval=0.2
+        )
+
+    wait_for_health("1")
+    rig.wait_status("failed", queue.enqueue(jobs.fail, "twice"))
     queue.pause()
     queue.enqueue(jobs.note, "held")
-    for expression in dashboard_queries():  # NaN is no data, and is not >= 0.
-        wait_for(partial(query, f"({expression}) >= 0"), interval=0.2, message=f"no data for {expression}")
+    wait_for_health("0")
+    assert [each["metric"] for each in shown(panels[1]["targets"][0])] == [
+        {"code": "JobsFailing", "kind": "queue", "subject": "default"}
+    ]
+    wait_for(partial(query, 'ALERTS{alertname="RQDelayedJobsFailing", queue="default"}'), interval=0.2)
+    assert [name for name in metrics_in_alerts() if not query(name)] == []
+    for panel in panels:
+        for target in panel["targets"]:
+            # Over a range, a single figure would show its last value long after the timers have gone.
+            assert target.get("instant", False) == (panel["type"] != "timeseries")
+            numbers = {"expr": f"({target['expr']}) >= 0"}  # NaN is no data, and is not >= 0.
+            first, *_ = wait_for(partial(shown, numbers), interval=0.2, message=f"no data for {target}")
+            assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= set(first["metric"])
+    rig.server.kill()
+    wait_for_health("-1")
