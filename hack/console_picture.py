@@ -13,7 +13,7 @@ MINUTES = float(sys.argv[1]) if len(sys.argv) > 1 else 60
 
 with subprocess.Popen([ROOT / "hack" / "console"], stdout=subprocess.PIPE, text=True) as demo:
     try:
-        address = demo.stdout.readline().split()[-1]
+        address = next(line for line in demo.stdout if line.startswith("The console is at")).split()[-1]
         print(f"Letting the chart fill for {MINUTES:g} minutes", flush=True)
         time.sleep(MINUTES * 60)
         with sync_playwright() as playwright:

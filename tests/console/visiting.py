@@ -13,7 +13,7 @@ def start_console(rig, *flags, **options):
 class Console:
     def __init__(self, process):
         self.process = process.wait_for_log("The console is at")
-        self.address = re.search(r"is at (\S+)", self.process.log)[1]
+        self.address = re.search(r"console is at (\S+)", self.process.log)[1]
         self.origin, self.cookie = f"http://127.0.0.1:{self.process.port}", ""
 
     def sign_in(self, query=None):
