@@ -94,6 +94,8 @@ def test_asking_at_any_moment_around_a_change_gives_the_same_firings(zone, data,
     assert cron.after(moment) == min(due for due in dues if due > moment)
     assert cron.latest(start, moment) == max(due for due in dues if due <= moment)
     assert cron.counts(start, [moment]) == [sum(due <= moment for due in dues)]
+    untils = [moment + minutes * MINUTE for minutes in (-5, 0, 30, 90, 1440)]
+    assert cron.counts(moment, untils) == [sum(moment < due <= until for due in dues) for until in untils]
 
 
 @SEEDED

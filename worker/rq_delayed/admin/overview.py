@@ -11,6 +11,7 @@ from rq_delayed.model.text import raw
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.load.capacity import CapacityCheck
 from rq_delayed.store.load.reading import read_load
+from rq_delayed.store.schedules.forecast import Forecast, NextRun, read_forecast
 from rq_delayed_protocol.details import QueueDetails
 from rq_delayed_protocol.load import Memory
 
@@ -29,9 +30,16 @@ class Overview:
     verdict: Verdict
     queues: list[QueueRow]
     total: int  # of queues, with those on other pages
-    next_due: JobRow | None
+    next_due: JobRow | None  # of the delayed jobs
+    forecast: Forecast
     memory: Memory
     notes: list[str]  # what is not known of Redis, or is no fault by itself
+
+    @property
+    def next_run(self) -> NextRun | None:
+        """A schedule's, if it comes before any delayed job."""
+        run, job_time = self.forecast.next_run, self.next_due and self.next_due.time
+        return run if run and not (job_time and job_time <= run.time) else None
 
 
 def read_overview(
@@ -52,11 +60,13 @@ def read_overview(
     for first in range(0, len(shown), QUEUES_PER_READING):
         queues += _read_rows(inspector, shown[first : first + QUEUES_PER_READING], horizons)
     codes = {concern.code for concern in verdict.concerns}
+    with_stored = [each.name for each in queues if each.load.stored_schedules]
     return Overview(
         verdict=verdict,
         queues=queues,
         total=len(names),
         next_due=_next_due(inspector, [each.name for each in queues if each.counts["scheduled"]]),
+        forecast=read_forecast(inspector.redis, set(shown), with_stored, inspector.now, horizons),
         memory=capacity.memory,
         notes=[warning.message for warning in warnings if warning.reason not in codes],
     )

@@ -79,6 +79,7 @@ def _read(inspector: Inspector, named: Sequence[str]) -> dict[str, Any]:
             if (flow := queue.load.flow)
         },
         "nextDue": overview.next_due,
+        "nextRun": overview.next_run,
         "workers": [
             {name: getattr(worker, name) for name in ("name", "state", "queues", "running")}
             for worker in verdict.workers
@@ -104,8 +105,10 @@ def _as_text(overview: dict[str, Any]) -> str:
     next_due = (
         f"{local_time(job.time)}  {job.id} on {job.queue}: {job.description}"
         if job and job.time
-        else "no delayed job"
+        else "no delayed job or schedule"
     )
+    if run := overview["nextRun"]:
+        next_due = f"{local_time(run.time)}  the schedule {run.schedule} on {run.queue}"
     facts = [
         f"Timers: {printable(', '.join(overview['timers'])) or 'none'}",
         f"Next due: {printable(next_due)}",

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rq_delayed.store.load.history import History
+from rq_delayed.store.schedules.forecast import Forecast
 
 HEIGHT = 100
 LEAST_HEIGHT = 2  # so that one failure among thousands of jobs still shows
@@ -29,6 +30,7 @@ SPANS = {"day": Span("day", 1440, 20, 60), "hour": Span("hour", 60, 1, 2)}
 class Chart:
     bar_minutes: int
     series: dict[str, list[int]]  # stacked, the first at the bottom
+    is_exact: bool = True
 
     @property
     def bars(self) -> list[dict[str, int]]:
@@ -65,10 +67,11 @@ def waiting(histories: Sequence[History], span: Span, now: int) -> Chart:
     return Chart(span.bar_minutes, {"waiting": [*earlier, max(last, now)]})
 
 
-def due(due_within: Sequence[Sequence[int]], span: Span) -> Chart:
+def due(due_within: Sequence[Sequence[int]], forecast: Forecast, span: Span) -> Chart:
     """From each queue's counts at the span's horizons. The first bar has the overdue jobs too."""
-    by_then = [sum(counts) for counts in zip([0] * len(span.horizons), *due_within, strict=True)]
-    return Chart(span.due_bar_minutes, {"due": [end - start for start, end in pairwise([0, *by_then])]})
+    by_then = [sum(counts) for counts in zip(forecast.more_within, *due_within, strict=True)]
+    bars = [end - start for start, end in pairwise([0, *by_then])]
+    return Chart(span.due_bar_minutes, {"due": bars}, is_exact=forecast.is_exact)
 
 
 def _bars(queues: Sequence[Sequence[int]], span: Span, combine: Callable[[Iterable[int]], int]) -> list[int]:

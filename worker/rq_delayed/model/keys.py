@@ -153,6 +153,10 @@ def schedule_lead(group: str) -> str:
     return f"{OURS}schedules-lead:{group}"
 
 
+def schedule_times(group: str) -> str:
+    return f"{OURS}schedule-times:{group}"
+
+
 def schedule_calls(group: str) -> str:
     return f"{OURS}schedule-calls:{group}"
 

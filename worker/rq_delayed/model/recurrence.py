@@ -4,21 +4,17 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
-from itertools import islice, product, takewhile
+from itertools import product, takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
 
 from rq_delayed.model.cron_text import cronsim_fields
 
-# Bounds the cost of a look-ahead. It is a day of firings every minute.
-MOST_COUNTED = 1440
-
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _DAY = timedelta(days=1)
-_FEW = 50  # due times that are quicker to walk than to count by the day
 
 
 def milliseconds_of(moment: datetime) -> int:
@@ -67,11 +63,9 @@ class Recurrence(ABC):
                 return found
             span *= 4
 
+    @abstractmethod
     def counts(self, after: int, untils: Sequence[int]) -> list[int]:
         """How many due times lie in (after, until], for each `until`."""
-        last = max(untils, default=after)
-        dues = list(islice(takewhile(lambda due: due <= last, self.all_after(after)), MOST_COUNTED))
-        return [bisect_right(dues, until) for until in untils]
 
 
 class Every(Recurrence):
@@ -136,28 +130,47 @@ class Cron(Recurrence):
         return min(ahead)
 
     def count(self, after: int, until: int) -> int:
-        """By whole days where it can, so a long outage costs little."""
-        walked = len(list(islice(takewhile(lambda due: due <= until, self.all_after(after)), _FEW)))
-        if walked < _FEW:
-            return walked
-        first, last = (moment_of(each).astimezone(self.zone).replace(tzinfo=None) for each in (after, until))
-        cron = CronSim(self._text, first)
-        times = [timedelta(hours=hour, minutes=minute) for hour, minute in product(cron.hours, cron.minutes)]
-        days = CronSim(f"0 0 {self._text.split(maxsplit=2)[2]}", first - 2 * _DAY)
-        whole_days, others = 0, set[int]()
-        for day in takewhile(lambda day: day <= last + _DAY, days):
-            offsets = {self.zone.utcoffset(day + hours * _DAY / 24) for hours in (-3, 27)}
-            if len(offsets) == 1 and first < day and day + _DAY <= last:
-                whole_days += 1
-            else:
-                others.update(due for time in times for due in self._instants(day + time))
-        return whole_days * len(times) + sum(after < due <= until for due in others)
+        return self.counts(after, [until])[0]
+
+    def counts(self, after: int, untils: Sequence[int]) -> list[int]:
+        """By the day, so that neither a long outage nor a frequent schedule costs much."""
+        first, last = (moment_of(each).date() for each in (after, max([after, *untils])))
+        counts = [0] * len(untils)
+        for start, dues in _days(self, first, last):
+            past = bisect_right(dues, after - start)
+            for place, until in enumerate(untils):
+                if until > after:
+                    counts[place] += bisect_right(dues, until - start, past) - past
+        return counts
+
+    def days(self, first: date, last: date) -> Iterator[tuple[int, Sequence[int]]]:
+        """Its local days around those dates, each as a moment and the due times counted from that."""
+        begin = datetime.combine(first, time()) - 3 * _DAY
+        cron = CronSim(self._text, begin)
+        times = _times_of_day(frozenset(cron.hours), frozenset(cron.minutes))
+        days, odd = CronSim(f"0 0 {self._text.split(maxsplit=2)[2]}", begin), set[int]()
+        for day in takewhile(lambda day: day.date() <= last + _DAY, days):
+            if self.zone.utcoffset(day - 3 * _DAY / 24) == self.zone.utcoffset(day + 27 * _DAY / 24):
+                yield self._instants(day)[0], times
+            else:  # clocks change
+                odd.update(due for each in times for due in self._instants(day + each * _MILLISECOND))
+        yield 0, sorted(odd)
 
     def _instants(self, wall: datetime) -> list[int]:
         first, second = (int(wall.replace(tzinfo=self.zone, fold=fold).timestamp()) * 1000 for fold in (0, 1))
         if first > second:  # clocks skip it
             return self._instants(wall + timedelta(minutes=1)) if self._is_time_of_day else []
         return [first] if self._is_time_of_day else [first, second]
+
+
+@lru_cache(maxsize=256)
+def _times_of_day(hours: frozenset[int], minutes: frozenset[int]) -> list[int]:
+    return sorted(60_000 * (60 * hour + minute) for hour, minute in product(hours, minutes))
+
+
+@lru_cache(maxsize=512)
+def _days(cron: Cron, first: date, last: date) -> list[tuple[int, Sequence[int]]]:
+    return list(cron.days(first, last))
 
 
 @lru_cache(maxsize=4096)

@@ -59,7 +59,7 @@ def _read(inspector: Inspector, named: list[str], page: slice) -> dict[str, Any]
         "waiting": charts.waiting(
             list(histories.values()), span, sum(each.counts["waiting"] for each in overview.queues)
         ),
-        "due": charts.due([each.load.due_within for each in overview.queues], span),
+        "due": charts.due([each.load.due_within for each in overview.queues], overview.forecast, span),
         "small_charts": {name: charts.attempts([history], span) for name, history in histories.items()},
         "describe": flows.describe,
     }

@@ -24,6 +24,7 @@ from rq_delayed_protocol.load import ScheduleReport
 log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 0.5
+FARTHEST_SECONDS = 31 * 86400  # that firings are counted ahead, since each day takes work
 
 
 class Declared:
@@ -75,7 +76,7 @@ class Declared:
 
     def due_within(self, now: float, horizons: Sequence[float]) -> dict[str, list[int]]:
         """The firings on each queue that fall due within each horizon."""
-        untils = [int((now + horizon) * 1000) for horizon in horizons]
+        untils = [int((now + min(horizon, FARTHEST_SECONDS)) * 1000) for horizon in horizons]
         totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(horizons))
         for schedule in self._active:
             for index, count in enumerate(schedule.recurrence.counts(int(now * 1000), untils)):
