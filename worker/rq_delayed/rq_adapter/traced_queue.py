@@ -1,5 +1,6 @@
 """An RQ queue that makes a span around each call that stores jobs, and gives those jobs its context."""
 
+import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -47,6 +48,7 @@ def _sends(method: Method) -> Method:
         )
 
     send.__name__, send.__doc__ = name, method.__doc__
+    vars(send)["__signature__"] = inspect.signature(method)
     return cast(Method, send)
 
 
