@@ -76,7 +76,8 @@ class DelayedQueue(SchedulingQueue):
         """Schedules many jobs, each given as its due time (or delay) and `DelayedQueue.prepare_data(...)`.
 
         If an entry is bad, nothing is stored. The jobs are stored in several steps, so that Redis
-        is not held up. Pass a `pipeline` to store all in one.
+        is not held up. Pass a `pipeline` to store all in one. If Redis fails midway, its error has
+        `stored_jobs`, and `unsure_jobs` for those whose reply never came. `depends_on` is refused.
         """
         now = rq.utils.now()
         return self._schedule_many(((_due(when, now), data) for when, data in entries), pipeline)
@@ -102,7 +103,8 @@ class DelayedQueue(SchedulingQueue):
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
         """Waits for a job to end, through its retries, and returns its value.
 
-        Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone.
+        Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone,
+        as with `result_ttl=0`. A job whose dependency has failed waits for ever, so give a `timeout`.
         """
         between = pauses(id_of(job), as_timeout(timeout))
         while (ending := look_at(self.connection, [self._awaited(job)])[0]) is None:
@@ -129,6 +131,8 @@ class DelayedQueue(SchedulingQueue):
         """For a `with` block, in which jobs are added to it. The callbacks come from `prepare_data`.
 
         `on_complete` is enqueued once all members have ended, and `on_success` once all have finished.
+        Both go to `callback_queue`, or else to this queue. The batch's record stays for `keep` after its
+        last member has ended: a callback or a requeue that comes later finds no batch.
         """
         self._check_connection()
         callbacks = {"on_complete": on_complete, "on_success": on_success}
@@ -143,7 +147,10 @@ class DelayedQueue(SchedulingQueue):
         )
 
     def with_key(self, key: Label) -> Self:
-        """This queue, with that key on every job that it makes. The keys of one queue take turns."""
+        """This queue, with that key on every job that it makes. The keys of one queue take turns.
+
+        A key is a string of up to 256 printable characters, an integer or a UUID.
+        """
         keyed = copy(self)
         keyed._job_key = as_label("a key", key)
         return keyed
@@ -160,7 +167,9 @@ class DelayedQueue(SchedulingQueue):
     ) -> Job | Any:
         """Runs `f` once, `delay` after the last call with this name, and with that call's arguments.
 
-        With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options.
+        With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options,
+        except `job_id`, `unique`, `depends_on` and `pipeline`. If `f` has a parameter named `max_wait`, pass
+        that in `kwargs={...}`.
         """
         self._check_connection()
         wait = as_duration("delay", delay)

@@ -89,7 +89,10 @@ class Batch(Members):
         raise NoSuchBatchError(self.id)
 
     def cancel(self) -> int | Any:
-        """No member starts once this has returned. Returns how many it canceled: running ones go on."""
+        """No member starts once this has returned. Returns how many it canceled: running ones go on.
+
+        They are not retried, and can add no members. `on_complete` is still enqueued, but not `on_success`.
+        """
         if any(each._open() for each in self._last_held):
             raise InvalidJobOperation(
                 f"this transaction adds members to batch {self.id}, which could start first"
@@ -97,7 +100,7 @@ class Batch(Members):
         return self._queue._change(f"the cancellation of batch {self.id}", self._cancel)
 
     def requeue_failed(self) -> int | Any:
-        """Returns how many it requeued."""
+        """Runs the failed members again, and returns how many. `on_complete` is not enqueued again."""
         return self._queue._change(f"the requeueing of batch {self.id}", self._requeue_failed)
 
     def _cancel(self) -> int:
@@ -191,7 +194,10 @@ class NewBatch(Batch):
 
 
 def current_batch() -> Batch | None:
-    """The batch of the running job, if it is a member or a callback of one. It adds on that job's queue."""
+    """The batch of the running job, if it is a member or a callback of one. It adds on that job's queue.
+
+    It is None in a thread that the job starts, so pass the batch to the thread. Its calls always block.
+    """
     from rq_delayed.client import DelayedQueue
 
     if not (job := get_current_job()):

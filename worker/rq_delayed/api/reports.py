@@ -25,7 +25,8 @@ backend: Backend | None = None
 def progress(done: float, total: float | None = None, message: str | None = None) -> None:
     """Says how far the job has come. A `total` or a `message` that is left out stays as it was.
 
-    It never waits for Redis, so a tight loop or a coroutine can call it, with no `await`.
+    It never waits for Redis, so a tight loop or a coroutine can call it, with no `await`. The latest
+    value is stored four times a second, and with the job's outcome. Outside our worker nothing is stored.
     """
     if not (type(done) is int and 0 <= done < _MOST):
         done = _amount("done", done)

@@ -38,22 +38,36 @@ _OTHER_NAMES = {"interval": "every", "repeat": "max_runs", "tz": "time_zone", "s
 
 
 class ScheduleOptions(TypedDict, total=False):
-    """docs/stored-schedules.md describes them."""
+    """The options of `set_schedule`. Those with no description are as in RQ's `enqueue`.
+
+    A duration is a `timedelta`, a number of seconds, or text such as "1h30m".
+    """
 
     args: Sequence[Any] | None
     kwargs: Mapping[str, Any] | None
     cron: str | None
+    """When it runs, in five fields, such as "0 7 * * MON"."""
     time_zone: str | ZoneInfo | timezone | None
+    """The zone of `cron`. The default is UTC."""
     every: Duration | None
+    """In place of `cron`: at least 1 s, counted from `start`, or else from the call that set it."""
     start: datetime | None
+    """Nothing fires before it, and `every` fires at it unless it is over 5 s past at the call."""
     end: datetime | None
+    """Nothing that is due after it fires. Like `start`, it needs a time zone."""
     max_runs: int | None
+    """The schedule ends after so many runs. Missed, skipped and extra runs don't count."""
     suspend: bool | None
+    """If it is left out, a suspended schedule stays suspended."""
     concurrency_policy: Literal["Allow", "Forbid"] | None
+    """"Forbid" skips a run while the last one is unfinished. The default is "Allow"."""
     starting_deadline: Duration | None
+    """After an outage, the latest due time fires if it is no older than this. The default is an hour."""
     timeout: Duration | None
+    """How long a run may take, or -1 for no limit."""
     retry: Retry | None
     result_ttl: Duration | None
+    """How long a finished run is kept, or -1 for ever."""
     failure_ttl: Duration | None
     ttl: Duration | None
     at_front: bool | None

@@ -39,14 +39,19 @@ class Schedule:
     starting_deadline: timedelta
     is_suspended: bool
     next_run: datetime | None
-    """None while it is suspended, and once it has ended."""
+    """None while it is suspended, and once it has ended. It is in the past while a run waits for a timer."""
     last_run: datetime | None
     last_job_id: str | None
     last_outcome: str | None
-    """Of the latest run that has ended: finished, failed, stopped, canceled, deleted or unknown."""
+    """Of the latest run that has ended: finished, failed, stopped, canceled, deleted or unknown.
+
+    It is kept after the job has expired. It is unknown if the job vanished unseen, as by its `ttl`.
+    """
     runs: int
     skipped: int
+    """The due times that had no run because of "Forbid"."""
     missed: int
+    """The due times that had no run because of an outage or a change of timing."""
     _make_job: Callable[[], Job] = field(repr=False, compare=False)
 
     @cached_property
@@ -77,7 +82,11 @@ class SchedulingQueue(TracedQueue):
     def set_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
     ) -> Schedule | Any:
-        """Makes the schedule, or changes it. Only a change of its timing moves its next run."""
+        """Makes the schedule, or replaces its settings. Only a change of its timing moves its next run.
+
+        The timing is `cron`, `time_zone`, `every` and `start`. Bad input raises `ValueError` or `TypeError`,
+        and changes nothing. After `with_key`, each run has that key.
+        """
         entry = self.prepare_schedule(name, func, *arguments, **options).entry(_now())
         return self._change(
             f"set_schedule({name!r})", lambda: self._schedule_of(stored.set_one(self.connection, entry))

@@ -26,8 +26,9 @@ _LEAST_UNIX_TIME, _LAST_UNIX_TIME = (
 class Snooze(BaseException):
     """Raise it in a job to run that job again after `delay`, with no retry spent and no failure reported.
 
-    `delay` may also be a time, or a Retry-After header's value. If that is missing or unreadable, it is
-    `default`. With `hold`, no other job of its key, or of its queue, starts before it does.
+    `delay` may also be a time, or a Retry-After header's value: seconds, an HTTP or ISO date, or a Unix time.
+    If that is missing or unreadable, it is `default`. A time that has passed means now. With `hold`, no
+    other job of its key, or of its queue, starts before it does.
 
     It is no `Exception`, so that `except Exception` doesn't swallow it.
     """

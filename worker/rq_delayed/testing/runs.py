@@ -16,11 +16,15 @@ class Run:
     func_name: str | None  # None if the job's data can't be read
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    at: datetime  # by the test's clock
-    # finished, failed, retried, repeated or snoozed; handed_back, at a checkpoint; or dropped, if the job was
-    # canceled or deleted while it ran.
+    at: datetime
+    """When it ran, by the test's clock."""
     status: str
-    result: Any  # the very object that the job returned
+    """One of finished, failed, retried, repeated, snoozed, handed_back (at a checkpoint) and dropped.
+
+    A run is dropped if its job was canceled or deleted while it ran.
+    """
+    result: Any
+    """The very object that the job returned."""
     exception: BaseException | None
 
 

@@ -63,7 +63,21 @@ class _Base:
         results_ttl: int = FOREVER,
         drain_after: int | None = None,
     ) -> None:
-        """docs/testing.md describes the options."""
+        """Takes the queues first, in order of priority, as `Queue` objects or names.
+
+        The first `Queue` gives the connection, the serializer and the job class. Options that are not
+        listed here are as the worker's flags, but take the objects themselves.
+
+        - `connection` is a `redis.Redis`, for queues that are only named.
+        - `schedules` is a list of schedules, or the path of a file of them, such as your manifest.
+        - `start` is the time at which the test begins.
+        - `clock` is what freezegun's `freeze_time` yields. Python's clock then moves with the test's.
+        - `raise_failures` has `run` and `advance` raise the exception of a job that has no retry left.
+        - `max_runs` limits the runs of one call, which then raises `TooManyRunsError`.
+        - `lifespan` is what `--lifespan` names, that name, or a list. It is open for the whole block.
+        - `results_ttl` is for jobs that set no `result_ttl`. By default their results never expire.
+        - `drain_after` has each run meet a shutdown after this many checkpoints.
+        """
         queues = [queue.sync if isinstance(queue, AsyncDelayedQueue) else queue for queue in given]
         if not all(isinstance(queue, Queue | str) for queue in queues):
             raise TypeError("give each queue as an argument of its own: an rq.Queue, or a name")
@@ -111,7 +125,10 @@ class _Base:
         return self._clock.now()
 
     def result(self, job: Job | str) -> Any:
-        """Returns what the job's latest run returned, or raises what it raised."""
+        """Returns what the job's latest run returned, or raises what it raised.
+
+        If the job has not run, a `LookupError` says why.
+        """
         if not isinstance(job, Job | str):
             raise TypeError(
                 f"result takes a job or its id, and not {job!r}. In a transaction, django-rq's enqueue "
