@@ -1,4 +1,4 @@
-# docs/development.md explains these targets. Each one installs what it needs.
+# docs/contributing/development.md explains these targets. Each one installs what it needs.
 
 PYTHON ?= python3
 # More arguments for pytest, such as ARGS='-k drain -x'.
@@ -73,13 +73,18 @@ with-cluster:
 	hack/cluster run $(SIDE_BY_SIDE)
 	hack/cluster run $(EXCLUSIVE)
 	hack/cluster down
+	$(BIN)/pytest tests/tutorial
 
 # The cluster is busiest at first, so the runs beside that part take only the CPU that it leaves.
 without-cluster:
 	nice -n 5 $(MAKE) --no-print-directory --jobs=1 test-oldest test-newest test-rq JOBS=$(EARLY_JOBS)
 	$(MAKE) --no-print-directory --jobs=1 test-local
 
-lint: $(VENV)
+.PHONY: docs
+docs: $(VENV)
+	$(BIN)/zensical build --clean --strict
+
+lint: $(VENV) docs
 	hack/tools $(LINT_NEEDS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -93,7 +98,7 @@ lint: $(VENV)
 
 test-local: $(VENV) releases
 	hack/tools $(LOCAL_NEEDS)
-	$(BIN)/pytest $(PARALLEL) -m "not cluster" $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "not cluster and not tutorial" $(ARGS)
 
 # The oldest Python and the oldest of each dependency. Left out is what their versions don't decide:
 # reading schedules, counting trials, the list of patches, and the signals and timers that test-newest tries.
@@ -132,11 +137,16 @@ test-rq-%: .venv-newest/installed .venv-rq/%/installed
 
 test-fast: $(VENV)
 	hack/tools redis-server
-	$(BIN)/pytest $(PARALLEL) -m "not cluster and not slow" $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m "not cluster and not tutorial and not slow" $(ARGS)
 
 test-cluster: $(VENV) release-image
 	hack/cluster with $(CLUSTER_IMAGES) -- \
 	  $(if $(ARGS),$(BIN)/pytest -m cluster $(ARGS),sh -c '$(SIDE_BY_SIDE) && $(EXCLUSIVE)')
+
+.PHONY: test-tutorial
+test-tutorial: $(VENV)
+	hack/tools chromium
+	$(BIN)/pytest tests/tutorial $(ARGS)
 
 chaos: $(VENV) releases
 	hack/tools redis-server

@@ -1,4 +1,4 @@
-# docs/releasing.md explains this workflow.
+# docs/contributing/releasing.md explains this workflow.
 name: release
 
 on:
@@ -22,7 +22,7 @@ jobs:
         env:
           REGISTRY: ${{ vars.IMAGE_REGISTRY }}
         run: |
-          : "${REGISTRY:?set the repository variable IMAGE_REGISTRY: see docs/releasing.md}"
+          : "${REGISTRY:?set the repository variable IMAGE_REGISTRY: see docs/contributing/releasing.md}"
           # A registry takes only lower case.
           {
             echo "image=$REGISTRY/${GITHUB_REPOSITORY,,}"

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/benchmarks.md. Name some of them to run only those."""
+"""Prints the tables of docs/reference/benchmarks.md. Name some of them to run only those."""
 
 import os
 import platform

@@ -45,7 +45,12 @@ def test_make_test_lists_all_that_it_lacks_before_it_builds_anything_and_so_does
     assert "helm" not in needs
     assert "the redis-server of Redis 6.2" in done.stdout
     assert not list(checkout.glob(".venv*"))
-    manual = (CHECKOUT / "docs/development.md").read_text().split("## What you need")[1].split("\n## ")[0]
+    manual = (
+        (CHECKOUT / "docs/contributing/development.md")
+        .read_text()
+        .split("## What you need")[1]
+        .split("\n## ")[0]
+    )
     assert [need for need in needs if f"`{need}`" not in manual] == []
 
 

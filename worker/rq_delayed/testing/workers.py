@@ -46,7 +46,7 @@ class _Base:
 
     def __init__(
         self,
-        *given: Queue | AsyncDelayedQueue | str,
+        *queues: Queue | AsyncDelayedQueue | str,
         connection: Redis | None = None,
         schedules: Schedules = (),
         start: datetime | None = None,
@@ -78,13 +78,13 @@ class _Base:
         - `results_ttl` is for jobs that set no `result_ttl`. By default their results never expire.
         - `drain_after` has each run meet a shutdown after this many checkpoints.
         """
-        queues = [queue.sync if isinstance(queue, AsyncDelayedQueue) else queue for queue in given]
-        if not all(isinstance(queue, Queue | str) for queue in queues):
+        given = [queue.sync if isinstance(queue, AsyncDelayedQueue) else queue for queue in queues]
+        if not all(isinstance(queue, Queue | str) for queue in given):
             raise TypeError("give each queue as an argument of its own: an rq.Queue, or a name")
         if drain_after is not None and (type(drain_after) is not int or drain_after < 0):
             raise ValueError(f"drain_after is a number of checkpoints, 0 or more, and not {drain_after!r}")
         self._schedules = read_schedules(schedules)
-        objects = [queue for queue in queues if isinstance(queue, Queue)]
+        objects = [queue for queue in given if isinstance(queue, Queue)]
         if at_once := [queue.name for queue in objects if not queue.is_async]:
             raise SetupError(f"the queue {at_once[0]!r} runs its jobs by itself: take is_async=False off it")
         if objects:

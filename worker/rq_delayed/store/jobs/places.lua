@@ -1,4 +1,4 @@
--- The places where a job can be, and the only ways in and out of them. docs/architecture.md draws them.
+-- The places where a job can be, and the only ways in and out of them. docs/contributing/architecture.md draws them.
 -- A place's `kind` is a module with these functions, each of which takes the place first:
 --   bad_key(job)             a key of the wrong type that keeps the job out
 --   has(queue, job), add(job, how), remove(queue, job), count(queue)
