@@ -1,5 +1,7 @@
 """The README's first resource, as it is written, on a Django project that knows nothing of rq-delayed."""
 
+import shlex
+
 import pytest
 import yaml
 
@@ -67,3 +69,15 @@ def test_the_first_example_runs_a_django_apps_jobs_side_by_side_and_each_from_fr
     rig.wait_status("finished", *jobs)
     assert sorted(postgres.query("SELECT text FROM shop_receipt")) == sorted(orders)
     worker.stop()
+
+
+def test_the_first_minute_prints_its_greeting_after_the_delay(rig):
+    """tests/project/test_dist.py installs the package, as its first line does."""
+    _, enqueue, worker = map(shlex.split, manual.blocks("sh", [manual.ROOT / "README.md"])[1].splitlines())
+    assert rig.command(*enqueue[1:]).exit_code() == 0
+    [example] = manual.blocks("python", [manual.ROOT / "README.md"])
+    assert (
+        rig.python("-c", example.replace("Redis()", f"Redis.from_url({rig.server.url!r})")).exit_code() == 0
+    )
+    assert rig.queue.scheduled_job_registry.count == 2
+    rig.command(*worker[1:]).wait_for_log(f"\n{enqueue[3]}\n").stop()

@@ -1,4 +1,4 @@
-"""Steps that these tests share. Of our records they know only the layout in docs/contributing/architecture.md."""
+"""Shared steps. Of our records they know only the layout in docs/contributing/architecture.md."""
 
 import json
 import os

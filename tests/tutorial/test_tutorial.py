@@ -1,10 +1,12 @@
-"""Follows docs/tutorial/index.md in one shell, from an empty folder. It starts and removes a cluster of its own."""
+"""Follows docs/tutorial/index.md in one shell, from an empty folder, on a cluster of its own."""
 
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -59,7 +61,8 @@ def shell(tmp_path):
 
     yield run
     subprocess.run([manual.ROOT / "hack/cluster", "down"], check=True)
-    os.killpg(bash.pid, 9) if bash.poll() is None else None
+    with suppress(ProcessLookupError):
+        os.killpg(bash.pid, signal.SIGKILL)  # with the port-forward
     bash.communicate()
 
 
@@ -71,11 +74,7 @@ def test_every_command_does_what_the_page_says(shell):
     follow("1. Make the app")
     follow("2. Start a cluster")
     pods = follow("3. Run the workers")
-    assert [len(re.findall(rf"(?m)^shop-{kind}", pods)) for kind in ("timer", "worker", "console")] == [
-        2,
-        1,
-        1,
-    ]
+    assert re.findall(r"(?m)^shop-(\w+)", pods) == ["console", "dq", "timer", "timer", "worker"]
     assert "Your tea costs 4 EUR" in follow("4. Delay a job")
     assert "count-stock" in follow("5. Add a schedule")
     shell("until in_pod rq-delayed schedules | grep finished; do :; done")

@@ -1,1 +1,1 @@
-"""All that is kept in Redis. Each folder has its Lua beside its Python: see docs/contributing/architecture.md."""
+"""All that is kept in Redis, with its Lua beside its Python: see docs/contributing/architecture.md."""
