@@ -17,14 +17,24 @@ _SECRET_NAME = re.compile(
 )
 # Or a command's option, as in the arguments that `CalledProcessError` quotes.
 _START_OF_A_PAIR = re.compile(r"""(?:(?<!\w)\(b?['"]|['"]--)[\w-]+['"], \Z""")
-# Before these colons stands no secret's name, but an exception's class, or our own words about Redis.
-_BEFORE_A_MESSAGE = re.compile(
-    r"""(?: (?m:^)[ |]*(?:[\w<>]+\.)+[A-Z][A-Za-z0-9]*
-          | \b(?:Invalid|Expired|Missing|Bad|Wrong|Unknown|Malformed|Revoked|Incorrect|Weak|No)[A-Z][A-Za-z]*
-          | refused[ ]the[ ]user[ ]or[ ]password
-        ):[ ]\Z""",
+# Before these colons stands no secret's name, but an exception's class. That has its module, at the start of
+# a line or of an error that a line quotes, or else its name tells of a fault.
+_FAULT = r"""(?: Invalid|Expired|Missing|Bad|Wrong|Unknown|Malformed|Revoked|Incorrect|Weak|Stale|Mismatch
+               | Rejected|Denied|Refused|Failed|Required|Unsupported|NotFound )"""
+_CLASS = re.compile(
+    rf"""(?: (?: (?m:^)[ |]* | :[ ] | raised[ ] )(?:[\w<>]+\.)+[A-Z][a-z][A-Za-z0-9]*
+           | (?m:^)[ |]*(?:[\w<>]+\.)+[A-Z]+[a-z][A-Za-z0-9]*
+           | \b(?:{_FAULT}|No)[A-Z][A-Za-z]*
+           | \b[A-Z][A-Za-z0-9]*(?:{_FAULT}|Error|Exception|Failure|Warning)
+         ):[ ]\Z""",
     re.VERBOSE,
 )
+# Such a class's message may be the secret itself: letters and digits that stand alone, or a long run of them.
+_SECRET_AS_MESSAGE = re.compile(
+    r"""b?['"]?(?: (?=\S{0,200}\d)(?=\S{0,200}[A-Za-z])(?:\S{6,200}(?m:$)|[\w.+/=-]{16}) | eyJ )""",
+    re.VERBOSE,
+)
+_OUR_WORDS_ON_REDIS = "refused the user or password: "
 _NAME_CHARACTERS = 200
 
 QUOTED = r"""b?'[^'\\\n]*(?:\\.[^'\\\n]*)*'?|b?"[^"\\\n]*(?:\\.[^"\\\n]*)*"?"""
@@ -99,7 +109,9 @@ def _is_a_value(text: str, start: int) -> bool:
         return False
     if text.startswith(", ", start - 2):
         return bool(_START_OF_A_PAIR.search(*before))
-    return not (text.startswith(": ", start - 2) and _BEFORE_A_MESSAGE.search(*before))
+    if text.startswith(": ", start - 2) and _CLASS.search(*before):
+        return bool(_SECRET_AS_MESSAGE.match(text, start))
+    return not text.endswith(_OUR_WORDS_ON_REDIS, 0, start)
 
 
 _OUR_OWN_WORDS = ("A job process died: ", "A job timed out: ", "The job returned Retry, ")

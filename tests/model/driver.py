@@ -151,8 +151,8 @@ class Driver:
 
     def search(self):
         found = {state: [] for state in STATES}
-        for listing, _, rows in self._search(STATES).everything():
-            found[listing.state] += [row.id for row in rows]
+        for state, _, _, rows in self._search(STATES).everything():
+            found[state] += [row.id for row in rows]
         return found
 
     def stranded(self):

@@ -143,7 +143,7 @@ def test_a_user_who_may_only_read_gets_the_load(rig, stage):
     [
         ("LLEN", lambda inspector: inspector.counts(["default"])),
         ("HMGET", lambda inspector: inspector.locate("a")),
-        ("XREVRANGE", lambda inspector: inspector.errors_of(inspector.read("failed", "default", ["a"]))),
+        ("XREVRANGE", lambda inspector: inspector.rows("failed", "default", ["a"])),
     ],
 )
 def test_what_may_not_be_read_is_not_shown_as_absent(rig, stage, command, read):

@@ -19,6 +19,18 @@ def ship(order):
     raise ValueError(f"bad address {order}")
 
 
+def call(message):
+    raise ConnectionError(message)
+
+
+def log_in(message):
+    raise InvalidToken(message)
+
+
+class InvalidToken(Exception):
+    pass
+
+
 def shout():
     raise ValueError(f"{MARKUP}\nsecond line </pre><script>alert(2)</script>")
 

@@ -139,7 +139,7 @@ def test_an_index_that_is_stale_at_the_right_size_is_not_trusted(rig, queue, fai
     failed[0].delete()
     unindexed = queue.enqueue("math.log", 0)
     rig.stock("worker", "--burst").wait_for_stock_sign_off()
-    assert [ask("errors")[name] for name in ("lacks", "stale")] == [1, 1]
+    assert sorted(group["count"] for group in ask("errors")["groups"]) == [1, 2, 2, 3]
     assert [job["id"] for job in ask("jobs", "--func", "log")["jobs"]] == [unindexed.id]
 
 

@@ -43,17 +43,18 @@ def test_a_timer_indexes_what_stock_rq_fails_and_drops_what_rqs_tools_take_away(
     failed = [queue.enqueue(app.charge, order) for order in range(3)]
     rig.stock("worker", "--burst").wait_for_stock_sign_off()
     found = ask("errors")
-    assert (found["groups"], found["lacks"], found["untended"]) == ([], 3, ["default"])
+    assert (summary(found), found["lacks"]) == ([("triage.app.charge", "KeyError", 3)], 0)
     assert len(ask("jobs", "--error", "keyerror")["jobs"]) == 3
     assert "KeyError: 'no price for order 0'" in ask("show", failed[0].id)["attempts"][0]["traceback"]
 
     rig.timer()
-    wait_for(lambda: summary(ask("errors")) == [("triage.app.charge", "KeyError", 3)])
+    wait_for(lambda: rig.redis.hlen("rq:dq:v1:failures:default") == 3)
     queue.enqueue(app.charge, 3)
     rig.burst()
     failed[0].requeue()
     failed[1].delete()
-    wait_for(lambda: summary(ask("errors")) == [("triage.app.charge", "KeyError", 2)])
+    wait_for(lambda: rig.redis.hlen("rq:dq:v1:failures:default") == 2)
+    assert summary(ask("errors")) == [("triage.app.charge", "KeyError", 2)]
     queue.failed_job_registry.requeue(failed[2])
     rig.redis.delete(queue.failed_job_registry.key)
     wait_for(lambda: rig.redis.keys("rq:dq:v1:failure*") == [])

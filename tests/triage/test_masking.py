@@ -15,6 +15,15 @@ from rq_delayed_protocol.masking import without_message
         "InvalidToken: expired at noon",
         "Traceback\n  File 'a.py'\nshop.errors.StaleToken: expired at noon",
         "  | shop.StaleToken: expired at noon",
+        "Job a on default failed: shop.errors.OldToken: expired at noon",
+        "a job raised shop.login.<locals>.OldToken: expired at noon",
+        "jose.JWTSignature: expired at noon",
+        *(
+            f"{name}: expired at 12:00"
+            for name in ("StaleToken", "TokenExpired", "AuthError", "SignatureMismatch")
+        ),
+        "InvalidToken: expired",
+        "shop.AuthError: 401 Unauthorized",
         "can't load --preload shop: MissingApiKey: set one",
         "Redis refused the user or password: invalid username-password pair",
         "http://shop:8080/a@b",
@@ -31,6 +40,12 @@ def test_what_only_stands_near_a_secrets_name_is_left(text):
     [
         "InvalidToken: token=hunter2",
         "AccessToken: hunter2",
+        "shop.InvalidToken: hunter2",
+        "TokenError: 'hunter2'",
+        "InvalidToken: sk_live_hunter2abcdef has expired",
+        "InvalidToken: eyJ.hunter2 has expired",
+        "settings.SECRET: hunter2 is short",
+        "with config.ApiKey: hunter2 is short",
         "X-AuthToken: hunter2",
         "InvalidToken=hunter2",
         *(f"{name}=hunter2" for name in ("jwt", "encryption_key", "secretValue", "X-Amz-Signature", "&sig")),

@@ -23,7 +23,9 @@ class JobFailedError(Exception):
         if self.status == "finished":
             return f"job {self.job_id!r} has finished, but its value could not be serialized"
         ended = "has failed" if self.status == "failed" else f"was {self.status}"
-        return f"job {self.job_id!r} {ended}" + (f":\n{self.traceback}" if self.traceback else "")
+        return f"job {self.job_id!r} {ended}" + (
+            f":\n{self.traceback}" if self.traceback and self.status == "failed" else ""
+        )
 
 
 class JobCrashedError(Exception):

@@ -12,7 +12,7 @@ from redis import ResponseError
 
 from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.model import keys
-from rq_delayed.model.failures import classify
+from rq_delayed.model.failures import STOPPED, classify
 from rq_delayed.model.masking import mask_text
 from rq_delayed.model.notes import KeptLog
 from rq_delayed.model.text import raw, text
@@ -67,13 +67,12 @@ def read_attempts(
         started, ended = (as_time(fields.get(name)) for name in (b"started_at", b"ended_at"))
         attempts.append(
             AttemptRow(
-                outcome="failed",
                 started=started,
                 ended=ended,
                 worker=None,
                 pod=None,
                 version=None,
-                **_error(trace),
+                **_ending("failed", trace),
             )
         )
     return sorted(attempts, key=lambda each: each.ended.timestamp() if each.ended else 0), gaps
@@ -114,25 +113,26 @@ def _from_result(entry_id: bytes, result: Mapping[bytes, bytes]) -> AttemptRow:
         text(result.get(name, b"")) or None for name in (b"worker_name", keys.POD_FIELD, keys.VERSION_FIELD)
     )
     return AttemptRow(
-        outcome=_OUTCOMES.get(result.get(b"type", b""), "ended"),
         started=_time(result.get(b"execution_started_at")),
         ended=_time(result.get(b"execution_ended_at")) or _time(int(entry_id.partition(b"-")[0]) / 1000),
         worker=worker,
         pod=pod,
         version=version,
-        **_error(trace_in(result)),
+        **_ending(_OUTCOMES.get(result.get(b"type", b""), "ended"), trace_in(result)),
     )
 
 
-def _error(trace: str | None) -> dict[str, Any]:
+def _ending(outcome: str, trace: str | None) -> dict[str, Any]:
     if not trace:
-        return {}
+        return {"outcome": outcome}
     line, half = classify(None, trace).line, TRACE_CHARACTERS // 2
+    if line == STOPPED:  # RQ stores a stop as a failure
+        return {"outcome": STOPPED}
     if len(trace) > TRACE_CHARACTERS:
         trace = (
             f"{trace[:half]}\n… {len(trace) - 2 * half:,} or more characters are left out …\n{trace[-half:]}"
         )
-    return {"error": mask_text(line), "traceback": mask_text(trace.rstrip())}
+    return {"outcome": outcome, "error": mask_text(line), "traceback": mask_text(trace.rstrip())}
 
 
 def _time(seconds: str | bytes | float | None) -> datetime | None:

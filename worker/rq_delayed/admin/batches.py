@@ -9,6 +9,7 @@ from rq_delayed.errors import NoSuchBatchError, SetupError
 from rq_delayed.model.masking import mask_text
 from rq_delayed.store.batches import batches
 from rq_delayed.store.batches.batches import BatchRecord
+from rq_delayed.store.jobs.rows import Entry
 
 MOST_FAILURES_READ, MOST_GROUPS = 1000, 20
 
@@ -54,20 +55,17 @@ def require_batch(inspector: Inspector, batch_id: str) -> BatchRow:
 
 
 def read_batch_details(inspector: Inspector, batch: BatchRow) -> BatchDetails:
-    by_queue: dict[str, list[str]] = {}
-    read = 0
+    failed: list[Entry] = []
     for members in batches.scan(inspector.session, batch.id, "failed"):
-        for member in members:
-            by_queue.setdefault(member.queue, []).append(member.id)
-        if (read := read + len(members)) >= MOST_FAILURES_READ:
+        failed += [Entry(member.queue, member.id) for member in members]
+        if len(failed) >= MOST_FAILURES_READ:
             break
     counts: Counter[str] = Counter()
     examples: dict[str, tuple[str, str]] = {}
-    for queue, ids in by_queue.items():
-        rows = inspector.read("failed", queue, ids)
-        for row, (group, line) in zip(rows, inspector.errors_of(rows), strict=True):
-            counts[group] += 1
-            examples.setdefault(group, (line, row.id))
+    rows = inspector.read("failed", failed)
+    for row, (group, line) in zip(rows, inspector.errors_of(rows), strict=True):
+        counts[group] += 1
+        examples.setdefault(group, (line, row.id))
     failures = [
         FailureGroup(group, mask_text(examples[group][0]), examples[group][1], count)
         for group, count in counts.most_common(MOST_GROUPS)
@@ -76,7 +74,9 @@ def read_batch_details(inspector: Inspector, batch: BatchRow) -> BatchDetails:
         job_id: found[1] if (found := inspector.locate(job_id)) else "no longer kept"
         for job_id in filter(None, (batch.on_complete_job_id, batch.on_success_job_id))
     }
-    return BatchDetails(batch, batches.queues_of(inspector.session, batch.id), callbacks, failures, read)
+    return BatchDetails(
+        batch, batches.queues_of(inspector.session, batch.id), callbacks, failures, len(failed)
+    )
 
 
 def _row(record: BatchRecord) -> BatchRow:

@@ -59,8 +59,8 @@ class Selection:
 
     def gather(self, search: Search) -> Iterator[int]:
         """Adds all that the search finds. Yields how many candidates each step has looked at."""
-        for listing, looked_at, rows in search.everything():
-            self.add(listing.state, listing.queue, [row.id for row in rows], [row.mark for row in rows])
+        for state, queue, looked_at, rows in search.everything():
+            self.add(state, queue, [row.id for row in rows], [row.mark for row in rows])
             yield looked_at
 
     def stranded_by(self, session: Session, action: Action) -> list[str]:

@@ -1,16 +1,22 @@
 """Failed jobs, grouped by their function, the kind of their error and where that was raised."""
 
+import math
+import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 
+from rq_delayed.admin.candidates import IndexedFailures
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, moment
+from rq_delayed.admin.search import MOST_READ_WHOLE, Search
 from rq_delayed.logs.setup import counted
+from rq_delayed.model.failures import STOPPED
 from rq_delayed.model.masking import mask_text
-from rq_delayed.store.failures import index as failure_index
-from rq_delayed.store.failures.index import QueueIndex, StoredGroup
+from rq_delayed.store.failures.index import StoredGroup, read_failures, survey
+from rq_delayed.store.jobs.rows import StoredRow
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,10 @@ class ErrorGroup:
     last_job: str
     last_error: str
 
+    @property
+    def state(self) -> str:
+        return STOPPED if self.kind == STOPPED else "failed"
+
 
 @dataclass(frozen=True)
 class ErrorGroups:
@@ -35,6 +45,16 @@ class ErrorGroups:
     lacks: int  # failed jobs that are in no group yet
     stale: int  # jobs that are counted, though they are failed no more
     untended: list[str]  # the queues of either that no timer serves
+    unsearched: int = 0  # failed jobs that there was no time to compare with the filter
+
+    @property
+    def summary(self) -> str:
+        counts: Counter[str] = Counter()
+        for group in self.groups:
+            counts[group.state] += group.count
+        jobs = " and ".join(counted(count, f"{state} job") for state, count in sorted(counts.items()))
+        groups = counted(len(self.groups), "group")
+        return f"{'At least ' * bool(self.unsearched)}{jobs or '0 failed jobs'} in {groups}"
 
     @property
     def doubts(self) -> list[str]:
@@ -45,6 +65,11 @@ class ErrorGroups:
             found.append(f"A timer mends that, and none serves {', '.join(map(repr, self.untended[:5]))}.")
         elif found:
             found.append("A timer mends that as it runs.")
+        if self.unsearched:
+            found.append(
+                f"The search stopped with {counted(self.unsearched, 'job')} to go, so more may match. "
+                "`rq-delayed errors` searches them all."
+            )
         if replaced := sum(group.replaced for group in self.groups):
             found.append(
                 f"The counts include {counted(replaced, 'run')} whose job had booked its own id again. "
@@ -53,35 +78,110 @@ class ErrorGroups:
         return found
 
 
-def read_error_groups(inspector: Inspector, wanted: JobFilter) -> ErrorGroups:
-    """The filter picks whole groups: `error` and `since` go by each one's latest job."""
-    parts: dict[str, list[tuple[str, StoredGroup]]] = {}
-    replaced: Counter[str] = Counter()
-    indexes: dict[str, QueueIndex] = {}
-    for queue in failure_index.survey(inspector.session, wanted.queues or inspector.queues):
-        indexes[queue] = failure_index.read_index(inspector.redis, queue)
-        for group in (*indexes[queue].groups, *indexes[queue].replaced):
-            parts.setdefault(group.id, []).append((queue, group))
-        for group in indexes[queue].replaced:
-            replaced[group.id] += group.size
-    groups = [
-        group
-        for group in (_merged(each, replaced[group_id]) for group_id, each in parts.items())
-        if wanted.group in (None, group.id)
-        and wanted.has_function(group.function)
-        and wanted.has_error(group.last_error)
-        and (wanted.since is None or group.last_seen >= moment(inspector.now) - wanted.since)
-    ]
+def read_error_groups(
+    inspector: Inspector,
+    wanted: JobFilter,
+    *,
+    seconds: float = math.inf,
+    watch: Callable[[int, Iterator[int]], Iterable[int]] = lambda _, steps: steps,
+) -> ErrorGroups:
+    """Counts the jobs that meet the filter. `watch` is given how many it must read, and its steps."""
+    indexes = inspector.indexes(list(survey(inspector.session, wanted.queues or inspector.queues)))
+    if not indexes:
+        return ErrorGroups([], lacks=0, stale=0, untended=[])
+    search = Search(inspector, replace(wanted, states=["failed"], queues=list(indexes)), is_by_group=True)
+    tally, deadline = _Tally(inspector), time.monotonic() + seconds
+    unsearched = sum(part.size for part in search.parts if not _is_counted(part))
+    for looked_at in watch(unsearched, tally.add_all(search)):
+        unsearched -= looked_at
+        if time.monotonic() > deadline:
+            break
+    else:
+        unsearched = 0
+    parts, replaced = tally.by_group(), Counter[str]()
+    for queue, index in indexes.items():
+        for group in index.replaced:
+            if _has_latest(wanted, group, inspector.now):
+                parts.setdefault(group.id, []).append((queue, group))
+                replaced[group.id] += group.size
+    groups = [_merged(each, replaced[group_id]) for group_id, each in parts.items()]
+    # Where each job was read, it doesn't matter what the index lacks.
+    is_indexed = sum(each["failed"] for each in search.counts.values()) > MOST_READ_WHOLE
+    behind = {queue: index for queue, index in indexes.items() if is_indexed and index.lacks + index.stale}
     return ErrorGroups(
         sorted(groups, key=lambda group: (-group.count, group.id)),
-        lacks=sum(index.lacks for index in indexes.values()),
-        stale=sum(index.stale for index in indexes.values()),
-        untended=[
-            queue
-            for queue, index in indexes.items()
-            if index.lacks + index.stale and not inspector.has_scheduler(queue)
-        ],
+        lacks=sum(index.lacks for index in behind.values()),
+        stale=sum(index.stale for index in behind.values()),
+        untended=[queue for queue in behind if not inspector.has_scheduler(queue)],
+        unsearched=max(0, unsearched),
     )
+
+
+def _is_counted(part: object) -> bool:
+    return isinstance(part, IndexedFailures) and part.all_match
+
+
+def _has_latest(wanted: JobFilter, runs: StoredGroup, now: float) -> bool:
+    """Of the runs that were replaced, only the latest of each group is known."""
+    return (
+        wanted.group in (None, runs.id)
+        and wanted.has_function(runs.function)
+        and wanted.has_error(runs.last_line)
+        and runs.last >= wanted.period(now)[0]
+    )
+
+
+@dataclass
+class _Matches:
+    """Of one group on one queue."""
+
+    last: StoredRow
+    last_line: str
+    first: StoredRow
+    count: int = 0
+
+
+class _Tally:
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector = inspector
+        self._whole: list[tuple[str, StoredGroup]] = []
+        self._read: dict[tuple[str, str], _Matches] = {}
+
+    def add_all(self, search: Search) -> Iterator[int]:
+        """Yields how many jobs each step has looked at."""
+        for part in search.parts:
+            if isinstance(part, IndexedFailures) and part.all_match:
+                sized = zip(part.groups, part.sizes, strict=True)
+                self._whole += [(queue, replace(group, size=size)) for (queue, group), size in sized if size]
+                continue
+            entries = part.entries(0, latest_first=True)
+            while some := list(islice(entries, MOST_READ_WHOLE)):
+                rows = part.matches(some)
+                for row, (group, line) in zip(rows, self._inspector.errors_of(rows), strict=True):
+                    matches = self._read.setdefault((row.queue, group), _Matches(row, line, row))
+                    matches.first, matches.count = row, matches.count + 1
+                yield len(some)
+
+    def by_group(self) -> dict[str, list[tuple[str, StoredGroup]]]:
+        indexes = self._inspector.indexes(list({queue for queue, _ in self._read}))
+        known = {(queue, group.id): group for queue, index in indexes.items() for group in index.groups}
+        firsts = {place: matches.first for place, matches in self._read.items() if place not in known}
+        failures = read_failures(self._inspector.redis, list(firsts.values()))
+        for (place, row), failure in zip(firsts.items(), failures, strict=True):
+            about = failure.function, failure.kind, failure.place
+            known[place] = StoredGroup(place[1], *about, row.version, row.seconds, 0, 0, "", "")
+        found = list(self._whole)
+        for place, each in self._read.items():
+            latest = replace(
+                known[place], last=each.last.seconds, last_job=each.last.id, last_line=each.last_line
+            )
+            found.append(
+                (place[0], replace(latest, size=each.count, first=min(latest.first, each.first.seconds)))
+            )
+        parts: dict[str, list[tuple[str, StoredGroup]]] = {}
+        for queue, group in found:
+            parts.setdefault(group.id, []).append((queue, group))
+        return parts
 
 
 def _merged(parts: Sequence[tuple[str, StoredGroup]], replaced: int) -> ErrorGroup:

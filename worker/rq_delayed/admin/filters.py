@@ -1,14 +1,18 @@
-"""Which jobs a person means."""
+"""Which jobs a person means. A filter goes by what a list shows of each job: its time, and its text."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from rq_delayed.admin.inspection import Inspector
+from rq_delayed.logs.setup import escaped
+from rq_delayed.model.failures import UNKNOWN
 from rq_delayed.model.masking import mask_text
 from rq_delayed.store.dependents.stranded import find_stranded
-from rq_delayed.store.jobs.rows import StoredRow, as_time
+from rq_delayed.store.failures.index import OTHERS, StoredGroup
+from rq_delayed.store.jobs.rows import StoredRow
 
 LONGEST_TEXT = 200
 
@@ -23,7 +27,7 @@ class JobFilter:
     error: str | None = None  # text in its error's line, in any case
     group: str | None = None  # of its error
     version: str | None = None  # of its latest attempt
-    since: timedelta | None = None  # it entered its state this recently
+    since: timedelta | None = None  # its time is at most this far from now, in the past or the future
     text: str | None = None  # in its id, its function or its error's line, in any case
     batch: str | None = None  # its id
     stranded: bool = False  # it is deferred, and no parent will release it
@@ -50,24 +54,39 @@ class JobFilter:
     @property
     def reads_jobs(self) -> bool:
         """Whether the state and the queue alone don't decide."""
-        given = (self.function, self.error, self.group, self.version, self.text, self.batch, self.stranded)
-        return any(given) or self.since is not None
+        return self.reads_more_than_time or self.since is not None
+
+    @property
+    def reads_more_than_time(self) -> bool:
+        return any(
+            (self.function, self.error, self.group, self.version, self.text, self.batch, self.stranded)
+        )
+
+    def period(self, now: float) -> tuple[float, float]:
+        reach = math.inf if self.since is None else self.since.total_seconds()
+        return now - reach, now + reach
+
+    def takes_whole(self, group: StoredGroup) -> bool:
+        """Whether all its jobs of the period match, given that its id and its function do."""
+        if self.version or self.text or self.batch or (group.id == OTHERS and (self.function or self.error)):
+            return False
+        return not self.error or (group.last_line.startswith(group.kind) and self.has_error(group.kind))
 
     def has_function(self, function: str | None) -> bool:
-        return not self.function or f".{function}".endswith(f".{self.function}")
+        return not self.function or escaped(f".{function or UNKNOWN}").endswith(escaped(f".{self.function}"))
 
     def has_error(self, line: str) -> bool:
         return not self.error or _contains(line, self.error)
 
     def apply(self, inspector: Inspector, state: str, rows: Sequence[StoredRow]) -> list[StoredRow]:
-        earliest = None if self.since is None else inspector.now - self.since.total_seconds()
+        earliest, latest = self.period(inspector.now)
         rows = [
             row
             for row in rows
             if (not self.function or self.has_function(row.function))
             and (not self.version or row.version == self.version)
             and (not self.batch or row.batch == self.batch)
-            and (earliest is None or _entered(row) >= earliest)
+            and (self.since is None or earliest <= row.seconds <= latest)
         ]
         if self.stranded:
             stranded = set(find_stranded(inspector.session, [row.id for row in rows]))
@@ -84,14 +103,17 @@ class JobFilter:
     def _has_text(self, row: StoredRow, line: str) -> bool:
         if not self.text:
             return True
-        return self.text.lower() in f"{row.id}\n{row.function or ''}".lower() or _contains(line, self.text)
+        wanted = _as_shown(self.text)
+        return any(wanted in _as_shown(each) for each in (row.id, row.function or "")) or _contains(
+            line, self.text
+        )
 
 
 def _contains(line: str, wanted: str) -> bool:
     """Not in what is masked, which a search could spell out. Masking is slow, so it comes second."""
-    return wanted.lower() in line.lower() and wanted.lower() in mask_text(line).lower()
+    return _as_shown(wanted) in _as_shown(line) and _as_shown(wanted) in _as_shown(mask_text(line))
 
 
-def _entered(row: StoredRow) -> float:
-    time = as_time(row.entered_at) or as_time(row.created_at)
-    return time.timestamp() if time else 0
+def _as_shown(text: str) -> str:
+    """A form sends back a control character as it was written out, and must still mean the same jobs."""
+    return escaped(text).casefold()

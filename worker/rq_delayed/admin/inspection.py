@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from rq_delayed.admin.listings import STATES, Listing, SortedListing, WaitingListing
+from rq_delayed.admin.listings import ANY_SCORE, STATES, Listing, SortedListing, WaitingListing
 from rq_delayed.model.calls import with_class
+from rq_delayed.model.failures import STOPPED
 from rq_delayed.model.masking import mask_description, mask_text
 from rq_delayed.model.text import text
-from rq_delayed.store.failures.index import read_failures, split_entry
+from rq_delayed.store.failures.index import QueueIndex, read_failures, read_indexes, split_entry
 from rq_delayed.store.health.roster import has_timer, read_timers
 from rq_delayed.store.jobs.places import STATE_OF_PLACE, Location, count_by_state, locate
 from rq_delayed.store.jobs.promotion import known_queues
-from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
-from rq_delayed.store.jobs.scheduling import due_of
+from rq_delayed.store.jobs.rows import Entry, StoredRow, read_rows
 from rq_delayed.store.session import Session
 
 STATE_OF_STATUS = {
@@ -33,6 +33,7 @@ STATE_OF_STATUS = {
 class JobRow:
     id: str
     state: str
+    shown_state: str  # the same, but a job that was stopped by hand is listed among the failed ones
     queue: str
     time: datetime | None  # when it is due, or entered this state
     hand_backs: int
@@ -53,23 +54,31 @@ class Inspector:
         self.redis: Any = session.redis
         seconds, microseconds = self.redis.time()
         self.now: float = seconds + microseconds / 1e6
+        self._indexes: dict[str, QueueIndex] = {}
 
     @cached_property
     def queues(self) -> list[str]:
         return known_queues(self.session)
 
-    def listing(self, state: str, queue: str, group: str | None = None) -> Listing:
+    def listing(
+        self, state: str, queue: str, group: str | None = None, scores: tuple[float, float] = ANY_SCORE
+    ) -> Listing:
         if state == "waiting":
             return WaitingListing(self.redis, state, queue)
-        return SortedListing(self.redis, state, queue, self.now, group)
+        return SortedListing(self.redis, state, queue, self.now, group, scores)
 
     def counts(self, queues: Sequence[str]) -> dict[str, dict[str, int]]:
         """By queue and state."""
         counts = count_by_state(self.session, queues)
         return {queue: {state: counts[queue][state] for state in STATES} for queue in queues}
 
-    def read(self, state: str, queue: str, ids: Sequence[str]) -> list[StoredRow]:
-        return list(read_rows(self.redis, state, queue, ids))
+    def indexes(self, queues: Sequence[str]) -> dict[str, QueueIndex]:
+        """Of their failures. Each is read once."""
+        self._indexes |= read_indexes(self.redis, [queue for queue in queues if queue not in self._indexes])
+        return {queue: self._indexes[queue] for queue in queues}
+
+    def read(self, state: str, entries: Sequence[Entry]) -> list[StoredRow]:
+        return list(read_rows(self.redis, state, entries))
 
     def errors_of(self, rows: Sequence[StoredRow]) -> list[tuple[str, str]]:
         """For failed jobs, each one's group and its error's line."""
@@ -83,11 +92,11 @@ class Inspector:
         return [error or next(read) for error in known]
 
     def rows(self, state: str, queue: str, ids: Sequence[str]) -> list[JobRow]:
-        return self.show(state, queue, self.read(state, queue, ids))
+        return self.show(state, self.read(state, [Entry(queue, each) for each in ids]))
 
-    def show(self, state: str, queue: str, rows: Sequence[StoredRow]) -> list[JobRow]:
+    def show(self, state: str, rows: Sequence[StoredRow]) -> list[JobRow]:
         errors = self.errors_of(rows) if state == "failed" else [None] * len(rows)
-        return [self._row(state, queue, row, error) for row, error in zip(rows, errors, strict=True)]
+        return [self._row(row, error) for row, error in zip(rows, errors, strict=True)]
 
     def locate(self, job_id: str) -> tuple[str, str, str] | None:
         """Its queue, its state, and RQ's word for its status."""
@@ -100,14 +109,15 @@ class Inspector:
     def timers(self) -> list[str]:
         return read_timers(self.redis, self.now)
 
-    def _row(self, state: str, queue: str, row: StoredRow, error: tuple[str, str] | None) -> JobRow:
-        time = due_of(float(row.score)) if state == "scheduled" and row.score else as_time(row.entered_at)
+    def _row(self, row: StoredRow, error: tuple[str, str] | None) -> JobRow:
+        state, time = row.state, row.time
         description = text(row.description) + ("…" if row.description_size > len(row.description) else "")
         is_running, function = state == "running", row.function
         return JobRow(
             id=row.id,
             state=state,
-            queue=queue,
+            shown_state=STOPPED if error and error[1] == STOPPED else state,
+            queue=row.queue,
             time=time,
             hand_backs=row.hand_backs,
             pod=row.pod or None,

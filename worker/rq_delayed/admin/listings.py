@@ -1,5 +1,6 @@
 """The ids of a queue's jobs in one state, read a few at a time."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -25,6 +26,7 @@ ENDED = ("finished", "failed", "canceled")
 # RQ leaves an expired job's id in these until its next cleaning.
 EXPIRING = ("finished", "failed")
 IDS_PER_READ = 500
+ANY_SCORE = (-math.inf, math.inf)
 
 
 def key_of(state: str, queue: str) -> bytes:
@@ -49,10 +51,13 @@ class Listing(ABC):
 
 
 class SortedListing(Listing):
-    """One of RQ's registries, or a group of the index of failures."""
+    """One of RQ's registries, or a group of the index of failures. A walk keeps to `scores`."""
 
-    def __init__(self, redis: Redis, state: str, queue: str, now: float, group: str | None = None) -> None:
+    def __init__(
+        self, redis: Redis, state: str, queue: str, now: float, group: str | None, scores: tuple[float, float]
+    ) -> None:
         super().__init__(redis, state, queue)
+        self._low, self._high = scores
         self._key = raw(keys.failure_group(queue, group)) if group else key_of(state, queue)
         self._expired_until = now if state in EXPIRING and not group else None
 
@@ -67,18 +72,20 @@ class SortedListing(Listing):
         return [self._id(each) for a, b in spans if a < b for each in self._redis.zrange(self._key, a, b - 1)]
 
     def walk(self) -> Iterator[list[str]]:
-        end, seen, rank = self._entries(-1, -1), None, 0
+        last = self._redis.zrevrangebyscore(self._key, self._high, self._low, 0, 1, withscores=True)
+        end, seen = [(score, member) for member, score in last], (self._low, b"")
+        rank = max(0, self._redis.zcount(self._key, "-inf", f"({self._low!r}") - 1)
         while end and seen != end[0]:
             entries = self._entries(rank, rank + IDS_PER_READ)
-            if rank and seen and (not entries or entries[0] > seen):  # earlier ones have left
+            if rank and (not entries or entries[0] > seen):  # earlier ones have left
                 rank = max(0, rank - IDS_PER_READ)
                 continue
-            new = [entry for entry in entries if (not seen or entry > seen) and entry <= end[0]]
+            new = [entry for entry in entries if seen < entry <= end[0]]
             until = self._expired_until
             yield [self._id(member) for score, member in new if until is None or not 0 <= score <= until]
             if len(entries) <= IDS_PER_READ or entries[-1] > end[0]:
                 return
-            seen, rank = max(seen or entries[-1], entries[-1]), rank + IDS_PER_READ
+            seen, rank = max(seen, entries[-1]), rank + IDS_PER_READ
 
     def _entries(self, first: int, last: int) -> list[tuple[float, bytes]]:
         """These compare as Redis orders them."""

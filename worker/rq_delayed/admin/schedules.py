@@ -36,6 +36,7 @@ class ScheduleRow:
     last_job: str | None
     last_status: str | None  # None once that job is gone
     last_outcome: str | None  # of the latest run that has ended
+    last_ended: datetime | None  # and when
     runs: int
     skipped: int
     missed: int
@@ -131,6 +132,7 @@ def _row(record: Record) -> ScheduleRow:
         last_job=state.last_job,
         last_status=record.last_status,
         last_outcome=record.last_outcome,
+        last_ended=record.last_ended,
         runs=state.runs,
         skipped=state.skipped,
         missed=state.missed,

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.model import keys
-from rq_delayed.model.text import text
+from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.text import raw, text
+from rq_delayed.store.errors import replies_of
 from rq_delayed.store.health.roster import WorkerRow, read_workers
+from rq_delayed.store.jobs.rows import Entry
 
 __all__ = ["WorkerRow", "jobs_of", "list_workers"]
 
@@ -15,20 +18,31 @@ def list_workers(inspector: Inspector) -> list[WorkerRow]:
 
 
 def jobs_of(inspector: Inspector, workers: Sequence[WorkerRow], most: int) -> list[JobRow]:
-    """Some of those that these workers run, the longest-running first."""
-    busy = [worker for worker in workers if worker.running][:most]
+    """Of all that these workers run, those that have run longest."""
+    ids = _earliest_of_each(inspector, [worker for worker in workers if worker.running], most)
     reads = inspector.redis.pipeline(transaction=False)
-    for worker in busy:
-        reads.hrandfield(keys.held(worker.lease), 200, withvalues=True)
-    by_queue: dict[str, list[str]] = {}
-    for worker, held in zip(busy, reads.execute(), strict=True):
-        flat = [part for entry in held or () for part in (entry if isinstance(entry, list) else [entry])]
-        # An execution's name ends in digits that grow with each claim.
-        for execution, queue in sorted(zip(flat[::2], flat[1::2], strict=True), key=lambda e: e[0][-16:])[
-            :most
-        ]:
-            by_queue.setdefault(text(queue), []).append(text(execution).rpartition(":")[0])
-        if not worker.lease and (found := inspector.locate(worker.current_job)):
-            by_queue.setdefault(found[0], []).append(worker.current_job)
-    rows = [row for queue, ids in by_queue.items() for row in inspector.rows("running", queue, ids)]
-    return sorted(rows, key=lambda row: -(row.running_seconds or 0))[:most]
+    for job_id in ids:
+        reads.hmget(raw(keys.job(job_id)), "started_at", "origin")
+    started = sorted(
+        (reply[0], Entry(text(reply[1]), job_id))  # RQ's times sort as text
+        for job_id, reply in zip(ids, replies_of(reads), strict=True)
+        if isinstance(reply, list) and all(reply)
+    )
+    return inspector.show("running", inspector.read("running", [entry for _, entry in started[:most]]))
+
+
+def _earliest_of_each(inspector: Inspector, workers: Sequence[WorkerRow], most: int) -> list[str]:
+    reads = inspector.redis.pipeline(transaction=False)
+    for worker in workers:
+        if worker.lease:
+            reads.hkeys(keys.held(worker.lease))
+        else:
+            reads.smembers(raw(f"{KEY_PREFIX}worker:{worker.name}:executions"))
+    # A stock worker of an older RQ has this field in place of that set.
+    ids = [worker.current_job for worker in workers if worker.current_job and not worker.lease]
+    for executions in replies_of(reads):
+        if not isinstance(executions, Exception):
+            # Ours end in digits that grow with each claim.
+            earliest = sorted(executions, key=lambda name: name[-16:])[:most]
+            ids += [text(name).rpartition(":")[0] for name in earliest]
+    return list(dict.fromkeys(ids))

@@ -1,5 +1,6 @@
 """`rq-delayed errors`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from rq_delayed.admin.error_groups import ErrorGroup, read_error_groups
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
+from rq_delayed.cli.progress import with_progress
 from rq_delayed.cli.triage_options import (
     FilterOptions,
     group_filters,
@@ -15,7 +17,7 @@ from rq_delayed.cli.triage_options import (
     warn_of_unknown_queues,
     with_inspector,
 )
-from rq_delayed.logs.setup import counted, printable
+from rq_delayed.logs.setup import printable
 
 
 @click.command()
@@ -26,31 +28,29 @@ from rq_delayed.logs.setup import counted, printable
 @json_option
 @with_inspector
 def errors(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool, **filters: Any) -> None:
-    """Show failed jobs in groups, the largest first. The filters pick whole groups, by their latest job."""
+    """Show failed jobs in groups, the largest first. With filters, only the jobs that meet them count."""
     wanted = FilterOptions(**filters).as_filter(setup, ["failed"])
-    found = read_error_groups(inspector, wanted)
+    found = read_error_groups(inspector, wanted, watch=partial(with_progress, "Searching"))
     if as_json:
         print_json(found)
         return
     warn_of_unknown_queues(inspector, wanted)
     for group in found.groups[:limit]:
         click.echo(_describe(group))
-    jobs = counted(sum(group.count for group in found.groups), "failed job")
-    summary = (
-        f"{jobs} in {counted(len(found.groups), 'group')}" if found.groups else "No groups of failed jobs"
-    )
+    summary = found.summary if found.groups else "No groups of failed jobs"
     if len(found.groups) > limit:
         summary += f", of which {limit} are shown: raise --limit for more"
     click.echo(" ".join([f"{summary}.", *found.doubts]), err=True)
     if any(group.count > group.replaced for group in found.groups):
-        click.echo("Next: `show` a job, or give --group to `jobs`, `requeue` or `delete`.", err=True)
+        also = " and the same filters" if FilterOptions(**filters).given else ""
+        click.echo(f"Next: `show` a job, or give --group{also} to `jobs`, `requeue` or `delete`.", err=True)
 
 
 def _describe(group: ErrorGroup) -> str:
     first, last = (local_time(time.replace(microsecond=0)) for time in (group.first_seen, group.last_seen))
     version = f", with version {printable(group.first_version)}" if group.first_version else ""
     facts = {
-        "error": printable(group.last_error),
+        "error": group.state == "failed" and printable(group.last_error),
         "raised in": printable(group.raised_in),
         "first": f"{first}{version}",
         "last": f"{last}, job {printable(group.last_job)}",

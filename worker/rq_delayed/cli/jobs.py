@@ -39,7 +39,7 @@ COUNT_SECONDS = 2
 def jobs(
     *, setup: Setup, inspector: Inspector, filters: FilterOptions, page: int, page_size: int, as_json: bool
 ) -> None:
-    """List jobs, by state and then by queue. TIME is when a job is due, or entered its state.
+    """List jobs, by state and then by time. TIME is when a job is due, or entered its state.
 
     With --version and no --state, it lists failed jobs.
     """
@@ -79,11 +79,11 @@ def _count_through(
 
     def look() -> Iterator[int]:
         nonlocal total
-        for listing, looked_at, found in search.everything():
+        for state, _, looked_at, found in search.scan():
             shown = found[max(0, first - total) : max(0, stop - total)]
-            rows.extend(inspector.show(listing.state, listing.queue, shown))
+            rows.extend(inspector.show(state, shown))
             total += len(found)
-            yield looked_at
+            yield len(looked_at)
 
     deadline = time.monotonic() + COUNT_SECONDS
     for looked_at in with_progress("Searching", search.candidates, look()):
@@ -97,7 +97,7 @@ def job_table(rows: Sequence[JobRow]) -> str:
     cells = [
         {
             "id": job.id,
-            "state": job.state,
+            "state": job.shown_state,
             "queue": job.queue,
             "time": job.time and local_time(job.time),
             "running_for": job.running_seconds is not None
@@ -107,7 +107,7 @@ def job_table(rows: Sequence[JobRow]) -> str:
             "worker": job.worker,
             "version": job.version,
             "description": job.description,
-            "error": job.error,
+            "error": job.shown_state == "failed" and job.error,
         }
         for job in rows
     ]

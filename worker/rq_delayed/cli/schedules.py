@@ -55,7 +55,7 @@ def schedules(
     elif not page.schedules:
         click.echo("No schedule matches." if prefix or queue else "There are no schedules.", err=True)
     else:
-        heading = ["name", "group", "when", "function", "queue", "next", "last", "last_status"]
+        heading = ["name", "group", "when", "function", "queue", "next", "last", "last_status", "ended"]
         click.echo(table([*heading, "skipped", "missed"], map(_cells, page.schedules)))
         doubts = [f"{row.name}: {doubt}" for row in page.schedules if (doubt := row.problem or row.warning)]
         for doubt in doubts[:MOST_WARNINGS]:
@@ -167,7 +167,8 @@ def _next(row: ScheduleRow, most: int) -> str:
 def _cells(row: ScheduleRow) -> list[object]:
     cells = (row.name, row.group or "(stored)", row.when, row.function, row.queue, _next(row, 1))
     last = (row.last_run and local_time(row.last_run), row.last_status or row.last_outcome)
-    return [cell or "-" for cell in (*cells, *last, row.skipped, row.missed)]
+    ended = row.last_status in (None, row.last_outcome) and row.last_ended and local_time(row.last_ended)
+    return [cell or "-" for cell in (*cells, *last, ended, row.skipped, row.missed)]
 
 
 def _lines(row: ScheduleRow) -> Iterator[str]:
@@ -185,6 +186,7 @@ def _lines(row: ScheduleRow) -> Iterator[str]:
         "Last run": row.last_run and local_time(row.last_run),
         "Last job": row.last_job and f"{row.last_job} ({row.last_status or 'no longer kept'})",
         "Last outcome": row.last_outcome,
+        "Last ended": row.last_ended and local_time(row.last_ended),
         "Runs": f"{row.runs:,}" + (f" of {row.max_runs:,}" if row.max_runs else ""),
         "Skipped": f"{row.skipped:,}",
         "Missed": f"{row.missed:,}",

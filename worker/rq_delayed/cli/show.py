@@ -58,9 +58,9 @@ def _lines(details: JobDetails) -> Iterator[str]:
         "Job": job.id,
         "Call": job.description,
         "Function": None if job.description.startswith(f"{job.function}(") else job.function,
-        "State": job.state
-        if details.status in (job.state, "queued", "started")
-        else f"{job.state} ({details.status})",
+        "State": job.shown_state
+        if details.status in (job.shown_state, "queued", "started")
+        else f"{job.shown_state} ({details.status})",
         "Queue": job.queue,
         "Key": details.key,
         "Debounce": details.debounce,

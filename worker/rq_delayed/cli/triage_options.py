@@ -26,7 +26,12 @@ group_filters = options(
     ),
     click.option("--error", metavar="TEXT", help="Only failures whose error has this text, in any case."),
     click.option(
-        "--since", type=explained(parse_distance), metavar="DURATION", help="Only the last 2h, say."
+        "--since",
+        "--within",
+        "since",
+        type=explained(parse_distance),
+        metavar="DURATION",
+        help="Only jobs whose time is within 2h of now, say. A scheduled job's is its due time.",
     ),
 )
 _job_filters = options(

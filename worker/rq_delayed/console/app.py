@@ -27,7 +27,9 @@ def create_app(session: Session, settings: Settings) -> Flask:
     app = Flask("rq_delayed.console")
     app.extensions["console"] = Context(session, settings, BulkChanges(session))
     app.jinja_options = {"finalize": formats.as_text, "trim_blocks": True, "lstrip_blocks": True}
-    app.jinja_env.filters.update(formats.FILTERS, ref=links.ref, pick=links.pick, counted=counted)
+    app.jinja_env.filters.update(
+        formats.FILTERS, ref=links.ref, name_in=links.name_in, pick=links.pick, counted=counted
+    )
     app.jinja_env.globals.update(link=links.link, can_change=not settings.is_read_only)
     guard.install(app, settings)
     for view in (overview, errors, jobs, batches, workers, schedules, limits, changes):

@@ -22,7 +22,9 @@ class Filters:
 
     @classmethod
     def of_request(cls) -> Self:
-        return cls({name: value for name in PARAMETERS if (value := request.values.get(name, "").strip())})
+        typed = {name: value for name in PARAMETERS if (value := request.values.get(name, "")).strip()}
+        # As on the command line, "order 1 " is not in "order 12".
+        return cls({name: value if name == "error" else value.strip() for name, value in typed.items()})
 
     def as_filter(self, default_states: Sequence[str]) -> JobFilter:
         given = self.given.get
@@ -42,4 +44,7 @@ class Filters:
             )
 
     def __str__(self) -> str:
-        return ", ".join(f"{'text' if name == 'q' else name} {value}" for name, value in self.given.items())
+        return ", ".join(
+            f"{'text' if name == 'q' else name} {name_in(value) if name == 'queue' else value}"
+            for name, value in self.given.items()
+        )

@@ -8,6 +8,8 @@ from flask import request, url_for
 
 from rq_delayed.admin.inspection import JobRow
 from rq_delayed.errors import SetupError
+from rq_delayed.logs.setup import escaped
+from rq_delayed.model.text import raw
 
 
 class Pick(NamedTuple):
@@ -20,8 +22,14 @@ class Pick(NamedTuple):
 
 
 def ref(name: str) -> str:
-    """An ordinary name stays as it is."""
-    return re.sub(r"[^!-$&-~]", lambda odd: quote(odd[0], errors="surrogateescape"), name)
+    """A name in any script stays as it is, but for what a page or a form would alter."""
+    return re.sub(r"[^!-$&-~]", _encoded, name)
+
+
+def _encoded(found: re.Match[str]) -> str:
+    character, is_at_an_end = found[0], found.start() in (0, len(found.string) - 1)
+    is_kept = character not in " %" and escaped(character) == character
+    return character if is_kept and not (is_at_an_end and character.isspace()) else quote(raw(character))
 
 
 def name_in(reference: str) -> str:

@@ -2,7 +2,9 @@
 
 import logging
 import logging.config
+import re
 import traceback
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +18,15 @@ from rq_delayed_protocol.log_times import ZonedFormatter
 OUR_LOGGERS = ("rq_delayed", "rq")
 DEFAULT_LEVEL = "INFO"
 DEFAULT_FORMAT = "%(asctime)s %(levelname)s %(message)s"
+# Python calls these unprintable, but people write with them, and they can neither hide nor reorder text.
+_WRITTEN = re.compile(
+    r"""( [\u200c\u200d]  # the joiners of Persian, of Indic scripts and of emoji
+        | [\u0600-\u0605\u06dd]  # Arabic's visible signs before a number
+        | \U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f  # a flag such as Scotland's
+        | [\U0001f300-\U0001faff]  # emoji that are newer than this Python
+        )""",
+    re.VERBOSE,
+)
 
 
 class _OurHandler(logging.StreamHandler):  # type: ignore[type-arg]
@@ -109,12 +120,23 @@ def log_past_handlers(message: object, args: Any, error: Exception) -> None:
 
 def printable(text: str) -> str:
     """A producer's text can't start a new line or steer the terminal."""
-    return text if text.isprintable() else repr(text)
+    if (shown := escaped(text)) == text:
+        return shown
+    return "'" + escaped(text.replace("\\", "\\\\").replace("'", "\\'")) + "'"
 
 
 def escaped(text: str) -> str:
     """Like `printable`, without quotes around the whole, for text that is read in place."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    parts = _WRITTEN.split(text)
+    parts[::2] = ("".join(map(_escaped_character, part)) for part in parts[::2])
+    return "".join(parts)
+
+
+def _escaped_character(character: str) -> str:
+    is_plain = character.isprintable() or unicodedata.category(character) == "Zs"  # a space of any width
+    return character if is_plain else repr(character)[1:-1]
 
 
 def counted(count: int, noun: str) -> str:

@@ -46,6 +46,11 @@ def function_in(description: str) -> str | None:
     return call[1] if call else None
 
 
+def in_our_words(line: str) -> str:
+    """RQ records a stop as an error, and so does the index of an earlier release."""
+    return STOPPED if line.startswith(_RQS_STOP) else line
+
+
 def classify(function: str | None, trace: str) -> Failure:
     return _classify(function, _from_last_frame(trace))
 
@@ -53,8 +58,7 @@ def classify(function: str | None, trace: str) -> Failure:
 @lru_cache(16)  # in an outage, many jobs fail alike
 def _classify(function: str | None, end: str) -> Failure:
     place, line = map(_short, _last_raise(end))
-    if line.startswith(_RQS_STOP):
-        line = STOPPED
+    line = in_our_words(line)
     named = _CLASS.match(line)
     kind = named[1] if named else _WORD_WITH_DIGITS.sub("…", line) or UNKNOWN
     function, place = _short(function or UNKNOWN), "" if kind.endswith(_PLACELESS) else place

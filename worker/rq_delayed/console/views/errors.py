@@ -8,7 +8,7 @@ from rq_delayed.admin.search import Search
 from rq_delayed.console import links
 from rq_delayed.console.context import inspect
 from rq_delayed.console.filters import Filters
-from rq_delayed.console.views.jobs import read_page
+from rq_delayed.console.views.jobs import SEARCH_SECONDS, read_page
 
 pages = Blueprint("errors", __name__)
 
@@ -21,7 +21,7 @@ def page() -> str:
     return render_template(
         "errors.html",
         now=inspector.now,
-        found=read_error_groups(inspector, filters.as_filter(["failed"])),
+        found=read_error_groups(inspector, filters.as_filter(["failed"]), seconds=SEARCH_SECONDS),
         filters=filters.given,
         queues=inspector.queues,
         start=links.start(),
@@ -34,13 +34,16 @@ def group(group_id: str) -> str:
     inspector = inspect()
     filters = Filters(Filters.of_request().given | {"state": "failed", "group": group_id})
     wanted = filters.as_filter(["failed"])
-    found = next(iter(read_error_groups(inspector, wanted).groups), None)
+    search = Search(inspector, wanted)
+    groups = read_error_groups(inspector, wanted, seconds=SEARCH_SECONDS)
+    found = next(iter(groups.groups), None)
     details = found and read_job_details(inspector, found.last_job)
     return render_template(
         "group.html",
         now=inspector.now,
         group=found,
+        found=groups,
         traceback=details.attempts[-1].traceback if details and details.attempts else None,
         filters=filters.given,
-        **read_page(Search(inspector, wanted)),
+        **read_page(search),
     )

@@ -34,16 +34,17 @@ def page() -> ResponseReturnValue:
     if text and read_batch(inspector, text):
         return redirect(links.link("batches.batch", id=text))
     wanted = filters.as_filter(["failed", *(state for state in STATES if state != "failed")])
-    counts: Counter[str] = Counter()
-    for of_queue in inspector.counts(wanted.queues or inspector.queues).values():
+    search, counts = Search(inspector, wanted), Counter[str]()
+    for of_queue in search.counts.values():
         counts.update(of_queue)
     return render_template(
         "jobs.html",
         now=inspector.now,
         filters=filters.given,
-        counts={state: counts[state] for state in STATES},
+        # Under a filter, a count of all jobs would be taken for those that a change takes.
+        counts={state: None if wanted.reads_jobs else counts[state] for state in STATES},
         queues=inspector.queues,
-        **read_page(Search(inspector, wanted)),
+        **read_page(search),
     )
 
 

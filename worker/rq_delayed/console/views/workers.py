@@ -18,7 +18,7 @@ MOST_JOBS = MOST_DEATHS = 50
 def page() -> str:
     inspector, start = inspect(), links.start()
     hosts: dict[tuple[str, str, str], list[WorkerRow]] = {}
-    for worker in list_workers(inspector):
+    for worker in (workers := list_workers(inspector)):
         hosts.setdefault((worker.pool, worker.version, worker.host), []).append(worker)
     shown = [hosts[key] for key in sorted(hosts)[start : start + HOSTS_PER_PAGE]]
     return render_template(
@@ -30,7 +30,7 @@ def page() -> str:
         size=HOSTS_PER_PAGE,
         timers=inspector.timers(),
         deaths=read_deaths(inspector.redis, inspector.now)[:MOST_DEATHS],
-        jobs=jobs_of(inspector, [worker for host in shown for worker in host], 10),
+        jobs=jobs_of(inspector, workers, 10),
     )
 
 

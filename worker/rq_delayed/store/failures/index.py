@@ -10,21 +10,21 @@ from typing import Any
 from redis import Redis
 
 from rq_delayed.model import keys
-from rq_delayed.model.failures import OUT_OF_RETRIES, Failure, classify
+from rq_delayed.model.failures import OUT_OF_RETRIES, Failure, classify, in_our_words
 from rq_delayed.model.outcomes import ResultType
 from rq_delayed.model.text import raw, text
 from rq_delayed.store.errors import replies_of
-from rq_delayed.store.jobs.rows import StoredRow, as_time, read_rows
+from rq_delayed.store.jobs.rows import Entry, StoredRow, as_time, read_rows
 from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 from rq_delayed.store.session import Session
 
 MOST_TRACE_BYTES = 1024 * 1024
-ADDED_PER_CALL = 100
+ADDED_PER_CALL = QUEUES_PER_CALL = 100
 OTHERS = "0000000000"  # as in index.lua
 
 
-@dataclass(frozen=True)
+@dataclass
 class StoredGroup:
     id: str
     function: str
@@ -37,6 +37,9 @@ class StoredGroup:
     last_job: str
     last_line: str
 
+    def __post_init__(self) -> None:
+        self.kind, self.last_line = in_our_words(self.kind), in_our_words(self.last_line)
+
 
 @dataclass(frozen=True)
 class QueueIndex:
@@ -45,10 +48,10 @@ class QueueIndex:
     lacks: int  # at least so many failed jobs are not in it
     stale: int  # and so many in it are failed no more
 
-    @property
-    def has_overflowed(self) -> bool:
-        """Whether one group stands for all that came after it had its most."""
-        return any(group.id == OTHERS for group in self.groups)
+
+@dataclass(frozen=True)
+class _Indexes:
+    indexes: list[QueueIndex]
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,33 @@ class _Mended:
     unread: list[str]
 
 
-def read_index(redis: Redis, queue: str) -> QueueIndex:
-    return read_reply(QueueIndex, run_script(redis, "failures.read_groups", {"queue": queue}))
+def read_indexes(redis: Redis, queues: Sequence[str]) -> dict[str, QueueIndex]:
+    found: list[QueueIndex] = []
+    while some := queues[len(found) : len(found) + QUEUES_PER_CALL]:
+        found += read_reply(_Indexes, run_script(redis, "failures.read_groups", {"queues": some})).indexes
+    return dict(zip(queues, found, strict=True))
+
+
+def read_lines(redis: Redis, entries: Sequence[Entry]) -> dict[Entry, str]:
+    """Each job's error as the index has it, or else an empty line."""
+    by_queue: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_queue.setdefault(entry.queue, []).append(entry)
+    reads: Any = redis.pipeline(transaction=False)
+    for queue, some in by_queue.items():
+        reads.hmget(raw(keys.failures(queue)), [raw(each.id) for each in some])
+    return {
+        entry: split_entry(stored or b"")[2]
+        for some, reply in zip(by_queue.values(), reads.execute(), strict=True)
+        for entry, stored in zip(some, reply, strict=True)
+    }
 
 
 def split_entry(entry: bytes) -> tuple[str, bytes, str]:
     """The job's group, its `ended_at` then, and its error's line."""
     group, _, rest = entry.partition(b" ")
     ended_at, _, line = rest.partition(b" ")
-    return text(group), ended_at, text(line)
+    return text(group), ended_at, in_our_words(text(line))
 
 
 def survey(session: Session, queues: Sequence[str]) -> dict[str, bool]:
@@ -83,7 +104,8 @@ def survey(session: Session, queues: Sequence[str]) -> dict[str, bool]:
 def mend(session: Session, queue: str, most: int) -> int:
     """Takes one step, and returns how many entries it has changed."""
     step = session.ask(_Mended, "failures.sweep", queue=queue, most=most)
-    changed, rows = step.changed, list(read_rows(session.redis, "failed", queue, step.unread))
+    unread = [Entry(queue, each) for each in step.unread]
+    changed, rows = step.changed, list(read_rows(session.redis, "failed", unread))
     failures = [
         {"id": row.id, "ended_at": row.ended_at, "ended": _seconds(row.ended_at)}
         | {"version": row.version, "failure": failure}

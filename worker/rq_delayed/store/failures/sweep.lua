@@ -32,8 +32,12 @@ for i = 1, #entries, 2 do
   local id = entries[i]
   if not call('ZSCORE', failed, id) then
     drop(id)
-  elseif string.match(entries[i + 1], '^%S* (%S*)') ~= (try('HGET', rq .. 'job:' .. id, 'ended_at') or '') then
-    note_unread(id) -- it has failed again, under a worker that keeps no index
+  elseif
+    -- It has failed again, under a worker that keeps no index. Or an earlier release took a stop for an error.
+    string.match(entries[i + 1], '^%S* (%S*)') ~= (try('HGET', rq .. 'job:' .. id, 'ended_at') or '')
+    or entries[i + 1]:find('^%S* %S* Job stopped by user')
+  then
+    note_unread(id)
   end
 end
 

@@ -1,11 +1,11 @@
 #!lua flags=no-writes
 -- Reads what a list shows of some jobs.
--- args: queue, state, ids, time_field, most_bytes (of a description), head_bytes (of a payload).
--- Past a budget of bytes it stops, so there may be fewer rows than ids.
+-- args: state, entries: {queue, id}..., time_field, most_bytes (of a description), head_bytes (of a payload).
+-- Past a budget of bytes it stops, so there may be fewer rows than entries.
 local jobs = require('jobs.job')
 
 local LONGEST_READ = 256 * 1024 -- Lua copies a whole value, also to take its start
-local has_scores = args.state == 'scheduled' or args.state == 'failed'
+local has_scores = args.state == 'scheduled' or args.state == 'canceled' or args.state == 'failed'
 
 local function read_unless_long(job, field)
   local size = try('HSTRLEN', job.hash, field) or 0
@@ -13,7 +13,8 @@ local function read_unless_long(job, field)
 end
 
 local rows, bytes_left = {}, 2 * 1024 * 1024
-for i, id in ipairs(args.ids) do
+for i, entry in ipairs(args.entries) do
+  local queue, id = entry[1], entry[2]
   local job = jobs.read(id) or jobs.new(id)
   local description, size = read_unless_long(job, 'description')
   local pod, version = require('versions.attempts').origin_of(job)
@@ -22,11 +23,13 @@ for i, id in ipairs(args.ids) do
   local data = is_named and '' or read_unless_long(job, 'data')
   rows[i] = named({
     id = id,
+    queue = queue,
+    state = args.state,
     mark = jobs.mark_of(job),
     description = description:sub(1, args.most_bytes),
     description_size = size,
-    score = has_scores and try('ZSCORE', rq .. args.state .. ':' .. args.queue, id),
-    index_entry = args.state == 'failed' and try('HGET', dq .. 'failures:' .. args.queue, id),
+    score = has_scores and try('ZSCORE', rq .. args.state .. ':' .. queue, id),
+    index_entry = args.state == 'failed' and try('HGET', dq .. 'failures:' .. queue, id),
     entered_at = job[args.time_field],
     created_at = job.created_at,
     ended_at = job.ended_at,

@@ -1,4 +1,4 @@
--- Keeps how a schedule's latest run has ended, for longer than that job lasts.
+-- Keeps how and when a schedule's latest run has ended, for longer than that job lasts.
 -- A run's `schedule` is "<due> <name> <group>", where the group of a stored schedule is empty.
 local records = require('schedules.records')
 local outcomes = { ignores_finish = true } -- the request of a commit has the run's `schedule` too
@@ -11,7 +11,7 @@ local function keep(job, run, outcome)
   local state = name and records.read_state(name, group)
   if not (state and state.lastJob) then return end
   if job.id ~= state.lastJob and tonumber(due) < (state.outcomeDue or 0) then return end
-  state.outcome, state.outcomeDue = outcome, tonumber(due)
+  state.outcome, state.outcomeDue, state.outcomeAt = outcome, tonumber(due), require('jobs.timestamp')
   try('HSET', (records.keys(group)), name, cjson.encode(state))
 end
 

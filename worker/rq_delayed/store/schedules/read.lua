@@ -17,13 +17,15 @@ while read < #args.names and not records.is_spent() do
     if not args.with_calls then
       definition.fields, definition.meta = nil, nil
     end
+    local last_status = state and records.last_status(state)
     found[#found + 1] = named({
       name = schedule.name,
       group = args.group,
       now = now_ms,
       stored_state = state and cjson.encode(state),
       definition = named(definition),
-      last_status = state and records.last_status(state),
+      last_status = last_status,
+      last_ended_at = last_status and records.last_end(state, last_status),
       has_timer = has_lead or not args.group and lock.is_ours(definition.queue),
     })
   end

@@ -77,4 +77,10 @@ end
 
 function records.last_status(state) return state.lastJob and try('HGET', rq .. 'job:' .. state.lastJob, 'status') end
 
+-- When the last run has ended with this status, if that is known. A job has no field for when it was canceled.
+function records.last_end(state, status)
+  if status ~= 'canceled' then return try('HGET', rq .. 'job:' .. state.lastJob, 'ended_at') or nil end
+  return state.outcome == status and state.outcomeDue == state.lastDue and state.outcomeAt or nil
+end
+
 return records

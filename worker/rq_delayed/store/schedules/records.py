@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice, takewhile
 from typing import Any, Self
@@ -13,6 +14,7 @@ from rq_delayed.model import keys
 from rq_delayed.model.plans import Bounds, plan
 from rq_delayed.model.recurrence import Recurrence, read_rule
 from rq_delayed.model.text import raw, text
+from rq_delayed.store.jobs.rows import as_time
 from rq_delayed.store.replies import read_reply
 from rq_delayed.store.scripts import run_script
 
@@ -58,6 +60,7 @@ class State:
     last_job: str | None = None
     outcome: str | None = None  # of the latest run that has ended
     outcome_due: int | None = None
+    outcome_at: str | None = None  # when that run ended, in RQ's text
     problem: str | None = None  # why a timer can't follow its rule
     # For a declared one, by which `choose_group` knows it:
     func: str | None = None
@@ -70,7 +73,12 @@ class State:
 
 
 _NAMES = {name: name for name in State.__annotations__}
-_NAMES |= {"lastDue": "last_due", "lastJob": "last_job", "outcomeDue": "outcome_due"}
+_NAMES |= {
+    "lastDue": "last_due",
+    "lastJob": "last_job",
+    "outcomeDue": "outcome_due",
+    "outcomeAt": "outcome_at",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +89,7 @@ class Record:
     stored_state: str = "{}"
     definition: Definition
     last_status: str | None = None  # of the last run's job, while that exists
+    last_ended_at: str | None = None
     has_timer: bool = False
 
     @cached_property
@@ -97,10 +106,20 @@ class Record:
 
     @property
     def last_outcome(self) -> str | None:
+        return self._last_end[0]
+
+    @property
+    def last_ended(self) -> datetime | None:
+        """When the run of `last_outcome` ended."""
+        return as_time(raw(self._last_end[1] or ""))
+
+    @property
+    def _last_end(self) -> tuple[str | None, str | None]:
         if not self.last_status and self.state.outcome_due != self.state.last_due:
-            return "unknown"
-        has_ended = self.last_status in ("finished", "failed", "stopped", "canceled")
-        return self.last_status if has_ended else self.state.outcome
+            return "unknown", None
+        if self.last_status in ("finished", "failed", "stopped", "canceled"):
+            return self.last_status, self.last_ended_at
+        return self.state.outcome, self.state.outcome_at
 
     def next_runs(self, most: int) -> list[int]:
         """The first is in the past if it is waiting for a timer."""

@@ -37,11 +37,12 @@ function runs.fire(schedule, time)
   if state.lastJob and (definition.forbids_overlap or state.outcomeDue ~= state.lastDue) then
     local status = records.last_status(state)
     if status and places.has_ended({ status = status }) then
+      state.outcomeAt = records.last_end(state, status)
       state.outcome, state.outcomeDue = status, state.lastDue -- RQ's own workers don't tell
     elseif status and definition.forbids_overlap then
       return false
     elseif not status and state.outcomeDue ~= state.lastDue then
-      state.outcome, state.outcomeDue = 'unknown', state.lastDue
+      state.outcome, state.outcomeDue, state.outcomeAt = 'unknown', state.lastDue, nil
     end
   end
   made = made + 1
