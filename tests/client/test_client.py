@@ -1,7 +1,5 @@
-import re
 import threading
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from redis import Redis, RedisError
@@ -9,7 +7,7 @@ from rq import Repeat, Retry
 from rq.exceptions import NoSuchJobError
 
 from rq_delayed import DelayedQueue, DuplicateJobError, JobFailedError, TooLateError
-from support import jobs
+from support import jobs, manual
 from support.proxy import Cut, Proxy
 
 DUE = datetime(2031, 5, 6, 7, 8, 9, 123000, UTC)
@@ -185,8 +183,8 @@ def test_a_job_that_is_rescheduled_as_it_falls_due_either_moves_or_runs(rig, que
 
 
 def test_the_examples_in_the_manual_run(rig):
-    page = (Path(__file__).parents[2] / "docs" / "client.md").read_text()
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    pages = [*manual.how_to("delay-a-job", "asyncio"), manual.ROOT / "docs/reference/jobs.md"]
+    examples = manual.blocks("python", pages)
     assert len(examples) >= 3
     assert rig.python("-c", "\n".join(examples)).exit_code() == 0
     assert rig.stock_queue("mail").scheduled_job_registry.count > 1000

@@ -1,17 +1,18 @@
-"""The examples of docs/flow-control.md. Its YAML is tried on the cluster, with all other pages'."""
+"""The examples of the guides to flow control. Their YAML is tried on the cluster, with all other pages'."""
 
 import shlex
+from pathlib import Path
 
 from support import manual
 
-PAGE = [manual.ROOT / "docs" / "flow-control.md"]
+PAGES = manual.how_to("limit-a-queue", "share-a-queue", "debounce", "retry-later")
 
 
 def test_the_python_examples_pass(rig):
-    manual.check_python_examples(rig, PAGE)
+    manual.check_python_examples(rig, PAGES, Path(__file__).with_name("manual_checks.py"))
 
 
 def test_the_commands_work(rig):
-    lines = "".join(manual.blocks("sh", PAGE)).splitlines()
+    lines = "".join(manual.blocks("sh", PAGES)).splitlines()
     commands = [rig.command(*shlex.split(line)[1:]) for line in lines]
-    assert [command.exit_code(60) for command in commands] == [0] * 9
+    assert [command.exit_code(60) for command in commands] == [0] * 7

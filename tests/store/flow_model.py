@@ -1,4 +1,4 @@
-"""What a queue's rules allow, in plain Python, from what docs/flow-control.md promises."""
+"""What a queue's rules allow, in plain Python, from what docs/reference/flow-control.md promises."""
 
 import math
 from collections import defaultdict

@@ -20,10 +20,19 @@ def sections(page):
     return dict(part.split("\n", 1) for part in page.read_text().removeprefix("# ").split("\n## "))
 
 
-def check_python_examples(rig, pages):
-    """Each block starts with its file's name. They run under the conftest.py of docs/testing.md."""
+def how_to(*names):
+    return [ROOT / "docs" / "how-to" / f"{name}.md" for name in names]
+
+
+def check_python_examples(rig, pages, checks=None):
+    """Each block starts with its file's name. They run under the conftest.py of how-to/test-jobs.md.
+
+    `checks` is a file of tests that import the examples, for pages that show an app's code and no test.
+    """
     examples = blocks("python", pages)
-    for example in (blocks("python", [ROOT / "docs" / "testing.md"])[0], *examples):
+    if checks:
+        examples.append(f"# test_examples.py\n{checks.read_text()}")
+    for example in (blocks("python", how_to("test-jobs"))[0], *examples):
         (rig.folder / example.splitlines()[0].removeprefix("# ")).write_text(example)
     run = rig.python("-m", "pytest", "-W", "error", env={"TEST_REDIS_URL": rig.server.url})
     assert run.exit_code(60) == 0

@@ -1,4 +1,4 @@
-"""The apps of docs/transactions.md take an order over HTTP, and a worker runs its job."""
+"""The apps of docs/how-to/transactions.md take an order over HTTP, and a worker runs its job."""
 
 import json
 from urllib.request import Request, urlopen
@@ -52,9 +52,7 @@ def place_order(port):
 @pytest.mark.parametrize("start", [start_django, start_fastapi])
 def test_an_order_gets_its_receipt_and_a_later_job(rig, queue, postgres, start):
     (rig.folder / "shop").mkdir()
-    shown = {
-        block.split()[1]: block for block in manual.blocks("python", [manual.ROOT / "docs/transactions.md"])
-    }
+    shown = {block.split()[1]: block for block in manual.blocks("python", manual.how_to("transactions"))}
     for name in NOT_SHOWN | shown:
         (rig.folder / name).write_text(NOT_SHOWN.get(name, "") + shown.get(name, ""))
     rig.worker(*start(rig, postgres, port := free_port()))
