@@ -1,1 +1,1 @@
-"""The autoscaler's benchmarks. docs/scaling.md gives their commands and results."""
+"""The autoscaler's benchmarks. docs/reference/benchmarks.md gives their commands and results."""

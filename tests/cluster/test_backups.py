@@ -1,4 +1,4 @@
-"""Runs the commands of docs/backups.md, as they stand there."""
+"""Runs the commands of the guides to backups and to leaving the managed Redis, as they stand there."""
 
 import json
 import os
@@ -20,6 +20,7 @@ from support.cluster import (
     temporary_namespace,
 )
 
+PAGES = [manual.ROOT / "docs/how-to" / page for page in ("back-up.md", "leave-managed-redis.md")]
 JOBS = 10_000
 SPEC = {
     "timer": {"replicas": 1},
@@ -52,9 +53,8 @@ class Shell:
         self._folder = folder
 
     def follow(self, words):
-        """Runs the page's one block that has these words."""
-        blocks = manual.blocks("sh", [manual.ROOT / "docs/backups.md"])
-        [block] = (block for block in blocks if words in block)
+        """Runs the one block that has these words. Both pages may show it."""
+        [block] = {block for block in manual.blocks("sh", PAGES) if words in block}
         done = subprocess.run(
             ["sh", "-c", block], env=self._env, cwd=self._folder, capture_output=True, text=True
         )

@@ -99,7 +99,7 @@ def test_the_manual_says_how_soon_failed_readings_count(seconds_each, said):
     while readings.current is None:
         now += seconds_each
         readings.add(FailedReading("TimerUnreachable", ""), now)
-    assert said.format(now) in (manual.ROOT / "docs/scaling.md").read_text()
+    assert said.format(now) in (manual.ROOT / "docs/reference/scaling.md").read_text()
 
 
 def test_a_step_that_hangs_before_it_is_refused_takes_a_sixth_of_the_time():

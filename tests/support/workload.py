@@ -47,7 +47,7 @@ WITHDRAWN = ("canceled", "deleted", "canceled-running")
 
 
 def documented_acl():
-    manual = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/redis.md").read_text()
     return re.search(r"An ACL user needs no more than `(.*?)`", manual)[1].split()
 
 
