@@ -113,8 +113,9 @@ def test_reschedule_moves_a_job(run, queue):
 def test_requeue_takes_one_failed_job_or_all(run, rig, queue):
     failed = [queue.enqueue(jobs.fail_once, str(number)) for number in range(3)]
     rig.burst()
-    assert run("requeue", failed[1].id) == "Requeued 1 job\n"
-    assert run("requeue", "--all", "-y") == "2 jobs match: 2 failed on default\nRequeued 2 jobs\n"
+    waits = "Warning: no worker serves the queue default now, so its jobs wait for one\n"
+    assert run("requeue", failed[1].id) == f"Requeued 1 job\n{waits}"
+    assert run("requeue", "--all", "-y") == f"2 jobs match: 2 failed on default\nRequeued 2 jobs\n{waits}"
     assert (queue.failed_job_registry.count, rig.redis.ttl(failed[0].key)) == (0, -1)
     rig.burst()
     assert [job.return_value() for job in failed] == ["0", "1", "2"]

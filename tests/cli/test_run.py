@@ -37,10 +37,10 @@ def state(rig, group="default"):
 
 
 def command(rig, *args, env=None):
-    """Returns its exit code and its one line."""
+    """Returns its exit code and its one line, but for the warning that no worker will run the job."""
     process = rig.command("run", *args, env=env)
     code = process.exit_code()
-    [line] = process.log.splitlines()
+    [line] = (each for each in process.log.splitlines() if not each.startswith("Warning: no worker"))
     return code, line
 
 

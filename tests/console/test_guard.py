@@ -45,7 +45,8 @@ def test_every_route_refuses_whoever_has_not_signed_in(rig, queue, console):
         for method in ("GET", "POST"):
             for path in routes(method):
                 reply = console.request(method, f"{path}?id=a&queue=default", FORM, Cookie=cookie)
-                assert (path, reply.status, "default" in reply.text) == (path, 401, False)
+                assert (path, reply.status, "jobs.note" in reply.text) == (path, 401, False)
+                assert "<h1>Sign in</h1>" in reply.text
     assert console.request("GET", "/?token=wrong", Cookie=None).status == 401
     assert (console.request("GET", "/healthz", Cookie=None).status, writes(rig)) == (200, before)
 
@@ -144,9 +145,7 @@ def test_no_page_shows_redis_password_and_one_setting_hides_arguments(rig, queue
         assert ("support.jobs.note(…)" if port == rig.server.port else "Redis doesn&#39;t answer") in text
 
 
-@pytest.mark.parametrize(
-    "path", ["/jobs?state=late", "/jobs?since=soon", "/errors/nonsense", "/job", f"/jobs?q={'x' * 300}"]
-)
+@pytest.mark.parametrize("path", ["/errors/nonsense", "/job"])
 def test_a_mistake_in_an_address_gets_a_page_that_says_so(console, path):
     console.sign_in()
     reply = console.request("GET", path)

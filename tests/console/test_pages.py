@@ -25,6 +25,7 @@ def test_empty_pages_say_what_to_do_and_the_overview_fills_by_itself(rig, queue,
         "Workers": "rq-delayed worker",
         "Schedules": "spec.schedules",
         "Limits": "rq-delayed limit",
+        "Changes": "No recent changes",
     }.items():
         visitor.follow(section).sees(advice)
     visitor.follow("Overview").page.keyboard.type("/half-typed")
@@ -99,7 +100,7 @@ def test_jobs_are_found_run_moved_canceled_and_stopped(rig, queue, journal, visi
     )
 
     visitor.follow("Jobs").follow("Scheduled 3").audit().page.get_by_label(f"Select {early.id}").check()
-    visitor.press("Run now").sees("Started early 1 job")
+    visitor.press("Run now").sees("Queued 1 job early")
     rig.wait_status("finished", early)
     visitor.press("Filter", func="nothing").sees("No job matches").follow("Clear the filters")
     visitor.page.get_by_label("Select all on this page").check()
@@ -120,7 +121,7 @@ def test_a_schedule_shows_its_next_runs_and_runs_now(rig, queue, visitor):
     rig.timer("--schedules", file)
     visitor.follow("Schedules").sees("30 2 1 1 * in UTC", "11:30:00 GMT+9")
     visitor.page.get_by_role("button", name="Run now: report").dblclick()
-    visitor.sees("Fired the schedule report", "queued").audit()
+    visitor.sees("Queued a run of the schedule report", "queued").audit()
     assert "forbids" not in visitor.page.content()
     visitor.press("Run now: report").sees("forbids overlaps")
     assert queue.count == 1
@@ -159,8 +160,9 @@ def test_a_queue_is_paused_limited_resumed_and_emptied(rig, queue, visitor):
     visitor.press("Set limits", rate="10/s", concurrency="2").sees("rate 10/s (by hand); concurrency 2")
     visitor.page.get_by_label("Applies to").select_option("One key")
     visitor.press("Set limits", concurrency="5", key="tenant 1").sees("own limits for 1 key").audit()
-    visitor.press("Clear tenant 1").press("Clear all set by hand").press("Pause", **{"for": "10m"})
-    visitor.sees("Paused default for 10m", "s more.")
+    visitor.press("Clear tenant 1").press("Clear all set by hand…").press("Clear the limits")
+    visitor.press("Pause", **{"for": "10m"})
+    visitor.sees("Paused default for 10 min", "s more.")
     visitor.press("Empty the queue…").press("Delete 1 job").sees("Deleted 1 job").follow("Go back")
     kept = queue.enqueue(jobs.note, "kept")
     visitor.press("Resume").sees("No rules")

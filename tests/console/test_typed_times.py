@@ -15,12 +15,6 @@ def due(queue):
     return lambda: queue.scheduled_job_registry.get_scheduled_time(job)
 
 
-def submit(console, path, **form):
-    """The page that follows, with its message."""
-    reply = console.request("POST", path, form)
-    return console.request("GET", reply.headers["Location"], Cookie=reply.headers["Set-Cookie"]).text
-
-
 def test_what_could_be_misread_is_refused_with_the_cause(rig, console, due):
     console.sign_in()
     before = due()
@@ -30,9 +24,9 @@ def test_what_could_be_misread_is_refused_with_the_cause(rig, console, due):
         "14:30": "has no date",
         "2031-01-05 14.45+01:00": "needs colons",
     }.items():
-        page = submit(console, "/job/move", id="a", when=when)
+        page = console.submit("/job/move", {"id": "a", "when": when})
         assert (when, due(), cause in page) == (when, before, True)
-    assert "has no unit" in submit(console, "/queue/pause", queue="default", **{"for": "1400"})
+    assert "has no unit" in console.submit("/queue/pause", {"queue": "default", "for": "1400"})
     assert "has no unit" in console.request("GET", "/jobs?since=2027").text
 
 
@@ -40,7 +34,7 @@ def test_now_and_a_duration_need_no_confirmation(console, due):
     console.sign_in()
     for when, minutes in {"now": 0, "10m": 10, "0": 0}.items():
         began = datetime.now(UTC)
-        assert "Moved job a" in submit(console, "/job/move", id="a", when=when)
+        assert "Moved job a" in console.submit("/job/move", {"id": "a", "when": when})
         assert began <= due() - timedelta(minutes=minutes) <= datetime.now(UTC)
 
 

@@ -1,6 +1,7 @@
 """A console as a real process, and two ways to visit it."""
 
 import re
+from html import unescape
 from http.client import HTTPConnection
 from types import SimpleNamespace
 from urllib.parse import urlencode, urlsplit
@@ -15,17 +16,33 @@ class Console:
         self.process = process.wait_for_log("The console is at")
         self.address = re.search(r"console is at (\S+)", self.process.log)[1]
         self.origin, self.cookie = f"http://127.0.0.1:{self.process.port}", ""
+        self.source = "127.0.0.1"
 
     def sign_in(self, query=None):
         reply = self.request("GET", f"/?{query or urlsplit(self.address).query}")
         self.cookie = reply.headers["Set-Cookie"].partition(";")[0]
         return reply
 
+    def ticket(self):
+        """From a page that shows even without Redis. There is none for whoever has not signed in."""
+        page = self.request("GET", "/no-such-page", **{"X-Refresh": "1"}).text
+        return "".join(re.findall(r'name="ticket" value="(.*?)"', page)[:1])
+
+    def submit(self, path, form, **headers):
+        """The page that follows, with its message."""
+        reply = self.request("POST", path, form, **headers)
+        cookie = reply.headers.get("Set-Cookie", self.cookie).partition(";")[0]
+        return unescape(self.request("GET", reply.headers["Location"], Cookie=cookie).text)
+
     def request(self, method, path, form=None, **headers):
-        """A header that is None is left out."""
+        """A header that is None is left out. A form gets a new ticket, unless it has one."""
+        if method == "POST" and "ticket" not in (form or {}):
+            form = {**(form or {}), "ticket": self.ticket()}
         headers = {"Cookie": self.cookie, "Origin": self.origin if method == "POST" else None} | headers
         headers["Content-Type"] = "application/x-www-form-urlencoded"
-        connection = HTTPConnection("127.0.0.1", self.process.port, timeout=30)
+        connection = HTTPConnection(
+            "127.0.0.1", self.process.port, timeout=30, source_address=(self.source, 0)
+        )
         body = urlencode(form or {}, doseq=True)
         connection.request(method, path, body, {name: value for name, value in headers.items() if value})
         reply = connection.getresponse()

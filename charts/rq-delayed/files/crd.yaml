@@ -1147,6 +1147,19 @@ spec:
                     x-kubernetes-validations:
                     - message: publicURL must be like https://ops.example.com/shop, with no user or query
                       rule: self.matches('^https?://[-A-Za-z0-9._]+(:[0-9]{1,5})?(/[-A-Za-z0-9._~]+)*/?$')
+                  userHeader:
+                    maxLength: 100
+                    pattern: ^[A-Za-z][-A-Za-z0-9]*$
+                    type: string
+                    description: The header in which a sign-in proxy sends the user's name, such as X-Forwarded-User.
+                  trustedProxies:
+                    description: The addresses or networks from which userHeader is believed, such as 10.0.3.0/24.
+                    items:
+                      maxLength: 50
+                      pattern: ^[0-9A-Fa-f.:]+(/[1-9][0-9]{0,2})?$
+                      type: string
+                    maxItems: 100
+                    type: array
                   resources:
                     properties:
                       requests:
@@ -1209,6 +1222,9 @@ spec:
                           rule: '!has(self.terminationGracePeriodSeconds)'
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - message: userHeader needs trustedProxies, the addresses of the proxy that sets it
+                  rule: '!has(self.userHeader) || (has(self.trustedProxies) && size(self.trustedProxies) > 0)'
                 description: A web page for queues, errors and workers, behind a token. There is none if this is
                   omitted.
             required:

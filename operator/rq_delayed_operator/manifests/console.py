@@ -93,6 +93,8 @@ def _variables(resource: DelayedQueue, settings: Console, image: OwnImage) -> li
         Variable.READ_ONLY: "true" if settings.read_only else None,
         Variable.HIDE_ARGUMENTS: "true" if settings.hide_arguments else None,
         Variable.PUBLIC_URL: settings.public_url,
+        Variable.USER_HEADER: settings.user_header,
+        Variable.TRUSTED_PROXIES: " ".join(settings.trusted_proxies) or None,
     }
     # These describe the app's image. They are set, and not just left out, because the console's podTemplate
     # may give it the app's `envFrom`.

@@ -20,6 +20,8 @@ READ_BY_THE_CONSOLE = (
     Variable.READ_ONLY.value,
     Variable.HIDE_ARGUMENTS.value,
     Variable.PUBLIC_URL.value,
+    Variable.USER_HEADER.value,
+    Variable.TRUSTED_PROXIES.value,
     "RQ_DELAYED_LOG_LEVEL",
     "RQ_DELAYED_LOG_JSON",
     "RQ_DELAYED_LOG_FORMAT",

@@ -49,12 +49,20 @@ class Variable(StrEnum):
     READ_ONLY = auto()
     HIDE_ARGUMENTS = auto()
     PUBLIC_URL = auto()
+    USER_HEADER = auto()
+    TRUSTED_PROXIES = auto()
 
 
 # Resources could set these in `env` before pools had fields for them, and must stay valid.
 _ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.LASTING_PROCESSES, Variable.UNWIND, Variable.FAILURE_TTL)
 # Only the console is given these, and `env` may set them for commands in the other pods.
-_ALSO_ALLOWED = (Variable.READ_ONLY, Variable.HIDE_ARGUMENTS, Variable.PUBLIC_URL)
+_ALSO_ALLOWED = (
+    Variable.READ_ONLY,
+    Variable.HIDE_ARGUMENTS,
+    Variable.PUBLIC_URL,
+    Variable.USER_HEADER,
+    Variable.TRUSTED_PROXIES,
+)
 _RESERVED = [variable.value for variable in Variable if variable not in _ALLOWED + _ALSO_ALLOWED]
 
 

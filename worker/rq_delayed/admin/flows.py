@@ -15,6 +15,12 @@ from rq_delayed_protocol.load import Flow
 from rq_delayed_protocol.rules import Rate
 
 MOST_KEYS_SHOWN = 100
+LIMIT_WORDS = {
+    "rate": "rate",
+    "concurrency": "concurrency",
+    "key_rate": "each key's rate",
+    "key_concurrency": "each key's concurrency",
+}
 
 
 def describe_pause(flow: Flow) -> str | None:
@@ -28,17 +34,14 @@ def describe_pause(flow: Flow) -> str | None:
     )
 
 
+def describe_limit(flow: Flow | None, name: str) -> str:
+    value = getattr(flow, name, None) or "unlimited"
+    return f"{LIMIT_WORDS[name]} {value}" + (" (by hand)" if flow and name in flow.by_hand else "")
+
+
 def describe_limits(flow: Flow) -> list[str]:
-    words = {
-        "rate": "rate",
-        "concurrency": "concurrency",
-        "key_rate": "each key's rate",
-        "key_concurrency": "each key's concurrency",
-    }
     limits = [
-        f"{word} {getattr(flow, name) or 'unlimited'}" + (" (by hand)" if name in flow.by_hand else "")
-        for name, word in words.items()
-        if getattr(flow, name) or name in flow.by_hand
+        describe_limit(flow, name) for name in LIMIT_WORDS if getattr(flow, name) or name in flow.by_hand
     ]
     own = flow.keys_with_own_limits
     return limits + ([f"own limits for {counted(own, 'key')}"] if own else [])

@@ -22,6 +22,7 @@ COMMANDS = {
     "show": "rq_delayed.cli.show:show",
     "errors": "rq_delayed.cli.errors:errors",
     "batches": "rq_delayed.cli.batches:batches",
+    "changes": "rq_delayed.cli.change_log:changes",
     "schedules": "rq_delayed.cli.schedules:schedules",
     "schedule": "rq_delayed.cli.schedules:schedule",
     "cancel": "rq_delayed.cli.change:cancel",

@@ -7,10 +7,13 @@ from contextlib import contextmanager
 
 import click
 
+from rq_delayed.admin.change_log import ChangeLog
 from rq_delayed.admin.changes import Action, Selection, select_by_ids
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.job_changes import JobsChange, subject_of
 from rq_delayed.admin.search import Search
+from rq_delayed.cli.change_log import warn
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import print_json
 from rq_delayed.cli.options import Setup, options
@@ -43,7 +46,7 @@ class ChangeCommand:
         self.as_a_whole: tuple[str, Callable[[], object]] | None = None
         """What the jobs are part of, and what changes that before them."""
         self._is_by_filter = False
-        self._done = self._changed = 0
+        self._work, self._subject = JobsChange(ChangeLog.of_command_line(inspector.session), action), ""
 
     def select(
         self,
@@ -58,6 +61,7 @@ class ChangeCommand:
             raise click.UsageError("Give the ids of jobs or filters, not both.")
         if ids:
             self.selection = select_by_ids(self._inspector, self._action, ids)
+            self._subject = subject_of(ids)
         elif everything or filters.given:
             self.search(filters.as_filter(setup, states))
         else:
@@ -65,6 +69,7 @@ class ChangeCommand:
 
     def search(self, wanted: JobFilter) -> None:
         self._action.check(wanted.states)
+        self._subject = subject_of(wanted)
         warn_of_unknown_queues(self._inspector, wanted)
         search, self._is_by_filter = Search(self._inspector, wanted, is_for_a_change=True), True
         sum(with_progress("Searching", search.candidates, self.selection.gather(search)))
@@ -83,19 +88,23 @@ class ChangeCommand:
                 self.as_a_whole[1]()
         try:
             if not self._dry_run:
-                with _held_interrupts() as interrupts:
-                    sum(with_progress(action.verb.capitalize(), size, self._steps(interrupts)))
+                self._work.carry_out(self.selection, self._subject, self._take_steps)
         finally:  # also when Redis fails halfway
             self._report(each_named)
-        if self._done < size and not self._dry_run:
+        if not self.as_json:
+            warn(self._work.caveat)
+        if self._work.dealt_with < size and not self._dry_run:
             sys.exit(INTERRUPTED)
 
-    def _steps(self, interrupts: list[int]) -> Iterator[int]:
-        for done, changed in self.selection.change(self._inspector.session, self._action):
-            self._done, self._changed = self._done + done, self._changed + changed
-            yield done
-            if interrupts:
-                return
+    def _take_steps(self, steps: Iterator[int]) -> None:
+        def until_interrupted() -> Iterator[int]:
+            for done in steps:
+                yield done
+                if interrupts:
+                    return
+
+        with _held_interrupts() as interrupts:
+            sum(with_progress(self._action.verb.capitalize(), self.selection.size, until_interrupted()))
 
     def _describe_matches(self) -> str:
         size, places = self.selection.size, self.selection.counts.most_common()
@@ -106,19 +115,19 @@ class ChangeCommand:
         return f"{counted(size, 'job')} {'matches' if size == 1 else 'match'}{details}"
 
     def _report(self, each_named: Sequence[str]) -> None:
-        size, moved_on = self.selection.size, self._done - self._changed
+        size, moved_on = self.selection.size, self._work.dealt_with - self._work.changed
         if self.as_json:
-            counts = {"matched": size, "changed": self._changed, "left_alone": moved_on}
-            print_json({**counts, "not_reached": size - self._done, "dry_run": self._dry_run})
-        elif each_named and self._changed == size:
+            counts = {"matched": size, "changed": self._work.changed, "left_alone": moved_on}
+            print_json({**counts, "not_reached": size - self._work.dealt_with, "dry_run": self._dry_run})
+        elif each_named and self._work.changed == size:
             for job_id in dict.fromkeys(each_named):
                 click.echo(f"{printable(job_id)} is {self._action.done}")
         elif not self._dry_run:
-            click.echo(f"{self._action.done.capitalize()} {counted(self._changed, 'job')}")
+            click.echo(f"{self._action.done.capitalize()} {counted(self._work.changed, 'job')}")
             if moved_on:
                 click.echo(f"Left alone: {counted(moved_on, 'job')} that had changed or gone meanwhile")
-            if self._done < size:
-                click.echo(f"Stopped with {counted(size - self._done, 'job')} to go: run it again for those")
+            if left := size - self._work.dealt_with:
+                click.echo(f"Stopped with {counted(left, 'job')} to go: run it again for those")
 
 
 def _describe_dependents(ids: Sequence[str]) -> str:

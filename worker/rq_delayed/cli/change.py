@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import click
 from rq.exceptions import NoSuchJobError
 
+from rq_delayed.admin import job_changes
 from rq_delayed.admin.batches import require_batch
 from rq_delayed.admin.changes import Action
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.search import Search
 from rq_delayed.cli.bulk import ChangeCommand, bulk_options, selection_options
+from rq_delayed.cli.change_log import record, warn
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.times import show_due, with_due
 from rq_delayed.cli.triage_options import FilterOptions, with_inspector
@@ -22,8 +23,6 @@ from rq_delayed.errors import TooLateError
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw
-from rq_delayed.store.batches.batches import mark
-from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.session import Session
 
 VERSIONS_SAMPLED = 5000
@@ -55,9 +54,10 @@ def cancel(
         jobs = f"job {running[0]!r} is" if running else "some of these jobs are"
         raise click.ClickException(f"{jobs} running: add --stop to interrupt it")
     if filters.batch and filters.given == {"batch"}:
+        session, batch = inspector.session, require_batch(inspector, filters.batch)
         change.as_a_whole = (
-            f"the batch {filters.batch}",
-            partial(mark, inspector.session, filters.batch, "canceled"),
+            f"the batch {batch.id}",
+            lambda: record(session, job_changes.mark_canceled(session, batch)),
         )
     change.carry_out(each_named=job_ids)
 
@@ -133,9 +133,11 @@ def reschedule(*, setup: Setup, session: Session, job_id: str, due: datetime | N
     if not due:
         raise click.UsageError("Give the new time with --in or --at.")
     try:
-        scheduling.reschedule(session.redis, job_id, due)
+        report = record(session, job_changes.move(session, job_id, due))
     except (NoSuchJobError, TooLateError) as error:
         raise click.ClickException(str(error)) from error
     is_deferred = session.redis.hget(raw(keys.job(job_id)), "status") == b"deferred"
     condition = ", once its parents have finished" if is_deferred else ""
     click.echo(f"{printable(job_id)} is due at {show_due(due)}{condition}")
+    if not is_deferred:
+        warn(report.caveat)

@@ -2,6 +2,7 @@
 
 import secrets
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
@@ -9,7 +10,7 @@ import click
 
 from rq_delayed.cli.options import Setup, explained, option, with_logging, with_setup
 from rq_delayed.cli.triage_options import hide_option
-from rq_delayed.console.settings import PublicUrl, Settings, as_token
+from rq_delayed.console.settings import Network, PublicUrl, Settings, as_header_name, as_network, as_token
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import Trouble
 from rq_delayed.store.session import Session
@@ -37,6 +38,20 @@ from rq_delayed.store.session import Session
     metavar="URL",
     help="Where browsers reach it through a proxy, such as https://ops.example.com/shop.",
 )
+@option(
+    "--user-header",
+    type=explained(as_header_name),
+    metavar="NAME",
+    help="Take the user's name from this header of a sign-in proxy, such as X-Forwarded-User.",
+)
+@option(
+    "--trusted-proxy",
+    envvar="RQ_DELAYED_TRUSTED_PROXIES",
+    type=explained(as_network),
+    metavar="ADDRESS",
+    multiple=True,
+    help="Believe that header only from this address or network; repeatable.",
+)
 @with_setup
 @with_logging
 def console(
@@ -48,6 +63,8 @@ def console(
     read_only: bool,
     hide_arguments: bool,
     public_url: PublicUrl | None,
+    user_header: str | None,
+    trusted_proxy: Sequence[Network],
 ) -> None:
     """Serve a web page for queues, errors, jobs, workers and schedules."""
     if not (find_spec("flask") and find_spec("waitress")):
@@ -59,6 +76,8 @@ def console(
         is_read_only=read_only,
         hides_arguments=hide_arguments,
         public_url=public_url,
+        user_header=user_header,
+        trusted_proxies=trusted_proxy,
     )
     serve = listen(Session(setup.redis.connect(), Trouble()), settings, host, port)
     local = "127.0.0.1" if host in ("*", "0.0.0.0") else f"[{host}]" if ":" in host else host

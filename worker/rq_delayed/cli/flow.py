@@ -7,9 +7,13 @@ from itertools import chain
 import click
 
 from rq_delayed.admin import flows as rules
+from rq_delayed.admin import rule_changes
+from rq_delayed.admin.change_log import Report
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import list_workers
 from rq_delayed.api.limits import LIFTED, parse_limits
+from rq_delayed.cli.change_log import record, warn
+from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.progress import with_progress
 from rq_delayed.logs.setup import counted, printable
@@ -45,7 +49,7 @@ def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: time
         raise click.UsageError("--for must be more than 0. Leave it out to pause until `resume`.")
     require_utf_8(*queues)
     for queue in queues:
-        flows.pause(session.redis, queue, length)
+        record(session, rule_changes.pause(Inspector(session), queue, length))
     _show(session, queues)
 
 
@@ -55,10 +59,12 @@ def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: time
 def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     """End a pause by hand, and what jobs hold back by snoozing."""
     require_utf_8(*queues)
-    for queue, before in read_load(session, queues).queues.items():
-        if not (before.flow and rules.describe_pause(before.flow)):
-            click.echo(f"Warning: the queue {queue!r} was not paused", err=True)
-    still_paused = [queue for queue in queues if flows.resume(session.redis, queue)]
+    still_paused = []
+    for queue in queues:
+        report, is_still_paused = rule_changes.resume(Inspector(session), queue)
+        if not record(session, report).has_changed:
+            warn(report.what)
+        still_paused += [queue] * is_still_paused
     _show(session, queues)
     if still_paused:
         raise click.ClickException(
@@ -80,6 +86,8 @@ def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
 @click.option(
     "--clear", is_flag=True, help="Remove all limits that were set by hand, or with --key that key's."
 )
+@click.option("--only", type=click.Choice(["rate", "concurrency"]), help="With --clear: just this limit.")
+@yes_option
 @with_session
 def limit(
     *,
@@ -91,6 +99,8 @@ def limit(
     per_key: bool,
     key: str | None,
     clear: bool,
+    only: str | None,
+    yes: bool,
 ) -> None:
     """Limit QUEUE over all workers, or with no option show its limits.
 
@@ -98,21 +108,31 @@ def limit(
     """
     require_utf_8(queue)
     is_setting = rate is not None or concurrency is not None
-    if clear and (is_setting or per_key):
-        raise click.UsageError("--clear goes alone, or with --key.")
+    if clear and (is_setting or (per_key and not only)):
+        raise click.UsageError("--clear goes alone, or with --key or --only.")
+    if only and not clear:
+        raise click.UsageError("--only goes with --clear.")
     if per_key and key:
         raise click.UsageError("Give --key or --per-key, not both.")
     if clear:
-        flows.clear_limits(session.redis, queue, key)
+        _clear(session, rule_changes.Scope(queue, key, f"key_{only}" if per_key else only), yes=yes)
     elif is_setting:
         try:
             limits = parse_limits(rate, concurrency, per_key=per_key)
         except ValueError as error:
             raise click.UsageError(f"{error}.") from None
-        flows.set_limits(session.redis, queue, limits, key)
+        record(session, rule_changes.limit(Inspector(session), queue, limits, key))
     _show(session, [queue])
     for each, own in rules.own_limits(session.redis, queue, key).items():
         click.echo(f"  key {printable(each)}: {own}")
+
+
+def _clear(session: Session, scope: rule_changes.Scope, *, yes: bool) -> None:
+    inspector = Inspector(session)
+    if not (scope.key or scope.name) and (limits := rule_changes.set_by_hand(inspector, scope)):
+        step = printable(f"clear all limits set by hand on {scope}: {'; '.join(limits)}")
+        require_consent(step, yes=yes, is_harmless=True)  # scripts clear limits too
+    click.echo(printable(str(record(session, rule_changes.clear(inspector, scope)))), err=True)
 
 
 @click.command()
@@ -130,4 +150,5 @@ def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     waiting = sum(load.waiting for load in read_load(session, queues).queues.values() if load.flow)
     steps = chain.from_iterable(flows.release(session.redis, queue) for queue in queues)
     moved = sum(with_progress("Releasing", waiting, steps))
-    click.echo(f"Released {counted(moved, 'job')}")
+    click.echo(said := f"Released {counted(moved, 'job')}")
+    record(session, Report(f"{said} to RQ's lists, on {', '.join(queues)}", has_changed=moved > 0))

@@ -2,7 +2,9 @@
 
 import click
 
+from rq_delayed.admin.change_log import Report
 from rq_delayed.admin.rq_scheduler import local_zone, take_over
+from rq_delayed.cli.change_log import record
 from rq_delayed.cli.documents import local_time
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.logs.setup import counted, printable
@@ -31,5 +33,7 @@ def import_rq_scheduler(*, setup: Setup, session: Session, dry_run: bool, time_z
             click.echo(printable(f"Left {each.id}: {each.story}"), err=True)
         taken, left = taken + each.is_taken, left + (not each.is_taken)
     click.echo(f"{'Would take' if dry_run else 'Took'} {counted(taken, 'job')} from rq-scheduler.")
+    if taken and not dry_run:
+        record(session, Report(f"Took {counted(taken, 'job')} from rq-scheduler"))
     if left:
         raise click.ClickException(f"{counted(left, 'job')} can't be taken, and still need rqscheduler")

@@ -7,7 +7,9 @@ import click
 
 from rq_delayed.admin import schedules as admin
 from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.job_changes import change_schedule, fired
 from rq_delayed.admin.schedules import STORED, ScheduleRow
+from rq_delayed.cli.change_log import record, warn
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, option, options
@@ -20,7 +22,6 @@ from rq_delayed.timer.schedules import sources
 from rq_delayed.timer.schedules.declared import run_from_file
 
 MOST_WARNINGS = 10
-DONE = {"suspend": "Suspended", "resume": "Resumed", "delete": "Deleted"}
 
 _whose = options(
     option("--schedule-group", help="Among the schedules of these timers."),
@@ -96,8 +97,9 @@ def schedule(
     if actions == ["delete"] and not row.group:
         require_consent(f"delete the schedule {name}", yes=yes)
     for action in actions:
-        admin.change(inspector, row, action)
-        click.echo(f"{DONE[action]} the schedule {name}.", err=as_json)
+        report = record(inspector.session, change_schedule(inspector, row, action))
+        click.echo(f"{printable(report.what)}.", err=as_json)
+        warn(report.caveat)
         if action == "delete":
             return
         row = admin.find(inspector, name, STORED)
@@ -157,6 +159,9 @@ def run(
     except ScheduleSuspendedError as error:
         raise _Suspended(f"{error}: add --ignore-suspend to fire it all the same") from error
     click.echo(job_id if quiet else f"{job_id} is queued on {printable(queue)}")
+    report = record(inspector.session, fired(inspector.session, name, job_id, queue))
+    if not quiet:
+        warn(report.caveat)
 
 
 def _next(row: ScheduleRow, most: int) -> str:

@@ -8,7 +8,9 @@ from enum import StrEnum
 
 from redis import RedisError
 
+from rq_delayed.admin.change_log import ChangeLog, Report
 from rq_delayed.admin.changes import Action, Selection
+from rq_delayed.admin.job_changes import JobsChange
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import counted, escaped
@@ -32,13 +34,16 @@ class Stage(StrEnum):
 
 
 class BulkChange:
-    def __init__(self, session: Session, action: Action, *, subject: str, back: str) -> None:
+    def __init__(self, action: Action, *, subject: str, back: str) -> None:
         self.id, self.action, self.subject, self.back = secrets.token_hex(8), action, subject, back
+        self.back_afterwards = back  # where that page is of a job that the change deletes
+        self.recorded_as = subject
         self.stage, self.selection = Stage.UNCONFIRMED, Selection()
-        self.candidates = self.searched = self.dealt_with = self.changed = 0
+        self.candidates = self.searched = 0
         self.stranded: list[str] = []  # the dependents that the change would leave so
         self.error: str | None = None
-        self._session, self._client = session, ""
+        self._work_done: JobsChange | None = None
+        self._client = ""
         self._lock, self._must_stop = threading.Lock(), False
 
     @property
@@ -46,18 +51,23 @@ class BulkChange:
         return self.stage in (Stage.SEARCHING, Stage.CHANGING)
 
     @property
+    def dealt_with(self) -> int:
+        return self._work_done.dealt_with if self._work_done else 0
+
+    @property
     def result(self) -> str:
-        moved_on = self.dealt_with - self.changed
-        said = f"{self.action.done.capitalize()} {counted(self.changed, 'job')}"
-        return said + (f", and left alone {moved_on:,} that had changed or gone" if moved_on else "")
+        return self._work_done.result if self._work_done else "Nothing changed"
 
-    def search(self, search: Search) -> None:
+    @property
+    def report(self) -> Report:
+        return Report(self.result, caveat=self._work_done.caveat if self._work_done else "")
+
+    def search(self, session: Session, search: Search) -> None:
         self.candidates = search.candidates
-        self._begin(Stage.SEARCHING, lambda: self._gather(search), then=Stage.UNCONFIRMED)
+        self._begin(Stage.SEARCHING, lambda: self._gather(session, search), then=Stage.UNCONFIRMED)
 
-    def confirm(self, client: str) -> None:
-        self._client = client
-        self._begin(Stage.CHANGING, self._change, then=Stage.DONE)
+    def confirm(self, changes: ChangeLog) -> None:
+        self._begin(Stage.CHANGING, lambda: self._change(changes), then=Stage.DONE)
 
     def stop(self) -> None:
         with self._lock:
@@ -65,19 +75,20 @@ class BulkChange:
             if self.stage is Stage.UNCONFIRMED:
                 self._end(Stage.STOPPED)
 
-    def _begin(self, stage: Stage, steps: Callable[[], Iterator[None]], *, then: Stage) -> None:
+    def _begin(self, stage: Stage, work: Callable[[], None], *, then: Stage) -> None:
         with self._lock:
             if self.stage is not Stage.UNCONFIRMED:  # as after a double click
                 return
             self.stage = stage
-        thread = threading.Thread(target=self._work, args=(steps(), then), name="bulk change", daemon=True)
+        thread = threading.Thread(target=self._work, args=(work, then), name="bulk change", daemon=True)
         thread.start()
         thread.join(QUICK_SECONDS)
 
-    def _work(self, steps: Iterator[None], then: Stage) -> None:
+    def _work(self, work: Callable[[], None], then: Stage) -> None:
         ends_as = Stage.STOPPED
         try:
-            if not any(self._must_stop for _ in steps):
+            work()
+            if not self._must_stop:
                 ends_as = then
         except (RedisError, SetupError) as error:
             self.error = describe(error) if isinstance(error, RedisError) else str(error)
@@ -94,23 +105,26 @@ class BulkChange:
             self.stranded = []
         self.stage = stage
 
-    def _gather(self, search: Search) -> Iterator[None]:
+    def _gather(self, session: Session, search: Search) -> None:
         for looked_at in self.selection.gather(search):
             self.searched += looked_at
-            yield
-        self.stranded = self.selection.stranded_by(self._session, self.action)
+            if self._must_stop:
+                return
+        self.stranded = self.selection.stranded_by(session, self.action)
 
-    def _change(self) -> Iterator[None]:
+    def _change(self, changes: ChangeLog) -> None:
+        self._client, self._work_done = changes.who, JobsChange(changes, self.action)
         jobs = counted(self.selection.size, "job")  # logged first too: the process may end halfway
         log.info("%s", escaped(f"Going to {self.action.verb} {jobs} ({self.subject}), for {self._client}"))
-        for dealt_with, changed in self.selection.change(self._session, self.action):
-            self.dealt_with, self.changed = self.dealt_with + dealt_with, self.changed + changed
-            yield
+        self._work_done.carry_out(self.selection, self.recorded_as, self._until_stopped)
+
+    def _until_stopped(self, steps: Iterator[int]) -> None:
+        any(self._must_stop for _ in steps)
 
 
 class BulkChanges:
-    def __init__(self, session: Session) -> None:
-        self._session, self._lock = session, threading.Lock()
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._by_id: dict[str, BulkChange] = {}
 
     def get(self, change_id: str) -> BulkChange | None:
@@ -123,7 +137,7 @@ class BulkChanges:
         with self._lock:
             if len(self.at_work()) >= MOST_AT_WORK:
                 raise SetupError(f"{MOST_AT_WORK} changes are under way: wait for one, or stop it")
-            change = BulkChange(self._session, action, subject=subject, back=back)
+            change = BulkChange(action, subject=subject, back=back)
             self._by_id[change.id] = change
             at_rest = [each for each in self._by_id.values() if not each.is_at_work]
             unconfirmed = [each for each in at_rest if each.stage is Stage.UNCONFIRMED]

@@ -4,22 +4,24 @@ import hashlib
 import hmac
 import ipaddress
 import logging
+import secrets
 from collections.abc import Iterable
-from datetime import timedelta
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import quote, urlsplit
 
 from flask import Blueprint, Flask, Response, abort, redirect, render_template, request, session, url_for
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
+from redis import RedisError
 
-from rq_delayed.console.context import context, go_back
+from rq_delayed.console import drafts
+from rq_delayed.console.context import context, local_page, referring_page
 from rq_delayed.console.settings import Settings
+from rq_delayed.console.visits import SIGNED_IN_FOR
 
 log = logging.getLogger(__name__)
 pages = Blueprint("guard", __name__)
 
-SIGNED_IN_FOR = timedelta(hours=12)
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -79,15 +81,13 @@ def _admit() -> ResponseReturnValue | None:
     is_change = request.method not in ("GET", "HEAD")
     if is_change and not _is_our_origin(settings):
         abort(403, "Only the console's own pages can change anything. Behind a proxy, set its public URL.")
-    if request.endpoint == "guard.sign_in":
+    if request.endpoint in ("guard.sign_in", "guard.sign_out"):
         return None
     if "token" in request.args and not is_change:  # It must not stay in the address bar.
-        query = urlencode([item for item in request.args.items(multi=True) if item[0] != "token"])
-        page = f"{request.script_root}{request.path}" if request.endpoint else url_for("overview.page")
-        return _sign_in(request.args["token"]) or redirect(page + (query and f"?{query}"), 303)
-    if not session.get("is_signed_in"):
-        return render_template("sign_in.html"), 401
-    if is_change and settings.is_read_only and request.endpoint != "guard.sign_out":
+        return _sign_in(request.args["token"], then=_this_page())
+    if not _is_signed_in():
+        return render_template("sign_in.html", then=referring_page() if is_change else _this_page()), 401
+    if is_change and settings.is_read_only:
         abort(403, "This console is read-only.")
     return None
 
@@ -107,24 +107,43 @@ def health() -> ResponseReturnValue:
 
 @pages.post("/sign-in")
 def sign_in() -> ResponseReturnValue:
-    refusal = _sign_in(request.form.get("token", ""))
-    came_from_here = "/sign-in" in (request.referrer or "") or "token=" in (request.referrer or "")
-    return refusal or (redirect(url_for("overview.page"), 303) if came_from_here else go_back())
+    return _sign_in(request.form.get("token", ""), then=local_page(request.form.get("then", "")))
 
 
 @pages.post("/sign-out")
 def sign_out() -> ResponseReturnValue:
+    if visit := session.get("visit"):
+        context().visits.end(visit)
     session.clear()
     return redirect(url_for("overview.page"), 303)
 
 
-def _sign_in(token: str) -> ResponseReturnValue | None:
-    """Returns the refusal of a wrong token."""
+def _sign_in(token: str, *, then: str) -> ResponseReturnValue:
     if not hmac.compare_digest(_as_bytes(token.strip()), _as_bytes(context().settings.token)):
         log.warning("Refused a wrong token from %s", request.remote_addr)
-        return render_template("sign_in.html", is_wrong=True), 401
-    session.permanent = session["is_signed_in"] = True
-    return None
+        drafts.show(drafts.Draft(mistakes={"token": "That is not this console's token."}))
+        return render_template("sign_in.html", then=then), 401
+    try:
+        goes_on = _is_signed_in()  # so that signing out ends the copies of the earlier cookie too
+    except RedisError:
+        goes_on = False
+    if not goes_on:
+        session["visit"] = secrets.token_urlsafe(12)
+        context().visits.begin(session["visit"])
+    session.permanent = True
+    return redirect(then, 303)
+
+
+def _is_signed_in() -> bool:
+    if (visit := session.get("visit")) and context().visits.has_ended(visit):
+        session.clear()
+    return "visit" in session
+
+
+def _this_page() -> str:
+    if not request.endpoint:
+        return url_for("overview.page")
+    return local_page(f"{quote(request.script_root + request.path)}?{request.query_string.decode('latin-1')}")
 
 
 def _as_bytes(token: str) -> bytes:

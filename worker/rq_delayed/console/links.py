@@ -11,6 +11,9 @@ from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import escaped
 from rq_delayed.model.text import raw
 
+OR_EARLIER = "or_earlier"
+"""In a list's address: if this page of it is empty, show the last one that is not."""
+
 
 class Pick(NamedTuple):
     """A job as a page showed it."""

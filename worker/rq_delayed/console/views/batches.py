@@ -4,10 +4,9 @@ from flask import Blueprint, abort, render_template
 from flask.typing import ResponseReturnValue
 
 from rq_delayed.admin.batches import BatchRow, list_batches, read_batch, read_batch_details
+from rq_delayed.admin.job_changes import cancel_batch
 from rq_delayed.console import links
 from rq_delayed.console.context import changed, context, inspect
-from rq_delayed.logs.setup import counted
-from rq_delayed.store.batches import batches
 
 pages = Blueprint("batches", __name__)
 
@@ -38,11 +37,8 @@ def cancellation() -> str:
 
 @pages.post("/batch/cancel")
 def cancel() -> ResponseReturnValue:
-    found, session = _named(), context().session
-    batches.mark(session, found.id, "canceled")
-    count = batches.cancel_members(session, found.id)
-    back = links.link("batches.batch", id=found.id)
-    return changed(f"Canceled the batch {found.id}, and {counted(count, 'job')} of it", then=back)
+    found = _named()
+    return changed(cancel_batch(context().session, found), then=links.link("batches.batch", id=found.id))
 
 
 def _named() -> BatchRow:

@@ -1,13 +1,17 @@
-"""Requeues, starts, stops, cancels or deletes jobs: those that were ticked, or all that meet a filter."""
+"""Changes the jobs that were ticked, or all that meet a filter. Lists the recent changes of every kind."""
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+import re
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from rq_delayed.admin.change_log import list_changes
 from rq_delayed.admin.changes import Action
+from rq_delayed.admin.job_changes import subject_of
 from rq_delayed.admin.search import Search
 from rq_delayed.console import links
 from rq_delayed.console.bulk import BulkChange, Stage
-from rq_delayed.console.context import context, inspect, referring_page
+from rq_delayed.console.context import change_log, context, inspect, referring_page, tell, with_query
 from rq_delayed.console.filters import PARAMETERS, Filters
 from rq_delayed.errors import SetupError
 
@@ -15,12 +19,21 @@ pages = Blueprint("changes", __name__)
 
 # These lose nothing, so jobs that were picked one by one need no second click.
 UNASKED = (Action.REQUEUE, Action.RUN)
-MOST_IDS_NAMED = 50
+MOST_IDS_NAMED = CHANGES_PER_PAGE = 50
 
 
 @pages.app_context_processor
 def _changes_at_work() -> dict[str, object]:
     return {"changes_at_work": context().changes.at_work}
+
+
+@pages.get("/changes")
+def recent() -> str:
+    inspector, start = inspect(), links.start()
+    entries, total = list_changes(inspector.session, start, CHANGES_PER_PAGE)
+    return render_template(
+        "changes.html", now=inspector.now, entries=entries, total=total, start=start, size=CHANGES_PER_PAGE
+    )
 
 
 @pages.post("/changes/picked")
@@ -29,14 +42,18 @@ def of_picked() -> ResponseReturnValue:
         raise SetupError("no job is selected: tick some first")
     action = _action({each.state for each in picks})
     subject = ", ".join(each.id for each in picks[:MOST_IDS_NAMED]) + ", …" * (len(picks) > MOST_IDS_NAMED)
-    change = context().changes.add(action, subject=subject, back=referring_page())
+    change = _add(action, subject, recorded_as=subject_of([each.id for each in picks]))
+    if action is Action.DELETE and change.back.partition("?")[0] == url_for("jobs.job"):
+        change.back_afterwards = links.link(
+            "jobs.page", state=picks[0].state, queue=links.ref(picks[0].queue)
+        )
     for each in picks:
         change.selection.add(each.state, each.queue, [each.id], [each.mark])
     if action in UNASKED:
-        change.confirm(request.remote_addr or "")
+        change.confirm(change_log())
         if change.stage is Stage.DONE:
-            flash(f"{change.result}.", "done")
-            return redirect(change.back, 303)
+            tell(str(change.report), "note" if change.report.caveat else "done")
+            return redirect(change.back_afterwards, 303)
     return _show(change)
 
 
@@ -49,8 +66,8 @@ def of_matching() -> ResponseReturnValue:
         raise SetupError(f"the filter {name} is empty")
     wanted = filters.as_filter([])
     action, search = _action(set(wanted.states)), Search(inspect(), wanted, is_for_a_change=True)
-    change = context().changes.add(action, subject=str(filters), back=referring_page())
-    change.search(search)
+    change = _add(action, str(filters), recorded_as=subject_of(wanted))
+    change.search(context().session, search)
     return _show(change)
 
 
@@ -62,7 +79,7 @@ def page(change_id: str) -> str:
 @pages.post("/changes/<change_id>/confirm")
 def confirm(change_id: str) -> ResponseReturnValue:
     change = _find(change_id)
-    change.confirm(request.remote_addr or "")
+    change.confirm(change_log())
     return _show(change)
 
 
@@ -72,6 +89,14 @@ def stop(change_id: str) -> ResponseReturnValue:
     has_begun = change.stage not in (Stage.SEARCHING, Stage.UNCONFIRMED)
     change.stop()
     return _show(change) if has_begun else redirect(change.back, 303)
+
+
+def _add(action: Action, subject: str, *, recorded_as: str) -> BulkChange:
+    change = context().changes.add(action, subject=subject, back=referring_page())
+    change.recorded_as = recorded_as
+    if re.search("[?&]start=", change.back):  # that page may have no jobs left
+        change.back_afterwards = with_query(change.back, **{links.OR_EARLIER: 1})
+    return change
 
 
 def _action(states: set[str]) -> Action:

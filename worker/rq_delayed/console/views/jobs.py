@@ -1,24 +1,24 @@
 """Lists of jobs, and one job."""
 
 from collections import Counter
-from datetime import UTC
 from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from rq.exceptions import NoSuchJobError
 
+from rq_delayed.admin import job_changes
 from rq_delayed.admin.batches import read_batch
 from rq_delayed.admin.changes import Action
 from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
 from rq_delayed.console import links
-from rq_delayed.console.context import as_mistake, changed, context, inspect
+from rq_delayed.console.context import as_mistake, changed, context, inspect, local_page, with_query
+from rq_delayed.console.drafts import in_field
 from rq_delayed.console.filters import Filters
 from rq_delayed.errors import SetupError, TooLateError
 from rq_delayed.model.times import has_passed, parse_due
-from rq_delayed.store.jobs.scheduling import reschedule
 
 pages = Blueprint("jobs", __name__)
 
@@ -52,6 +52,10 @@ def read_page(search: Search) -> dict[str, Any]:
     """What the template of a list needs."""
     start = links.start()
     found = search.page(start, JOBS_PER_PAGE, seconds=SEARCH_SECONDS, newest_first=True)
+    if start and not found.rows and found.is_last and links.OR_EARLIER in request.args:
+        earlier = max(0, min(start, found.candidates) - 1) // JOBS_PER_PAGE * JOBS_PER_PAGE
+        is_whole = found.all_match  # otherwise nothing says where the last match is
+        abort(redirect(with_query(local_page(request.url), start=earlier if is_whole else None)))
     return {"page": found, "start": start, "size": JOBS_PER_PAGE, "actions": list(Action)}
 
 
@@ -73,15 +77,12 @@ def job() -> str:
 @pages.post("/job/move")
 def move() -> ResponseReturnValue:
     job_id, when = links.named("id"), request.form.get("when", "")
-    with as_mistake():
+    with in_field("when"):
         due = parse_due(when)
     if has_passed(due) and "confirmed" not in request.form:
         return redirect(links.link("jobs.job", id=links.ref(job_id), move_to=due.isoformat()), 303)
     try:
-        reschedule(context().session.redis, job_id, due)
+        report = job_changes.move(context().session, job_id, due)
     except (NoSuchJobError, TooLateError) as error:
         raise SetupError(str(error)) from error
-    return changed(
-        f"Moved job {job_id} to {due.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC",
-        then=links.link("jobs.job", id=links.ref(job_id)),
-    )
+    return changed(report, then=links.link("jobs.job", id=links.ref(job_id)))

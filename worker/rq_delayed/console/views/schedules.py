@@ -4,8 +4,9 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from rq_delayed.admin import schedules as admin
+from rq_delayed.admin.job_changes import change_schedule, fired
 from rq_delayed.console import links
-from rq_delayed.console.context import changed, inspect
+from rq_delayed.console.context import changed, context, inspect
 from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError, SetupError
 
 pages = Blueprint("schedules", __name__)
@@ -41,19 +42,17 @@ def run() -> ResponseReturnValue:
         job_id, queue = admin.fire(inspect(), schedule)
     except (NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError) as error:
         raise SetupError(str(error)) from error
-    return changed(f"Fired the schedule {schedule.name}: job {job_id} on {queue}")
+    return changed(fired(context().session, schedule.name, job_id, queue))
 
 
 @pages.post("/schedules/suspend")
 def suspend() -> ResponseReturnValue:
-    admin.change(inspect(), schedule := _named(), "suspend")
-    return changed(f"Suspended the schedule {schedule.name}")
+    return changed(change_schedule(inspect(), _named(), "suspend"))
 
 
 @pages.post("/schedules/resume")
 def resume() -> ResponseReturnValue:
-    admin.change(inspect(), schedule := _named(), "resume")
-    return changed(f"Resumed the schedule {schedule.name}")
+    return changed(change_schedule(inspect(), _named(), "resume"))
 
 
 @pages.get("/schedules/deletion")
@@ -63,10 +62,8 @@ def deletion() -> str:
 
 @pages.post("/schedules/delete")
 def delete() -> ResponseReturnValue:
-    admin.change(inspect(), schedule := _named(), "delete")
-    was = f"{schedule.function} on {schedule.queue}, {schedule.when}"
     back = links.link("schedules.page", **_search())
-    return changed(f"Deleted the schedule {schedule.name}, which was {was}", then=back)
+    return changed(change_schedule(inspect(), _named(), "delete"), then=back)
 
 
 def _search() -> dict[str, str]:

@@ -56,8 +56,10 @@ def set_limits(redis: Redis, queue: str, limits: Limits, key: str | None = None)
     run_script(redis, "flow.set_rules", {"queue": queue, "limits": limits, **({"key": key} if key else {})})
 
 
-def clear_limits(redis: Redis, queue: str, key: str | None = None) -> None:
-    run_script(redis, "flow.set_rules", {"queue": queue, "clear": True, **({"key": key} if key else {})})
+def clear_limits(redis: Redis, queue: str, key: str | None = None, only: str | None = None) -> None:
+    """`only` is one of LIMITS."""
+    which = {name: value for name, value in {"key": key, "only": only}.items() if value}
+    run_script(redis, "flow.set_rules", {"queue": queue, "clear": True, **which})
 
 
 def release(redis: Redis, queue: str, *, only_for_stock: bool = False) -> Iterator[int]:

@@ -4,7 +4,7 @@
 --   pause    seconds, or true for until it is resumed
 --   resume   which also ends what snoozes hold
 --   limits   those to set, where false lifts one; with `key`, that key's own
---   clear    all limits that were set by hand; with `key`, that key's own
+--   clear    all limits that were set by hand; with `key`, that key's own; with `only`, just the limit so named
 -- Resuming and clearing also end what a resource has set whose timers are gone. One that returns sets it again.
 local flows = require('flow.flow')
 
@@ -50,6 +50,18 @@ elseif args.limits and args.key then
   call('HSET', flow.key_limits, args.key, with_limits(flows.decode(call('HGET', flow.key_limits, args.key))))
 elseif args.limits then
   call('HSET', flow.key, 'hand', with_limits(flow.hand))
+elseif args.only then
+  local hash, field = flow.key, 'hand'
+  if args.key then
+    hash, field = flow.key_limits, args.key
+  end
+  local stored = flows.decode(call('HGET', hash, field))
+  stored[args.only] = nil
+  if next(stored) then
+    call('HSET', hash, field, cjson.encode(stored))
+  else
+    call('HDEL', hash, field)
+  end
 elseif args.key then
   call('HDEL', flow.key_limits, args.key)
 else

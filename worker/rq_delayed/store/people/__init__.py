@@ -1,0 +1,1 @@
+"""What people have done, in the console or on the command line."""
