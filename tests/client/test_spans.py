@@ -203,4 +203,4 @@ def test_a_job_whose_names_are_no_utf_8_gets_a_span_that_can_be_exported(rig, qu
 
 
 def test_the_manuals_example(rig):
-    check_python_examples(rig, [ROOT / "docs" / "tracing.md"])
+    check_python_examples(rig, [ROOT / "docs/how-to/tracing.md"])

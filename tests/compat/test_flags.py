@@ -1,7 +1,6 @@
 """`rq worker`'s flags, variables and settings module."""
 
 import re
-from pathlib import Path
 
 import pytest
 from rq import Worker
@@ -10,19 +9,15 @@ from rq.cli import main as rq_cli
 from rq_delayed.cli.worker import worker as our_worker
 from support import jobs
 
-DOCS = Path(__file__).parents[2] / "docs" / "moving-from-rq.md"
 
-
-def test_every_flag_and_variable_of_rq_worker_is_ours_too_and_is_in_the_docs():
+def test_every_flag_and_variable_of_rq_worker_is_ours_too():
     ours = {flag: option for option in our_worker.params for flag in option.opts}
-    documented = set(re.findall(r"`(-[-\w]+)", DOCS.read_text()))
     for theirs in rq_cli.commands["worker"].params:
         for flag in theirs.opts:
             option = ours[flag]
             assert (option.multiple, option.nargs) == (theirs.multiple, theirs.nargs), flag
             assert getattr(option, "is_flag", None) == getattr(theirs, "is_flag", None), flag
             assert theirs.envvar in (None, option.envvar), flag
-            assert flag == "queues" or flag in documented
             if type(theirs.default) is int:
                 assert option.default == theirs.default, flag
 

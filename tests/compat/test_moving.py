@@ -1,4 +1,4 @@
-"""The steps of docs/moving-from-rq.md, on a queue that is in use."""
+"""The steps of docs/how-to/move-from-rq.md, on a queue that is in use."""
 
 import signal
 import time

@@ -4,7 +4,7 @@ from support import manual
 
 
 def test_the_examples_in_the_manual_pass(rig):
-    pages = ("how-to/test-jobs.md", "reference/testing.md", "checkpoints.md")
+    pages = ("how-to/test-jobs.md", "reference/testing.md", "how-to/long-jobs.md")
     examples = manual.blocks("python", [manual.ROOT / "docs" / page for page in pages])
     for example in examples:
         (rig.folder / example.splitlines()[0].removeprefix("# ")).write_text(example)

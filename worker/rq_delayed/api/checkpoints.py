@@ -27,6 +27,8 @@ def checkpoint(value: Any) -> None:
 
     While the worker drains, this raises `Interrupted`, and the job goes back to its queue at no cost.
     A value that JSON would not bring back equal, or that takes over 32 KiB, is a TypeError or a ValueError.
+    It is cheap enough for a tight loop, since the latest value is saved only a few times a second.
+    It saves nothing under `rq worker`, or from a subprocess or a thread other than `asyncio.to_thread`'s.
     """
     encoded = _as_json(value)
     if backend:

@@ -1,4 +1,4 @@
-"""Makes the spans, by OpenTelemetry's conventions for messaging. docs/tracing.md lists what they hold."""
+"""Makes the spans, by OpenTelemetry's conventions for messaging. See docs/reference/tracing.md."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
