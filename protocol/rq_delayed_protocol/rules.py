@@ -59,9 +59,9 @@ class KeyRules(Record):
     __pydantic_config__: ClassVar[Any] = _DESCRIBED
 
     rate: _RateText | None = None
-    """The most starts of one key's jobs in a time, such as 1/s."""
+    """How often the jobs of one key may start, such as `1/s`."""
     concurrency: _AtOnce | None = None
-    """The most jobs of one key that run at once."""
+    """How many jobs of one key may run at once. With 1, they run in order."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,12 +71,15 @@ class QueueRules(Record):
     __pydantic_config__: ClassVar[Any] = _DESCRIBED
 
     name: Annotated[str, Limit(max_length=128, pattern=r"^[^\x00-\x1f]+$")]
-    """The queue's name, as a pool lists it."""
+    """The queue's name. One that no pool lists causes the condition `SpecWarning`."""
     paused: bool = False
-    """True starts none of its jobs. Running jobs finish, and producers carry on."""
+    """With `true`, none of the queue's jobs start. Running jobs finish, and producers can still add jobs."""
     rate: _RateText | None = None
-    """The most starts in a time, over all pods, such as 10/s, 6/m or 50/15m."""
+    """How often jobs may start, over all pods, as a whole number for a time in lower case: `10/s`, `6/m`,
+    `50/15m`, `1000/h` or `5/d`. It can be at most 10,000 a second, and the number at most 1,000,000. By
+    default there is no limit."""
     concurrency: _AtOnce | None = None
-    """The most jobs that run at once, over all pods."""
+    """How many of the queue's jobs may run at once, over all pods. By default there is no limit."""
     per_key: KeyRules | None = None
-    """Limits for each key that producers give with `with_key`."""
+    """The same limits for each key. A key is a label, such as a tenant's id, that a producer gives its
+    jobs with `with_key`. Jobs with no key are not limited by this."""

@@ -65,7 +65,9 @@ class RetrySpec(Record):
         ]
         | None
     ) = None
-    """The wait before each retry; none if omitted. With fewer than max, the first repeats, as in RQ."""
+    """The wait before each retry, as a list with up to `max` entries. If it has fewer, the first is
+    repeated, as in RQ: `[60, 600]` with `max: 3` waits 60, 60 and 600 seconds. Without it, a run is
+    retried at once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,23 +79,26 @@ class ScheduleSpec(Record):
         Limit(max_length=63, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_]*$"),
         Expected("up to 63 letters, digits, - and _"),
     ]
-    """The schedule's name, with which the id of each run starts."""
+    """The schedule's name, in letters, digits, `-` and `_`. The id of each run starts with it. Renaming a
+    schedule makes a new one."""
     cron: str | None = None
-    """When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily"."""
+    """When the schedule fires, as five cron fields such as `"30 2 * * MON"`, or as a name such as
+    `"@daily"`. Give either this or `every`."""
     every: _Duration | None = None
-    """In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch."""
+    """The time between runs, such as `90s` or `1h30m`, and at least a second. It counts from the Unix
+    epoch, so it never drifts, and `1h` fires on the hour."""
     time_zone: Annotated[str, Limit(max_length=64), Expected("a zone's name")] | None = None
-    """The zone of cron, such as Europe/Berlin. UTC if omitted."""
+    """The time zone in which `cron` is read, such as `Europe/Berlin`. The default is UTC."""
     func: Annotated[str, Limit(pattern=_DOTTED_PATH), Expected("a dotted path, such as shop.jobs.report")]
-    """The dotted path of the job's function."""
+    """The dotted path of the function to run, such as `shop.jobs.report`. Only workers import it."""
     args: Annotated[list[_AnyValue], Expected("a list")] = field(default_factory=list)
-    """The function's positional arguments."""
+    """The function's positional arguments, as JSON values."""
     kwargs: Annotated[_OpenObject, Expected("a mapping")] = field(default_factory=dict)
-    """The function's keyword arguments."""
+    """The function's keyword arguments, as JSON values. `kubectl apply` drops a key whose value is `null`."""
     queue: Annotated[
         str, Limit(min_length=1, max_length=128), Expected("a queue's name, in quotes if it is a number")
     ] = "default"
-    """The queue of each run. A pool must serve it."""
+    """The queue on which each run is enqueued. A pool must serve it."""
     timeout_seconds: (
         Annotated[
             int,
@@ -102,17 +107,19 @@ class ScheduleSpec(Record):
         ]
         | None
     ) = None
-    """How long a run may take; -1 is for ever. 180 if omitted, as in RQ."""
+    """How long a run may take, or -1 for no limit. The default is 180, as in RQ."""
     concurrency_policy: Annotated[Literal["Allow", "Forbid"], Expected("Allow or Forbid")] = "Allow"
-    """Forbid skips a run while the last one is unfinished."""
+    """`Forbid` skips a run while the previous one has not ended. That includes a run that waits for a
+    retry, is snoozed, or is held up by a pause or a limit."""
     starting_deadline_seconds: Annotated[
         int, Limit(ge=0, le=_MOST_SECONDS), Expected("a whole number of seconds, at least 0, without quotes")
     ] = 3600
-    """After an outage, the latest missed run fires if it is no older than this."""
+    """After an outage, the latest due time still fires if it is no older than this. All other due times
+    are counted as missed."""
     suspend: Annotated[bool, Expected("true or false")] = False
-    """True fires nothing. Runs missed meanwhile are not made up."""
+    """With `true`, the schedule fires nothing. The runs that it leaves out are not made up later."""
     retry: Annotated[RetrySpec, Expected("a mapping, such as {max: 3, intervalSeconds: [60]}")] | None = None
-    """Tries a run again if it fails."""
+    """How a run that fails is retried. By default it is not."""
     result_ttl_seconds: (
         Annotated[
             int,
@@ -121,7 +128,8 @@ class ScheduleSpec(Record):
         ]
         | None
     ) = None
-    """How long a finished run is kept; -1 is for ever. The worker's default if omitted."""
+    """How long a finished run is kept. 0 deletes it at once, and -1 keeps it for ever. The default is the
+    worker's, which is 500 unless you change it."""
     failure_ttl_seconds: (
         Annotated[
             int,
@@ -130,7 +138,7 @@ class ScheduleSpec(Record):
         ]
         | None
     ) = None
-    """How long a failed run is kept. The pool's failureTTLSeconds if omitted."""
+    """How long a failed run is kept. The default is the pool's `failureTTLSeconds`."""
     description: (
         Annotated[
             str,
@@ -139,12 +147,13 @@ class ScheduleSpec(Record):
         ]
         | None
     ) = None
-    """Shown in lists and logs, in place of the call."""
+    """The text that lists and logs show for a run, in place of the function call."""
     meta: Annotated[_OpenObject, Expected("a mapping")] | None = None
-    """Added to each run's meta, beside schedule and due."""
+    """JSON values to add to the `meta` of each run's job."""
     on_success: _Callback | None = None
-    """The dotted path of RQ's success callback."""
+    """The dotted path of RQ's success callback for each run."""
     on_failure: _Callback | None = None
-    """The dotted path of RQ's failure callback, which is called for each attempt that fails."""
+    """The dotted path of RQ's failure callback. It is called for each attempt that fails, also before a
+    retry."""
     on_stopped: _Callback | None = None
     """The dotted path of RQ's callback for a run that is stopped."""

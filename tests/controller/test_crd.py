@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -20,6 +21,10 @@ def test_every_field_has_a_description():
     all_fields = dict(fields(version["schema"]["openAPIV3Schema"]))
     assert ".spec.workers.autoscaling.leadSeconds" in all_fields
     assert [path for path, field in all_fields.items() if not field.get("description")] == []
+
+
+def test_the_crd_fits_in_the_annotation_that_kubectl_apply_keeps_it_in():
+    assert len(json.dumps(crd.definition())) < 256 * 1024
 
 
 def test_without_kopf_the_command_says_in_one_line_what_to_install():

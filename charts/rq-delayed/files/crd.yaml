@@ -62,13 +62,17 @@ spec:
             description: The jobs' image, their Redis, and the workers that run them.
             properties:
               image:
-                description: An image with your jobs' code and rq-delayed installed. Workers and timers run it.
+                description: An image that has your jobs' code and rq-delayed installed. Workers and timers run
+                  `rq-delayed` in it, in place of its entrypoint.
                 maxLength: 512
                 pattern: ^\S+$
                 type: string
               command:
-                description: Put before `rq-delayed` in workers and timers, such as [doppler, run, --]. It must
-                  pass SIGTERM on.
+                description: A wrapper through which workers and timers are started, such as `[doppler, run, --]`.
+                  The operator appends `rq-delayed` and its arguments, and neither a shell nor Kubernetes expands
+                  your words. The wrapper must pass the environment on, and must `exec` its arguments or else forward
+                  SIGTERM and wait for its child. `kubectl exec` does not go through it. With a wrapper, the timer,
+                  whose root filesystem is read-only, gets an `emptyDir` at `/tmp`.
                 items:
                   maxLength: 4096
                   pattern: ^[^\x00]*$
@@ -85,7 +89,7 @@ spec:
                     part of $@'
                   rule: self.size() == 0 || !self[self.size() - 1].contains('$@') || self[self.size() - 1].contains('$0')
               imagePullSecrets:
-                description: Secrets for pulling the images.
+                description: The Secrets with which images are pulled, as in a pod.
                 items:
                   properties:
                     name:
@@ -102,11 +106,13 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               env:
-                description: Environment variables for workers and timers. The console gets only those that it reads.
+                description: Environment variables for workers and timers, as in a pod. The console gets only those
+                  that it reads.
                 items:
                   properties:
                     name:
-                      description: The variable's name.
+                      description: The variable's name. Names that the operator sets, such as `RQ_REDIS_URL`, are
+                        refused.
                       maxLength: 256
                       minLength: 1
                       type: string
@@ -122,11 +128,12 @@ spec:
                           ''RQ_DELAYED_QUEUES_GENERATION'', ''RQ_DELAYED_CONSOLE_HOST'', ''RQ_DELAYED_CONSOLE_TOKEN''])'
                     value:
                       type: string
-                      description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL).
+                      description: The variable's value. As in a pod, `$(NAME)` stands for an earlier variable,
+                        such as `$(RQ_REDIS_URL)`.
                     valueFrom:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Where its value comes from, as in a pod.
+                      description: Where the value comes from, such as a `secretKeyRef`, as in a pod.
                   required:
                   - name
                   type: object
@@ -136,32 +143,36 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               envFrom:
-                description: ConfigMaps and Secrets for workers and timers, as in a pod. The console gets only the
-                  keys it reads.
+                description: ConfigMaps and Secrets whose keys become variables of workers and timers, as in a pod.
+                  The console gets only the keys that it reads.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 32
                 type: array
               serializer:
-                description: 'How jobs are serialized: pickle, json or a dotted path. Producers must use the same.'
+                description: 'How jobs are serialized: `pickle`, `json`, or the dotted path of your own serializer.
+                  Producers must use the same one.'
                 maxLength: 256
                 pattern: ^(pickle|json|[^\s.]+(\.[^\s.]+)+)$
                 type: string
                 default: pickle
               podTemplate:
-                description: Merged over every pool's pod, lists by name, and over no other. The container is named
-                  worker.
+                description: Changes to the pods of every pool, whose container is named `worker`. The timer, Redis
+                  and the console each have a `podTemplate` of their own, and don't get this one.
                 properties:
                   metadata:
                     description: Labels and annotations for the pods.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
-                    description: Any part of a pod's spec.
+                    description: Any part of a pod's spec, which is merged over the pod that the operator makes.
+                      Maps merge by key, lists by `name`, and `volumeMounts` by `mountPath`. Other lists are replaced,
+                      and so is the handler of a probe or a hook. `null` removes one of the operator's settings,
+                      but a patch can't carry it, so use `kubectl create` or `kubectl replace` for that.
                     properties:
                       terminationGracePeriodSeconds:
-                        description: Refused here, where the worker would not learn of it.
+                        description: Refused here. Set it on the pool, so that its workers know it too.
                         type: integer
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -177,13 +188,14 @@ spec:
                         maxLength: 16
                         pattern: ^[0-9]+(\.[0-9]+)?[MGT]i?$
                         type: string
-                        description: 'The volume''s size: twice Redis''s memory if omitted, and at least 1Gi. A
-                          greater one grows it.'
+                        description: The size of the volume, such as `2Gi`. The default is twice Redis's memory,
+                          and at least `1Gi`. Raise it to grow the volume, if its storage class allows that.
                       storageClassName:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
-                        description: The volume's storage class. The cluster's default if omitted.
+                        description: The volume's storage class, which can't be changed later. Without it, the cluster's
+                          default is used.
                       resources:
                         properties:
                           requests:
@@ -202,7 +214,9 @@ spec:
                                   pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                     *$
                             type: object
-                            description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                            description: 'The amounts that the container is guaranteed, such as `{cpu: 100m, memory:
+                              256Mi}`. An amount that can''t work is refused, such as `512MB`, or `512m` of memory,
+                              which means half a byte.'
                           limits:
                             additionalProperties:
                               minimum: 0
@@ -219,19 +233,20 @@ spec:
                                   pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                     *$
                             type: object
-                            description: The most that the container may use.
+                            description: The most that the container may use, in the same form.
                         type: object
-                        description: Redis's CPU and memory, which is 512Mi if omitted. It refuses new jobs at half
-                          of its request.
+                        description: Redis's CPU and memory. The default is 50m of CPU, and 512Mi as both request
+                          and limit. Redis's `maxmemory`, at which it refuses new jobs, is half of the memory request.
                       fsync:
                         enum:
                         - Always
                         - EverySecond
                         type: string
-                        description: 'When writes reach the disk: Always if omitted. With EverySecond, a power cut
-                          loses a second of jobs.'
+                        description: When Redis syncs its append-only file to disk. The default, `Always`, syncs
+                          each write. `EverySecond` is faster, but a power cut then loses up to a second of accepted
+                          jobs.
                       podTemplate:
-                        description: Merged over Redis's pod, whose container is named redis. A change restarts
+                        description: Changes to Redis's pod, whose container is named `redis`. An edit restarts
                           Redis.
                         properties:
                           metadata:
@@ -239,10 +254,14 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           spec:
-                            description: Any part of a pod's spec.
+                            description: Any part of a pod's spec, which is merged over the pod that the operator
+                              makes. Maps merge by key, lists by `name`, and `volumeMounts` by `mountPath`. Other
+                              lists are replaced, and so is the handler of a probe or a hook. `null` removes one
+                              of the operator's settings, but a patch can't carry it, so use `kubectl create` or
+                              `kubectl replace` for that.
                             properties:
                               terminationGracePeriodSeconds:
-                                description: Refused here, where the worker would not learn of it.
+                                description: Refused here. Set it on the pool, so that its workers know it too.
                                 type: integer
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -251,11 +270,15 @@ spec:
                               rule: '!has(self.terminationGracePeriodSeconds)'
                         type: object
                     type: object
-                    description: Let the operator run one Redis, with a password and a volume. This is the default.
+                    description: Settings for the Redis that the operator runs if you name none of your own. It
+                      is one pod with a password, a volume and an append-only file, and it evicts no keys. It has
+                      no replica, so while it restarts, jobs wait and producers get connection errors. Producers
+                      find its URL under the key `url` of the Secret `<name>-dq-redis`.
                   url:
                     maxLength: 1024
                     type: string
-                    description: The URL of your own Redis, without a password.
+                    description: The `redis://` or `rediss://` URL of your own Redis. A URL with a password is refused,
+                      because it would show in every pod's spec.
                   urlSecretRef:
                     properties:
                       name:
@@ -264,7 +287,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       key:
-                        description: The key in that Secret.
+                        description: The key in that Secret that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -272,11 +295,11 @@ spec:
                     - name
                     - key
                     type: object
-                    description: A Secret that holds the URL of your own Redis, which may include a password.
+                    description: The Secret that holds the URL of your own Redis. This URL may include a password.
                   sentinel:
                     properties:
                       addresses:
-                        description: The sentinels, each as host:port.
+                        description: The addresses of the sentinels, each as `host:port`.
                         items:
                           maxLength: 260
                           pattern: ^[^\s/@]+:[0-9]{1,5}$
@@ -297,7 +320,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             type: string
                           key:
-                            description: The key in that Secret.
+                            description: The key in that Secret that holds the value.
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
                             type: string
@@ -305,27 +328,28 @@ spec:
                         - name
                         - key
                         type: object
-                        description: The sentinels' own password. The master's is redis.passwordSecretRef.
+                        description: The Secret with the sentinels' own password. The master's password goes in
+                          `redis.passwordSecretRef`.
                       username:
                         maxLength: 128
                         minLength: 1
                         type: string
-                        description: The ACL user on the master.
+                        description: The ACL user to log in as on the master.
                       database:
                         description: The database number on the master.
                         minimum: 0
                         type: integer
                         default: 0
                       tls:
-                        description: Use TLS towards the sentinels and the master. redis.caSecretRef turns it on
-                          too.
+                        description: Whether to use TLS for the sentinels and the master. Setting `redis.caSecretRef`
+                          turns it on too.
                         type: boolean
                         default: false
                     required:
                     - addresses
                     - masterName
                     type: object
-                    description: Find your own Redis through Sentinel.
+                    description: The Sentinels through which to find your own Redis.
                   passwordSecretRef:
                     properties:
                       name:
@@ -334,7 +358,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       key:
-                        description: The key in that Secret.
+                        description: The key in that Secret that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -342,7 +366,8 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The password of your own Redis, used when the URL has none.
+                    description: The Secret with the password of your own Redis, which is used if the URL has none.
+                      The operator reads no Secret, so restart the timer and the pools after you change the password.
                   caSecretRef:
                     properties:
                       name:
@@ -351,7 +376,7 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       key:
-                        description: The key in that Secret.
+                        description: The key in that Secret that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -359,10 +384,11 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The PEM certificate of the private CA that signed your Redis's certificate.
+                    description: The Secret with the PEM certificate of the private CA that signed your Redis's
+                      certificate.
                   keyPrefix:
-                    description: RQ's key prefix. For Redis Cluster, give one with a hash tag, such as "{rq}". It
-                      can't be changed.
+                    description: The prefix of RQ's keys. Redis Cluster needs one with a hash tag, such as `"{rq}"`.
+                      It can't be changed later, because the jobs under the old prefix would be left behind.
                     maxLength: 128
                     pattern: ^[-A-Za-z0-9_.:/{}]+$
                     type: string
@@ -390,13 +416,16 @@ spec:
                   rule: '(has(self.managed) && has(self.managed.storageClassName) ? self.managed.storageClassName
                     : '''') == (has(oldSelf.managed) && has(oldSelf.managed.storageClassName) ? oldSelf.managed.storageClassName
                     : '''')'
-                description: 'Where the jobs are kept: one of managed (the default), url, urlSecretRef and sentinel.'
+                description: The Redis that holds the jobs. Give at most one of `managed`, which is the default,
+                  `url`, `urlSecretRef` and `sentinel`. You can't switch to or from the managed Redis later, because
+                  its jobs would be left behind.
                 default:
                   keyPrefix: rq
               timer:
                 properties:
                   replicas:
-                    description: Timer pods. All are active, so with two a restart delays no job.
+                    description: How many timer pods run. All of them are active, so with two, a restart of one
+                      delays no job.
                     maximum: 10
                     minimum: 1
                     type: integer
@@ -419,7 +448,9 @@ spec:
                               pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                 *$
                         type: object
-                        description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                        description: 'The amounts that the container is guaranteed, such as `{cpu: 100m, memory:
+                          256Mi}`. An amount that can''t work is refused, such as `512MB`, or `512m` of memory,
+                          which means half a byte.'
                       limits:
                         additionalProperties:
                           minimum: 0
@@ -436,7 +467,7 @@ spec:
                               pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                 *$
                         type: object
-                        description: The most that the container may use.
+                        description: The most that the container may use, in the same form.
                     type: object
                     description: The timer container's CPU and memory.
                     default:
@@ -444,17 +475,21 @@ spec:
                         cpu: 20m
                         memory: 64Mi
                   podTemplate:
-                    description: Merged over the timer's pod, lists by name. The container is named timer.
+                    description: Changes to the timer's pods, whose container is named `timer`.
                     properties:
                       metadata:
                         description: Labels and annotations for the pods.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
-                        description: Any part of a pod's spec.
+                        description: Any part of a pod's spec, which is merged over the pod that the operator makes.
+                          Maps merge by key, lists by `name`, and `volumeMounts` by `mountPath`. Other lists are
+                          replaced, and so is the handler of a probe or a hook. `null` removes one of the operator's
+                          settings, but a patch can't carry it, so use `kubectl create` or `kubectl replace` for
+                          that.
                         properties:
                           terminationGracePeriodSeconds:
-                            description: Refused here, where the worker would not learn of it.
+                            description: Refused here. Set it on the pool, so that its workers know it too.
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -463,7 +498,8 @@ spec:
                           rule: '!has(self.terminationGracePeriodSeconds)'
                     type: object
                 type: object
-                description: The timer, which moves due jobs to their queues and recovers the jobs of dead workers.
+                description: Settings for the timer, the process that moves due jobs to their queues, fires schedules,
+                  and recovers the jobs of workers that have died.
                 default:
                   replicas: 2
                   resources:
@@ -471,18 +507,19 @@ spec:
                       cpu: 20m
                       memory: 64Mi
               workers:
-                description: Pools of workers. If omitted, one pool serves the queue named default.
+                description: The pools of workers. A pool is a set of identical pods that serve the same queues
+                  and scale together. By default, one pool serves the queue named `default`.
                 items:
                   properties:
                     name:
-                      description: The pool's name. Its Deployment is <resource>-worker-<name>, with a suffix under
-                        Handover.
+                      description: The pool's name, in lower-case letters, digits and `-`. It is part of the names
+                        of its Deployments.
                       maxLength: 15
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                       default: default
                     queues:
-                      description: The queues that the pool serves, in order of priority.
+                      description: The queues that the pool's workers take jobs from, in order of priority.
                       items:
                         maxLength: 128
                         pattern: ^[^\x00-\x1f]+$
@@ -497,21 +534,24 @@ spec:
                       maxLength: 4096
                       minLength: 1
                       type: string
-                      description: Your app's own worker command, such as "manage.py rqworker high default". It
-                        must serve `queues`.
+                      description: The command with which your app starts its RQ worker, such as `manage.py rqworker
+                        high default`. rq-delayed uses it to set your app up, and then runs the jobs itself. If
+                        the command uses other queues, another serializer or another Redis than this resource names,
+                        the worker refuses to start and says which.
                     lifespan:
                       maxLength: 512
                       minLength: 1
                       type: string
-                      description: MODULE:NAME of a context manager or an ASGI app, which each job process enters
-                        once.
+                      description: A context manager or an ASGI app, as `MODULE:NAME`, that each job process enters
+                        when it starts and leaves when it ends. Use it to open connection pools that jobs share.
                     env:
-                      description: Environment variables for this pool's workers. One that spec.env has too gets
-                        this value.
+                      description: Environment variables for this pool's workers. If `spec.env` has the same variable,
+                        this value wins.
                       items:
                         properties:
                           name:
-                            description: The variable's name.
+                            description: The variable's name. Names that the operator sets, such as `RQ_REDIS_URL`,
+                              are refused.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -528,12 +568,12 @@ spec:
                                 ''RQ_DELAYED_CONSOLE_TOKEN''])'
                           value:
                             type: string
-                            description: Its value. As in a pod, $(NAME) stands for an earlier variable, such as
-                              $(RQ_REDIS_URL).
+                            description: The variable's value. As in a pod, `$(NAME)` stands for an earlier variable,
+                              such as `$(RQ_REDIS_URL)`.
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
-                            description: Where its value comes from, as in a pod.
+                            description: Where the value comes from, such as a `secretKeyRef`, as in a pod.
                         required:
                         - name
                         type: object
@@ -543,21 +583,24 @@ spec:
                       - name
                       x-kubernetes-list-type: map
                     envFrom:
-                      description: ConfigMaps and Secrets for this pool's workers, after those of spec.envFrom.
+                      description: ConfigMaps and Secrets whose keys become variables of this pool's workers, after
+                        those of `spec.envFrom`.
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       maxItems: 32
                       type: array
                     processes:
-                      description: Job processes that run at once in each pod.
+                      description: How many processes run jobs in each pod. Raise it to run more jobs at once, each
+                        in its own process.
                       maximum: 256
                       minimum: 1
                       type: integer
                       default: 1
                     concurrency:
-                      description: Jobs that each process runs at once. Above 1, processes last, and their jobs
-                        share globals.
+                      description: How many jobs each process runs at once. Above 1, functions run in threads and
+                        coroutines on one event loop, so jobs share the process's global variables, and the process
+                        is reused from job to job.
                       maximum: 10000
                       minimum: 1
                       type: integer
@@ -565,40 +608,45 @@ spec:
                     maxJobsPerProcess:
                       minimum: 0
                       type: integer
-                      description: A process is replaced after this many jobs, or never with 0. If omitted, each
-                        job has a process of its own, as under RQ, unless concurrency is above 1, there is a lifespan
-                        or the worker is a SimpleWorker.
+                      description: How many jobs a process runs before it is replaced. With 1, each job has its
+                        own process, as under RQ. With 0 there is no limit, which is much faster for short jobs.
+                        Any other number must be at least `concurrency`. The default is 1, but it is 0 if `concurrency`
+                        is above 1, if there is a `lifespan`, or if the worker class is a `SimpleWorker`.
                     unwind:
                       type: boolean
-                      description: True raises Interrupted in a job that has its own process, at a stop or the end
-                        of the grace period, so that its `finally` runs. Otherwise it is killed, as under RQ. A
-                        lasting process always raises it.
+                      description: A job that has its own process is killed at a stop command or at the end of the
+                        grace period, as under RQ. With `true`, `Interrupted` is raised in the job first, so that
+                        its `finally` blocks run. A process that is reused for several jobs always raises it.
                     maxMemory:
                       maxLength: 32
                       type: string
-                      description: A lasting process that grows past this, such as 512Mi, is replaced once its jobs
-                        have ended.
+                      description: A process that is reused for several jobs is replaced when it has grown past
+                        this size, such as `512Mi`, and its running jobs have ended. The size is for each process,
+                        so keep `processes` times this size well under the pod's memory limit. By default there
+                        is no limit.
                       x-kubernetes-validations:
                       - message: maxMemory must be an amount of memory with its unit, such as 512Mi or 1.5Gi
                         rule: self.matches('^[0-9]+([.][0-9]+)?(k|Ki|[MGT]i?)$') && self.matches('[1-9]')
                     terminationGracePeriodSeconds:
-                      description: How long running jobs get to finish in a rollout or an eviction. A scale-down
-                        waits without limit.
+                      description: How long running jobs get to finish once their pod has been sent SIGTERM, as
+                        in an eviction or a rolling update. When the operator scales a pool down, it waits for running
+                        jobs however long they take.
                       maximum: 604800
                       minimum: 1
                       type: integer
                       default: 300
                     onInterrupt:
-                      description: What becomes of a job cut short by a crash or by the grace period. Fail never
-                        runs it again.
+                      description: What happens to a job that is cut short by a crash or by the end of the grace
+                        period. `Requeue` runs it again. `Fail` marks it as failed, for jobs that must never run
+                        twice.
                       enum:
                       - Requeue
                       - Fail
                       type: string
                       default: Requeue
                     waitForCodeSeconds:
-                      description: How long a job that a pod can't import waits for a pod that can. With 0 it fails
-                        at once.
+                      description: How long a job whose function a pod can't import waits for a pod that can, as
+                        when a producer is deployed before its workers. With 0, such a job fails at once.
                       maximum: 86400
                       minimum: 0
                       type: integer
@@ -607,21 +655,25 @@ spec:
                       maximum: 3153600000
                       minimum: 1
                       type: integer
-                      description: How long a failed job that sets no failure_ttl is kept. A year if omitted, as
-                        in RQ.
+                      description: How long a failed job is kept, unless it sets its own `failure_ttl`. The default
+                        is a year, as in RQ, which lets failed jobs fill Redis. A change does not affect jobs that
+                        have already failed.
                     protectAfterSeconds:
-                      description: Node autoscalers are kept off a pod while it has a job that has run this long.
-                        0 turns that off.
+                      description: Once a job has run for this long, the operator annotates its pod so that node
+                        autoscalers don't evict it. 0 turns that off.
                       maximum: 604800
                       minimum: 0
                       type: integer
                       default: 60
                     suspend:
-                      description: True drains the pool to zero pods. Its jobs wait.
+                      description: With `true`, running jobs finish and the pool goes to zero pods. Its other jobs
+                        wait in their queues. This needs `autoscaling.enabled`.
                       type: boolean
                       default: false
                     args:
-                      description: More flags for `rq-delayed worker`.
+                      description: More flags for `rq-delayed worker`. They win over the pool's fields, and the
+                        autoscaler takes `--processes` and `--concurrency` into account. A flag that the operator
+                        relies on, such as `--grace-period`, causes the condition `SpecWarning`.
                       items:
                         maxLength: 4096
                         type: string
@@ -645,7 +697,9 @@ spec:
                                 pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                   *$
                           type: object
-                          description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                          description: 'The amounts that the container is guaranteed, such as `{cpu: 100m, memory:
+                            256Mi}`. An amount that can''t work is refused, such as `512MB`, or `512m` of memory,
+                            which means half a byte.'
                         limits:
                           additionalProperties:
                             minimum: 0
@@ -662,10 +716,11 @@ spec:
                                 pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                   *$
                           type: object
-                          description: The most that the container may use.
+                          description: The most that the container may use, in the same form.
                       type: object
-                      description: The worker container's CPU and memory. If omitted it requests 50m and 64Mi; {}
-                        requests nothing.
+                      description: The worker container's CPU and memory. If neither this, a `podTemplate` nor a
+                        LimitRange gives any, it requests 50m and 64Mi. That fits one process with no app loaded,
+                        so set your own. `{}` requests nothing.
                     strategy:
                       properties:
                         type:
@@ -674,20 +729,22 @@ spec:
                           - Recreate
                           - Handover
                           type: string
-                          description: 'Handover waits for long jobs, and stops a broken release. Recreate never
-                            runs two versions at once. If omitted it is Handover, unless autoscaling is off, rollingUpdate
-                            is set or the pool has been running without it: then it is RollingUpdate.'
+                          description: '`Handover` runs the new version beside the old one, lets old pods finish
+                            their jobs, and stops a version whose jobs fail. `RollingUpdate` and `Recreate` work
+                            as in a Deployment, so running jobs get only the grace period. The default is `Handover`.
+                            It is `RollingUpdate` if autoscaling is off, if `rollingUpdate` is set, or if the pool
+                            already runs as one plain Deployment.'
                         rollingUpdate:
                           properties:
                             maxSurge:
-                              description: How many pods may run beyond the replicas, as a number or a percentage.
+                              description: How many extra pods may run during a rollout, as a number or a percentage.
                               minimum: 0
                               pattern: ^(100|[1-9]?[0-9])%$
                               x-kubernetes-int-or-string: true
                               default: 50%
                             maxUnavailable:
-                              description: How many old pods may stop before new ones are ready. With 0, a broken
-                                image costs no capacity.
+                              description: How many old pods may stop before new ones are ready, as a number or
+                                a percentage. With 0, an image that can't start costs the pool no capacity.
                               minimum: 0
                               pattern: ^(100|[1-9]?[0-9])%$
                               x-kubernetes-int-or-string: true
@@ -696,22 +753,23 @@ spec:
                           x-kubernetes-validations:
                           - message: 'maxSurge and maxUnavailable must not both be 0: no pod could be replaced'
                             rule: '[self.maxSurge, self.maxUnavailable].exists(pods, pods != 0 && pods != ''0%'')'
-                          description: The pace of a RollingUpdate.
+                          description: How fast a `RollingUpdate` replaces pods.
                           default:
                             maxSurge: 50%
                             maxUnavailable: 0
                         handover:
                           properties:
                             maxWaitSeconds:
-                              description: How long an old pod stays for its jobs once it has stopped claiming.
-                                Then they get the grace period.
+                              description: How long an old pod may stay to finish its jobs, once it has stopped
+                                taking new ones. After that it gets SIGTERM and the grace period.
                               maximum: 2592000
                               minimum: 0
                               type: integer
                               default: 86400
                             maxFailures:
-                              description: How many jobs a new version may fail before it stops claiming. 0 takes
-                                every version on trust.
+                              description: How many attempts a new version may have running or failed until it has
+                                shown that it works. At this number it gets almost no more jobs, and it is stopped
+                                if the previous version does better. 0 turns this trial off.
                               maximum: 10000
                               minimum: 0
                               type: integer
@@ -720,15 +778,16 @@ spec:
                               maximum: 10000
                               minimum: 0
                               type: integer
-                              description: 'How many old pods may stay for their jobs: three times maxReplicas if
-                                omitted. The oldest go first.'
+                              description: How many old pods may stay to finish their jobs. Past this number, the
+                                oldest get SIGTERM. The default is three times `maxReplicas`.
                           type: object
-                          description: The limits of a Handover.
+                          description: How long a `Handover` waits for old pods, and how many failures it allows
+                            a new version.
                           default:
                             maxWaitSeconds: 86400
                             maxFailures: 20
                       type: object
-                      description: How an edit replaces the pool's pods.
+                      description: How the pool's pods are replaced when you change their image or settings.
                       default:
                         rollingUpdate:
                           maxSurge: 50%
@@ -742,30 +801,36 @@ spec:
                           minimum: 0
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
-                          description: How many pods must stay ready, as a number or a percentage.
+                          description: How many pods must stay ready, as a number or a percentage. Set either this
+                            or `maxUnavailable`.
                         maxUnavailable:
                           minimum: 0
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
-                          description: How many pods may be missing, as a number or a percentage.
+                          description: How many pods may be missing at once, as a number or a percentage.
                       type: object
                       x-kubernetes-validations:
                       - message: set minAvailable or maxUnavailable
                         rule: has(self.minAvailable) != has(self.maxUnavailable)
-                      description: Limits how many of the pool's pods are evicted at once, in a node's drain for
-                        example.
+                      description: A PodDisruptionBudget, which limits how many of the pool's pods are evicted at
+                        once, as when a node is drained. By default there is none.
                     podTemplate:
-                      description: Merged over this pool's pod, after spec.podTemplate.
+                      description: Changes to this pool's pods, which are applied after `spec.podTemplate`. The
+                        container is named `worker`.
                       properties:
                         metadata:
                           description: Labels and annotations for the pods.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         spec:
-                          description: Any part of a pod's spec.
+                          description: Any part of a pod's spec, which is merged over the pod that the operator
+                            makes. Maps merge by key, lists by `name`, and `volumeMounts` by `mountPath`. Other
+                            lists are replaced, and so is the handler of a probe or a hook. `null` removes one of
+                            the operator's settings, but a patch can't carry it, so use `kubectl create` or `kubectl
+                            replace` for that.
                           properties:
                             terminationGracePeriodSeconds:
-                              description: Refused here, where the worker would not learn of it.
+                              description: Refused here. Set it on the pool, so that its workers know it too.
                               type: integer
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -776,38 +841,41 @@ spec:
                     autoscaling:
                       properties:
                         enabled:
-                          description: False leaves the Deployment's replicas to you, an HPA or KEDA. It then starts
-                            with minReplicas.
+                          description: Whether the operator sets the number of pods. With `false`, the Deployment
+                            starts with `minReplicas` and is then left to you, an HPA or KEDA, whose scale-downs
+                            give running jobs only the grace period.
                           type: boolean
                           default: true
                         minReplicas:
-                          description: The fewest pods. With 0 an idle pool has none.
+                          description: The fewest pods that the pool has. With 0, an idle pool has none, and a job
+                            that was not scheduled ahead waits for a pod to start.
                           maximum: 1000
                           minimum: 0
                           type: integer
                           default: 1
                         maxReplicas:
-                          description: The most pods.
+                          description: The most pods that the autoscaler asks for.
                           maximum: 1000
                           minimum: 1
                           type: integer
                           default: 10
                         targetWaitSeconds:
-                          description: How long a due job may wait for a free slot. A lower value starts more pods
-                            for the same jobs.
+                          description: How long a job that is due may wait for a worker. A lower value starts more
+                            pods for the same jobs, and 0 asks for enough to run every waiting job at once.
                           maximum: 86400
                           minimum: 0
                           type: number
                           default: 5
                         leadSeconds:
-                          description: How long before jobs fall due their pods are started. Make it longer than
-                            a pod takes to start.
+                          description: How long before scheduled jobs are due the operator starts pods for them.
+                            Make it longer than a pod takes to start, including any new node that it needs.
                           maximum: 3600
                           minimum: 0
                           type: integer
                           default: 60
                         scaleDownDelaySeconds:
-                          description: How long demand must stay lower before pods are retired.
+                          description: How long the load must stay lower before the pool shrinks. Make it longer
+                            than the gaps between your bursts of jobs.
                           maximum: 86400
                           minimum: 0
                           type: integer
@@ -816,7 +884,7 @@ spec:
                       x-kubernetes-validations:
                       - message: minReplicas must not be greater than maxReplicas
                         rule: self.minReplicas <= self.maxReplicas
-                      description: How the number of pods follows the load.
+                      description: How the number of pods follows the jobs that are running, waiting or due soon.
                       default:
                         enabled: true
                         minReplicas: 1
@@ -866,23 +934,29 @@ spec:
                     scaleDownDelaySeconds: 60
                     targetWaitSeconds: 5.0
               queues:
-                description: Pauses and limits for queues, over all pods. An edit restarts no worker.
+                description: Pauses and limits for queues, which hold over all pods. A queue needs no entry here
+                  to be served. The timers copy these rules to Redis, so an edit replaces the timer's pods and no
+                  worker's, and takes effect once a new timer runs. A pool that is new, has no pods or is given
+                  another queue waits until that queue's rules are in Redis.
                 items:
                   description: One entry of `spec.queues`.
                   properties:
                     name:
-                      description: The queue's name, as a pool lists it.
+                      description: The queue's name. One that no pool lists causes the condition `SpecWarning`.
                       maxLength: 128
                       pattern: ^[^\x00-\x1f]+$
                       type: string
                     paused:
-                      description: True starts none of its jobs. Running jobs finish, and producers carry on.
+                      description: With `true`, none of the queue's jobs start. Running jobs finish, and producers
+                        can still add jobs.
                       type: boolean
                       default: false
                     rate:
                       maxLength: 32
                       type: string
-                      description: The most starts in a time, over all pods, such as 10/s, 6/m or 50/15m.
+                      description: 'How often jobs may start, over all pods, as a whole number for a time in lower
+                        case: `10/s`, `6/m`, `50/15m`, `1000/h` or `5/d`. It can be at most 10,000 a second, and
+                        the number at most 1,000,000. By default there is no limit.'
                       x-kubernetes-validations:
                       - message: rate must be whole starts for a time, in lower case, such as 10/s, 6/m or 50/15m
                         rule: self.matches(r'^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
@@ -896,13 +970,14 @@ spec:
                       maximum: 1000000
                       minimum: 1
                       type: integer
-                      description: The most jobs that run at once, over all pods.
+                      description: How many of the queue's jobs may run at once, over all pods. By default there
+                        is no limit.
                     perKey:
                       properties:
                         rate:
                           maxLength: 32
                           type: string
-                          description: The most starts of one key's jobs in a time, such as 1/s.
+                          description: How often the jobs of one key may start, such as `1/s`.
                           x-kubernetes-validations:
                           - message: rate must be whole starts for a time, in lower case, such as 10/s, 6/m or 50/15m
                             rule: self.matches(r'^ *([1-9][0-9]{0,6}) */ *([1-9][0-9]{0,2})? *(s|sec|second|m|min|minute|h|hr|hour|d|day)s?
@@ -916,9 +991,10 @@ spec:
                           maximum: 1000000
                           minimum: 1
                           type: integer
-                          description: The most jobs of one key that run at once.
+                          description: How many jobs of one key may run at once. With 1, they run in order.
                       type: object
-                      description: Limits for each key that producers give with `with_key`.
+                      description: The same limits for each key. A key is a label, such as a tenant's id, that a
+                        producer gives its jobs with `with_key`. Jobs with no key are not limited by this.
                   required:
                   - name
                   type: object
@@ -928,17 +1004,20 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               schedules:
-                description: Recurring jobs.
+                description: Recurring jobs. Each due time enqueues one ordinary RQ job, however many timers run.
+                  All schedules together may take 100,000 bytes as JSON.
                 items:
                   properties:
                     name:
-                      description: The schedule's name, with which the id of each run starts.
+                      description: The schedule's name, in letters, digits, `-` and `_`. The id of each run starts
+                        with it. Renaming a schedule makes a new one.
                       maxLength: 63
                       pattern: ^[A-Za-z0-9][-A-Za-z0-9_]*$
                       type: string
                     cron:
                       type: string
-                      description: 'When it runs: five fields, such as "30 2 * * MON", or a name such as "@daily".'
+                      description: When the schedule fires, as five cron fields such as `"30 2 * * MON"`, or as
+                        a name such as `"@daily"`. Give either this or `every`.
                       maxLength: 1024
                       x-kubernetes-validations:
                       - message: 'cron starts with a zone: take it out, and write it as timeZone'
@@ -986,33 +1065,37 @@ spec:
                       - pattern: (?P<a_duration_such_as_90s_or_1h30m>(?i)^\s*(\d*\.?\d+|(\d*\.?\d+\s*(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*)+)\s*$)|[\v\x1c-\x1f\x85\x{131}\x{17f}]|[^\PZ
                           ]
                       - pattern: (?P<at_least_1_second>[1-9])
-                      description: 'In place of cron: a duration such as 90s or 1h30m, counted from the Unix epoch.'
+                      description: The time between runs, such as `90s` or `1h30m`, and at least a second. It counts
+                        from the Unix epoch, so it never drifts, and `1h` fires on the hour.
                       minimum: 1
                     timeZone:
                       maxLength: 64
                       type: string
-                      description: The zone of cron, such as Europe/Berlin. UTC if omitted.
+                      description: The time zone in which `cron` is read, such as `Europe/Berlin`. The default is
+                        UTC.
                       x-kubernetes-validations:
                       - message: 'timeZone is unknown: use a name like Europe/Berlin'
                         optionalOldSelf: true
                         rule: self == dyn(oldSelf).orValue('UTC') || self.matches(r'(?i)^((Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|Brazil|Canada|Chile|Mexico|US|SystemV|posix|right)/\S+|CET|CST6CDT|Cuba|EET|EST|EST5EDT|Egypt|Eire|Factory|GB|GB-Eire|GMT|GMT[-+]?0|Greenwich|HST|Hongkong|Iceland|Iran|Israel|Jamaica|Japan|Kwajalein|Libya|MET|MST|MST7MDT|NZ|NZ-CHAT|Navajo|PRC|PST8PDT|Poland|Portugal|ROC|ROK|Singapore|Turkey|UCT|UTC|Universal|W-SU|WET|Zulu|localtime|posixrules)$')
                     func:
-                      description: The dotted path of the job's function.
+                      description: The dotted path of the function to run, such as `shop.jobs.report`. Only workers
+                        import it.
                       maxLength: 512
                       pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
                       type: string
                     args:
-                      description: The function's positional arguments.
+                      description: The function's positional arguments, as JSON values.
                       items:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
                     kwargs:
-                      description: The function's keyword arguments.
+                      description: The function's keyword arguments, as JSON values. `kubectl apply` drops a key
+                        whose value is `null`.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     queue:
-                      description: The queue of each run. A pool must serve it.
+                      description: The queue on which each run is enqueued. A pool must serve it.
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -1021,22 +1104,25 @@ spec:
                       maximum: 2147483647
                       minimum: -1
                       type: integer
-                      description: How long a run may take; -1 is for ever. 180 if omitted, as in RQ.
+                      description: How long a run may take, or -1 for no limit. The default is 180, as in RQ.
                     concurrencyPolicy:
-                      description: Forbid skips a run while the last one is unfinished.
+                      description: '`Forbid` skips a run while the previous one has not ended. That includes a run
+                        that waits for a retry, is snoozed, or is held up by a pause or a limit.'
                       enum:
                       - Allow
                       - Forbid
                       type: string
                       default: Allow
                     startingDeadlineSeconds:
-                      description: After an outage, the latest missed run fires if it is no older than this.
+                      description: After an outage, the latest due time still fires if it is no older than this.
+                        All other due times are counted as missed.
                       maximum: 2147483647
                       minimum: 0
                       type: integer
                       default: 3600
                     suspend:
-                      description: True fires nothing. Runs missed meanwhile are not made up.
+                      description: With `true`, the schedule fires nothing. The runs that it leaves out are not
+                        made up later.
                       type: boolean
                       default: false
                     retry:
@@ -1054,12 +1140,13 @@ spec:
                           maxItems: 1000
                           minItems: 1
                           type: array
-                          description: The wait before each retry; none if omitted. With fewer than max, the first
-                            repeats, as in RQ.
+                          description: 'The wait before each retry, as a list with up to `max` entries. If it has
+                            fewer, the first is repeated, as in RQ: `[60, 600]` with `max: 3` waits 60, 60 and 600
+                            seconds. Without it, a run is retried at once.'
                       required:
                       - max
                       type: object
-                      description: Tries a run again if it fails.
+                      description: How a run that fails is retried. By default it is not.
                       x-kubernetes-validations:
                       - message: intervalSeconds has more entries than max allows retries
                         rule: '!has(self.intervalSeconds) || self.intervalSeconds.size() <= self.max'
@@ -1067,27 +1154,28 @@ spec:
                       maximum: 2147483647
                       minimum: -1
                       type: integer
-                      description: How long a finished run is kept; -1 is for ever. The worker's default if omitted.
+                      description: How long a finished run is kept. 0 deletes it at once, and -1 keeps it for ever.
+                        The default is the worker's, which is 500 unless you change it.
                     failureTTLSeconds:
                       maximum: 2147483647
                       minimum: 1
                       type: integer
-                      description: How long a failed run is kept. The pool's failureTTLSeconds if omitted.
+                      description: How long a failed run is kept. The default is the pool's `failureTTLSeconds`.
                     description:
                       maxLength: 1000
                       minLength: 1
                       type: string
-                      description: Shown in lists and logs, in place of the call.
+                      description: The text that lists and logs show for a run, in place of the function call.
                     meta:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: Added to each run's meta, beside schedule and due.
+                      description: JSON values to add to the `meta` of each run's job.
                       properties:
                         schedule:
-                          description: 'Refused here: the timer sets it.'
+                          description: You can't set this key, as the timer sets it in each run.
                           type: string
                         due:
-                          description: 'Refused here: the timer sets it.'
+                          description: You can't set this key, as the timer sets it in each run.
                           type: string
                       x-kubernetes-validations:
                       - message: 'the timer sets schedule: choose another key'
@@ -1098,13 +1186,13 @@ spec:
                       maxLength: 512
                       pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
                       type: string
-                      description: The dotted path of RQ's success callback.
+                      description: The dotted path of RQ's success callback for each run.
                     onFailure:
                       maxLength: 512
                       pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
                       type: string
-                      description: The dotted path of RQ's failure callback, which is called for each attempt that
-                        fails.
+                      description: The dotted path of RQ's failure callback. It is called for each attempt that
+                        fails, also before a retry.
                     onStopped:
                       maxLength: 512
                       pattern: ^[^\s.:/]+(\.[^\s.:/]+)+$
@@ -1178,7 +1266,9 @@ spec:
                               pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                 *$
                         type: object
-                        description: 'What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}.'
+                        description: 'The amounts that the container is guaranteed, such as `{cpu: 100m, memory:
+                          256Mi}`. An amount that can''t work is refused, such as `512MB`, or `512m` of memory,
+                          which means half a byte.'
                       limits:
                         additionalProperties:
                           minimum: 0
@@ -1195,7 +1285,7 @@ spec:
                               pattern: ^(write Mi for megabytes, as in 512Mi){0} *([+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[kMGTPE]|[eE][-+]?[0-9]{1,2})?|[0-9]{10,}m)
                                 *$
                         type: object
-                        description: The most that the container may use.
+                        description: The most that the container may use, in the same form.
                     type: object
                     description: The console container's CPU and memory.
                     default:
@@ -1210,10 +1300,14 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
-                        description: Any part of a pod's spec.
+                        description: Any part of a pod's spec, which is merged over the pod that the operator makes.
+                          Maps merge by key, lists by `name`, and `volumeMounts` by `mountPath`. Other lists are
+                          replaced, and so is the handler of a probe or a hook. `null` removes one of the operator's
+                          settings, but a patch can't carry it, so use `kubectl create` or `kubectl replace` for
+                          that.
                         properties:
                           terminationGracePeriodSeconds:
-                            description: Refused here, where the worker would not learn of it.
+                            description: Refused here. Set it on the pool, so that its workers know it too.
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -1225,8 +1319,11 @@ spec:
                 x-kubernetes-validations:
                 - message: userHeader needs trustedProxies, the addresses of the proxy that sets it
                   rule: '!has(self.userHeader) || (has(self.trustedProxies) && size(self.trustedProxies) > 0)'
-                description: A web page for queues, errors and workers, behind a token. There is none if this is
-                  omitted.
+                description: The console, a web page for queues, errors and workers that asks for a token. It runs
+                  only if this field is present. Its one pod uses the operator's image, with the chart's pull policy
+                  and with the pull Secrets of the chart and of this resource, which must exist in this namespace.
+                  It gets the Redis settings, but neither `command` nor `serializer`. If it can't start, the condition
+                  `ConsoleReady` says why, and the resource stays ready.
             required:
             - image
             type: object
@@ -1235,19 +1332,20 @@ spec:
             properties:
               scheduled:
                 type: integer
-                description: Jobs that are not due yet. The counts of jobs are absent while the load can't be read.
+                description: How many jobs are not due yet. All counts of jobs are some seconds old, and are absent
+                  while the operator can't read them from the timer.
               waiting:
                 type: integer
-                description: Jobs that are due and wait for a worker.
+                description: How many jobs are due and wait for a worker.
               running:
                 type: integer
-                description: Jobs that are running.
+                description: How many jobs are running.
               failed:
                 type: integer
-                description: Jobs that have failed for good, and are still kept.
+                description: How many jobs have failed with no retry left, and are still kept.
               oldestWaitingSince:
                 type: string
-                description: When the job that has waited longest was queued. Absent if none waits.
+                description: When the job that has waited longest was queued. It is absent if no job waits.
                 format: date-time
               observedGeneration:
                 description: The generation of the spec that this status is about.
@@ -1258,7 +1356,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: Ready, or another of those in the manual's page on the resource.
+                      description: The condition's name, such as `Ready`.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -1268,16 +1366,16 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: The cause, in one word.
+                      description: The cause, as one word for programs.
                       type: string
                     message:
-                      description: The cause, for a person.
+                      description: The cause and what to do about it, for a person.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this is about.
+                      description: The generation of the spec that the condition is about.
                       type: integer
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: When the condition's `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -1296,16 +1394,16 @@ spec:
                 items:
                   properties:
                     code:
-                      description: What is wrong, in one word. The manual's page on health lists them.
+                      description: What is wrong, as one word for programs.
                       type: string
                     kind:
-                      description: 'What it is about: redis, queue, worker or schedule.'
+                      description: 'What the problem is about: `redis`, `queue`, `worker` or `schedule`.'
                       type: string
                     subject:
                       type: string
                       description: The name of that queue or schedule, or of the worker's pod.
                     message:
-                      description: What is wrong, and what to do.
+                      description: What is wrong, and what to do about it.
                       type: string
                   required:
                   - code
@@ -1313,74 +1411,76 @@ spec:
                   - message
                   type: object
                 type: array
-                description: What is wrong on any queue of this Redis, as `rq-delayed info` and the console list
-                  it.
+                description: The problems that were found on any queue of this Redis. `rq-delayed info` and the
+                  console show the same list.
               pods:
                 type: integer
-                description: Worker pods that are ready, in all pools.
+                description: How many worker pods are ready, in all pools.
               pools:
                 description: Each pool's pods, and the jobs in its queues.
                 items:
                   properties:
                     scheduled:
                       type: integer
-                      description: Jobs that are not due yet. The counts of jobs are absent while the load can't
-                        be read.
+                      description: How many jobs are not due yet. All counts of jobs are some seconds old, and are
+                        absent while the operator can't read them from the timer.
                     waiting:
                       type: integer
-                      description: Jobs that are due and wait for a worker.
+                      description: How many jobs are due and wait for a worker.
                     running:
                       type: integer
-                      description: Jobs that are running.
+                      description: How many jobs are running.
                     failed:
                       type: integer
-                      description: Jobs that have failed for good, and are still kept.
+                      description: How many jobs have failed with no retry left, and are still kept.
                     oldestWaitingSince:
                       type: string
-                      description: When the job that has waited longest was queued. Absent if none waits.
+                      description: When the job that has waited longest was queued. It is absent if no job waits.
                       format: date-time
                     name:
                       description: The pool's name.
                       type: string
                     strategy:
                       type: string
-                      description: The strategy that is in force.
+                      description: 'The strategy that is in force: `Handover`, `RollingUpdate` or `Recreate`.'
                     replicas:
-                      description: The replicas of the pool's Deployment, or of all its versions'.
+                      description: The replicas of all the pool's Deployments together.
                       type: integer
                     readyReplicas:
-                      description: Pods that are ready.
+                      description: How many of the pool's pods are ready.
                       type: integer
                     retiringReplicas:
-                      description: Pods that claim no more jobs, and are removed once they hold none.
+                      description: How many pods take no more jobs, and will be removed once their running jobs
+                        have ended.
                       type: integer
                     desiredReplicas:
-                      description: The replicas that the pool is heading for.
+                      description: How many pods the operator wants the pool to have.
                       type: integer
                     reason:
-                      description: Why it is that many.
+                      description: Why the operator wants that many pods.
                       type: string
                     versions:
                       items:
                         properties:
                           name:
-                            description: The version, as in its pods' label rq-delayed.io/version and in `rq-delayed
-                              requeue --version`.
+                            description: The version's name, as in its pods' label `rq-delayed.io/version` and in
+                              `rq-delayed requeue --version`.
                             type: string
                           image:
-                            description: Its image.
+                            description: The image that the version runs.
                             type: string
                           stage:
-                            description: Trial, Untried (on trial, with no jobs to judge it by), Passed or Stopped.
+                            description: '`Trial` while the version''s first jobs are being judged, `Untried` if
+                              there are no jobs to judge it by, and then `Passed` or `Stopped`.'
                             type: string
                           cause:
                             type: string
-                            description: Why it passed, was stopped or is in doubt.
+                            description: Why the version has passed, was stopped or is suspected of being broken.
                           replicas:
-                            description: The replicas of its Deployment.
+                            description: The replicas of the version's Deployment.
                             type: integer
                           readyReplicas:
-                            description: Its pods that are ready.
+                            description: How many of the version's pods are ready.
                             type: integer
                         required:
                         - name
@@ -1390,8 +1490,8 @@ spec:
                         - readyReplicas
                         type: object
                       type: array
-                      description: 'Under Handover: the version that the spec asks for, then the older ones that
-                        are still kept.'
+                      description: Under `Handover`, the version that the spec asks for, and then the older ones
+                        that are still kept. Each edit that changes the pool's pods makes a new version.
                   required:
                   - name
                   - replicas
@@ -1411,50 +1511,54 @@ spec:
                       items:
                         type: string
                       type: array
-                      description: 'Who pauses it: resource, hand or both.'
+                      description: 'What has paused the queue: `resource` for the spec, `hand` for a command, the
+                        console or your code, or both.'
                     rate:
                       type: string
-                      description: The rate that is in force.
+                      description: The rate limit that is in force.
                     concurrency:
                       type: integer
-                      description: The concurrency that is in force.
+                      description: The limit on jobs at once that is in force.
                     perKey:
                       properties:
                         rate:
                           type: string
-                          description: The most starts of one key's jobs in a time.
+                          description: How often the jobs of one key may start.
                         concurrency:
                           type: integer
-                          description: The most jobs of one key that run at once.
+                          description: How many jobs of one key may run at once.
                       type: object
-                      description: The limits that are in force for each key.
+                      description: The limits that are in force for each key, the label that a producer gives a
+                        job with `with_key`.
                     byHand:
                       items:
                         type: string
                       type: array
-                      description: The limits that a person has set or lifted. They win over the spec until `rq-delayed
-                        limit --clear`.
+                      description: The limits that were set or lifted by a command, the console or your code. They
+                        win over the spec until you run `rq-delayed limit QUEUE --clear`.
                     keysWithOwnLimits:
                       type: integer
-                      description: How many keys a person has given limits of their own.
+                      description: How many keys have been given limits of their own.
                     waiting:
-                      description: Its jobs that are due.
+                      description: How many of the queue's jobs are due.
                       type: integer
                     heldBy:
                       type: string
-                      description: 'Why they don''t start: paused, snoozed, concurrency, rate or keys.'
+                      description: 'What keeps those jobs from starting: `paused`, `snoozed` (a job has raised `Snooze`
+                        with a hold), `concurrency`, `rate`, or `keys` (the limits for each key).'
                     heldUntil:
                       type: string
-                      description: When its pause or its snooze ends, if that has an end.
+                      description: When the pause or the snooze ends, if it has an end.
                       format: date-time
                   required:
                   - name
                   - waiting
                   type: object
                 type: array
-                description: The queues that have rules in force or are held. Absent while the load can't be read.
+                description: The served queues that are paused, limited or held up by a snooze. It is absent while
+                  the timer can't be read.
               schedules:
-                description: Each schedule's last and next run.
+                description: The last and next run of each schedule in the spec.
                 items:
                   properties:
                     name:
@@ -1462,41 +1566,43 @@ spec:
                       type: string
                     lastRun:
                       type: string
-                      description: The due time of the last run that it fired.
+                      description: The due time of the schedule's latest run.
                     lastJobId:
                       type: string
-                      description: The id of that run's job.
+                      description: The id of the latest run's job.
                     lastOutcome:
                       type: string
-                      description: 'How the latest run that has ended did so: finished, failed, stopped, canceled,
-                        deleted or unknown.'
+                      description: 'The outcome of the latest run that has ended: `finished`, `failed`, `stopped`,
+                        `canceled`, `deleted` or `unknown`.'
                     nextRun:
                       type: string
-                      description: When it is next due. Absent while it is suspended, or the load can't be read.
+                      description: When the schedule is next due. It is absent while the schedule is suspended,
+                        or the timer can't be read.
                     skipped:
                       type: integer
-                      description: Runs that concurrencyPolicy Forbid has skipped.
+                      description: 'How many runs `concurrencyPolicy: Forbid` has skipped.'
                     missed:
                       type: integer
-                      description: Due times that had no run, as when no timer was running.
+                      description: How many due times had no run, as when no timer was running.
                     problem:
                       type: string
-                      description: Why it doesn't fire.
+                      description: Why the schedule can't fire.
                     warning:
                       type: string
-                      description: What in it may not mean what you think, such as cron text that `rq cron` reads
-                        in another way.
+                      description: What in the schedule may not mean what you think, such as cron text that `rq
+                        cron` reads differently.
                   required:
                   - name
                   type: object
                 type: array
               storedSchedules:
                 type: integer
-                description: How many schedules the app has stored on the pools' queues. Absent if none.
+                description: How many schedules your app has stored on the pools' queues with `set_schedule`. It
+                  is absent if there are none.
               runsMissed:
                 type: integer
-                description: Due times that had no run, of all the schedules that those queues have had. Absent
-                  if none.
+                description: How many due times had no run, over all schedules that the pools' queues have had,
+                  from the spec or stored. It is absent if there are none.
               unservedQueues:
                 items:
                   properties:
@@ -1504,10 +1610,10 @@ spec:
                       description: The queue's name.
                       type: string
                     waiting:
-                      description: Its jobs that are due.
+                      description: How many of the queue's jobs are due.
                       type: integer
                     scheduled:
-                      description: Its jobs that wait for a timer.
+                      description: How many of the queue's jobs are scheduled, and wait for a timer.
                       type: integer
                   required:
                   - name
@@ -1515,8 +1621,8 @@ spec:
                   - scheduled
                   type: object
                 type: array
-                description: Queues of this Redis that hold jobs, and that nothing serves. The counts above leave
-                  them out.
+                description: The queues of this Redis that hold jobs, but that no worker or timer serves. The other
+                  counts leave them out.
             type: object
             default:
               observedGeneration: -1

@@ -37,6 +37,12 @@ def rules(message_by_rule: dict[str, str]) -> Object:
 OpenObject = Annotated[Object, WithJsonSchema(OPEN_OBJECT)]
 ObjectName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 
+_MERGING = (
+    "Any part of a pod's spec, which is merged over the pod that the operator makes. Maps merge by key, "
+    "lists by `name`, and `volumeMounts` by `mountPath`. Other lists are replaced, and so is the handler of "
+    "a probe or a hook. `null` removes one of the operator's settings, but a patch can't carry it, so use "
+    "`kubectl create` or `kubectl replace` for that."
+)
 # The full schema of a pod is too large for `kubectl apply`; the API server checks it in the Deployment.
 PodTemplate = Annotated[
     Object,
@@ -47,11 +53,11 @@ PodTemplate = Annotated[
                 "metadata": {**OPEN_OBJECT, "description": "Labels and annotations for the pods."},
                 "spec": {
                     **OPEN_OBJECT,
-                    "description": "Any part of a pod's spec.",
+                    "description": _MERGING,
                     "properties": {
                         "terminationGracePeriodSeconds": {
                             "type": "integer",
-                            "description": "Refused here, where the worker would not learn of it.",
+                            "description": "Refused here. Set it on the pool, so that its workers know it too.",
                         }
                     },
                     **rules(
@@ -70,13 +76,14 @@ PodTemplate = Annotated[
 
 class Resources(Model):
     requests: Quantities | None = None
-    """What the container is guaranteed, such as {cpu: 100m, memory: 256Mi}."""
+    """The amounts that the container is guaranteed, such as `{cpu: 100m, memory: 256Mi}`. An amount that
+    can't work is refused, such as `512MB`, or `512m` of memory, which means half a byte."""
     limits: Quantities | None = None
-    """The most that the container may use."""
+    """The most that the container may use, in the same form."""
 
 
 class SecretKey(Model):
     name: ObjectName
     """The name of a Secret in the resource's namespace."""
     key: str = Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")
-    """The key in that Secret."""
+    """The key in that Secret that holds the value."""

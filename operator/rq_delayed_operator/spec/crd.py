@@ -38,6 +38,8 @@ def _structural(schema: Object, definitions: Object) -> Object:
     if "$ref" in schema:
         schema = definitions[schema.pop("$ref").rpartition("/")[2]] | schema
     schema.pop("title", None)
+    if "description" in schema:
+        schema["description"] = " ".join(schema["description"].split())  # kubectl wraps it by itself
     if (default := schema.pop("default", None)) not in _BLANKS:
         schema["default"] = _without_blanks(default)
     if "properties" in schema:

@@ -25,31 +25,35 @@ class RollingUpdate(Model):
     )
 
     max_surge: PodsOrPercent = "50%"
-    """How many pods may run beyond the replicas, as a number or a percentage."""
+    """How many extra pods may run during a rollout, as a number or a percentage."""
     max_unavailable: PodsOrPercent = 0
-    """How many old pods may stop before new ones are ready. With 0, a broken image costs no capacity."""
+    """How many old pods may stop before new ones are ready, as a number or a percentage. With 0, an image
+    that can't start costs the pool no capacity."""
 
 
 class Handover(Model):
     max_wait_seconds: int = Field(default=86_400, ge=0, le=30 * 86_400)
-    """How long an old pod stays for its jobs once it has stopped claiming. Then they get the grace period."""
+    """How long an old pod may stay to finish its jobs, once it has stopped taking new ones. After that it
+    gets SIGTERM and the grace period."""
     max_failures: int = Field(default=20, ge=0, le=10_000)
-    """How many jobs a new version may fail before it stops claiming. 0 takes every version on trust."""
+    """How many attempts a new version may have running or failed until it has shown that it works. At this
+    number it gets almost no more jobs, and it is stopped if the previous version does better. 0 turns this
+    trial off."""
     max_old_pods: int | None = Field(default=None, ge=0, le=10_000)
-    """How many old pods may stay for their jobs: three times maxReplicas if omitted. The oldest go first."""
+    """How many old pods may stay to finish their jobs. Past this number, the oldest get SIGTERM. The
+    default is three times `maxReplicas`."""
 
 
 class Strategy(Model):
-    type: StrategyType | None = Field(
-        default=None,
-        description="Handover waits for long jobs, and stops a broken release. Recreate never runs two "
-        "versions at once. If omitted it is Handover, unless autoscaling is off, rollingUpdate is set or the "
-        "pool has been running without it: then it is RollingUpdate.",
-    )
+    type: StrategyType | None = None
+    """`Handover` runs the new version beside the old one, lets old pods finish their jobs, and stops a
+    version whose jobs fail. `RollingUpdate` and `Recreate` work as in a Deployment, so running jobs get
+    only the grace period. The default is `Handover`. It is `RollingUpdate` if autoscaling is off, if
+    `rollingUpdate` is set, or if the pool already runs as one plain Deployment."""
     rolling_update: RollingUpdate = RollingUpdate()
-    """The pace of a RollingUpdate."""
+    """How fast a `RollingUpdate` replaces pods."""
     handover: Handover = Handover()
-    """The limits of a Handover."""
+    """How long a `Handover` waits for old pods, and how many failures it allows a new version."""
 
 
 class DisruptionBudget(Model):
@@ -60,6 +64,6 @@ class DisruptionBudget(Model):
     )
 
     min_available: PodsOrPercent | None = None
-    """How many pods must stay ready, as a number or a percentage."""
+    """How many pods must stay ready, as a number or a percentage. Set either this or `maxUnavailable`."""
     max_unavailable: PodsOrPercent | None = None
-    """How many pods may be missing, as a number or a percentage."""
+    """How many pods may be missing at once, as a number or a percentage."""

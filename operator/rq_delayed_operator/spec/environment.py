@@ -53,7 +53,7 @@ class Variable(StrEnum):
     TRUSTED_PROXIES = auto()
 
 
-# Resources could set these in `env` before pools had fields for them, and must stay valid.
+# Pools have fields for these, but stored resources may set them in `env`, and must stay valid.
 _ALLOWED = (Variable.MAX_JOBS_PER_PROCESS, Variable.LASTING_PROCESSES, Variable.UNWIND, Variable.FAILURE_TTL)
 # Only the console is given these, and `env` may set them for commands in the other pods.
 _ALSO_ALLOWED = (
@@ -78,8 +78,9 @@ class EnvVar(Model):
             }
         ),
     )
-    """The variable's name."""
+    """The variable's name. Names that the operator sets, such as `RQ_REDIS_URL`, are refused."""
     value: str | None = None
-    """Its value. As in a pod, $(NAME) stands for an earlier variable, such as $(RQ_REDIS_URL)."""
+    """The variable's value. As in a pod, `$(NAME)` stands for an earlier variable, such as
+    `$(RQ_REDIS_URL)`."""
     value_from: OpenObject | None = None
-    """Where its value comes from, as in a pod."""
+    """Where the value comes from, such as a `secretKeyRef`, as in a pod."""

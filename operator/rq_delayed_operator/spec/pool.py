@@ -28,17 +28,22 @@ class Autoscaling(Model):
     )
 
     enabled: bool = True
-    """False leaves the Deployment's replicas to you, an HPA or KEDA. It then starts with minReplicas."""
+    """Whether the operator sets the number of pods. With `false`, the Deployment starts with `minReplicas`
+    and is then left to you, an HPA or KEDA, whose scale-downs give running jobs only the grace period."""
     min_replicas: int = Field(default=1, ge=0, le=1000)
-    """The fewest pods. With 0 an idle pool has none."""
+    """The fewest pods that the pool has. With 0, an idle pool has none, and a job that was not scheduled
+    ahead waits for a pod to start."""
     max_replicas: int = Field(default=10, ge=1, le=1000)
-    """The most pods."""
+    """The most pods that the autoscaler asks for."""
     target_wait_seconds: float = Field(default=5, ge=0, le=DAY)
-    """How long a due job may wait for a free slot. A lower value starts more pods for the same jobs."""
+    """How long a job that is due may wait for a worker. A lower value starts more pods for the same jobs,
+    and 0 asks for enough to run every waiting job at once."""
     lead_seconds: int = Field(default=60, ge=0, le=3600)
-    """How long before jobs fall due their pods are started. Make it longer than a pod takes to start."""
+    """How long before scheduled jobs are due the operator starts pods for them. Make it longer than a pod
+    takes to start, including any new node that it needs."""
     scale_down_delay_seconds: int = Field(default=60, ge=0, le=DAY)
-    """How long demand must stay lower before pods are retired."""
+    """How long the load must stay lower before the pool shrinks. Make it longer than the gaps between your
+    bursts of jobs."""
 
 
 class Pool(Model):
@@ -61,62 +66,78 @@ class Pool(Model):
     )
 
     name: str = Field(default="default", max_length=15, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
-    """The pool's name. Its Deployment is <resource>-worker-<name>, with a suffix under Handover."""
+    """The pool's name, in lower-case letters, digits and `-`. It is part of the names of its Deployments."""
     queues: list[Annotated[str, Field(max_length=128, pattern=r"^[^\x00-\x1f]+$")]] = Field(
         default=["default"], min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
-    """The queues that the pool serves, in order of priority."""
+    """The queues that the pool's workers take jobs from, in order of priority."""
     app: str | None = Field(default=None, min_length=1, max_length=4096)
-    """Your app's own worker command, such as "manage.py rqworker high default". It must serve `queues`."""
+    """The command with which your app starts its RQ worker, such as `manage.py rqworker high default`.
+    rq-delayed uses it to set your app up, and then runs the jobs itself. If the command uses other queues,
+    another serializer or another Redis than this resource names, the worker refuses to start and says
+    which."""
     lifespan: str | None = Field(default=None, min_length=1, max_length=512)
-    """MODULE:NAME of a context manager or an ASGI app, which each job process enters once."""
+    """A context manager or an ASGI app, as `MODULE:NAME`, that each job process enters when it starts and
+    leaves when it ends. Use it to open connection pools that jobs share."""
     env: list[EnvVar] = Field(default=[], max_length=256, json_schema_extra=BY_NAME)
-    """Environment variables for this pool's workers. One that spec.env has too gets this value."""
+    """Environment variables for this pool's workers. If `spec.env` has the same variable, this value wins."""
     env_from: list[OpenObject] = Field(default=[], max_length=32)
-    """ConfigMaps and Secrets for this pool's workers, after those of spec.envFrom."""
+    """ConfigMaps and Secrets whose keys become variables of this pool's workers, after those of
+    `spec.envFrom`."""
     processes: int = Field(default=1, ge=1, le=256)
-    """Job processes that run at once in each pod."""
+    """How many processes run jobs in each pod. Raise it to run more jobs at once, each in its own process."""
     concurrency: int = Field(default=1, ge=1, le=10_000)
-    """Jobs that each process runs at once. Above 1, processes last, and their jobs share globals."""
-    max_jobs_per_process: int | None = Field(
-        default=None,
-        ge=0,
-        description="A process is replaced after this many jobs, or never with 0. If omitted, each job has "
-        "a process of its own, as under RQ, unless concurrency is above 1, there is a lifespan or the "
-        "worker is a SimpleWorker.",
-    )
-    unwind: bool | None = Field(
-        default=None,
-        description="True raises Interrupted in a job that has its own process, at a stop or the end of the "
-        "grace period, so that its `finally` runs. Otherwise it is killed, as under RQ. A lasting process "
-        "always raises it.",
-    )
+    """How many jobs each process runs at once. Above 1, functions run in threads and coroutines on one
+    event loop, so jobs share the process's global variables, and the process is reused from job to job."""
+    max_jobs_per_process: int | None = Field(default=None, ge=0)
+    """How many jobs a process runs before it is replaced. With 1, each job has its own process, as under
+    RQ. With 0 there is no limit, which is much faster for short jobs. Any other number must be at least
+    `concurrency`. The default is 1, but it is 0 if `concurrency` is above 1, if there is a `lifespan`, or
+    if the worker class is a `SimpleWorker`."""
+    unwind: bool | None = None
+    """A job that has its own process is killed at a stop command or at the end of the grace period, as
+    under RQ. With `true`, `Interrupted` is raised in the job first, so that its `finally` blocks run. A
+    process that is reused for several jobs always raises it."""
     max_memory: str | None = Field(default=None, max_length=32, json_schema_extra=rules(_MEMORY_RULES))
-    """A lasting process that grows past this, such as 512Mi, is replaced once its jobs have ended."""
+    """A process that is reused for several jobs is replaced when it has grown past this size, such as
+    `512Mi`, and its running jobs have ended. The size is for each process, so keep `processes` times this
+    size well under the pod's memory limit. By default there is no limit."""
     termination_grace_period_seconds: int = Field(default=300, ge=1, le=7 * DAY)
-    """How long running jobs get to finish in a rollout or an eviction. A scale-down waits without limit."""
+    """How long running jobs get to finish once their pod has been sent SIGTERM, as in an eviction or a
+    rolling update. When the operator scales a pool down, it waits for running jobs however long they take."""
     on_interrupt: Literal["Requeue", "Fail"] = "Requeue"
-    """What becomes of a job cut short by a crash or by the grace period. Fail never runs it again."""
+    """What happens to a job that is cut short by a crash or by the end of the grace period. `Requeue` runs
+    it again. `Fail` marks it as failed, for jobs that must never run twice."""
     wait_for_code_seconds: int = Field(default=300, ge=0, le=DAY)
-    """How long a job that a pod can't import waits for a pod that can. With 0 it fails at once."""
+    """How long a job whose function a pod can't import waits for a pod that can, as when a producer is
+    deployed before its workers. With 0, such a job fails at once."""
     failure_ttl_seconds: int | None = Field(default=None, ge=1, le=36_500 * DAY, alias="failureTTLSeconds")
-    """How long a failed job that sets no failure_ttl is kept. A year if omitted, as in RQ."""
+    """How long a failed job is kept, unless it sets its own `failure_ttl`. The default is a year, as in
+    RQ, which lets failed jobs fill Redis. A change does not affect jobs that have already failed."""
     protect_after_seconds: int = Field(default=60, ge=0, le=7 * DAY)
-    """Node autoscalers are kept off a pod while it has a job that has run this long. 0 turns that off."""
+    """Once a job has run for this long, the operator annotates its pod so that node autoscalers don't
+    evict it. 0 turns that off."""
     suspend: bool = False
-    """True drains the pool to zero pods. Its jobs wait."""
+    """With `true`, running jobs finish and the pool goes to zero pods. Its other jobs wait in their
+    queues. This needs `autoscaling.enabled`."""
     args: list[Annotated[str, Field(max_length=4096)]] = Field(default=[], max_length=64)
-    """More flags for `rq-delayed worker`."""
+    """More flags for `rq-delayed worker`. They win over the pool's fields, and the autoscaler takes
+    `--processes` and `--concurrency` into account. A flag that the operator relies on, such as
+    `--grace-period`, causes the condition `SpecWarning`."""
     resources: Resources | None = None
-    """The worker container's CPU and memory. If omitted it requests 50m and 64Mi; {} requests nothing."""
+    """The worker container's CPU and memory. If neither this, a `podTemplate` nor a LimitRange gives any,
+    it requests 50m and 64Mi. That fits one process with no app loaded, so set your own. `{}` requests
+    nothing."""
     strategy: Strategy = Strategy()
-    """How an edit replaces the pool's pods."""
+    """How the pool's pods are replaced when you change their image or settings."""
     disruption_budget: DisruptionBudget | None = None
-    """Limits how many of the pool's pods are evicted at once, in a node's drain for example."""
+    """A PodDisruptionBudget, which limits how many of the pool's pods are evicted at once, as when a node
+    is drained. By default there is none."""
     pod_template: PodTemplate = Field(default={})
-    """Merged over this pool's pod, after spec.podTemplate."""
+    """Changes to this pool's pods, which are applied after `spec.podTemplate`. The container is named
+    `worker`."""
     autoscaling: Autoscaling = Autoscaling()
-    """How the number of pods follows the load."""
+    """How the number of pods follows the jobs that are running, waiting or due soon."""
 
     @property
     def flags(self) -> dict[str, str]:

@@ -9,32 +9,36 @@ from rq_delayed_operator.spec.base import Model, ObjectName, PodTemplate, Resour
 
 class ManagedRedis(Model):
     storage: str | None = Field(default=None, max_length=16, pattern=r"^[0-9]+(\.[0-9]+)?[MGT]i?$")
-    """The volume's size: twice Redis's memory if omitted, and at least 1Gi. A greater one grows it."""
+    """The size of the volume, such as `2Gi`. The default is twice Redis's memory, and at least `1Gi`.
+    Raise it to grow the volume, if its storage class allows that."""
     storage_class_name: ObjectName | None = None
-    """The volume's storage class. The cluster's default if omitted."""
+    """The volume's storage class, which can't be changed later. Without it, the cluster's default is used."""
     resources: Resources | None = None
-    """Redis's CPU and memory, which is 512Mi if omitted. It refuses new jobs at half of its request."""
+    """Redis's CPU and memory. The default is 50m of CPU, and 512Mi as both request and limit. Redis's
+    `maxmemory`, at which it refuses new jobs, is half of the memory request."""
     fsync: Literal["Always", "EverySecond"] | None = None
-    """When writes reach the disk: Always if omitted. With EverySecond, a power cut loses a second of jobs."""
+    """When Redis syncs its append-only file to disk. The default, `Always`, syncs each write.
+    `EverySecond` is faster, but a power cut then loses up to a second of accepted jobs."""
     pod_template: PodTemplate = Field(default={})
-    """Merged over Redis's pod, whose container is named redis. A change restarts Redis."""
+    """Changes to Redis's pod, whose container is named `redis`. An edit restarts Redis."""
 
 
 class Sentinel(Model):
     addresses: list[Annotated[str, Field(max_length=260, pattern=r"^[^\s/@]+:[0-9]{1,5}$")]] = Field(
         min_length=1, max_length=16
     )
-    """The sentinels, each as host:port."""
+    """The addresses of the sentinels, each as `host:port`."""
     master_name: str = Field(min_length=1, max_length=128)
     """The name under which the sentinels know the master."""
     password_secret_ref: SecretKey | None = None
-    """The sentinels' own password. The master's is redis.passwordSecretRef."""
+    """The Secret with the sentinels' own password. The master's password goes in
+    `redis.passwordSecretRef`."""
     username: str | None = Field(default=None, min_length=1, max_length=128)
-    """The ACL user on the master."""
+    """The ACL user to log in as on the master."""
     database: int = Field(default=0, ge=0)
     """The database number on the master."""
     tls: bool = False
-    """Use TLS towards the sentinels and the master. redis.caSecretRef turns it on too."""
+    """Whether to use TLS for the sentinels and the master. Setting `redis.caSecretRef` turns it on too."""
 
 
 def _external(redis: str) -> str:
@@ -78,19 +82,25 @@ class Redis(Model):
     model_config = ConfigDict(json_schema_extra=rules(_RULES))
 
     managed: ManagedRedis | None = None
-    """Let the operator run one Redis, with a password and a volume. This is the default."""
+    """Settings for the Redis that the operator runs if you name none of your own. It is one pod with a
+    password, a volume and an append-only file, and it evicts no keys. It has no replica, so while it
+    restarts, jobs wait and producers get connection errors. Producers find its URL under the key `url` of
+    the Secret `<name>-dq-redis`."""
     url: str | None = Field(default=None, max_length=1024)
-    """The URL of your own Redis, without a password."""
+    """The `redis://` or `rediss://` URL of your own Redis. A URL with a password is refused, because it
+    would show in every pod's spec."""
     url_secret_ref: SecretKey | None = None
-    """A Secret that holds the URL of your own Redis, which may include a password."""
+    """The Secret that holds the URL of your own Redis. This URL may include a password."""
     sentinel: Sentinel | None = None
-    """Find your own Redis through Sentinel."""
+    """The Sentinels through which to find your own Redis."""
     password_secret_ref: SecretKey | None = None
-    """The password of your own Redis, used when the URL has none."""
+    """The Secret with the password of your own Redis, which is used if the URL has none. The operator
+    reads no Secret, so restart the timer and the pools after you change the password."""
     ca_secret_ref: SecretKey | None = None
-    """The PEM certificate of the private CA that signed your Redis's certificate."""
+    """The Secret with the PEM certificate of the private CA that signed your Redis's certificate."""
     key_prefix: str = Field(default="rq", max_length=128, pattern=r"^[-A-Za-z0-9_.:/{}]+$")
-    """RQ's key prefix. For Redis Cluster, give one with a hash tag, such as "{rq}". It can't be changed."""
+    """The prefix of RQ's keys. Redis Cluster needs one with a hash tag, such as `"{rq}"`. It can't be
+    changed later, because the jobs under the old prefix would be left behind."""
 
     @property
     def to_manage(self) -> ManagedRedis | None:

@@ -9,135 +9,145 @@ from rq_delayed_operator.spec.base import Model
 
 class Condition(Model):
     type: str
-    """Ready, or another of those in the manual's page on the resource."""
+    """The condition's name, such as `Ready`."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
-    """The cause, in one word."""
+    """The cause, as one word for programs."""
     message: str
-    """The cause, for a person."""
+    """The cause and what to do about it, for a person."""
     observed_generation: int
-    """The generation of the spec that this is about."""
+    """The generation of the spec that the condition is about."""
     last_transition_time: str = Field(json_schema_extra={"format": "date-time"})
-    """When the status last changed."""
+    """When the condition's `status` last changed."""
 
 
 class JobCounts(Model):
     scheduled: int | None = None
-    """Jobs that are not due yet. The counts of jobs are absent while the load can't be read."""
+    """How many jobs are not due yet. All counts of jobs are some seconds old, and are absent while the
+    operator can't read them from the timer."""
     waiting: int | None = None
-    """Jobs that are due and wait for a worker."""
+    """How many jobs are due and wait for a worker."""
     running: int | None = None
-    """Jobs that are running."""
+    """How many jobs are running."""
     failed: int | None = None
-    """Jobs that have failed for good, and are still kept."""
+    """How many jobs have failed with no retry left, and are still kept."""
     oldest_waiting_since: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
-    """When the job that has waited longest was queued. Absent if none waits."""
+    """When the job that has waited longest was queued. It is absent if no job waits."""
 
 
 class VersionStatus(Model):
     name: str
-    """The version, as in its pods' label rq-delayed.io/version and in `rq-delayed requeue --version`."""
+    """The version's name, as in its pods' label `rq-delayed.io/version` and in `rq-delayed requeue
+    --version`."""
     image: str
-    """Its image."""
+    """The image that the version runs."""
     stage: str
-    """Trial, Untried (on trial, with no jobs to judge it by), Passed or Stopped."""
+    """`Trial` while the version's first jobs are being judged, `Untried` if there are no jobs to judge it
+    by, and then `Passed` or `Stopped`."""
     cause: str | None = None
-    """Why it passed, was stopped or is in doubt."""
+    """Why the version has passed, was stopped or is suspected of being broken."""
     replicas: int
-    """The replicas of its Deployment."""
+    """The replicas of the version's Deployment."""
     ready_replicas: int
-    """Its pods that are ready."""
+    """How many of the version's pods are ready."""
 
 
 class PoolStatus(JobCounts):
     name: str
     """The pool's name."""
     strategy: str | None = None
-    """The strategy that is in force."""
+    """The strategy that is in force: `Handover`, `RollingUpdate` or `Recreate`."""
     replicas: int
-    """The replicas of the pool's Deployment, or of all its versions'."""
+    """The replicas of all the pool's Deployments together."""
     ready_replicas: int
-    """Pods that are ready."""
+    """How many of the pool's pods are ready."""
     retiring_replicas: int
-    """Pods that claim no more jobs, and are removed once they hold none."""
+    """How many pods take no more jobs, and will be removed once their running jobs have ended."""
     desired_replicas: int
-    """The replicas that the pool is heading for."""
+    """How many pods the operator wants the pool to have."""
     reason: str
-    """Why it is that many."""
+    """Why the operator wants that many pods."""
     versions: list[VersionStatus] | None = None
-    """Under Handover: the version that the spec asks for, then the older ones that are still kept."""
+    """Under `Handover`, the version that the spec asks for, and then the older ones that are still kept.
+    Each edit that changes the pool's pods makes a new version."""
 
 
 class ScheduleStatus(Model):
     name: str
     """The schedule's name."""
     last_run: str | None = None
-    """The due time of the last run that it fired."""
+    """The due time of the schedule's latest run."""
     last_job_id: str | None = None
-    """The id of that run's job."""
+    """The id of the latest run's job."""
     last_outcome: str | None = None
-    """How the latest run that has ended did so: finished, failed, stopped, canceled, deleted or unknown."""
+    """The outcome of the latest run that has ended: `finished`, `failed`, `stopped`, `canceled`, `deleted`
+    or `unknown`."""
     next_run: str | None = None
-    """When it is next due. Absent while it is suspended, or the load can't be read."""
+    """When the schedule is next due. It is absent while the schedule is suspended, or the timer can't be
+    read."""
     skipped: int | None = None
-    """Runs that concurrencyPolicy Forbid has skipped."""
+    """How many runs `concurrencyPolicy: Forbid` has skipped."""
     missed: int | None = None
-    """Due times that had no run, as when no timer was running."""
+    """How many due times had no run, as when no timer was running."""
     problem: str | None = None
-    """Why it doesn't fire."""
+    """Why the schedule can't fire."""
     warning: str | None = None
-    """What in it may not mean what you think, such as cron text that `rq cron` reads in another way."""
+    """What in the schedule may not mean what you think, such as cron text that `rq cron` reads
+    differently."""
 
 
 class KeyLimits(Model):
     rate: str | None = None
-    """The most starts of one key's jobs in a time."""
+    """How often the jobs of one key may start."""
     concurrency: int | None = None
-    """The most jobs of one key that run at once."""
+    """How many jobs of one key may run at once."""
 
 
 class QueueStatus(Model):
     name: str
     """The queue's name."""
     paused_by: list[str] | None = None
-    """Who pauses it: resource, hand or both."""
+    """What has paused the queue: `resource` for the spec, `hand` for a command, the console or your code,
+    or both."""
     rate: str | None = None
-    """The rate that is in force."""
+    """The rate limit that is in force."""
     concurrency: int | None = None
-    """The concurrency that is in force."""
+    """The limit on jobs at once that is in force."""
     per_key: KeyLimits | None = None
-    """The limits that are in force for each key."""
+    """The limits that are in force for each key, the label that a producer gives a job with `with_key`."""
     by_hand: list[str] | None = None
-    """The limits that a person has set or lifted. They win over the spec until `rq-delayed limit --clear`."""
+    """The limits that were set or lifted by a command, the console or your code. They win over the spec
+    until you run `rq-delayed limit QUEUE --clear`."""
     keys_with_own_limits: int | None = None
-    """How many keys a person has given limits of their own."""
+    """How many keys have been given limits of their own."""
     waiting: int
-    """Its jobs that are due."""
+    """How many of the queue's jobs are due."""
     held_by: str | None = None
-    """Why they don't start: paused, snoozed, concurrency, rate or keys."""
+    """What keeps those jobs from starting: `paused`, `snoozed` (a job has raised `Snooze` with a hold),
+    `concurrency`, `rate`, or `keys` (the limits for each key)."""
     held_until: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
-    """When its pause or its snooze ends, if that has an end."""
+    """When the pause or the snooze ends, if it has an end."""
 
 
 class UnservedQueue(Model):
     name: str
     """The queue's name."""
     waiting: int
-    """Its jobs that are due."""
+    """How many of the queue's jobs are due."""
     scheduled: int
-    """Its jobs that wait for a timer."""
+    """How many of the queue's jobs are scheduled, and wait for a timer."""
 
 
 class Concern(Model):
     code: str
-    """What is wrong, in one word. The manual's page on health lists them."""
+    """What is wrong, as one word for programs."""
     kind: str
-    """What it is about: redis, queue, worker or schedule."""
+    """What the problem is about: `redis`, `queue`, `worker` or `schedule`."""
     subject: str | None = None
     """The name of that queue or schedule, or of the worker's pod."""
     message: str
-    """What is wrong, and what to do."""
+    """What is wrong, and what to do about it."""
 
 
 class Status(JobCounts):
@@ -152,18 +162,23 @@ class Status(JobCounts):
     )
     """The resource's state, in the form that kubectl wait, Helm and Flux read."""
     concerns: list[Concern] | None = None
-    """What is wrong on any queue of this Redis, as `rq-delayed info` and the console list it."""
+    """The problems that were found on any queue of this Redis. `rq-delayed info` and the console show the
+    same list."""
     pods: int | None = None
-    """Worker pods that are ready, in all pools."""
+    """How many worker pods are ready, in all pools."""
     pools: list[PoolStatus] = Field(default=[])
     """Each pool's pods, and the jobs in its queues."""
     queues: list[QueueStatus] | None = None
-    """The queues that have rules in force or are held. Absent while the load can't be read."""
+    """The served queues that are paused, limited or held up by a snooze. It is absent while the timer
+    can't be read."""
     schedules: list[ScheduleStatus] = Field(default=[])
-    """Each schedule's last and next run."""
+    """The last and next run of each schedule in the spec."""
     stored_schedules: int | None = None
-    """How many schedules the app has stored on the pools' queues. Absent if none."""
+    """How many schedules your app has stored on the pools' queues with `set_schedule`. It is absent if
+    there are none."""
     runs_missed: int | None = None
-    """Due times that had no run, of all the schedules that those queues have had. Absent if none."""
+    """How many due times had no run, over all schedules that the pools' queues have had, from the spec or
+    stored. It is absent if there are none."""
     unserved_queues: list[UnservedQueue] | None = None
-    """Queues of this Redis that hold jobs, and that nothing serves. The counts above leave them out."""
+    """The queues of this Redis that hold jobs, but that no worker or timer serves. The other counts leave
+    them out."""
