@@ -80,6 +80,12 @@ without-cluster:
 	nice -n 5 $(MAKE) --no-print-directory --jobs=1 test-oldest test-newest test-rq JOBS=$(EARLY_JOBS)
 	$(MAKE) --no-print-directory --jobs=1 test-local
 
+# Writes what is generated from the code: the CRD, and five pages of docs/reference.
+.PHONY: reference
+reference: $(VENV)
+	$(BIN)/python -m rq_delayed_operator.spec.crd >charts/rq-delayed/files/crd.yaml
+	PYTHONPATH=hack $(BIN)/python -m reference docs/reference
+
 .PHONY: docs
 docs: $(VENV)
 	$(BIN)/zensical build --clean --strict

@@ -58,9 +58,10 @@ def as_timeout(timeout: timedelta | float | None) -> float | None:
 
 
 class DelayedQueue(SchedulingQueue):
-    """An `rq.Queue` whose `enqueue_in` and `enqueue_at` keep milliseconds.
+    """A subclass of `rq.Queue` with exact due times, schedules, batches, limits and more.
 
-    A job's `ttl` starts when it is due, not when it is scheduled.
+    It takes the arguments of `rq.Queue`, and has all of its methods. The connection must be a plain
+    `redis.Redis`; for a `redis.asyncio` client, use `AsyncDelayedQueue`.
     """
 
     def __new__(cls, *_: Any, **options: Any) -> Self:
@@ -73,19 +74,23 @@ class DelayedQueue(SchedulingQueue):
     def enqueue_many_at(
         self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]], pipeline: Pipeline | None = None
     ) -> list[Job]:
-        """Schedules many jobs, each given as its due time (or delay) and `DelayedQueue.prepare_data(...)`.
+        """Schedules many jobs, and returns them in order.
 
-        If an entry is bad, nothing is stored. The jobs are stored in several steps, so that Redis
-        is not held up. Pass a `pipeline` to store all in one. If Redis fails midway, its error has
-        `stored_jobs`, and `unsure_jobs` for those whose reply never came. `depends_on` is refused.
+        Each entry is a pair of a due time or a delay, and what `queue.prepare_data(...)` returns.
+        `depends_on` is refused. If an entry is bad, nothing is stored.
+
+        The jobs are stored in several steps, so that Redis is not held up. If Redis fails midway, its error
+        has `stored_jobs`, and `unsure_jobs` for those whose reply never came. Pass a `pipeline` to store all
+        or nothing.
         """
         now = rq.utils.now()
         return self._schedule_many(((_due(when, now), data) for when, data in entries), pipeline)
 
     def reschedule(self, job: Job | str, when: datetime | timedelta) -> datetime:
-        """Gives a scheduled or queued job a new due time (or delay from now), and returns that time.
+        """Gives a scheduled or queued job a new due time, and returns that time.
 
-        Raises `TooLateError` if the job has started or ended, and RQ's `NoSuchJobError` if it is gone.
+        `job` is a job or its id, and `when` is a time or a delay from now. It raises `TooLateError` if the
+        job has started or ended, and RQ's `NoSuchJobError` if the job is gone.
         """
         due, job_id = _due(when, rq.utils.now()), id_of(job)
         self._check_can_wait(job_id)
@@ -93,18 +98,20 @@ class DelayedQueue(SchedulingQueue):
         return due
 
     def cancel(self, job: Job | str) -> None:
-        """Cancels a job that has not started, in one step: it is either canceled or runs.
+        """Cancels a job that has not started.
 
-        Raises as `reschedule` does. RQ's `job.cancel()` takes a running job too.
+        If this returns, the job will not run. Unlike RQ's `job.cancel()`, it raises `TooLateError` if the job
+        has started or ended. It raises RQ's `NoSuchJobError` if the job is gone.
         """
         self._check_can_wait(id_of(job))
         self._change(f"cancel({id_of(job)!r})", partial(cancel, self.connection, id_of(job)))
 
     def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
-        """Waits for a job to end, through its retries, and returns its value.
+        """Waits for a job to end, through any retries, and returns the job's return value.
 
-        Raises `JobFailedError` if it has none, `TimeoutError`, or RQ's `NoSuchJobError` if it is gone,
-        as with `result_ttl=0`. A job whose dependency has failed waits for ever, so give a `timeout`.
+        It raises `JobFailedError` if the job ends with no value, and `TimeoutError` once `timeout` has
+        passed. It raises RQ's `NoSuchJobError` if the job is gone, as with `result_ttl=0`. A job whose
+        dependency has failed waits for ever, so give a `timeout`.
         """
         between = pauses(id_of(job), as_timeout(timeout))
         while (ending := look_at(self.connection, [self._awaited(job)])[0]) is None:
@@ -114,7 +121,10 @@ class DelayedQueue(SchedulingQueue):
         return ending.value
 
     def progress(self, job: Job | str) -> Progress | None:
-        """What the job last gave to `progress`, if anything. Raises RQ's `NoSuchJobError` if it is gone."""
+        """Returns what the job last reported with `progress()`, or None if it has reported nothing.
+
+        It raises RQ's `NoSuchJobError` if the job is gone.
+        """
         self._check_connection()
         [stored] = read_stamped(self.connection, id_of(job), keys.PROGRESS_FIELD)
         return Progress.read(stored) if stored else None
@@ -128,17 +138,24 @@ class DelayedQueue(SchedulingQueue):
         description: str | None = None,
         keep: timedelta | float = KEEP,
     ) -> NewBatch:
-        """For a `with` block, in which jobs are added to it. The callbacks come from `prepare_data`.
+        """Returns a new `Batch`, a set of jobs that are counted together. Add them in a `with` block.
 
-        `on_complete` is enqueued once all members have ended, and `on_success` once all have finished.
-        Both go to `callback_queue`, or else to this queue. The batch's record stays for `keep` after its
-        last member has ended: a callback or a requeue that comes later finds no batch.
+        The batch can end only after the block has, and never does if the block raises.
+
+        - `on_complete` is a job that is enqueued once, when all members have ended, well or not. Make it with
+          `queue.prepare_data(...)`.
+        - `on_success` is a job that is enqueued once, when all members have finished successfully.
+        - `callback_queue` is the queue for those two jobs, or its name. The default is this queue.
+        - `description` is shown in lists of batches.
+        - `keep` is how long the batch's record stays after its last member has ended, 7 days by default. A
+          callback or a requeue that comes later finds no batch.
         """
         self._check_connection()
         callbacks = {"on_complete": on_complete, "on_success": on_success}
         return NewBatch(self, **callbacks, callback_queue=callback_queue, description=description, keep=keep)
 
     def fetch_batch(self, batch_id: str) -> Batch | None:
+        """Returns the batch with this id, or None if there is none or it has expired."""
         if not isinstance(batch_id, str):
             raise TypeError(f"a batch's id is text, not {type(batch_id).__name__}")
         self._check_connection()
@@ -147,9 +164,10 @@ class DelayedQueue(SchedulingQueue):
         )
 
     def with_key(self, key: Label) -> Self:
-        """This queue, with that key on every job that it makes. The keys of one queue take turns.
+        """Returns a copy of this queue that labels each job it adds with `key`, such as a tenant's id.
 
-        A key is a string of up to 256 printable characters, an integer or a UUID.
+        The keys of one queue take turns to start their jobs, and each can be limited. A key is a string of up
+        to 256 printable characters, an integer or a UUID.
         """
         keyed = copy(self)
         keyed._job_key = as_label("a key", key)
@@ -165,11 +183,13 @@ class DelayedQueue(SchedulingQueue):
         max_wait: timedelta | float | None = None,
         **kwargs: Any,
     ) -> Job | Any:
-        """Runs `f` once, `delay` after the last call with this name, and with that call's arguments.
+        """Runs `f` once, `delay` after the last call with this `name`, with that call's arguments.
 
-        With `max_wait`, it is due no later than that long after the first call. It takes `enqueue`'s options,
-        except `job_id`, `unique`, `depends_on` and `pipeline`. If `f` has a parameter named `max_wait`, pass
-        that in `kwargs={...}`.
+        It returns the job. With `max_wait`, the job is due no later than that long after the first call. A
+        name has the same form as a key of `with_key`.
+
+        It takes the options of `enqueue`, except `job_id`, `unique`, `depends_on` and `pipeline`. If `f` has
+        a parameter named `max_wait`, pass that in `kwargs={...}`.
         """
         self._check_connection()
         wait = as_duration("delay", delay)
@@ -177,20 +197,29 @@ class DelayedQueue(SchedulingQueue):
         return self._debounce(as_label("a debounce name", name), wait, longest, (f, *args), kwargs)
 
     def cancel_debounce(self, name: Label) -> bool | Any:
-        """Cancels the job that waits under this name, and returns whether one did. A run goes on."""
+        """Cancels the debounced job that waits under this name, and returns whether there was one.
+
+        A job that has already started goes on.
+        """
         label = as_label("a debounce name", name)
         return self._change(
             f"cancel_debounce({label!r})", partial(cancel_call, self.connection, self.name, label)
         )
 
     def pause(self, duration: timedelta | float | None = None) -> None:
-        """No job is claimed once this has returned, for `duration` or until `resume`. Running jobs finish."""
+        """Stops workers from taking this queue's jobs, for `duration` or else until `resume` is called.
+
+        Running jobs finish, and producers can still add jobs.
+        """
         self._refuse_key("pause")
         length = None if duration is None else as_duration("duration", duration, least=_MILLISECOND)
         self._change("pause()", partial(flows.pause, self.connection, self.name, length))
 
     def resume(self) -> bool | Any:
-        """Ends a `pause`, and what snoozes hold back. Returns False if the resource still pauses it."""
+        """Ends a `pause`, and any hold that a job has put on the queue or a key with `Snooze`.
+
+        It returns False if the queue stays paused because a DelayedQueue resource has `paused: true` for it.
+        """
         self._refuse_key("resume")
         return self._change("resume()", lambda: not flows.resume(self.connection, self.name))
 
@@ -202,10 +231,14 @@ class DelayedQueue(SchedulingQueue):
         key: Label | None = None,
         per_key: bool = False,
     ) -> None:
-        """Limits the starts, such as "10/s", and the jobs that run at once, over all workers.
+        """Limits how often this queue's jobs start, and how many run at once, over all workers.
 
-        They are the whole queue's, one `key`'s (as after `with_key`), or with `per_key` each key's. None
-        lifts a limit. What is set here wins over the resource until `clear_limits`.
+        `rate` is text such as "10/s", and `concurrency` is a number of jobs. None lifts a limit, and one that
+        you leave out stays as it is.
+
+        The limits are for the whole queue. With `key`, or after `with_key`, they are for that key's jobs, and
+        with `per_key` for each key's. They win over those of a DelayedQueue resource until you call
+        `clear_limits`.
         """
         key = self._job_key if key is None else key
         if per_key and key is not None:
@@ -214,7 +247,10 @@ class DelayedQueue(SchedulingQueue):
         self._change("limit()", partial(flows.set_limits, self.connection, self.name, limits, _as_key(key)))
 
     def clear_limits(self, key: Label | None = None) -> None:
-        """Removes all that `limit` has set, or only one key's own limits. The resource's then hold again."""
+        """Removes all the limits that `limit` has set, or with `key` only that key's.
+
+        The limits of a DelayedQueue resource then apply again.
+        """
         key = self._job_key if key is None else key
         self._change("clear_limits()", partial(flows.clear_limits, self.connection, self.name, _as_key(key)))
 

@@ -27,7 +27,10 @@ _STEPS = "rq_delayed.steps"
 
 
 class Queue(DelayedQueue, DjangoRQ):
-    """A `DelayedQueue` that follows django-rq's settings, and its commit mode in every method."""
+    """A `DelayedQueue` that follows django-rq's settings, and its commit mode in every method.
+
+    To use it, put `RQ = {"QUEUE_CLASS": "rq_delayed.django.Queue"}` in your settings.
+    """
 
     _holds_pipelines = False  # RQ's own code passes them, as for a retry
 
@@ -46,7 +49,11 @@ class Queue(DelayedQueue, DjangoRQ):
         self._commit_mode, self._autocommit = "auto", True  # or django-rq would hold `enqueue` a second time
 
     def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
-        """A queue that waits for the request's end goes on doing so, or calls would overtake each other."""
+        """Works like `DelayedQueue.after_commit`.
+
+        If django-rq's commit mode makes the queue wait for the end of the request, it still does, so that
+        calls don't overtake each other.
+        """
         if self._transactions and session is None and using in (None, DEFAULT_DB_ALIAS):
             return self._with(_holds_pipelines=True)
         return super().after_commit(session, using=using)

@@ -6,18 +6,20 @@ class SetupError(Exception):
 
 
 class TooLateError(Exception):
-    """A job can't be rescheduled or canceled, because it has started or ended."""
+    """Raised when a job can't be rescheduled or canceled, because it has started or ended."""
 
 
 class JobFailedError(Exception):
-    """A job whose result was awaited has none.
-
-    Its `status` is failed, stopped or canceled, or finished if its value could not be serialized.
-    """
+    """Raised by `queue.result` for a job that has ended with no return value."""
 
     def __init__(self, job_id: str, status: str, traceback: str | None) -> None:
         super().__init__(job_id, status, traceback)
-        self.job_id, self.status, self.traceback = job_id, status, traceback
+        self.job_id = job_id
+        """The job's id."""
+        self.status = status
+        """"failed", "stopped" or "canceled", or "finished" if the job's value could not be serialized."""
+        self.traceback = traceback
+        """The job's traceback as text, or None if it has none."""
 
     def __str__(self) -> str:
         if self.status == "finished":
@@ -29,38 +31,42 @@ class JobFailedError(Exception):
 
 
 class JobCrashedError(Exception):
-    """What a failure callback gets for a job whose process died under it."""
+    """The exception that a failure callback gets if the job has failed because its process died."""
 
 
 class JobInterruptedError(Exception):
-    """What a failure callback gets for a job that was interrupted and must not run twice."""
+    """The exception that a failure callback gets if the job was cut short under `--on-interrupt fail`."""
 
 
 class Interrupted(BaseException):
-    """Raised inside a running job at the end of the grace period, by `checkpoint` in a drain, or by a stop.
+    """Raised inside a running job to end it early.
 
-    It is no `Exception`, so that `finally` runs and `except Exception` doesn't swallow it. A job that is
-    handed back runs again, and so does its `finally`: a successor that is booked there is booked twice.
+    `checkpoint` raises it while the worker shuts down. The worker raises it at a stop command and at the end
+    of the grace period, unless the job has its own process, which is killed. `--unwind` and `--on-interrupt
+    fail` have it raised there too.
+
+    It is a `BaseException`, so `finally` runs and `except Exception` doesn't swallow it. A job that goes back
+    to its queue runs again, and so does its `finally`: a job that you enqueue there is enqueued twice.
     """
 
 
 class NoSuchScheduleError(LookupError):
-    """The app has stored no schedule of this name."""
+    """Raised when your app has stored no schedule of the given name."""
 
     def __str__(self) -> str:
         return f"no stored schedule is named {self.args[0]!r}"
 
 
 class RunSkippedError(Exception):
-    """A run was asked for, but the schedule forbids overlaps, and its last run is unfinished."""
+    """Raised by `run_schedule` if the schedule forbids overlapping runs, and its last run has not ended."""
 
 
 class ScheduleSuspendedError(Exception):
-    """A run was asked for, but the schedule is suspended."""
+    """Raised by `run_schedule` if the schedule is suspended."""
 
 
 class NoSuchBatchError(LookupError):
-    """There is no batch with this id, or it has expired."""
+    """Raised when there is no batch with the given id, or the batch has expired."""
 
     def __str__(self) -> str:
         return (
@@ -69,4 +75,8 @@ class NoSuchBatchError(LookupError):
 
 
 class BatchClosedError(Exception):
-    """A job can't be added to a batch that is sealed, canceled or gone. It has not been stored."""
+    """Raised when a job can't be added to a batch. The job has not been stored.
+
+    The batch has been canceled or has expired, or its `with` block has ended, after which only its running
+    members can add to it.
+    """

@@ -172,7 +172,7 @@ spec:
                       but a patch can't carry it, so use `kubectl create` or `kubectl replace` for that.
                     properties:
                       terminationGracePeriodSeconds:
-                        description: Refused here. Set it on the pool, so that its workers know it too.
+                        description: Refused here. Set it on the pool, so that its workers know it.
                         type: integer
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -261,7 +261,7 @@ spec:
                               `kubectl replace` for that.
                             properties:
                               terminationGracePeriodSeconds:
-                                description: Refused here. Set it on the pool, so that its workers know it too.
+                                description: Refused here. Set it on the pool, so that its workers know it.
                                 type: integer
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -489,7 +489,7 @@ spec:
                           that.
                         properties:
                           terminationGracePeriodSeconds:
-                            description: Refused here. Set it on the pool, so that its workers know it too.
+                            description: Refused here. Set it on the pool, so that its workers know it.
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -830,7 +830,7 @@ spec:
                             replace` for that.
                           properties:
                             terminationGracePeriodSeconds:
-                              description: Refused here. Set it on the pool, so that its workers know it too.
+                              description: Refused here. Set it on the pool, so that its workers know it.
                               type: integer
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1172,10 +1172,10 @@ spec:
                       description: JSON values to add to the `meta` of each run's job.
                       properties:
                         schedule:
-                          description: You can't set this key, as the timer sets it in each run.
+                          description: The timer sets this key in each run, so you can't.
                           type: string
                         due:
-                          description: You can't set this key, as the timer sets it in each run.
+                          description: The timer sets this key in each run, so you can't.
                           type: string
                       x-kubernetes-validations:
                       - message: 'the timer sets schedule: choose another key'
@@ -1217,21 +1217,24 @@ spec:
               console:
                 properties:
                   enabled:
-                    description: False removes the console and its token, and keeps these settings.
+                    description: With `false`, the console's Deployment, Service and token are removed, and you
+                      keep these settings.
                     type: boolean
                     default: true
                   readOnly:
-                    description: Refuse every change, such as a requeue or a delete.
+                    description: With `true`, the console refuses every change, such as requeueing or deleting a
+                      job.
                     type: boolean
                     default: false
                   hideArguments:
-                    description: Show no job's arguments.
+                    description: With `true`, the console shows no job's arguments.
                     type: boolean
                     default: false
                   publicURL:
                     maxLength: 512
                     type: string
-                    description: Where browsers reach it through a proxy, such as https://ops.example.com/shop.
+                    description: The address at which browsers reach the console through your own Ingress or proxy,
+                      such as `https://ops.example.com/shop`.
                     x-kubernetes-validations:
                     - message: publicURL must be like https://ops.example.com/shop, with no user or query
                       rule: self.matches('^https?://[-A-Za-z0-9._]+(:[0-9]{1,5})?(/[-A-Za-z0-9._~]+)*/?$')
@@ -1239,9 +1242,11 @@ spec:
                     maxLength: 100
                     pattern: ^[A-Za-z][-A-Za-z0-9]*$
                     type: string
-                    description: The header in which a sign-in proxy sends the user's name, such as X-Forwarded-User.
+                    description: The header in which your sign-in proxy sends the user's name, such as `X-Forwarded-User`,
+                      so that the console can record who made each change. It needs `trustedProxies`.
                   trustedProxies:
-                    description: The addresses or networks from which userHeader is believed, such as 10.0.3.0/24.
+                    description: The addresses or networks of that proxy, such as `10.0.3.0/24`. `userHeader` is
+                      believed only from these.
                     items:
                       maxLength: 50
                       pattern: ^[0-9A-Fa-f.:]+(/[1-9][0-9]{0,2})?$
@@ -1293,7 +1298,10 @@ spec:
                         cpu: 20m
                         memory: 96Mi
                   podTemplate:
-                    description: Merged over the console's pod, lists by name. The container is named console.
+                    description: Changes to the console's pod, whose container is named `console`. Mount here any
+                      file that a variable or the Redis URL names, except that of `redis.caSecretRef`. Any edit
+                      of the console's settings, and an upgrade of the operator, replaces the pod, which stops a
+                      change to many jobs halfway.
                     properties:
                       metadata:
                         description: Labels and annotations for the pods.
@@ -1307,7 +1315,7 @@ spec:
                           that.
                         properties:
                           terminationGracePeriodSeconds:
-                            description: Refused here. Set it on the pool, so that its workers know it too.
+                            description: Refused here. Set it on the pool, so that its workers know it.
                             type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true

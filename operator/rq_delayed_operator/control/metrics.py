@@ -3,12 +3,28 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from rq_delayed_operator.control.loop import Loop
+from rq_delayed_protocol.metrics import Declaration
 
 PREFIX = "rq_delayed_operator_"
 RESOURCE = ["namespace", "delayedqueue"]
+METRICS = {
+    "leader": Declaration("gauge", [], "1 if this operator does the work, and 0 if it stands by."),
+    "resources": Declaration("gauge", [], "The DelayedQueue resources that the operator serves."),
+    "reconciles": Declaration(
+        "counter",
+        RESOURCE,
+        "How often the operator has reconciled the resource, which it does about once a second.",
+    ),
+    "reconcile_errors": Declaration("counter", RESOURCE, "How often reconciling the resource has failed."),
+    "condition": Declaration("gauge", [*RESOURCE, "type"], "1 if this condition of the resource is true."),
+    "desired_replicas": Declaration(
+        "gauge", [*RESOURCE, "pool"], "How many pods the operator wants the pool to have."
+    ),
+    "ready_replicas": Declaration("gauge", [*RESOURCE, "pool"], "How many of the pool's pods are ready."),
+}
 
 
 @dataclass(eq=False)
@@ -17,31 +33,20 @@ class Collector:
     leads: Callable[[], bool] = lambda: True
 
     def collect(self) -> Iterator[Metric]:
-        def counter(name: str, description: str) -> CounterMetricFamily:
-            return CounterMetricFamily(PREFIX + name, description, labels=RESOURCE)
-
-        def gauge(name: str, description: str, label: str) -> GaugeMetricFamily:
-            return GaugeMetricFamily(PREFIX + name, description, labels=[*RESOURCE, label])
-
+        families = {name: declared.family(PREFIX + name) for name, declared in METRICS.items()}
         leads = self.leads()
-        yield GaugeMetricFamily(
-            PREFIX + "leader", "1 if this operator leads, 0 if it stands by.", value=leads
-        )
-        if not leads:
-            return  # The alert RQDelayedOperatorDown goes by the absence of `resources`.
-        passes = counter("reconciles", "Passes over a resource.")
-        errors = counter("reconcile_errors", "Passes that failed.")
-        conditions = gauge("condition", "1 if a condition of the resource is true.", "type")
-        desired = gauge("desired_replicas", "The replicas that a pool is heading for.", "pool")
-        ready = gauge("ready_replicas", "A pool's pods that are ready.", "pool")
+        families["leader"].add_metric([], leads)
+        if not leads:  # The alert RQDelayedOperatorDown goes by the absence of `resources`.
+            yield families["leader"]
+            return
         for loop in self.loops:
             resource, status = [loop.namespace, loop.name], loop.reconciler.status
-            passes.add_metric(resource, loop.passes)
-            errors.add_metric(resource, loop.errors)
+            families["reconciles"].add_metric(resource, loop.passes)
+            families["reconcile_errors"].add_metric(resource, loop.errors)
             for condition in status.conditions:
-                conditions.add_metric([*resource, condition.type], condition.status == "True")
+                families["condition"].add_metric([*resource, condition.type], condition.status == "True")
             for pool in status.pools:
-                desired.add_metric([*resource, pool.name], pool.desired_replicas)
-                ready.add_metric([*resource, pool.name], pool.ready_replicas)
-        yield GaugeMetricFamily(PREFIX + "resources", "DelayedQueues served.", value=len(passes.samples))
-        yield from (passes, errors, conditions, desired, ready)
+                families["desired_replicas"].add_metric([*resource, pool.name], pool.desired_replicas)
+                families["ready_replicas"].add_metric([*resource, pool.name], pool.ready_replicas)
+        families["resources"].add_metric([], len(families["reconciles"].samples))
+        yield from families.values()

@@ -57,7 +57,7 @@ PodTemplate = Annotated[
                     "properties": {
                         "terminationGracePeriodSeconds": {
                             "type": "integer",
-                            "description": "Refused here. Set it on the pool, so that its workers know it too.",
+                            "description": "Refused here. Set it on the pool, so that its workers know it.",
                         }
                     },
                     **rules(

@@ -22,20 +22,25 @@ class Console(Model):
     model_config = ConfigDict(json_schema_extra=rules(_PROXY_RULES))
 
     enabled: bool = True
-    """False removes the console and its token, and keeps these settings."""
+    """With `false`, the console's Deployment, Service and token are removed, and you keep these settings."""
     read_only: bool = False
-    """Refuse every change, such as a requeue or a delete."""
+    """With `true`, the console refuses every change, such as requeueing or deleting a job."""
     hide_arguments: bool = False
-    """Show no job's arguments."""
+    """With `true`, the console shows no job's arguments."""
     public_url: str | None = Field(
         default=None, alias="publicURL", max_length=512, json_schema_extra=rules(_URL_RULES)
     )
-    """Where browsers reach it through a proxy, such as https://ops.example.com/shop."""
+    """The address at which browsers reach the console through your own Ingress or proxy, such as
+    `https://ops.example.com/shop`."""
     user_header: str | None = Field(default=None, max_length=100, pattern="^[A-Za-z][-A-Za-z0-9]*$")
-    """The header in which a sign-in proxy sends the user's name, such as X-Forwarded-User."""
+    """The header in which your sign-in proxy sends the user's name, such as `X-Forwarded-User`, so that
+    the console can record who made each change. It needs `trustedProxies`."""
     trusted_proxies: list[_Network] = Field(default=[], max_length=100)
-    """The addresses or networks from which userHeader is believed, such as 10.0.3.0/24."""
+    """The addresses or networks of that proxy, such as `10.0.3.0/24`. `userHeader` is believed only from
+    these."""
     resources: Resources = Resources(requests={"cpu": "20m", "memory": "96Mi"})
     """The console container's CPU and memory."""
     pod_template: PodTemplate = Field(default={})
-    """Merged over the console's pod, lists by name. The container is named console."""
+    """Changes to the console's pod, whose container is named `console`. Mount here any file that a
+    variable or the Redis URL names, except that of `redis.caSecretRef`. Any edit of the console's
+    settings, and an upgrade of the operator, replaces the pod, which stops a change to many jobs halfway."""

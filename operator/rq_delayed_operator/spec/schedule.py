@@ -33,7 +33,10 @@ _BY_FIELD = {
     # A rule sees only the keys that the schema lists.
     "meta": {
         "properties": {
-            key: {"type": "string", "description": "You can't set this key, as the timer sets it in each run."}
+            key: {
+                "type": "string",
+                "description": "The timer sets this key in each run, so you can't.",
+            }
             for key in OWN_META_KEYS
         },
         **rules({f"!has(self.{key})": f"the timer sets {key}: choose another key" for key in OWN_META_KEYS}),

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 
 
 class AsyncBatch:
-    """A `Batch` whose calls are awaited. `counts` and `state` are as the last `status` has read them."""
+    """A `Batch` whose calls are awaited, as `AsyncDelayedQueue` returns it."""
 
     prepare_data = staticmethod(Batch.prepare_data)
     counts: Counts
+    """The counts as they were at `fetch_batch`, the end of the block, or the last `await batch.status()`."""
     state: State
+    """The batch's state at that same moment."""
 
     def __init__(self, batch: Batch, queue: "AsyncDelayedQueue") -> None:
         self.sync, self.id, self._queue = batch, batch.id, queue

@@ -33,10 +33,10 @@ _Making = tuple[Context, Callable[[], Any]]
 
 
 class AsyncDelayedQueue:
-    """A `DelayedQueue` whose calls are awaited. It takes the same arguments.
+    """A `DelayedQueue` for asyncio, whose calls are awaited.
 
-    With a `redis.asyncio` client it works on the event loop, and with a plain one on the loop's threads.
-    The jobs that tasks add at the same time are stored in one round trip. `sync` is the queue underneath.
+    Make one for each queue, and share it. Jobs that several tasks add at the same time are stored in one
+    round trip. Its methods take no `pipeline`.
     """
 
     prepare_data = staticmethod(DelayedQueue.prepare_data)
@@ -44,11 +44,15 @@ class AsyncDelayedQueue:
     def __init__(
         self, name: str = "default", connection: Redis | redis.asyncio.Redis | None = None, **options: Any
     ) -> None:
+        """It takes the arguments of `DelayedQueue`. With a `redis.asyncio` client it works on the event loop,
+        and with a plain one on the loop's threads.
+        """
         self._call: Caller = _on_a_thread
         if isinstance(connection, redis.asyncio.Redis) and not hasattr(connection, "command_stack"):
             connection = BridgedRedis.of(connection)
             self._call = connection.call
         self.sync = DelayedQueue(name, connection=connection, **options)
+        """The `DelayedQueue` underneath. Await its methods through `call`."""
         self._database: Database | None = None
         if is_bridged := self._call is not _on_a_thread:
             if not self.sync.is_async:
@@ -64,6 +68,7 @@ class AsyncDelayedQueue:
 
     @property
     def name(self) -> str:
+        """The queue's name."""
         return self.sync.name
 
     def with_key(self, key: Label) -> Self:
@@ -72,7 +77,9 @@ class AsyncDelayedQueue:
         return keyed
 
     def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
-        """As `DelayedQueue.after_commit`. An `AsyncSession`'s commit returns once the jobs are stored."""
+        """Works like `DelayedQueue.after_commit`. An `AsyncSession`'s commit returns once the jobs are
+        stored.
+        """
         held = copy(self)
         held._database = database_of(session, using)
         held._database.check_awaits()
@@ -80,7 +87,10 @@ class AsyncDelayedQueue:
         return held
 
     async def call(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Awaits a method that would block on Redis: one of a job's, or of `sync`'s."""
+        """Awaits a method that would block on Redis, as in `await queue.call(job.get_status)`.
+
+        Use it for the methods of RQ's jobs, and for those of `sync`.
+        """
         answer: T = await self._call(partial(copy_context().run, function, *args, **kwargs))
         return answer
 
@@ -135,7 +145,7 @@ class AsyncDelayedQueue:
         return await self.call(self.sync.fetch_job, job_id)
 
     async def result(self, job: Job | str, timeout: timedelta | float | None = None) -> Any:
-        """As `DelayedQueue.result`. A task that waits holds no thread and no connection."""
+        """Works like `DelayedQueue.result`. A task that waits holds no thread and no connection."""
         between = pauses(id_of(job), as_timeout(timeout))
         while (ending := await self._looks.ask(self.sync._awaited(job))) is None:
             await asyncio.sleep(next(between))
@@ -145,7 +155,7 @@ class AsyncDelayedQueue:
         return await self.call(self.sync.progress, job)
 
     def batch(self, *, callback_queue: "AsyncDelayedQueue | str | None" = None, **options: Any) -> AsyncBatch:
-        """For an `async with` block. It takes the options of `DelayedQueue.batch`."""
+        """Works like `DelayedQueue.batch`, but returns an `AsyncBatch` for an `async with` block."""
         target = callback_queue.sync if isinstance(callback_queue, AsyncDelayedQueue) else callback_queue
         return AsyncBatch(self.sync.batch(callback_queue=target, **options), self)
 
@@ -172,6 +182,7 @@ class AsyncDelayedQueue:
         return await self.call(self.sync.get_schedule, name)
 
     async def list_schedules(self, prefix: str = "") -> AsyncIterator[Schedule]:
+        """Works like `DelayedQueue.list_schedules`, in an `async for` loop."""
         pages = self.sync._pages_of_schedules(prefix)
         while (page := await self.call(lambda: next(pages, None))) is not None:
             for schedule in page:

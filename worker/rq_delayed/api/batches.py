@@ -38,19 +38,28 @@ LEASE_SECONDS = 30
 
 @dataclass(frozen=True, kw_only=True)
 class BatchStatus:
-    """A batch at one moment."""
+    """A batch at one moment, as `Batch.status` returns it."""
 
     id: str
+    """The batch's id."""
     description: str | None
+    """The description that was given to `queue.batch`."""
     queue: str
+    """The name of the queue on which the batch was made."""
     state: State
+    """The batch's state, as in `Batch.state`."""
     counts: Counts
+    """How many members are in each state."""
     created_at: datetime
+    """When the batch was made."""
     ended_at: datetime | None
+    """When the batch ended, or None if it has not."""
     expires_at: datetime | None
+    """When the batch's record expires, or None if that is not known yet."""
     on_complete_job_id: str | None
-    """Once it has been enqueued, like the next."""
+    """The id of the `on_complete` job, once that has been enqueued."""
     on_success_job_id: str | None
+    """The id of the `on_success` job, once that has been enqueued."""
 
     @classmethod
     def of(cls, record: BatchRecord) -> Self:
@@ -70,28 +79,40 @@ class BatchStatus:
 
 
 class Batch(Members):
-    """`counts`, `state` and `status` each read Redis, and raise `NoSuchBatchError` once it has expired."""
+    """A set of jobs, its members, that are counted together.
+
+    You get one from `queue.batch`, `queue.fetch_batch` or `current_batch`. Each use of `counts`, `state` or
+    `status` reads Redis, and raises `NoSuchBatchError` once the batch has expired.
+    """
 
     def __repr__(self) -> str:
         return f"<Batch {self.id}>"
 
     @property
     def counts(self) -> Counts:
+        """How many members are in each state, as a `Counts`."""
         return self.status().counts
 
     @property
     def state(self) -> State:
+        """ "open" during the `with` block, or "abandoned" if that has raised or its process has died.
+
+        After the block it is "running", and at last "finished" if all members have finished, or else
+        "failed". After `cancel` it is "canceling", and then "canceled".
+        """
         return self.status().state
 
     def status(self) -> BatchStatus:
+        """Returns the batch's state, counts and times, all read at one moment."""
         for record in batches.read_batches(self._session, [self.id]):
             return BatchStatus.of(record)
         raise NoSuchBatchError(self.id)
 
     def cancel(self) -> int | Any:
-        """No member starts once this has returned. Returns how many it canceled: running ones go on.
+        """Cancels the members that have not started, and returns how many those were.
 
-        They are not retried, and can add no members. `on_complete` is still enqueued, but not `on_success`.
+        Running members go on, but they are not retried, and can add no members. `on_complete` is still
+        enqueued, but `on_success` is not.
         """
         if any(each._open() for each in self._last_held):
             raise InvalidJobOperation(
@@ -194,9 +215,10 @@ class NewBatch(Batch):
 
 
 def current_batch() -> Batch | None:
-    """The batch of the running job, if it is a member or a callback of one. It adds on that job's queue.
+    """Returns the batch of which the running job is a member or a callback, or else None.
 
-    It is None in a thread that the job starts, so pass the batch to the thread. Its calls always block.
+    Jobs that you add through it go to the running job's queue. In a thread that the job starts it returns
+    None, so pass the batch to the thread. The batch's methods block, even in a coroutine.
     """
     from rq_delayed.client import DelayedQueue
 

@@ -23,12 +23,15 @@ backend: Backend | None = None
 
 
 def checkpoint(value: Any) -> None:
-    """Notes how far the job has come, for its next attempt. Coroutines call it too, with no `await`.
+    """Saves how far the running job has come, so that its next attempt can resume there.
 
-    While the worker drains, this raises `Interrupted`, and the job goes back to its queue at no cost.
-    A value that JSON would not bring back equal, or that takes over 32 KiB, is a TypeError or a ValueError.
-    It is cheap enough for a tight loop, since the latest value is saved only a few times a second.
-    It saves nothing under `rq worker`, or from a subprocess or a thread other than `asyncio.to_thread`'s.
+    While the worker shuts down, this raises `Interrupted`, and the job goes back to its queue without using
+    up a retry. It is cheap enough for a tight loop, since the latest value is saved only a few times a
+    second. Coroutines call it with no `await`. It saves nothing under `rq worker`, or from a subprocess or a
+    thread other than that of `asyncio.to_thread`.
+
+    The value must come back equal from JSON, and take at most 32 KiB. Otherwise this raises `TypeError` or
+    `ValueError`.
     """
     encoded = _as_json(value)
     if backend:
@@ -36,13 +39,13 @@ def checkpoint(value: Any) -> None:
 
 
 def last_checkpoint(default: Any = None) -> Any:
-    """The value of the job's latest `checkpoint`, in this attempt or an earlier one, or `default`."""
+    """Returns the value of the job's latest `checkpoint`, from any attempt, or `default` if it has none."""
     encoded = backend.last() if backend else None
     return json.loads(encoded) if encoded else default
 
 
 def draining() -> bool:
-    """Whether the worker has been told to stop, so that the job has only the grace period left."""
+    """Returns whether the worker has been told to shut down, so that only the grace period is left."""
     return backend.is_draining() if backend else False
 
 

@@ -22,16 +22,19 @@ MAX_MEMBERS = 10_000_000
 
 class Members:
     prepare_data = staticmethod(Queue.prepare_data)
+    """This is RQ's `Queue.prepare_data`, which describes a job for `enqueue_many` and `enqueue_many_at`."""
     _trace: str | None = None  # see `TracedQueue`
 
     def __init__(self, queue: "DelayedQueue", batch_id: str, adder: Job | None = None) -> None:
-        """`adder` is the member that this is for, in whichever thread."""
-        self._queue, self.id, self._adder = queue, batch_id, adder
+        # `adder` is the member that this is for, in whichever thread.
+        self._queue, self._adder = queue, adder
+        self.id = batch_id
+        """The batch's id, for `queue.fetch_batch`."""
         # The queue that last held a member until a commit. Copies share the list.
         self._last_held: list[DelayedQueue] = []
 
     def on(self, queue: "DelayedQueue | str") -> Self:
-        """The same batch, to add jobs on another queue of the same Redis."""
+        """Returns a copy of this batch that adds its jobs to another queue of the same Redis."""
         other = copy(self)
         other._queue = self._queue._sibling(queue)
         if other._queue._transactions is None:
@@ -39,26 +42,34 @@ class Members:
         return other
 
     def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
-        """The same batch, whose new members wait for a commit, as with `DelayedQueue.after_commit`."""
+        """Returns a copy of this batch whose new members wait for a commit, like `queue.after_commit`."""
         return self.on(self._queue.after_commit(session, using=using))
 
     def with_key(self, key: "Label") -> Self:
+        """Returns a copy of this batch that labels its new members with `key`, like `queue.with_key`."""
         return self.on(self._queue.with_key(key))
 
     def enqueue(self, f: Any, /, *args: Any, **kwargs: Any) -> Job:
+        """Adds a job to the batch. It takes the options of the queue's `enqueue`, except `pipeline`."""
         with self._adding(kwargs) as queue:
             return queue.enqueue(f, *args, **kwargs)
 
     def enqueue_at(self, when: datetime, f: Any, /, *args: Any, **kwargs: Any) -> Job:
+        """Adds a job to the batch that is due at a time, like the queue's `enqueue_at`."""
         with self._adding(kwargs) as queue:
             return queue.enqueue_at(when, f, *args, **kwargs)
 
     def enqueue_in(self, delay: timedelta, f: Any, /, *args: Any, **kwargs: Any) -> Job:
+        """Adds a job to the batch that is due after a delay, like the queue's `enqueue_in`."""
         with self._adding(kwargs) as queue:
             return queue.enqueue_in(delay, f, *args, **kwargs)
 
     def enqueue_many(self, datas: Iterable[EnqueueData]) -> list[Job]:
-        """The quickest way. It stores them in steps as it goes, so workers can start on the first."""
+        """Adds many jobs, each made by `prepare_data`. This is the quickest way to fill a batch.
+
+        It stores them in steps, so workers can start on the first, and a bad entry leaves earlier ones
+        stored.
+        """
         jobs, rest = [], iter(datas)
         with self._adding({}) as queue:
             while some := list(islice(rest, JOBS_PER_SCRIPT)):
@@ -66,6 +77,7 @@ class Members:
         return jobs
 
     def enqueue_many_at(self, entries: Iterable[tuple[datetime | timedelta, EnqueueData]]) -> list[Job]:
+        """Adds many jobs with due times to the batch, like the queue's `enqueue_many_at`."""
         with self._adding({}) as queue:
             return queue.enqueue_many_at(entries)
 

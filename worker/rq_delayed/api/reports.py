@@ -23,10 +23,11 @@ backend: Backend | None = None
 
 
 def progress(done: float, total: float | None = None, message: str | None = None) -> None:
-    """Says how far the job has come. A `total` or a `message` that is left out stays as it was.
+    """Reports how far the running job has come, for `queue.progress`, the console and `rq-delayed show`.
 
-    It never waits for Redis, so a tight loop or a coroutine can call it, with no `await`. The latest
-    value is stored four times a second, and with the job's outcome. Outside our worker nothing is stored.
+    If you leave out `total` or `message`, it stays as it was. The call never waits for Redis, so you can make
+    it in a tight loop, or in a coroutine with no `await`. The latest value is stored four times a second, and
+    when the job ends. Outside an rq-delayed worker, nothing is stored.
     """
     if not (type(done) is int and 0 <= done < _MOST):
         done = _amount("done", done)

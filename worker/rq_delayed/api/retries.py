@@ -16,10 +16,10 @@ _chance = random.SystemRandom()  # an app that seeds `random` would give all its
 def backoff(
     max: int, *, first: timedelta | float = 2, longest: timedelta | float = 3600, factor: float = 2
 ) -> Retry:
-    """RQ's `Retry`, with intervals that grow by `factor` from `first` to `longest`.
+    """Returns an `rq.Retry` for `max` retries, with waits that grow by `factor` from `first` to `longest`.
 
-    Each is drawn from the upper half of its step, so that jobs which failed together don't come back
-    together. Call it for each job: one `Retry` that many share gives them all the same intervals.
+    Each wait is drawn at random between half of its step and the whole, so that jobs which failed together
+    don't come back together. Call it for each job, because jobs that share one `Retry` get the same waits.
     """
     if type(max) is not int or not 1 <= max <= MOST_RETRIES:
         raise ValueError(f"max is a whole number from 1 to {MOST_RETRIES:,}, not {max!r}")

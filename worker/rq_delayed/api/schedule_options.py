@@ -38,44 +38,55 @@ _OTHER_NAMES = {"interval": "every", "repeat": "max_runs", "tz": "time_zone", "s
 
 
 class ScheduleOptions(TypedDict, total=False):
-    """The options of `set_schedule`. Those with no description are as in RQ's `enqueue`.
+    """The keyword arguments of `set_schedule`.
 
-    A duration is a `timedelta`, a number of seconds, or text such as "1h30m".
+    A `Duration` is a `timedelta`, a number of seconds, or text such as "1h30m".
     """
 
     args: Sequence[Any] | None
+    """The function's positional arguments. They can also follow the function, as in `enqueue`."""
     kwargs: Mapping[str, Any] | None
+    """The function's keyword arguments."""
     cron: str | None
-    """When it runs, in five fields, such as "0 7 * * MON"."""
+    """When the schedule fires, as five cron fields, such as `"0 7 * * MON"`. Give this or `every`."""
     time_zone: str | ZoneInfo | timezone | None
-    """The zone of `cron`. The default is UTC."""
+    """The time zone in which `cron` is read. The default is UTC."""
     every: Duration | None
-    """In place of `cron`: at least 1 s, counted from `start`, or else from the call that set it."""
+    """The time between runs, at least a second. It counts from `start`, or else from the call that set it."""
     start: datetime | None
-    """Nothing fires before it, and `every` fires at it unless it is over 5 s past at the call."""
+    """Nothing fires before this time. `every` fires at it, unless it is over 5 s past at the call."""
     end: datetime | None
-    """Nothing that is due after it fires. Like `start`, it needs a time zone."""
+    """Nothing that is due after this time fires. Like `start`, it needs a time zone."""
     max_runs: int | None
     """The schedule ends after so many runs. Missed, skipped and extra runs don't count."""
     suspend: bool | None
-    """If it is left out, a suspended schedule stays suspended."""
+    """Whether the schedule is suspended. If you leave this out, a suspended schedule stays suspended."""
     concurrency_policy: Literal["Allow", "Forbid"] | None
-    """"Forbid" skips a run while the last one is unfinished. The default is "Allow"."""
+    """With "Forbid", a run is skipped while the previous one has not ended. The default is "Allow"."""
     starting_deadline: Duration | None
     """After an outage, the latest due time fires if it is no older than this. The default is an hour."""
     timeout: Duration | None
     """How long a run may take, or -1 for no limit."""
     retry: Retry | None
+    """How a run that fails is retried."""
     result_ttl: Duration | None
     """How long a finished run is kept, or -1 for ever."""
     failure_ttl: Duration | None
+    """How long a failed run is kept."""
     ttl: Duration | None
+    """How long a run may wait in its queue before it is discarded."""
     at_front: bool | None
+    """Whether each run goes to the front of its queue."""
     description: str | None
+    """The text that lists and logs show for a run, in place of the function call."""
     meta: Mapping[str, Any] | None
+    """Each run's `meta`, to which the timer adds `schedule`, the name, and `due`, an ISO time."""
     on_success: AnyCallback | None
+    """RQ's callback for a run that has finished."""
     on_failure: AnyCallback | None
+    """RQ's callback for an attempt that has failed."""
     on_stopped: AnyCallback | None
+    """RQ's callback for a run that is stopped."""
 
 
 _KINDS: dict[str, tuple[Any, str]] = {

@@ -23,40 +23,56 @@ from rq_delayed.store.schedules.firing import fire_by_hand
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """A stored schedule, as it was when it was read. Its times are in UTC."""
+    """A schedule that was stored with `set_schedule`, as it was when it was read. Its times are in UTC."""
 
     name: str
+    """The schedule's name."""
     queue: str
+    """The name of the queue on which its runs are enqueued."""
     func: str
+    """The dotted path of its function."""
     cron: str | None
+    """Its cron text, or None if it has `every`."""
     time_zone: str | None
+    """The name of the time zone in which `cron` is read."""
     every: timedelta | None
+    """The time between its runs, or None if it has `cron`."""
     start: datetime | None
+    """The time before which nothing fires, if one was given."""
     end: datetime | None
+    """The time after which nothing fires, if one was given."""
     max_runs: int | None
+    """The number of runs after which it ends, if one was given."""
     key: str | None
+    """The key that each run has, if the schedule was set after `with_key`."""
     concurrency_policy: str
+    """Whether its runs may overlap: "Allow" or "Forbid"."""
     starting_deadline: timedelta
+    """How late a run may still fire after an outage."""
     is_suspended: bool
+    """Whether it is suspended."""
     next_run: datetime | None
-    """None while it is suspended, and once it has ended. It is in the past while a run waits for a timer."""
+    """When it is next due, or None if it is suspended or has ended. This is in the past while a run waits
+    for a timer."""
     last_run: datetime | None
+    """The due time of its latest run."""
     last_job_id: str | None
+    """The id of its latest run's job."""
     last_outcome: str | None
-    """Of the latest run that has ended: finished, failed, stopped, canceled, deleted or unknown.
-
-    It is kept after the job has expired. It is unknown if the job vanished unseen, as by its `ttl`.
-    """
+    """The outcome of the latest run that has ended: "finished", "failed", "stopped", "canceled" or
+    "deleted". It is kept after the job has expired. It is "unknown" if the job vanished before its outcome
+    was seen, as by its `ttl`."""
     runs: int
+    """How many due times have fired a run."""
     skipped: int
-    """The due times that had no run because of "Forbid"."""
+    """How many due times had no run because of "Forbid"."""
     missed: int
-    """The due times that had no run because of an outage or a change of timing."""
+    """How many due times had no run because of an outage or a change of timing."""
     _make_job: Callable[[], Job] = field(repr=False, compare=False)
 
     @cached_property
     def job(self) -> Job:
-        """What each run is a copy of, with its `timeout`, `meta` and so on. It is not stored."""
+        """An unsaved RQ job of which each run is a copy, with the other settings, such as `timeout`."""
         try:
             job = self._make_job()
             job.args  # noqa: B018 (this unpacks them)
@@ -69,10 +85,12 @@ class Schedule:
 
     @property
     def args(self) -> list[Any]:
+        """The function's positional arguments."""
         return list(self.job.args)
 
     @property
     def kwargs(self) -> dict[str, Any]:
+        """The function's keyword arguments."""
         return self.job.kwargs
 
 
@@ -82,10 +100,13 @@ class SchedulingQueue(TracedQueue):
     def set_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
     ) -> Schedule | Any:
-        """Makes the schedule, or replaces its settings. Only a change of its timing moves its next run.
+        """Stores a recurring job under `name`, or replaces its settings, and returns the `Schedule`.
 
-        The timing is `cron`, `time_zone`, `every` and `start`. Bad input raises `ValueError` or `TypeError`,
-        and changes nothing. After `with_key`, each run has that key.
+        `func` is a function or its dotted path, and `ScheduleOptions` lists the options. A name is unique in
+        the whole Redis database, like a job's id. After `with_key`, each run has that key.
+
+        Only a change of `cron`, `time_zone`, `every` or `start` moves the next run, so you can repeat the
+        call each time your app starts. Bad input raises `ValueError` or `TypeError`, and changes nothing.
         """
         entry = self.prepare_schedule(name, func, *arguments, **options).entry(_now())
         return self._change(
@@ -95,12 +116,15 @@ class SchedulingQueue(TracedQueue):
     def prepare_schedule(
         self, name: str, func: Any, *arguments: Any, **options: Unpack[ScheduleOptions]
     ) -> PreparedSchedule:
-        """Checks and serializes a schedule on this queue, for `set_schedules`. It stores nothing."""
+        """Checks and serializes a schedule for `set_schedules`. It takes the arguments of `set_schedule`."""
         self._check_connection()
         return prepare(self, self._job_key, name, (func, *arguments), options)
 
     def set_schedules(self, schedules: Iterable[PreparedSchedule]) -> None:
-        """Sets many, about 10,000 to a round trip. If one is bad, none is set. It is safe to repeat."""
+        """Stores many schedules, each made by `prepare_schedule`, in few round trips.
+
+        If one is bad, none is stored. If Redis fails midway, it is safe to repeat the call.
+        """
         now, entries = _now(), dict[str, stored.Entry]()
         for each in schedules:
             if not isinstance(each, PreparedSchedule):
@@ -112,30 +136,45 @@ class SchedulingQueue(TracedQueue):
         self._change(f"set_schedules, with {len(entries):,} of them", store)
 
     def get_schedule(self, name: str) -> Schedule | None:
+        """Returns the stored schedule of this name, or None if there is none."""
         self._check_reading()
         found = records.read_records(self.connection, [check_name(name)], with_calls=True)
         return self._schedule_of(found[0]) if found else None
 
     def list_schedules(self, prefix: str = "") -> Iterator[Schedule]:
-        """This queue's, by name. They can be changed or deleted on the way."""
+        """Iterates over this queue's stored schedules whose names start with `prefix`, in order of name.
+
+        You may change or delete them while you iterate.
+        """
         return chain.from_iterable(self._pages_of_schedules(prefix))
 
     def delete_schedule(self, name: str) -> bool | Any:
-        """Nothing fires once this has returned. Runs that have fired go on. Returns whether there was one."""
+        """Deletes a stored schedule, and returns whether there was one.
+
+        Nothing fires once this has returned. Runs that have already fired go on.
+        """
         delete = partial(stored.change, self.connection, check_name(name), "delete")
         return self._change(f"delete_schedule({name!r})", delete)
 
     def suspend_schedule(self, name: str) -> None:
+        """Stops a stored schedule from firing until it is resumed. It raises `NoSuchScheduleError` for an
+        unknown name.
+        """
         self._change_schedule(name, "suspend")
 
     def resume_schedule(self, name: str) -> None:
-        """It goes on with its next due time. Those that have passed are not made up."""
+        """Lets a suspended schedule fire again from its next due time. The runs in between are not made up.
+
+        It raises `NoSuchScheduleError` for an unknown name.
+        """
         self._change_schedule(name, "resume")
 
     def run_schedule(self, name: str, *, ignore_suspend: bool = False) -> str | Any:
-        """Fires an extra run now, and returns its job's id. The due times stay as they are.
+        """Enqueues one extra run of a stored schedule now, and returns its job's id.
 
-        Raises `RunSkippedError`, `ScheduleSuspendedError` or `NoSuchScheduleError`.
+        The due times stay as they are. It raises `NoSuchScheduleError` for an unknown name, `RunSkippedError`
+        if "Forbid" skips the run, and `ScheduleSuspendedError` for a suspended schedule, unless you pass
+        `ignore_suspend`.
         """
         fire = partial(fire_by_hand, self.connection, check_name(name), ignore_suspend=ignore_suspend)
         return self._change(f"run_schedule({name!r})", lambda: fire()[0])

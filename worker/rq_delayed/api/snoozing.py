@@ -24,13 +24,9 @@ _LEAST_UNIX_TIME, _LAST_UNIX_TIME = (
 
 
 class Snooze(BaseException):
-    """Raise it in a job to run that job again after `delay`, with no retry spent and no failure reported.
+    """Raise this in a job to run the job again later. That uses up no retry, and is not a failure.
 
-    `delay` may also be a time, or a Retry-After header's value: seconds, an HTTP or ISO date, or a Unix time.
-    If that is missing or unreadable, it is `default`. A time that has passed means now. With `hold`, no
-    other job of its key, or of its queue, starts before it does.
-
-    It is no `Exception`, so that `except Exception` doesn't swallow it.
+    It is a `BaseException`, so `except Exception` doesn't swallow it.
     """
 
     def __init__(
@@ -40,6 +36,14 @@ class Snooze(BaseException):
         *,
         default: timedelta | float = DEFAULT_DELAY,
     ) -> None:
+        """`delay` is a duration, a time, or the value of a Retry-After header.
+
+        A header may hold seconds, an HTTP or ISO date, or a Unix time. If it is missing or unreadable, the
+        delay is `default`, which is one minute unless you give another. A time that has passed means now.
+
+        With `hold="queue"`, no other job of the queue starts before this one does. With `hold="key"`, that
+        goes only for the jobs with the same key.
+        """
         if hold not in (None, "key", "queue"):
             raise ValueError(f"a snooze's hold is None, 'key' or 'queue', not {hold!r}")
         default = as_duration("a snooze's default", default)

@@ -7,5 +7,5 @@ yielded_by_lifespan: ContextVar[Any] = ContextVar("yielded_by_lifespan", default
 
 
 def lifespan_state() -> Any:
-    """What the worker's `--lifespan` yielded, such as an ASGI app's state. None anywhere else."""
+    """Returns what the worker's `--lifespan` yielded, such as an ASGI app's state, or else None."""
     return yielded_by_lifespan.get()

@@ -17,15 +17,20 @@ LINE_OVERHEAD = 32  # its time and its separators
 
 @dataclass(frozen=True)
 class Progress:
+    """What a job has reported with `progress()`, as `queue.progress` returns it."""
+
     done: float
+    """How much the job has done."""
     total: float | None
+    """How much there is to do, if the job has said so."""
     message: str | None
+    """The job's latest message, if it has given one."""
     at: datetime
-    """When it was stored."""
+    """When this report was stored."""
 
     @property
     def fraction(self) -> float | None:
-        """From 0 to 1, if there is a total."""
+        """The share that is done, from 0 to 1, or None if there is no total."""
         if self.total is None:
             return None
         return min(1.0, self.done / self.total) if self.total else 1.0

@@ -36,10 +36,13 @@ class CommittingQueue(KeyedQueue):
     _holds_pipelines = True  # if not, a call with one leaves it to its caller when the job is stored
 
     def after_commit(self, session: Any = None, *, using: str | None = None) -> Self:
-        """This queue, with each change held until the open transaction commits, and dropped if it doesn't.
+        """Returns a copy of this queue whose changes wait until the open database transaction commits.
 
-        It takes SQLAlchemy's `session`, or else follows Django's database `using`. Outside a transaction,
-        a change is made at once. A call that is held returns its jobs, or None if only Redis could answer.
+        If the transaction is rolled back, they are dropped. Outside a transaction, they are made at once.
+        Give SQLAlchemy's `session`, or nothing for Django, where `using` names the database.
+
+        A call that has to wait still returns its jobs. If only Redis could give its answer, as for
+        `debounce`, it returns None.
         """
         return self._with(_transactions=database_of(session, using), _holds_pipelines=True)
 

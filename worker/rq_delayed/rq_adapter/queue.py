@@ -88,9 +88,15 @@ class PreciseQueue(versions.Queue):
     _joining: Mapping[str, Any] = {}  # the `batch` that its jobs join, as joining.lua takes it
 
     def enqueue_in(self, time_delta: timedelta, func: Any, *args: Any, **kwargs: Any) -> Job:
+        """Schedules a job to run after a delay, and returns the job. It works like `enqueue_at`."""
         return self.enqueue_at(due_after(time_delta), func, *args, **kwargs)
 
     def enqueue_at(self, datetime: datetime, f: Any, *args: Any, **kwargs: Any) -> Job:
+        """Schedules a job to run at a time, and returns the job. It takes the options of RQ's `enqueue`.
+
+        Unlike in RQ, the due time keeps its milliseconds, and the job's `ttl` starts when the job is due. A
+        `datetime` with no zone is local time.
+        """
         check_due(datetime)
         queue = self
         if kwargs.pop("unique", False):  # which rq up to 2.10 doesn't pass on

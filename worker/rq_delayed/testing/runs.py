@@ -12,24 +12,29 @@ class Run:
     """One run of one job. A job that is retried or repeated has several."""
 
     job_id: str
+    """The job's id."""
     queue: str
-    func_name: str | None  # None if the job's data can't be read
+    """The name of the job's queue."""
+    func_name: str | None
+    """The dotted path of the job's function, or None if the job's data can't be read."""
     args: tuple[Any, ...]
+    """The positional arguments with which the function was called."""
     kwargs: dict[str, Any]
+    """The keyword arguments with which the function was called."""
     at: datetime
-    """When it ran, by the test's clock."""
+    """When the job ran, by the test's clock."""
     status: str
-    """One of finished, failed, retried, repeated, snoozed, handed_back (at a checkpoint) and dropped.
-
-    A run is dropped if its job was canceled or deleted while it ran.
-    """
+    """How the run ended: "finished", "failed", "retried", "repeated" or "snoozed". It is "handed_back" if
+    the job went back to its queue at a checkpoint, and "dropped" if the job was canceled or deleted while
+    it ran."""
     result: Any
     """The very object that the job returned."""
     exception: BaseException | None
+    """The very exception that the job raised, or None."""
 
 
 class TooManyRunsError(Exception):
-    """One call of `run` or `advance` has run more than `max_runs` jobs."""
+    """Raised when one call of `run` or `advance` has run more than `max_runs` jobs."""
 
 
 def too_many(runs: Sequence[Run], *, is_ahead_of_python: bool) -> TooManyRunsError:

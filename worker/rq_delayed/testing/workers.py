@@ -202,7 +202,10 @@ def _target(to: timedelta | datetime | None, units: dict[str, float]) -> timedel
 
 
 class TestWorker(_Base):
-    """Runs jobs on the test's own thread, through the same code as `rq-delayed worker --with-timer`."""
+    """Runs jobs inside a test, through the same code as `rq-delayed worker --with-timer`.
+
+    Use it in a `with` block. It needs a real Redis, and a database that only the tests use.
+    """
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -225,7 +228,10 @@ class TestWorker(_Base):
         return self._call(self._simulation.run)
 
     def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
-        """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
+        """Moves time forward, stopping at each due time to run its jobs, and returns these runs.
+
+        It takes a `timedelta`, a `datetime`, or the units of a `timedelta`, as in `advance(hours=1)`.
+        """
         return self._call(partial(self._simulation.advance, _target(to, units)))
 
     def _call(self, call: Callable[[], list[Run]]) -> list[Run]:
@@ -235,7 +241,10 @@ class TestWorker(_Base):
 
 
 class AsyncTestWorker(_Base):
-    """A `TestWorker` whose coroutine jobs run on the test's event loop. Plain functions get a thread."""
+    """A `TestWorker` for an `async with` block, whose coroutine jobs run on the test's event loop.
+
+    Plain functions run in a thread.
+    """
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -253,11 +262,9 @@ class AsyncTestWorker(_Base):
         await self._stack.aclose()
 
     async def run(self) -> list[Run]:
-        """Runs every job that is ready or due, and those that follow from them. Returns these runs."""
         return await self._call(self._simulation.run)
 
     async def advance(self, to: timedelta | datetime | None = None, /, **units: float) -> list[Run]:
-        """Moves time forward, and stops at each due time to run its jobs. Returns these runs."""
         return await self._call(partial(self._simulation.advance, _target(to, units)))
 
     async def _call(self, call: Callable[[], list[Run]]) -> list[Run]:

@@ -6,28 +6,18 @@ from datetime import datetime
 from itertools import accumulate
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from rq_delayed.model.text import raw
 from rq_delayed.system.http import Response
+from rq_delayed.timer.metric_names import METRICS, PREFIX
 from rq_delayed_protocol.concerns import Concern
 from rq_delayed_protocol.details import DetailedLoad, ProcessDetails, QueueDetails
 from rq_delayed_protocol.load import Flow, Memory, ScheduleReport, UnservedQueue
 from rq_delayed_protocol.rules import Rate
 
-COUNTERS = {
-    "finished": "Attempts that succeeded.",
-    "failed": "Attempts that failed, with those that will be retried.",
-    "snoozed": "Attempts that raised Snooze.",
-    "handed_back": "Jobs that went back to their queue in a drain, or unstarted.",
-    "recovered": "Jobs that went back to their queue after a crash.",
-    "missing": "Jobs that had expired or were deleted when their turn came.",
-    "unkept": "Jobs whose result a full Redis had no room for.",
-}
-HISTOGRAMS = {
-    "lateness": "From a job's due time, or its enqueueing, to its claim.",
-    "duration": "From a job's claim until its outcome is recorded.",
-}
+COUNTERS = ("finished", "failed", "snoozed", "handed_back", "recovered", "missing", "unkept")
+HISTOGRAMS = ("lateness", "duration")
 HOLDS = ("paused", "snoozed", "concurrency", "rate", "keys")
 
 
@@ -41,13 +31,11 @@ class _Collector:
     is_writable: bool
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("rq_delayed_redis_up", "1 if Redis could be read.", value=bool(self.reading))
+        yield _single("redis_up", bool(self.reading))
         if self.reading:
-            writable = "0 if Redis refuses writes, for another cause than its maxmemory."
-            yield GaugeMetricFamily("rq_delayed_redis_writable", writable, value=self.is_writable)
+            yield _single("redis_writable", self.is_writable)
             cant_save = any(warning.reason == "RedisSaveFailing" for warning in self.reading.warnings)
-            failing = "1 if Redis's last snapshot, or the last rewrite of its append-only file, has failed."
-            yield GaugeMetricFamily("rq_delayed_redis_save_failing", failing, value=cant_save)
+            yield _single("redis_save_failing", cant_save)
             yield from _health_metrics(self.reading.concerns or [])
             yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
@@ -57,17 +45,16 @@ class _Collector:
             yield from _schedule_metrics(self.reading.schedules)
 
 
-def _family(
-    kind: type[GaugeMetricFamily | CounterMetricFamily],
-    name: str,
-    description: str,
-    labels: list[str],
-    samples: Iterable[tuple[list[str], float]],
-) -> Metric:
-    family = kind(f"rq_delayed_{name}", description, labels=labels)
+def _family(name: str, samples: Iterable[tuple[list[str], float]]) -> Metric:
+    family = METRICS[name].family(PREFIX + name)
     for values, number in samples:
         family.add_metric(list(map(_label, values)), number)
-    return family
+    filled: Metric = family
+    return filled
+
+
+def _single(name: str, value: float) -> Metric:
+    return _family(name, [([], value)])
 
 
 def _label(name: str) -> str:
@@ -76,34 +63,23 @@ def _label(name: str) -> str:
 
 
 def _health_metrics(concerns: list[Concern]) -> Iterator[Metric]:
-    yield GaugeMetricFamily("rq_delayed_healthy", "1 if this Redis has no concern.", value=not concerns)
+    yield _single("healthy", not concerns)
     samples = dict.fromkeys((each.code, each.kind, each.subject) for each in concerns)  # names are cut short
-    listed = "1 for each thing that is wrong, up to 100."
-    yield _family(
-        GaugeMetricFamily,
-        "concern",
-        listed,
-        ["code", "kind", "subject"],
-        ((list(labels), 1) for labels in samples),
-    )
+    yield _family("concern", ((list(labels), 1) for labels in samples))
 
 
 def _memory_metrics(memory: Memory) -> Iterator[Metric]:
-    for name, description, value in (
-        ("memory_used_bytes", "What counts towards Redis's maxmemory. 0 if it doesn't tell.", memory.used),
-        ("memory_limit_bytes", "Redis's maxmemory. 0 if it has none, or doesn't tell.", memory.limit),
-        ("full", "1 if Redis has lately refused a write for want of memory.", memory.is_full),
-    ):
-        yield GaugeMetricFamily(f"rq_delayed_redis_{name}", description, value=value)
+    yield _single("redis_memory_used_bytes", memory.used)
+    yield _single("redis_memory_limit_bytes", memory.limit)
+    yield _single("redis_full", memory.is_full)
 
 
 def _unserved_metrics(queues: list[UnservedQueue]) -> Iterator[Metric]:
-    nobody = "Queues with jobs that no timer or worker serves, up to 50."
-    yield GaugeMetricFamily("rq_delayed_unserved_queues", nobody, value=len(queues))
+    yield _single("unserved_queues", len(queues))
     jobs = [
         ([each.name, state], getattr(each, state)) for each in queues for state in ("scheduled", "waiting")
     ]
-    yield _family(GaugeMetricFamily, "unserved_jobs", "Jobs in those queues.", ["queue", "state"], jobs)
+    yield _family("unserved_jobs", jobs)
 
 
 def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
@@ -111,28 +87,17 @@ def _queue_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
         return [([name], getattr(queue, field)) for name, queue in queues.items()]
 
     states = ("scheduled", "waiting", "running")
-    depths = [([*name, state], count) for state in states for name, count in of(state)]
-    yield _family(GaugeMetricFamily, "jobs", "Jobs in each state.", ["queue", "state"], depths)
-    limited = "Jobs that wait in RQ's rate limits."
-    yield _family(GaugeMetricFamily, "jobs_rate_limited", limited, ["queue"], of("rate_limited"))
-    kept = "Jobs in RQ's failed registry that have not expired."
-    yield _family(GaugeMetricFamily, "failed_registry_jobs", kept, ["queue"], of("failed_jobs"))
-    waited = "How long the first job in the queue has waited."
-    yield _family(GaugeMetricFamily, "oldest_wait_seconds", waited, ["queue"], of("oldest_wait_seconds"))
-    in_vain = "Unfinished jobs that were handed back three times or more with no new checkpoint."
-    yield _family(
-        GaugeMetricFamily, "jobs_handed_back_repeatedly", in_vain, ["queue"], of("handed_back_repeatedly")
-    )
-    stored = "Schedules that the app has stored."
-    yield _family(GaugeMetricFamily, "stored_schedules", stored, ["queue"], of("stored_schedules"))
-    missed = "Due times of the queue's schedules that had no run, as when no timer was running."
-    yield _family(CounterMetricFamily, "runs_missed", missed, ["queue"], of("runs_missed"))
-    skipped = "Runs of the queue's schedules that were skipped because the last was unfinished."
-    yield _family(CounterMetricFamily, "runs_skipped", skipped, ["queue"], of("runs_skipped"))
-    for field, description in COUNTERS.items():
-        yield _family(CounterMetricFamily, f"jobs_{field}", description, ["queue"], of(field))
-    for field, description in HISTOGRAMS.items():
-        family = HistogramMetricFamily(f"rq_delayed_job_{field}_seconds", description, labels=["queue"])
+    yield _family("jobs", [([*name, state], count) for state in states for name, count in of(state)])
+    yield _family("jobs_rate_limited", of("rate_limited"))
+    yield _family("failed_registry_jobs", of("failed_jobs"))
+    yield _family("jobs_handed_back_repeatedly", of("handed_back_repeatedly"))
+    for field in ("oldest_wait_seconds", "stored_schedules", "runs_missed", "runs_skipped"):
+        yield _family(field, of(field))
+    for field in COUNTERS:
+        yield _family(f"jobs_{field}", of(field))
+    for field in HISTOGRAMS:
+        metric = f"job_{field}_seconds"
+        family = METRICS[metric].family(PREFIX + metric)
         for name, queue in queues.items():
             histogram = getattr(queue, field)
             buckets = histogram.buckets
@@ -149,23 +114,19 @@ def _flow_metrics(queues: Mapping[str, QueueDetails]) -> Iterator[Metric]:
         if queue.flow
         for reason in HOLDS
     ]
-    yield _family(
-        GaugeMetricFamily, "jobs_held", "Waiting jobs that a rule holds.", ["queue", "reason"], held
-    )
+    yield _family("jobs_held", held)
 
-    def gauge(name: str, description: str, value_of: Callable[[Flow], float | None]) -> Metric:
+    def gauge(name: str, value_of: Callable[[Flow], float | None]) -> Metric:
         values = [([queue], value) for queue, flow in flows.items() if (value := value_of(flow)) is not None]
-        return _family(GaugeMetricFamily, f"queue_{name}", description, ["queue"], values)
+        return _family(name, values)
 
-    yield gauge("held", "1 if a rule keeps its jobs from starting now.", lambda flow: bool(flow.held_by))
-    yield gauge("paused", "1 if the resource or a person pauses it.", lambda flow: bool(flow.paused_by))
-    yield gauge("keys", "Keys with jobs waiting.", lambda flow: flow.keys)
-    yield gauge("rate_limit", "The most starts a second.", lambda flow: flow.starts_per_second)
-    yield gauge("concurrency_limit", "The most jobs at once.", lambda flow: flow.concurrency)
-    yield gauge("key_rate_limit", "The most starts a second for each key.", _key_starts_per_second)
-    yield gauge(
-        "key_concurrency_limit", "The most jobs at once for each key.", lambda flow: flow.key_concurrency
-    )
+    yield gauge("queue_held", lambda flow: bool(flow.held_by))
+    yield gauge("queue_paused", lambda flow: bool(flow.paused_by))
+    yield gauge("queue_keys", lambda flow: flow.keys)
+    yield gauge("queue_rate_limit", lambda flow: flow.starts_per_second)
+    yield gauge("queue_concurrency_limit", lambda flow: flow.concurrency)
+    yield gauge("queue_key_rate_limit", _key_starts_per_second)
+    yield gauge("queue_key_concurrency_limit", lambda flow: flow.key_concurrency)
 
 
 def _key_starts_per_second(flow: Flow) -> float | None:
@@ -176,21 +137,17 @@ def _key_starts_per_second(flow: Flow) -> float | None:
 def _worker_metrics(workers: list[ProcessDetails]) -> Iterator[Metric]:
     pools = sorted({worker.pool for worker in workers})
     slots = [([pool], sum(each.slots for each in workers if each.pool == pool)) for pool in pools]
-    yield _family(
-        GaugeMetricFamily, "worker_slots", "Jobs that live workers can run at once.", ["pool"], slots
-    )
+    yield _family("worker_slots", slots)
 
 
 def _schedule_metrics(schedules: list[ScheduleReport]) -> Iterator[Metric]:
     skips = [([each.name], each.skipped) for each in schedules if each.skipped is not None]
-    skipped = "Runs skipped because the last was unfinished."
-    yield _family(CounterMetricFamily, "schedule_skipped", skipped, ["schedule"], skips)
+    yield _family("schedule_skipped", skips)
     misses = [([each.name], each.missed) for each in schedules if each.missed is not None]
-    yield _family(CounterMetricFamily, "schedule_missed", "Due times that had no run.", ["schedule"], misses)
+    yield _family("schedule_missed", misses)
     runs = [
         ([each.name], datetime.fromisoformat(each.last_run).timestamp())
         for each in schedules
         if each.last_run
     ]
-    last = "The due time of the last run."
-    yield _family(GaugeMetricFamily, "schedule_last_run_timestamp_seconds", last, ["schedule"], runs)
+    yield _family("schedule_last_run_timestamp_seconds", runs)

@@ -46,4 +46,4 @@ if TYPE_CHECKING or HAS_UNIQUE:
 else:
 
     class DuplicateJobError(Exception):
-        """A job was added with `unique=True`, and its id is in use."""
+        """Raised for a job with `unique=True` whose id is in use. It is RQ's own class, if RQ has one."""

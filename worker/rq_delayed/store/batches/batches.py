@@ -29,14 +29,20 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Counts:
-    """A batch's members. The last five add up to the first."""
+    """How many of a batch's members are in each state."""
 
     total: int
+    """All members, which is the sum of the other five counts."""
     pending: int
+    """Members that wait, run, or will be retried."""
     finished: int
+    """Members that have finished successfully."""
     failed: int
+    """Members that have failed with no retry left, or were stopped."""
     canceled: int
+    """Members that were canceled, or deleted with `rq-delayed delete`."""
     unknown: int
+    """Members that vanished from Redis before their outcome was seen, as by their `ttl`."""
 
 
 @dataclass(frozen=True, kw_only=True)
