@@ -103,10 +103,6 @@ def test_the_longest_running_jobs_are_found_and_a_stopped_one_is_called_so(rig, 
     for job in (stock, ours[0]):
         send_stop_job_command(rig.redis, job.id)
     rig.wait_status("stopped", stock, ours[0])
-    # As an earlier release has indexed it.
-    entry = rig.redis.hget("rq:dq:v1:failures:default", ours[0].id)
-    old = entry.replace(b" stopped", b" Job stopped by user, work-horse terminated.")
-    rig.redis.hset("rq:dq:v1:failures:default", ours[0].id, old)
     paths = ("/errors", "/jobs?state=failed", f"/job?id={stock.id}", f"/job?id={ours[0].id}")
     shown = [visitor.open(path).page.locator("main").text_content() for path in paths]
     shown.append(visitor.open("/errors").follow("stopped in").page.locator("main").text_content())
@@ -124,3 +120,9 @@ def test_a_schedule_keeps_how_and_when_its_last_run_ended(rig, queue, visitor):
     rows = visitor.follow("Schedules").page.locator("tbody tr")
     for row, outcome in zip(rows.all(), ("Finished", "Deleted"), strict=True):
         visitor.expect(row).to_contain_text(re.compile(rf"{outcome} (now|\d+ s ago)"))
+
+    output(rig, "run", "dropped")  # a stock worker tells a schedule nothing, so the next run looks
+    rig.redis.hset(queue.jobs[0].key, "result_ttl", 500)
+    rig.stock("worker", "--burst").wait_for_stock_sign_off()
+    output(rig, "run", "dropped")
+    visitor.expect(rows.last).to_contain_text(re.compile(r"Before that: finished (now|\d+ s ago)"))

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 import pytest
 from click.testing import CliRunner
+from rq.command import send_stop_job_command
 from rq.utils import utcformat
 
 from rq_delayed import DelayedQueue
@@ -220,6 +221,47 @@ def test_a_list_a_count_and_a_change_have_the_same_jobs(world, monkeypatch, seed
                 True,
             )
     assert filled > 15
+
+
+def test_a_page_deep_among_many_jobs_reads_few_of_them(world):
+    rig, _, _ = world
+    rig.redis.flushdb()
+    for queue in range(20):
+        rig.redis.sadd("rq:queues", f"rq:queue:{queue}")
+        for state in ("failed", "scheduled"):
+            rig.redis.zadd(f"rq:{state}:{queue}", {f"{n:036}": 2**32 + n for n in range(queue, 40_000, 20)})
+    pages = Pages(rig)
+    for state, numbers in (("scheduled", range(30_000, 30_050)), ("failed", range(9999, 9949, -1))):
+        rig.redis.config_resetstat()
+        page = pages.get(f"/jobs?state={state}&start=30000")
+        assert list(map(int, re.findall(r'aria-label="Select (\d+)"', page))) == list(numbers)
+        stats = rig.redis.info()
+        assert (stats["total_commands_processed"] < 3000, stats["total_net_output_bytes"] < 200_000) == (
+            True,
+            True,
+        )
+
+
+def test_a_stop_that_an_earlier_release_has_indexed_is_called_so_and_indexed_anew(rig, queue, journal, ask):
+    job = queue.enqueue("support.jobs.gated", "a")
+    rig.worker()
+    journal.wait("start")
+    send_stop_job_command(rig.redis, job.id)
+    rig.wait_status("stopped", job)
+    ours, words = "rq:dq:v1:failure", "Job stopped by user, work-horse terminated."
+    entry = rig.redis.hget(f"{ours}s:default", job.id).decode()
+    group, ended_at, _ = entry.split()
+    record = rig.redis.hget(f"{ours}-groups:default", group).decode()
+    rig.redis.delete(f"{ours}-groups:default")
+    rig.redis.hset(f"{ours}-groups:default", "0123456789", record.replace("stopped", words))
+    rig.redis.rename(f"{ours}-group:{group}:default", f"{ours}-group:0123456789:default")
+    rig.redis.hset(f"{ours}s:default", job.id, f"0123456789 {ended_at} {words}")
+
+    assert [(each["kind"], each["last_error"]) for each in ask("errors")["groups"]] == [
+        ("stopped", "stopped")
+    ]
+    mend(Session(rig.redis, Trouble()), "default", 100)
+    assert rig.redis.hget(f"{ours}s:default", job.id).decode() == entry
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -106,7 +106,7 @@ def read_error_groups(
                 replaced[group.id] += group.size
     groups = [_merged(each, replaced[group_id]) for group_id, each in parts.items()]
     # Where each job was read, it doesn't matter what the index lacks.
-    is_indexed = sum(each["failed"] for each in search.counts.values()) > MOST_READ_WHOLE
+    is_indexed = sum(search.counts["failed"].values()) > MOST_READ_WHOLE
     behind = {queue: index for queue, index in indexes.items() if is_indexed and index.lacks + index.stale}
     return ErrorGroups(
         sorted(groups, key=lambda group: (-group.count, group.id)),
@@ -152,7 +152,11 @@ class _Tally:
         for part in search.parts:
             if isinstance(part, IndexedFailures) and part.all_match:
                 sized = zip(part.groups, part.sizes, strict=True)
-                self._whole += [(queue, replace(group, size=size)) for (queue, group), size in sized if size]
+                self._whole += [
+                    (queue, group if size == group.size else replace(group, size=size))
+                    for (queue, group), size in sized
+                    if size
+                ]
                 continue
             entries = part.entries(0, latest_first=True)
             while some := list(islice(entries, MOST_READ_WHOLE)):

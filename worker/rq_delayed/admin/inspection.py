@@ -69,8 +69,14 @@ class Inspector:
 
     def counts(self, queues: Sequence[str]) -> dict[str, dict[str, int]]:
         """By queue and state."""
-        counts = count_by_state(self.session, queues)
-        return {queue: {state: counts[queue][state] for state in STATES} for queue in queues}
+        counts = count_by_state(self.session, list(dict.fromkeys(queues)), STATES)
+        return {queue: {state: counts[state].get(queue, 0) for state in STATES} for queue in queues}
+
+    def totals(self, queues: Sequence[str]) -> dict[str, int]:
+        """By state."""
+        return {
+            state: sum(each.values()) for state, each in count_by_state(self.session, queues, STATES).items()
+        }
 
     def indexes(self, queues: Sequence[str]) -> dict[str, QueueIndex]:
         """Of their failures. Each is read once."""

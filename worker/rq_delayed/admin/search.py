@@ -12,6 +12,7 @@ from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.listings import ENDED
 from rq_delayed.store.batches.batches import queues_of
 from rq_delayed.store.failures.index import OTHERS, StoredGroup
+from rq_delayed.store.jobs.places import count_by_state
 from rq_delayed.store.jobs.rows import Entry, StoredRow
 
 MOST_READ_WHOLE = 500  # jobs in one state
@@ -46,11 +47,11 @@ class Search:
         if wanted.batch:  # a misspelt id would look like a batch with no jobs
             of_batch = queues_of(inspector.session, require_batch(inspector, wanted.batch).id)
             queues = [queue for queue in of_batch if queue in (wanted.queues or of_batch)]
-        self.counts = inspector.counts(queues)
-        """Of all jobs, by queue and state."""
         states = (
             ["failed"] if wanted.error or wanted.group else ["deferred"] if wanted.stranded else wanted.states
         )
+        self._queues, self.counts = queues, count_by_state(inspector.session, queues, states)
+        """Of all jobs, by state and queue."""
         self.parts = [part for state in states for part in self._candidates_in(state) if part.size]
         self.candidates = sum(part.size for part in self.parts)
         self.all_match = all(part.all_match for part in self.parts)
@@ -102,7 +103,7 @@ class Search:
 
     def _candidates_in(self, state: str) -> Sequence[Candidates]:
         inspector, wanted = self._inspector, self._filter
-        counts = {queue: each[state] for queue, each in self.counts.items()}
+        counts = {queue: self.counts[state].get(queue, 0) for queue in self._queues}
         if self._is_for_a_change and state == "waiting":  # many jobs in RQ's rate limits are only estimated
             counts = {queue: n or inspector.listing(state, queue).count() for queue, n in counts.items()}
         counts = {queue: count for queue, count in counts.items() if count}

@@ -58,7 +58,8 @@ def _for_parents(
     parents = {parent: status for parent, status in some_parents.items() if status != "finished"}
     reasons = ["It depends on jobs that have not finished."]
     if {"failed", "stopped"} & set(parents.values()):
-        reasons.append("One has failed: requeue that one, or cancel this.")
+        ended = "has failed" if "failed" in parents.values() else "was stopped"
+        reasons.append(f"One {ended}: requeue that one, or cancel this.")
     if any(find_stranded(inspector.session, [job.id])):
         reasons.append("It is stranded: one was canceled or is gone, and will never release it.")
     elif not_before := fields.get(keys.NOT_BEFORE_FIELD.encode()):

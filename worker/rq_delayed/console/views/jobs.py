@@ -1,6 +1,5 @@
 """Lists of jobs, and one job."""
 
-from collections import Counter
 from typing import Any
 
 from flask import Blueprint, abort, redirect, render_template, request
@@ -34,17 +33,17 @@ def page() -> ResponseReturnValue:
     if text and read_batch(inspector, text):
         return redirect(links.link("batches.batch", id=text))
     wanted = filters.as_filter(["failed", *(state for state in STATES if state != "failed")])
-    search, counts = Search(inspector, wanted), Counter[str]()
-    for of_queue in search.counts.values():
-        counts.update(of_queue)
+    # Under a filter, a count of all jobs would be taken for those that a change takes.
+    counts = (
+        dict.fromkeys(STATES) if wanted.reads_jobs else inspector.totals(wanted.queues or inspector.queues)
+    )
     return render_template(
         "jobs.html",
         now=inspector.now,
         filters=filters.given,
-        # Under a filter, a count of all jobs would be taken for those that a change takes.
-        counts={state: None if wanted.reads_jobs else counts[state] for state in STATES},
+        counts=counts,
         queues=inspector.queues,
-        **read_page(search),
+        **read_page(Search(inspector, wanted)),
     )
 
 

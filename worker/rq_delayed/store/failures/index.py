@@ -21,6 +21,7 @@ from rq_delayed.store.session import Session
 
 MOST_TRACE_BYTES = 1024 * 1024
 ADDED_PER_CALL = QUEUES_PER_CALL = 100
+SURVEYED_PER_CALL = 250
 OTHERS = "0000000000"  # as in index.lua
 
 
@@ -97,8 +98,11 @@ def split_entry(entry: bytes) -> tuple[str, bytes, str]:
 
 def survey(session: Session, queues: Sequence[str]) -> dict[str, bool]:
     """For each queue that has failures, whether its index needs mending."""
-    found = session.ask(_Survey, "failures.survey", queues=queues)
-    return dict.fromkeys(found.queues, False) | dict.fromkeys(found.behind, True)
+    is_behind: dict[str, bool] = {}
+    for first in range(0, len(queues), SURVEYED_PER_CALL):
+        found = session.ask(_Survey, "failures.survey", queues=queues[first : first + SURVEYED_PER_CALL])
+        is_behind |= dict.fromkeys(found.queues, False) | dict.fromkeys(found.behind, True)
+    return is_behind
 
 
 def mend(session: Session, queue: str, most: int) -> int:

@@ -1,8 +1,9 @@
 #!lua flags=no-writes
--- Counts the jobs in each place.
--- args: queues.
+-- Counts the jobs in some places.
+-- args: queues, places.
+-- Returns for each place the queues that have jobs there, each followed by its count.
 local counts = {}
-for i, queue in ipairs(args.queues) do
-  counts[i] = named(require('jobs.places').count_all(queue))
+for i, place in ipairs(args.places) do
+  counts[i] = require('jobs.places').count_each(args.queues, place)
 end
-return { queues = counts }
+return { places = counts }

@@ -37,12 +37,17 @@ function places.has(job, name) return ask('has', name, job.origin or job.queue, 
 
 function places.count(queue, name) return ask('count', name, queue) end
 
-function places.count_all(queue)
-  local counts = {}
-  for name in pairs(PLACES) do
-    counts[name] = places.count(queue, name)
+-- The queues that have jobs in a place, each followed by its count.
+function places.count_each(queues, name)
+  local found, prefix = {}, PLACES[name].prefix
+  for _, queue in ipairs(prefix and queues_with(rq .. prefix, queues) or queues) do
+    local count = places.count(queue, name)
+    if count > 0 then
+      found[#found + 1] = queue
+      found[#found + 1] = count
+    end
   end
-  return counts
+  return found
 end
 
 -- The jobs that a worker could start now, were it not for the queue's rules.

@@ -1,13 +1,13 @@
 """Where jobs are, as places.lua tells it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rq_delayed.model.text import pairs
+from rq_delayed.model.text import pairs, text
 from rq_delayed.store.session import Session
 
-QUEUES_PER_CALL = 100
+QUEUES_PER_CALL = 200
 # The state in which people see a job in each place.
 STATE_OF_PLACE = {
     "deferred": "deferred",
@@ -38,7 +38,7 @@ class Location:
 
 @dataclass(frozen=True)
 class _Counts:
-    queues: list[list[Any]]
+    places: list[list[Any]]
 
 
 def locate(
@@ -48,14 +48,19 @@ def locate(
     return found if found.queue else None
 
 
-def count_by_state(session: Session, queues: Sequence[str]) -> dict[str, dict[str, int]]:
-    """A key of the wrong type counts as empty."""
-    counts = {queue: dict.fromkeys(STATE_OF_PLACE.values(), 0) for queue in queues}
+def count_by_state(
+    session: Session, queues: Sequence[str], states: Iterable[str]
+) -> dict[str, dict[str, int]]:
+    """For each state, the queues that have jobs in it. A key of the wrong type counts as empty."""
+    counts: dict[str, dict[str, int]] = {state: {} for state in states}
+    # A job is ready only for a moment, and in no listing.
+    places = [place for place, state in STATE_OF_PLACE.items() if state in counts and place != "ready"]
     for first in range(0, len(queues), QUEUES_PER_CALL):
-        some = queues[first : first + QUEUES_PER_CALL]
-        for queue, by_place in zip(some, session.ask(_Counts, "jobs.count", queues=some).queues, strict=True):
-            counts[queue] = dict.fromkeys(counts[queue], 0)
-            for place, count in pairs(by_place):
-                if place != b"ready":  # on its way for a moment, and in no listing
-                    counts[queue][STATE_OF_PLACE[place.decode()]] += int(count)
+        found = session.ask(
+            _Counts, "jobs.count", queues=queues[first : first + QUEUES_PER_CALL], places=places
+        )
+        for place, by_queue in zip(places, found.places, strict=True):
+            of_state = counts[STATE_OF_PLACE[place]]
+            for name, count in pairs(by_queue):
+                of_state[text(name)] = of_state.get(text(name), 0) + int(count)
     return counts
