@@ -2,7 +2,11 @@
 
 import getpass
 import json
+import os
+import pty
 import socket
+import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -128,8 +132,7 @@ def test_changes_of_jobs_are_listed_without_searched_text_even_on_a_full_redis(r
     rig.burst()
     assert NO_WORKER in command(rig, "requeue a")
     command(rig, "cancel a")
-    queue.with_key("k").enqueue(jobs.note)
-    command(rig, "release")
+    queue.enqueue(jobs.note)
     rig.redis.config_set("maxmemory", 1)
     command(rig, "empty default --yes")
     form = {"action": "delete", "state": "failed", "q": "hunter2"}
@@ -140,7 +143,7 @@ def test_changes_of_jobs_are_listed_without_searched_text_even_on_a_full_redis(r
     command(rig, "delete b")
 
     listed = json.loads(command(rig, "changes --json"))["changes"]
-    assert [(each["what"], each["before"]) for each in listed if "Released" not in each["what"]] == [
+    assert [(each["what"], each["before"]) for each in listed] == [
         ("Deleted 1 job (b)", "1 failed on default"),
         ("Deleted 1 job (state failed, text …)", "1 failed on default"),
         ("Deleted 1 job (state waiting, queue default)", "1 waiting on default"),
@@ -149,6 +152,26 @@ def test_changes_of_jobs_are_listed_without_searched_text_even_on_a_full_redis(r
         (f"Canceled the batch {batch.id}, and 1 job of it", "running, with 1 pending member"),
     ]
     assert "Deleted 1 job (b)" in command(rig, "changes -n 1")
+
+
+def test_a_terminal_is_asked_before_all_limits_go_and_a_release_is_listed(rig, stage):
+    command(rig, "limit default --per-key --rate 1/s --concurrency 2")
+    assert "Before: each key's rate 1/s" in command(rig, "limit default --clear --per-key --only rate")
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    line = [sys.executable, "-m", "rq_delayed", "limit", "default", "--clear"]
+    ended = subprocess.run(line, stdin=theirs, env=os.environ | rig.env, capture_output=True, text=True)
+    for end in (ours, theirs):
+        os.close(end)
+    assert "Clear all limits set by hand on default: each key's concurrency 2?" in ended.stderr
+    assert stage.load().flow.key_concurrency == 2
+
+    stage.add("a", "b", "c", key="k")
+    stage.run(1)
+    rig.redis.delete("rq:workers")  # as once that worker has left
+    stage.wait(1)
+    command(rig, "release")
+    assert entries(rig)[0].what == "Released 2 jobs to RQ's lists, on default"
 
 
 def test_no_route_or_command_is_new_to_these_tests():

@@ -110,7 +110,7 @@ def test_enter_twice_back_and_a_lost_reply_each_make_one_run(rig, queue, visitor
 
     for count, meanwhile in enumerate((lambda: refresh(visitor), page.reload), 2):
         page.route("**/schedules/run", lose_reply, times=1)
-        with page.expect_response("**/schedules/run"):
+        with page.expect_event("requestfailed", lambda request: request.method == "POST"):
             page.get_by_role("button", name="Run now: report").press("Enter", no_wait_after=True)
         meanwhile()
         with page.expect_navigation():

@@ -64,6 +64,7 @@ def test_each_kind_is_taken_with_its_next_time_its_count_and_its_zone(rig, queue
     assert report.next_run == times["report"]
     assert (queue.job_ids, rig.redis.exists(cron.key, THEIRS, LOCK)) == (["poll"], 0)
     assert "Took 0 jobs" in run("import-rq-scheduler")
+    assert run("changes").count("Took ") == 1
     assert list(queue.list_schedules()) == [poll, report]
 
 

@@ -108,6 +108,11 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// The second click of a double click may land on the next page, whose forms have a new ticket.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches("button")) event.preventDefault();
+});
+
 showLocalTimes(document);
 keepTicket(document);
 keepFresh();
