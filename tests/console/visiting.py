@@ -6,6 +6,16 @@ from http.client import HTTPConnection
 from types import SimpleNamespace
 from urllib.parse import urlencode, urlsplit
 
+PHONE, DESK = 390, 1280
+VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+  .map((each) => `${each.id}: ${each.nodes[0].html}`)"""
+SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, select, summary, textarea")].flatMap((target) => {
+  const { width, height } = target.getBoundingClientRect();
+  const least = target.matches(":is(p, li, h1, h2, small) a") ? 24 : 44;
+  const isShown = width && !target.matches(".skip");
+  return isShown && Math.min(width, height) < least - 0.1 ? [`${width} by ${height} px: ${target.outerHTML}`] : [];
+})"""
+
 
 def start_console(rig, *flags, **options):
     return Console(rig.command("console", *flags, http=True, **options))
@@ -85,14 +95,18 @@ class Visitor:
         return self
 
     def audit(self):
-        """In both colour schemes, one of them on a phone."""
+        """With axe at every level of impact, in both colour schemes, one of them on a phone."""
         from axe_playwright_python.sync_playwright import Axe
 
-        for scheme, width in (("dark", 375), ("light", 1280)):
+        for scheme, width in (("dark", PHONE), ("light", DESK)):
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size({"width": width, "height": 800})
-            found = Axe().run(self.page).response["violations"]
-            serious = [each for each in found if each["impact"] in ("serious", "critical")]
-            assert not serious, [(each["id"], each["nodes"][0]["html"]) for each in serious]
-            assert self.page.evaluate("document.documentElement.scrollWidth") <= width
+            if not self.page.evaluate("'axe' in window"):
+                self.page.evaluate(Axe().axe_script)
+            found = self.page.evaluate(VIOLATIONS)
+            if self.page.evaluate("document.documentElement.scrollWidth") > width:
+                found.append("the page is too wide")
+            if width == PHONE:
+                found += self.page.evaluate(SMALL_TARGETS)
+            assert not found, (self.page.url, scheme, width, found)
         return self

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from rq_delayed.model.words import duration
 from rq_delayed.store.load.history import History
 from rq_delayed.store.schedules.forecast import Forecast
 
@@ -32,9 +34,13 @@ class Chart:
     series: dict[str, list[int]]  # stacked, the first at the bottom
     is_exact: bool = True
 
-    @property
-    def bars(self) -> list[dict[str, int]]:
-        return [dict(zip(self.series, bar, strict=True)) for bar in zip(*self.series.values(), strict=True)]
+    def readings(self, is_ahead: bool) -> list[str]:
+        """Each bar in words."""
+        bars = list(zip(*self.series.values(), strict=True))
+        return [
+            f"{when}: " + ", ".join(f"{value:,} {name}" for name, value in zip(self.series, bar, strict=True))
+            for when, bar in zip(_periods(len(bars), self.bar_minutes, is_ahead), bars, strict=True)
+        ]
 
     @property
     def peak(self) -> int:
@@ -72,6 +78,15 @@ def due(due_within: Sequence[Sequence[int]], forecast: Forecast, span: Span) -> 
     by_then = [sum(counts) for counts in zip(forecast.more_within, *due_within, strict=True)]
     bars = [end - start for start, end in pairwise([0, *by_then])]
     return Chart(span.due_bar_minutes, {"due": bars}, is_exact=forecast.is_exact)
+
+
+@cache
+def _periods(count: int, minutes: int, is_ahead: bool) -> list[str]:
+    first, *others = (duration(60 * minutes * number) for number in range(1, count + 1))
+    edges = list(pairwise([first, *others]))
+    if is_ahead:
+        return [f"Within {first}", *(f"In {near} to {far}" for near, far in edges)]
+    return [*(f"{far} to {near} ago" for near, far in reversed(edges)), f"The last {first}"]
 
 
 def _bars(queues: Sequence[Sequence[int]], span: Span, combine: Callable[[Iterable[int]], int]) -> list[int]:
