@@ -84,7 +84,7 @@ def test_jobs_lists_by_state_and_queue_in_pages(run, rig, queue):
     assert ids("--state", "failed") == failed
     (_, row, footer) = run("jobs", "--queue", "other").splitlines()
     assert row.split()[:3] + row.split()[4:] == [waiting, "waiting", "other", r"'two\nlines'"]
-    assert footer == "Page 1 of 1, 1 jobs in all"
+    assert footer == "Page 1 of 1, 1 job in all"
 
 
 def test_cancel_takes_waiting_jobs_and_a_running_one_only_with_stop(run, rig, queue, journal):
@@ -135,7 +135,7 @@ MISTAKES = [
     ("enqueue jobs.py:run", "not a dotted path"),
     ("cancel nobody", "there is no job 'nobody'"),
     ("reschedule queued", "--in or --at"),
-    ("requeue queued", "has not failed: its status is queued"),
+    ("requeue queued", "has not failed: it is waiting"),
     ("jobs --state late", "'late' is not one of"),
     ("info --url redis://127.0.0.1:{closed}", "can't use Redis"),
     ("info --config nowhere", "can't load --config nowhere"),

@@ -53,7 +53,7 @@ def test_in_a_timers_pod_it_needs_only_the_name_and_leaves_the_cursor(rig):
     fired, skipped = command(rig, "report", env=env), command(rig, "report", env=env)
 
     [job] = rig.stock_queue(serializer=JSONSerializer).jobs
-    assert fired == (0, f"{job.id} is queued on default")
+    assert fired == (0, f"{job.id} is waiting on default")
     assert (job.args, job.retries_left, job.meta["schedule"]) == (["pdf"], 2, "report")
     assert skipped == (3, f"Error: schedule 'report' forbids overlaps, and its run {job.id} is unfinished")
     after = state(rig, "prod/shop")

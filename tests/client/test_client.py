@@ -157,7 +157,7 @@ def test_reschedule_says_when_it_is_too_late(rig, queue, journal):
     rig.worker()
     journal.wait("start", "b")
     for job, status in ((finished, "finished"), (running, "started")):
-        with pytest.raises(TooLateError, match=f"its status is {status}"):
+        with pytest.raises(TooLateError, match=f"it is {status.replace('started', 'running')}"):
             queue.reschedule(job, HOUR)
     with pytest.raises(NoSuchJobError):
         queue.reschedule("nobody", HOUR)

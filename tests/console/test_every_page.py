@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from console.scene import DAY, endpoints, routes, set_scene
+from console.scene import DAY, bad_words, endpoints, routes, set_scene
 from console.visiting import PHONE, Visitor
 from support import jobs
 
@@ -24,6 +24,7 @@ def tour(visitor, scene):
         f"/job?id={scene.waiting.id}": "paused by hand",
         f"/job?id={scene.deferred.id}": "won't start before",
         f"/job?id={scene.scheduled.id}&move_to=2020-01-01T00:00Z": "has passed",
+        f"/job?id={scene.finished.id}": "Its log",
         "/batches": "Catalogue",
         f"/batch?id={scene.batch.id}": "no price",
         f"/batch/cancellation?id={scene.batch.id}": "1 pending member",
@@ -35,7 +36,7 @@ def tour(visitor, scene):
     }.items():
         yield visitor.open(path).sees(text)
     yield visitor.follow("KeyError in").sees("raise KeyError")
-    yield visitor.press("Delete all…").sees("Delete 1 job?")
+    yield visitor.press("Delete all…").sees("Delete 1 job?", "KeyError in triage.app.charge")
     yield visitor.press("Delete 1 job").sees("Deleted 1 job")
     yield visitor.open("/schedules").press("Run now: report").sees("report")
     yield visitor.open(f"/job?id={scene.scheduled.id}").press("Move", when="soon").sees("'soon'")
@@ -44,13 +45,34 @@ def tour(visitor, scene):
     yield visitor.press("Sign out").sees("Sign in")
 
 
-def test_every_page_is_accessible(rig, visitor):
+def test_every_page_is_accessible_and_plainly_worded(rig, visitor):
     url_map, seen = routes(rig), {"static", "guard.health"}
     for _ in tour(visitor, set_scene(rig)):
+        assert bad_words(visitor.page.inner_text("body")) == [], visitor.page.url
         seen.add(url_map.bind("").match(urlsplit(visitor.page.url).path)[0])
         visitor.audit()
     assert seen == endpoints(url_map, "GET")
     assert "401" in visitor.complaints.pop()
+
+
+def test_the_commands_use_the_same_words(rig):
+    scene = set_scene(rig)
+    commands = [
+        *(
+            ["show", each.id]
+            for each in (scene.failed, scene.waiting, scene.deferred, scene.running, scene.batch)
+        ),
+        *(["info"], ["jobs"], ["jobs", "--state", "running"], ["errors"], ["batches"], ["run", "report"]),
+        *(["schedules"], ["enqueue", "a.b", "-q", "mail"], ["requeue", scene.waiting.id]),
+        *(["reschedule", scene.scheduled.id, "--in", "3d"], ["pause", "mail", "--for", "2d"], ["changes"]),
+    ]
+    said = {}
+    for words in commands:
+        command = rig.command(*words, env={"TZ": "Asia/Tokyo"})
+        assert command.exit_code() == (words[0] == "requeue"), command.log
+        assert command.log
+        said[" ".join(words)] = bad_words(command.log)
+    assert {command: words for command, words in said.items() if words} == {}
 
 
 class Hand:
@@ -121,8 +143,10 @@ def test_every_change_can_be_made(rig, queue, console, browser, kind, device):
         queue.enqueue_in(DAY, jobs.note, "another")
         visitor.sees("In 23 h to 1 d: 2 due")  # a refresh keeps the bar
 
-        hand.follow("default").type("Pause for", "1h").press("Pause", "paused by hand").press("Resume", "Resumed")
-        hand.type("Rate", "9/s").press("Set limits", "rate 9/s (by hand)")
+        hand.follow("default").type("Pause for", "1h").press("Pause", "Paused default").press(
+            "Resume", "Resumed"
+        )
+        hand.type("Rate", "9/s").press("Set limits", "Rate 9/s (by hand)")
         hand.press("Clear all set by hand").press("Clear the limits", "No rules")
 
         hand.follow("Schedules").press("Run now: report").press("Suspend: report", "Suspended")

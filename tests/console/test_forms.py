@@ -165,7 +165,7 @@ def test_a_ticket_whose_answer_has_been_dropped_is_refused():
 @pytest.mark.slow
 def test_go_back_leads_to_the_list_after_its_job_or_its_last_page_is_deleted(rig, queue, visitor):
     made = [queue.enqueue_in(HOUR, jobs.note) for _ in range(103)]
-    visitor.open(f"/job?id={made[0].id}").press("Delete").press("Go back").sees("Status in RQ")
+    visitor.open(f"/job?id={made[0].id}").press("Delete").press("Go back").sees("Why it waits")
     visitor.press("Delete").press("Delete 1 job").follow("Go back").sees("1 to 50 of 102")
     visitor.follow("Next").follow("Next").page.get_by_label("Select all on this page").check()
     visitor.press("Delete").press("Delete 2 jobs").follow("Go back").sees("51 to 100 of 100")

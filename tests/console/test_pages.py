@@ -72,7 +72,7 @@ def test_from_an_error_to_its_traceback_and_its_cure(rig, queue, journal, consol
     assert queue.failed_job_registry.count == 0
     for line in (
         f"Requeued 1 job ({charges[0].id})",
-        "Requeued 58 jobs (state failed, group ",
+        "Requeued 58 jobs (state failed, group of KeyError in triage.app.charge)",
         "Deleted 1 job",
     ):
         assert line in console.process.log
@@ -121,7 +121,7 @@ def test_a_schedule_shows_its_next_runs_and_runs_now(rig, queue, visitor):
     rig.timer("--schedules", file)
     visitor.follow("Schedules").sees("30 2 1 1 * in UTC", "11:30:00 GMT+9")
     visitor.page.get_by_role("button", name="Run now: report").dblclick()
-    visitor.sees("Queued a run of the schedule report", "queued").audit()
+    visitor.sees("Queued a run of the schedule report", "waiting").audit()
     assert "forbids" not in visitor.page.content()
     visitor.press("Run now: report").sees("forbids overlaps")
     assert queue.count == 1

@@ -45,5 +45,5 @@ def test_a_time_that_has_passed_is_confirmed_first(visitor, due):
     assert due() == before
     visitor.sees("That time has passed", "5 Jan 2020, 17:00:00 GMT+9").audit().follow("Go back")
     assert due() == before
-    visitor.press("Move", when=PAST).press("Run it at once").sees("Moved job a", "Status in RQ")
+    visitor.press("Move", when=PAST).press("Run it at once").sees("Moved job a", "Function")
     assert due().replace(microsecond=0) == datetime.fromisoformat(PAST)

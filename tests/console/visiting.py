@@ -9,11 +9,13 @@ from urllib.parse import urlencode, urlsplit
 PHONE, DESK = 390, 1280
 VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .map((each) => `${each.id}: ${each.nodes[0].html}`)"""
-SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, select, summary, textarea")].flatMap((target) => {
+SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, select, summary, textarea")]
+.flatMap((target) => {
   const { width, height } = target.getBoundingClientRect();
   const least = target.matches(":is(p, li, h1, h2, small) a") ? 24 : 44;
   const isShown = width && !target.matches(".skip");
-  return isShown && Math.min(width, height) < least - 0.1 ? [`${width} by ${height} px: ${target.outerHTML}`] : [];
+  const isSmall = Math.min(width, height) < least - 0.1;
+  return isShown && isSmall ? [`${width} by ${height} px: ${target.outerHTML}`] : [];
 })"""
 
 

@@ -10,7 +10,7 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
-from rq_delayed.model import keys
+from rq_delayed.model import keys, words
 from rq_delayed.store.dependents.stranded import dependents_of
 from rq_delayed.store.jobs import changes
 from rq_delayed.store.jobs.changes import JOBS_PER_CHUNK, Chunk
@@ -98,7 +98,7 @@ def select_by_ids(inspector: Inspector, action: Action, ids: Sequence[str]) -> S
         queue, state, status = found
         if state not in action.states:
             refusal = "has not failed" if action is Action.REQUEUE else f"can't be {action.done}"
-            raise SetupError(f"job {job_id!r} {refusal}: its status is {status}")
+            raise SetupError(f"job {job_id!r} {refusal}: it is {words.state(status)}")
         places.setdefault((state, queue), []).append(job_id)
     selection = Selection()
     for (state, queue), found_ids in places.items():

@@ -12,9 +12,9 @@ from rq_delayed.admin.candidates import IndexedFailures
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector, moment
 from rq_delayed.admin.search import MOST_READ_WHOLE, Search
-from rq_delayed.logs.setup import counted
 from rq_delayed.model.failures import STOPPED
 from rq_delayed.model.masking import mask_text
+from rq_delayed.model.words import counted
 from rq_delayed.store.failures.index import StoredGroup, read_failures, survey
 from rq_delayed.store.jobs.rows import StoredRow
 
@@ -115,6 +115,15 @@ def read_error_groups(
         untended=[queue for queue in behind if not inspector.has_scheduler(queue)],
         unsearched=max(0, unsearched),
     )
+
+
+def name_group(inspector: Inspector, wanted: JobFilter) -> str:
+    """The filter's group of errors, as its page is headed."""
+    if not wanted.group:
+        return ""
+    whole = JobFilter(states=["failed"], queues=wanted.queues, group=wanted.group)
+    groups = read_error_groups(inspector, whole, seconds=0).groups
+    return f"of {groups[0].kind} in {groups[0].function}" if groups else "of errors that have gone"
 
 
 def _is_counted(part: object) -> bool:

@@ -8,9 +8,9 @@ from redis import Redis
 
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import WorkerRow
-from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw, text
+from rq_delayed.model.words import counted, duration
 from rq_delayed_protocol.load import Flow
 from rq_delayed_protocol.rules import Rate
 
@@ -27,8 +27,8 @@ def describe_pause(flow: Flow) -> str | None:
     if "resource" in flow.paused_by:
         return "paused by the resource" + (", and by hand" if "hand" in flow.paused_by else "")
     if flow.keys_resume_in and flow.held_by not in ("paused", "snoozed"):
-        return f"keys are snoozed by their jobs, for up to {flow.keys_resume_in:,.0f} s more"
-    until = "until it is resumed" if flow.resumes_in is None else f"for {flow.resumes_in:,.0f} s more"
+        return f"keys are snoozed by their jobs, for up to {duration(flow.keys_resume_in)} more"
+    until = "until it is resumed" if flow.resumes_in is None else f"for {duration(flow.resumes_in)} more"
     return {"paused": f"paused by hand, {until}", "snoozed": f"snoozed by a job, {until}"}.get(
         flow.held_by or ""
     )

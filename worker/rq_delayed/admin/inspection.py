@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rq_delayed.admin.listings import ANY_SCORE, STATES, Listing, SortedListing, WaitingListing
+from rq_delayed.model import words
 from rq_delayed.model.calls import with_class
 from rq_delayed.model.failures import STOPPED
 from rq_delayed.model.masking import mask_description, mask_text
@@ -17,16 +18,6 @@ from rq_delayed.store.jobs.places import STATE_OF_PLACE, Location, count_by_stat
 from rq_delayed.store.jobs.promotion import known_queues
 from rq_delayed.store.jobs.rows import Entry, StoredRow, read_rows
 from rq_delayed.store.session import Session
-
-STATE_OF_STATUS = {
-    **{state: state for state in STATES},
-    "queued": "waiting",
-    "started": "running",
-    "stopped": "failed",
-    "rate_limited": "waiting",
-    "ready_to_enqueue": "deferred",
-    "created": "waiting",
-}
 
 
 @dataclass(frozen=True)
@@ -142,7 +133,10 @@ class Inspector:
 
 def state_of(job: Location) -> str:
     """A producer's late `save()` writes an old status back, so that counts only for a job in no place."""
-    return STATE_OF_PLACE[job.place] if job.place else STATE_OF_STATUS.get(job.status, "waiting")
+    if job.place:
+        return STATE_OF_PLACE[job.place]
+    state = "failed" if job.status == "stopped" else words.state(job.status)
+    return state if state in STATES else "waiting"
 
 
 def moment(seconds: float) -> datetime:

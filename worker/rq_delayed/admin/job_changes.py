@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from redis import RedisError
 
@@ -14,9 +14,9 @@ from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.schedules import ScheduleRow
 from rq_delayed.admin.workers import list_workers
-from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw
+from rq_delayed.model.words import counted, duration, moment
 from rq_delayed.store.batches import batches
 from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.load.reading import read_load
@@ -79,7 +79,7 @@ class JobsChange:
             yield dealt_with
 
 
-def subject_of(chosen: JobFilter | Sequence[str]) -> str:
+def subject_of(chosen: JobFilter | Sequence[str], group_name: str = "") -> str:
     """Of a filter or of ids. Text that was searched for is left out, as it may be a job's argument."""
     if not isinstance(chosen, JobFilter):
         return _some(chosen)
@@ -88,7 +88,11 @@ def subject_of(chosen: JobFilter | Sequence[str]) -> str:
         for name, value in vars(chosen).items()
         if value and name in JobFilter.__annotations__
     }
-    words = {"states": "state", "queues": "queue"}
+    if chosen.group:
+        shown["group"] = group_name
+    if chosen.since:
+        shown["since"] = duration(chosen.since.total_seconds())
+    words = {"since": "within", "states": "state", "queues": "queue"}
     return ", ".join(
         name if value is True else f"{words.get(name, name)} {value}" for name, value in shown.items()
     )
@@ -99,10 +103,10 @@ def move(session: Session, job_id: str, due: datetime) -> Report:
     inspector = Inspector(session)
     queue, state, _ = inspector.locate(job_id) or ("", "", "")
     score = inspector.redis.zscore(raw(keys.scheduled(queue)), raw(job_id))
-    before = state if score is None else f"due at {_utc(scheduling.due_of(score))}"
+    before = state if score is None else f"due at {moment(scheduling.due_of(score))}"
     scheduling.reschedule(session.redis, job_id, due)
     caveat = "It also waits for its parents" if state == "deferred" else hindrance(session, [queue])
-    return Report(f"Moved job {job_id} to {_utc(due)}", before, caveat)
+    return Report(f"Moved job {job_id} to {moment(due)}", before, caveat)
 
 
 def fired(session: Session, name: str, job_id: str, queue: str) -> Report:
@@ -145,7 +149,3 @@ def cancel_batch(session: Session, batch: BatchRow) -> Report:
 
 def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:MOST_NAMED]) + ", …" * (len(names) > MOST_NAMED)
-
-
-def _utc(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -23,6 +23,7 @@ from rq_delayed.model.durations import duration_text
 from rq_delayed.model.plans import Bounds
 from rq_delayed.model.recurrence import Cron, Every, Recurrence, cron_in, milliseconds_of
 from rq_delayed.model.text import text
+from rq_delayed.model.words import counted
 from rq_delayed.rq_adapter.templates import job_of, template_of
 from rq_delayed.store.jobs.scheduling import due_of, score_of
 from rq_delayed.store.schedules.records import Definition, read_records, walk_stored
@@ -157,7 +158,7 @@ def _as_schedule(job: Job, due: datetime, zone: str) -> tuple[PreparedSchedule, 
     )
     check_size(len(template.data) + len(definition.meta or b""))
     story = f"the schedule {name} on {job.origin}, {when}" + (
-        f", {max_runs:,} more times" if max_runs else ""
+        f", {counted(max_runs, 'more time')}" if max_runs else ""
     )
     return PreparedSchedule(name, definition, recurrence, None), story
 

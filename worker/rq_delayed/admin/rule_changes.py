@@ -8,8 +8,7 @@ from rq_delayed.admin import flows
 from rq_delayed.admin.change_log import Report
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.workers import list_workers
-from rq_delayed.logs.setup import counted
-from rq_delayed.model.words import duration, sentence
+from rq_delayed.model.words import counted, duration, sentence
 from rq_delayed.store.flow import rules
 from rq_delayed.store.load.reading import read_load
 from rq_delayed_protocol.load import Flow

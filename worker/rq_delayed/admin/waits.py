@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from rq_delayed.admin import flows
 from rq_delayed.admin.inspection import Inspector, JobRow
 from rq_delayed.admin.workers import list_workers
-from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw, text
+from rq_delayed.model.words import counted, moment
 from rq_delayed.store.dependents.stranded import find_stranded
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.jobs.scheduling import due_of
@@ -63,9 +63,7 @@ def _for_parents(
     if any(find_stranded(inspector.session, [job.id])):
         reasons.append("It is stranded: one was canceled or is gone, and will never release it.")
     elif not_before := fields.get(keys.NOT_BEFORE_FIELD.encode()):
-        reasons.append(
-            f"It won't start before {due_of(float(not_before.split()[-1])):%Y-%m-%d %H:%M:%S} UTC either."
-        )
+        reasons.append(f"It won't start before {moment(due_of(float(not_before.split()[-1])))} either.")
     return reasons, parents
 
 

@@ -1,7 +1,6 @@
 """`rq-delayed batches`, and what `show` says of a batch."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 import click
 
@@ -12,6 +11,7 @@ from rq_delayed.cli.options import Setup
 from rq_delayed.cli.tables import fact_lines, table
 from rq_delayed.cli.triage_options import json_option, with_inspector
 from rq_delayed.logs.setup import printable
+from rq_delayed.model import words
 
 
 @click.command()
@@ -46,7 +46,7 @@ def _cells(row: BatchRow) -> list[object]:
 def batch_lines(details: BatchDetails) -> Iterator[str]:
     batch = details.batch
     callbacks: dict[str | None, str] = {
-        each: f"{each} ({state})" for each, state in details.callbacks.items()
+        each: f"{each} ({words.state(state)})" for each, state in details.callbacks.items()
     }
     yield from fact_lines(
         {
@@ -59,8 +59,8 @@ def batch_lines(details: BatchDetails) -> Iterator[str]:
             "Created": local_time(batch.created_at),
             "Ended": batch.ended_at and local_time(batch.ended_at),
             "Expires": batch.expires_at and local_time(batch.expires_at),
-            "Rate": batch.per_second and f"{batch.per_second:,.1f} a second, on average",
-            "Time left": batch.seconds_left and f"about {timedelta(seconds=round(batch.seconds_left))}",
+            "Rate": batch.per_second and f"{words.rate(batch.per_second)}, on average",
+            "Time left": batch.seconds_left and f"about {words.duration(batch.seconds_left)}",
             "On complete": callbacks.get(batch.on_complete_job_id),
             "On success": callbacks.get(batch.on_success_job_id),
         }

@@ -9,6 +9,7 @@ import click
 
 from rq_delayed.admin.change_log import ChangeLog
 from rq_delayed.admin.changes import Action, Selection, select_by_ids
+from rq_delayed.admin.error_groups import name_group
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.job_changes import JobsChange, subject_of
@@ -19,7 +20,8 @@ from rq_delayed.cli.documents import print_json
 from rq_delayed.cli.options import Setup, options
 from rq_delayed.cli.progress import with_progress
 from rq_delayed.cli.triage_options import FilterOptions, json_option, warn_of_unknown_queues, with_filters
-from rq_delayed.logs.setup import counted, printable
+from rq_delayed.logs.setup import printable
+from rq_delayed.model.words import counted
 
 INTERRUPTED = 130
 MOST_PLACES_SHOWN = 10
@@ -69,7 +71,7 @@ class ChangeCommand:
 
     def search(self, wanted: JobFilter) -> None:
         self._action.check(wanted.states)
-        self._subject = subject_of(wanted)
+        self._subject = subject_of(wanted, name_group(self._inspector, wanted))
         warn_of_unknown_queues(self._inspector, wanted)
         search, self._is_by_filter = Search(self._inspector, wanted, is_for_a_change=True), True
         sum(with_progress("Searching", search.candidates, self.selection.gather(search)))

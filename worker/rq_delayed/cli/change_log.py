@@ -3,7 +3,7 @@
 import click
 
 from rq_delayed.admin.change_log import ChangeLog, Report, list_changes
-from rq_delayed.cli.documents import local_time, print_json
+from rq_delayed.cli.documents import local_time, print_json, with_local_times
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import json_option
@@ -24,7 +24,13 @@ def changes(*, setup: Setup, session: Session, limit: int, as_json: bool) -> Non
         click.echo("There are no recent changes.", err=True)
     else:
         rows = (
-            [local_time(each.time), each.who, each.via, each.what, each.before or "-"] for each in entries
+            [
+                local_time(each.time),
+                each.who,
+                each.via,
+                *map(with_local_times, (each.what, each.before or "-")),
+            ]
+            for each in entries
         )
         click.echo(table(["when", "who", "via", "what", "before"], rows))
     if total > limit:

@@ -9,6 +9,7 @@ from rq_delayed.admin import copying
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.connection.clients import RedisSettings
 from rq_delayed.errors import SetupError
+from rq_delayed.model.words import counted
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 
@@ -44,4 +45,4 @@ def copy(*, setup: Setup, session: Session, target: str, only_checks: bool) -> N
             err=True,
         )
         raise
-    click.echo(f"Copied {keys:,} keys. Workers are suspended on both.")
+    click.echo(f"Copied {counted(keys, 'key')}. Workers are suspended on both.")

@@ -9,12 +9,17 @@ from typing import Any
 import click
 
 from rq_delayed.cli.times import show_time
+from rq_delayed.model.words import with_moments
 
 
 def local_time(time: datetime) -> str:
     with suppress(OverflowError, ValueError):  # in local time, `datetime.max` may be in the year 10000
         time = time.astimezone()
     return show_time(time)
+
+
+def with_local_times(message: str, most: int = 0) -> str:
+    return with_moments(message, local_time, most=most)
 
 
 def print_json(document: object) -> None:

@@ -16,6 +16,7 @@ from rq_delayed.client import DelayedQueue
 from rq_delayed.logs.setup import printable
 from rq_delayed.model.durations import parse_duration
 from rq_delayed.model.queue_names import require_utf_8
+from rq_delayed.model.words import state
 from rq_delayed.rq_adapter.versions import DuplicateJobError
 from rq_delayed.store.session import Session
 from rq_delayed.system.loading import load_serializer
@@ -94,4 +95,4 @@ def enqueue(
     elif due:
         click.echo(f"{job.id} is due on {printable(queue)} at {show_due(due)}")
     else:
-        click.echo(f"{job.id} is {job.get_status(refresh=False).value} on {printable(queue)}")
+        click.echo(f"{job.id} is {state(job.get_status(refresh=False).value)} on {printable(queue)}")

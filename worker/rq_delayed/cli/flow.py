@@ -16,9 +16,10 @@ from rq_delayed.cli.change_log import record, warn
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.options import Setup, explained, with_session
 from rq_delayed.cli.progress import with_progress
-from rq_delayed.logs.setup import counted, printable
+from rq_delayed.logs.setup import printable
 from rq_delayed.model.queue_names import require_utf_8
 from rq_delayed.model.times import parse_distance
+from rq_delayed.model.words import counted
 from rq_delayed.rq_adapter.labels import as_label
 from rq_delayed.store.flow import rules as flows
 from rq_delayed.store.jobs.promotion import known_queues

@@ -7,8 +7,9 @@ from rq_delayed.admin.rq_scheduler import local_zone, take_over
 from rq_delayed.cli.change_log import record
 from rq_delayed.cli.documents import local_time
 from rq_delayed.cli.options import Setup, with_session
-from rq_delayed.logs.setup import counted, printable
+from rq_delayed.logs.setup import printable
 from rq_delayed.model.recurrence import zone_named
+from rq_delayed.model.words import counted
 from rq_delayed.store.session import Session
 
 

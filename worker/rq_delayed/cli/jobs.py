@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 
 import click
 
@@ -22,6 +21,7 @@ from rq_delayed.cli.triage_options import (
     with_filters,
     with_inspector,
 )
+from rq_delayed.model.words import counted, duration
 
 # Once its page is full, a search goes on counting for this long.
 COUNT_SECONDS = 2
@@ -62,11 +62,12 @@ def jobs(
         click.echo(job_table(rows))
     more = f"; for more, add --page {page + 1}" if page < pages or not is_complete else ""
     if is_complete:
-        click.echo(f"Page {page} of {pages}, {total} jobs in all{more}" if total else "No jobs.", err=True)
-    else:
-        reached = (
-            f"The search stopped after {searched:,} of {search.candidates:,} jobs, of which {total:,} match"
+        click.echo(
+            f"Page {page} of {pages}, {counted(total, 'job')} in all{more}" if total else "No jobs.", err=True
         )
+    else:
+        candidates = counted(search.candidates, "job")
+        reached = f"The search stopped after {searched:,} of {candidates}, of which {total:,} match"
         click.echo(f"Page {page}. {reached}{more}", err=True)
 
 
@@ -100,8 +101,7 @@ def job_table(rows: Sequence[JobRow]) -> str:
             "state": job.shown_state,
             "queue": job.queue,
             "time": job.time and local_time(job.time),
-            "running_for": job.running_seconds is not None
-            and str(timedelta(seconds=int(job.running_seconds))),
+            "running_for": job.running_seconds is not None and duration(job.running_seconds),
             "hand_backs": job.hand_backs,
             "pod": job.pod,
             "worker": job.worker,

@@ -17,6 +17,7 @@ from rq_delayed.cli.tables import fact_lines, table
 from rq_delayed.cli.triage_options import json_option, with_inspector
 from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError
 from rq_delayed.logs.setup import printable
+from rq_delayed.model.words import state
 from rq_delayed.store.schedules.stored import Action
 from rq_delayed.timer.schedules import sources
 from rq_delayed.timer.schedules.declared import run_from_file
@@ -158,7 +159,7 @@ def run(
         raise _Skipped(str(error)) from error
     except ScheduleSuspendedError as error:
         raise _Suspended(f"{error}: add --ignore-suspend to fire it all the same") from error
-    click.echo(job_id if quiet else f"{job_id} is queued on {printable(queue)}")
+    click.echo(job_id if quiet else f"{job_id} is waiting on {printable(queue)}")
     report = record(inspector.session, fired(inspector.session, name, job_id, queue))
     if not quiet:
         warn(report.caveat)
@@ -171,7 +172,7 @@ def _next(row: ScheduleRow, most: int) -> str:
 
 def _cells(row: ScheduleRow) -> list[object]:
     cells = (row.name, row.group or "(stored)", row.when, row.function, row.queue, _next(row, 1))
-    last = (row.last_run and local_time(row.last_run), row.last_status or row.last_outcome)
+    last = (row.last_run and local_time(row.last_run), state(row.last_status or row.last_outcome or ""))
     ended = row.last_status in (None, row.last_outcome) and row.last_ended and local_time(row.last_ended)
     return [cell or "-" for cell in (*cells, *last, ended, row.skipped, row.missed)]
 
@@ -189,7 +190,7 @@ def _lines(row: ScheduleRow) -> Iterator[str]:
         "Overlaps": row.concurrency_policy,
         "Next": _next(row, admin.NEXT_RUNS) or None,
         "Last run": row.last_run and local_time(row.last_run),
-        "Last job": row.last_job and f"{row.last_job} ({row.last_status or 'no longer kept'})",
+        "Last job": row.last_job and f"{row.last_job} ({state(row.last_status or 'no longer kept')})",
         "Last outcome": row.last_outcome,
         "Last ended": row.last_ended and local_time(row.last_ended),
         "Runs": f"{row.runs:,}" + (f" of {row.max_runs:,}" if row.max_runs else ""),

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from datetime import timedelta
 
 import click
 
@@ -11,12 +10,13 @@ from rq_delayed.admin.batches import BatchDetails, read_batch, read_batch_detail
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.job_details import JobDetails, read_job_details
 from rq_delayed.cli.batches import batch_lines
-from rq_delayed.cli.documents import local_time, print_json
+from rq_delayed.cli.documents import local_time, print_json, with_local_times
 from rq_delayed.cli.options import Setup
 from rq_delayed.cli.tables import fact_lines
 from rq_delayed.cli.triage_options import hide_option, json_option, with_inspector
 from rq_delayed.cli.waiting import wait_for_batch, wait_for_job
 from rq_delayed.logs.setup import escaped, printable
+from rq_delayed.model import words
 
 
 @click.command()
@@ -59,8 +59,8 @@ def _lines(details: JobDetails) -> Iterator[str]:
         "Call": job.description,
         "Function": None if job.description.startswith(f"{job.function}(") else job.function,
         "State": job.shown_state
-        if details.status in (job.shown_state, "queued", "started")
-        else f"{job.shown_state} ({details.status})",
+        if words.state(details.status) == job.shown_state
+        else f"{job.shown_state} ({words.state(details.status)})",
         "Queue": job.queue,
         "Key": details.key,
         "Debounce": details.debounce,
@@ -70,15 +70,18 @@ def _lines(details: JobDetails) -> Iterator[str]:
         "Created": details.created and local_time(details.created),
         "Enqueued": details.enqueued and local_time(details.enqueued),
         "Due": local_time(job.time) if job.state == "scheduled" and job.time else None,
-        "Expires in": details.expires_in and timedelta(seconds=min(details.expires_in, 10**10)),
-        "Timeout": "none" if details.timeout == -1 else details.timeout and f"{details.timeout:,} s",
+        "Expires in": details.expires_in and words.duration(details.expires_in),
+        "Timeout": "none" if details.timeout == -1 else details.timeout and words.duration(details.timeout),
         "Retries left": details.retries_left,
         "Hand-backs": job.hand_backs or None,
         "Checkpoint": details.checkpoint,
         "Dependents": details.dependents or None,
         "Error group": job.group,
-        "Waits": " ".join(details.waits_because) or None,
-        "Depends on": ", ".join(f"{parent} ({status})" for parent, status in details.parents.items()) or None,
+        "Waits": with_local_times(" ".join(details.waits_because)) or None,
+        "Depends on": ", ".join(
+            f"{parent} ({words.state(status)})" for parent, status in details.parents.items()
+        )
+        or None,
     }
     yield from fact_lines(facts)
     yield from (f"\n{gap}" for gap in details.gaps)
@@ -89,7 +92,7 @@ def _lines(details: JobDetails) -> Iterator[str]:
         )
         if attempt.log:
             yield "  Its log:"
-            yield from (f"    {escaped(line)}" for line in attempt.log.splitlines())
+            yield from (f"    {escaped(with_local_times(line, 1))}" for line in attempt.log.splitlines())
 
 
 def _heading(attempt: AttemptRow) -> str:
@@ -98,7 +101,11 @@ def _heading(attempt: AttemptRow) -> str:
     parts = [
         started and f"started {local_time(started)}",
         ended
-        and (f"took {(ended - started).total_seconds():,.3f} s" if started else f"ended {local_time(ended)}"),
+        and (
+            f"took {words.duration((ended - started).total_seconds())}"
+            if started
+            else f"ended {local_time(ended)}"
+        ),
         *(f"{name} {printable(value)}" for name, value in places.items() if value),
     ]
     return f"{printable(attempt.outcome.capitalize())}: {', '.join(str(part) for part in parts if part)}"

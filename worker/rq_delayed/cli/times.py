@@ -10,6 +10,7 @@ import click
 from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.options import explained
 from rq_delayed.model.times import has_passed, parse_distance, parse_time
+from rq_delayed.model.words import distance
 
 
 def show_time(moment: datetime) -> str:
@@ -17,9 +18,9 @@ def show_time(moment: datetime) -> str:
 
 
 def show_due(due: datetime) -> str:
-    seconds = (due - datetime.now(UTC)).total_seconds()
-    distance = f"in {timedelta(seconds=round(seconds))}" if seconds > -0.5 else "in the past, so at once"
-    return f"{show_time(due)} ({distance})"
+    now = datetime.now(UTC).timestamp()
+    away = distance(due, now) if due.timestamp() - now > -0.5 else "in the past, so at once"
+    return f"{show_time(due)} ({away})"
 
 
 def with_due(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,10 +12,11 @@ from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.listings import STATES
 from rq_delayed.cli.options import Setup, explained, option, options, with_session
+from rq_delayed.model import words
 from rq_delayed.model.times import parse_distance
 from rq_delayed.store.session import Session
 
-RQ_NAMES = {"queued": "waiting", "started": "running"}
+RQ_NAMES = ("queued", "started")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 hide_option = option("--hide-arguments", is_flag=True, help="Show no job's arguments or checkpoint.")
@@ -73,7 +74,7 @@ class FilterOptions:
 
     def as_filter(self, setup: Setup, default_states: Sequence[str]) -> JobFilter:
         default_states = ["deferred"] if self.stranded else default_states
-        states = list(dict.fromkeys(RQ_NAMES.get(state, state) for state in self.states or default_states))
+        states = list(dict.fromkeys(words.state(state) for state in self.states or default_states))
         given: dict[str, Any] = vars(self) | {"states": states, "queues": setup.queues(self.queues)}
         try:
             return JobFilter(**given)

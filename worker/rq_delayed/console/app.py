@@ -12,7 +12,6 @@ from rq_delayed.console.settings import Settings
 from rq_delayed.console.views import batches, changes, errors, jobs, limits, overview, schedules, workers
 from rq_delayed.console.visits import Visits
 from rq_delayed.errors import SetupError
-from rq_delayed.logs.setup import counted
 from rq_delayed.model.words import sentence
 from rq_delayed.store.errors import describe, is_permanent, refusal_in
 from rq_delayed.store.session import Session
@@ -23,9 +22,7 @@ def create_app(session: Session, settings: Settings) -> Flask:
     app.extensions["console"] = Context(session, settings, BulkChanges(), Visits(session))
     app.jinja_options = {"finalize": formats.as_text, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.add_extension(once.TicketInEveryForm)
-    app.jinja_env.filters.update(
-        formats.FILTERS, ref=links.ref, name_in=links.name_in, pick=links.pick, counted=counted
-    )
+    app.jinja_env.filters.update(formats.FILTERS, ref=links.ref, name_in=links.name_in, pick=links.pick)
     app.jinja_env.globals.update(link=links.link, can_change=not settings.is_read_only)
     guard.install(app, settings)
     for view in (overview, errors, jobs, batches, workers, schedules, limits, changes):

@@ -13,7 +13,8 @@ from rq_delayed.admin.changes import Action, Selection
 from rq_delayed.admin.job_changes import JobsChange
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
-from rq_delayed.logs.setup import counted, escaped
+from rq_delayed.logs.setup import escaped
+from rq_delayed.model.words import counted
 from rq_delayed.store.errors import describe
 from rq_delayed.store.session import Session
 

@@ -43,8 +43,8 @@ class Filters:
                 batch=given("batch"),
             )
 
-    def __str__(self) -> str:
+    def describe(self, group_name: str) -> str:
         return ", ".join(
             f"{'text' if name == 'q' else name} {name_in(value) if name == 'queue' else value}"
-            for name, value in self.given.items()
+            for name, value in (self.given | ({"group": group_name} if group_name else {})).items()
         )

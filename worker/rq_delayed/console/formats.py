@@ -4,10 +4,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rq_delayed.logs.setup import escaped
-from rq_delayed.model.words import distance, duration, rate, sentence
+from rq_delayed.model.words import counted, distance, duration, moment, rate, sentence, state, with_moments
 
 
 def as_text(value: object) -> object:
@@ -22,9 +22,11 @@ def time_tag(time: datetime | None) -> Markup:
     if time is None:
         return Markup("")
     utc = time.astimezone(UTC)
-    return Markup('<time datetime="{}">{} UTC</time>').format(
-        utc.isoformat(timespec="milliseconds"), f"{utc:%Y-%m-%d %H:%M:%S}"
-    )
+    return Markup('<time datetime="{}">{}</time>').format(utc.isoformat(timespec="milliseconds"), moment(utc))
+
+
+def with_times(message: str, most: int = 0) -> Markup:
+    return Markup(with_moments(message, time_tag, lambda text: escape(escaped(text)), most))
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
@@ -33,5 +35,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "rate": rate,
     "distance": distance,
     "time": time_tag,
+    "with_times": with_times,
+    "state": state,
+    "counted": counted,
     "sentence": sentence,
 }

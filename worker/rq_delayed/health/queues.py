@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from rq_delayed.health.wording import as_argument, concern, quoted
-from rq_delayed.logs.setup import counted
-from rq_delayed.model.words import duration
+from rq_delayed.model.words import counted, duration
 from rq_delayed.store.health.survey import Outcomes, Symptoms, Thresholds
 from rq_delayed_protocol.concerns import Code, Concern
 
@@ -46,7 +45,7 @@ def concerns_of(queue: Symptoms, now: float, *, has_worker: bool) -> Iterator[Co
         problem = f"No timer serves the queue {name}, so its delayed jobs and schedules won't start"
         yield make("NoTimer", problem, f"Run `rq-delayed timer {argument}`", to_come)
     elif to_come:
-        problem = f"The queue {name} has a timer, but its due jobs are not being queued"
+        problem = f"The queue {name} has a timer, but its due jobs are not moved to it"
         yield make("JobsOverdue", problem, "Read that timer's log", f"one is {duration(queue.late)} late")
 
     # A rule keeps jobs waiting on purpose, and a pool has no pods for them meanwhile.

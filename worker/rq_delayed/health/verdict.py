@@ -9,10 +9,10 @@ from typing import Any, Literal, get_args
 from rq_delayed.health import queues as of_queues
 from rq_delayed.health import workers as of_workers
 from rq_delayed.health.wording import as_argument, concern, quoted
-from rq_delayed.logs.setup import counted
 from rq_delayed.model import keys
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import text
+from rq_delayed.model.words import counted
 from rq_delayed.store.checkpoints.saving import read_handed_back
 from rq_delayed.store.dependents.stranded import count_stranded
 from rq_delayed.store.health.deaths import read_deaths

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from rq_delayed.health.wording import concern, quoted
-from rq_delayed.logs.setup import counted, escaped
+from rq_delayed.logs.setup import escaped
 from rq_delayed.model import keys
 from rq_delayed.model.masking import mask_text
 from rq_delayed.model.text import raw
+from rq_delayed.model.words import counted
 from rq_delayed.store.errors import replies_of
 from rq_delayed.store.health.deaths import Death
 from rq_delayed.store.health.roster import WorkerRow

@@ -139,10 +139,6 @@ def _escaped_character(character: str) -> str:
     return character if is_plain else repr(character)[1:-1]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 _FATES = {
     "queued": "is back on its queue",
     "failing": "will fail: the next job process on its queue records that",

@@ -1,8 +1,26 @@
-"""How numbers and times are written for people, in the console and on the command line alike."""
+"""How states, numbers and times are written for people, in the console and on the command line alike."""
 
-from datetime import datetime
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_STATES = {
+    **dict.fromkeys(("queued", "rate_limited", "created"), "waiting"),
+    "started": "running",
+    "ready_to_enqueue": "deferred",
+}
+# As `moment` writes it, or at the start of a line of a job's log.
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?: UTC|\.\d{3}Z))")
+
+
+def state(status: str) -> str:
+    """The word for one of RQ's statuses."""
+    return _STATES.get(status, status)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def sentence(message: str) -> str:
@@ -11,7 +29,7 @@ def sentence(message: str) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 10:
-        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+        return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{round(seconds, 1):g} s"
     parts: list[str] = []
     left = round(seconds)
     for unit, length in _UNITS:
@@ -30,3 +48,22 @@ def distance(time: datetime, now: float) -> str:
     seconds = round(time.timestamp() - now)
     length = f"{abs(seconds)} s" if abs(seconds) < 10 else duration(abs(seconds))
     return "now" if not seconds else f"in {length}" if seconds > 0 else f"{length} ago"
+
+
+def moment(time: datetime) -> str:
+    """For within a message, whose reader's zone is not known yet: see `with_moments`."""
+    return f"{time.astimezone(UTC).isoformat(' ', 'seconds')[:19]} UTC"
+
+
+def with_moments(
+    message: str, write_time: Callable[[datetime], str], write_text: Callable[[str], str] = str, most: int = 0
+) -> str:
+    """The message with its times written anew, or the first `most` of them."""
+    parts = _MOMENT.split(message, most)
+    for place, part in enumerate(parts):
+        try:
+            time = datetime.fromisoformat(part.replace(" UTC", "Z")) if place % 2 else None
+        except ValueError:  # a name that only looks like a time
+            time = None
+        parts[place] = write_time(time) if time else write_text(part)
+    return "".join(parts)

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import astuple
 
-from rq_delayed.logs.setup import counted, log_fates
+from rq_delayed.logs.setup import log_fates
+from rq_delayed.model.words import counted
 from rq_delayed.store.leases import recovery
 from rq_delayed.store.session import Session
 

@@ -15,7 +15,7 @@ function showLocalTimes(root) {
 
 // What has been typed or chosen, by form and field. A refresh may move a form, which rebuilds its fields.
 const edits = new Map();
-const FIELDS = "#content :is(input:not([type=hidden], [type=checkbox]), select)";
+const FIELDS = "#content :is(input:not([type=hidden], [type=checkbox], [type=range]), select)";
 const nameOf = (field) => `${field.form.getAttribute("action")} ${field.name}`;
 
 document.addEventListener("input", ({ target }) => {
@@ -96,7 +96,7 @@ async function keepFresh() {
 
 document.addEventListener("keydown", (event) => {
   const search = document.getElementById("search");
-  if (search && event.key === "/" && !event.target.matches("input:not([type=checkbox]), select")) {
+  if (search && event.key === "/" && !event.target.matches("input:not([type=checkbox], [type=range]), select")) {
     event.preventDefault();
     search.focus();
   }

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from rq_delayed.admin.change_log import list_changes
 from rq_delayed.admin.changes import Action
+from rq_delayed.admin.error_groups import name_group
 from rq_delayed.admin.job_changes import subject_of
 from rq_delayed.admin.search import Search
 from rq_delayed.console import links
@@ -66,7 +67,8 @@ def of_matching() -> ResponseReturnValue:
         raise SetupError(f"the filter {name} is empty")
     wanted = filters.as_filter([])
     action, search = _action(set(wanted.states)), Search(inspect(), wanted, is_for_a_change=True)
-    change = _add(action, str(filters), recorded_as=subject_of(wanted))
+    group = name_group(inspect(), wanted)
+    change = _add(action, filters.describe(group), recorded_as=subject_of(wanted, group))
     change.search(context().session, search)
     return _show(change)
 

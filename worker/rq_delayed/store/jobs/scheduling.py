@@ -10,6 +10,7 @@ from rq.utils import as_text
 
 from rq_delayed.errors import TooLateError
 from rq_delayed.model import keys
+from rq_delayed.model.words import state
 from rq_delayed.store.jobs.changes import Progress
 from rq_delayed.store.jobs.receipts import run_once
 from rq_delayed.store.replies import read_reply
@@ -47,7 +48,7 @@ def reschedule(redis: Redis, job_id: str, due: datetime) -> None:
     if not (move.is_moved or move.status):
         raise NoSuchJobError(f"there is no job {job_id!r}")
     if not move.is_moved:
-        raise TooLateError(f"job {job_id!r} can't be rescheduled: its status is {move.status}")
+        raise TooLateError(f"job {job_id!r} can't be rescheduled: it is {state(move.status)}")
 
 
 def cancel(redis: Redis, job_id: str) -> None:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from rq_delayed.logs.setup import counted
 from rq_delayed.model.plans import Plan, answer
 from rq_delayed.model.recurrence import time_text
+from rq_delayed.model.words import counted
 from rq_delayed.store.schedules.firing import Fired, fire_due
 from rq_delayed.store.schedules.planning import Plans, for_script
 from rq_delayed.store.session import Session

@@ -10,7 +10,8 @@ from typing import Self
 
 from rq_delayed.logs import streams
 from rq_delayed.logs.pipe_writer import EXIT_STALL_SECONDS, PipeWriter, lost_lines
-from rq_delayed.logs.setup import counted, log_past_handlers
+from rq_delayed.logs.setup import log_past_handlers
+from rq_delayed.model.words import counted
 from rq_delayed.system.threads import start_vital_thread
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import sys
 import time
 
 from rq_delayed.errors import SetupError
-from rq_delayed.logs.setup import counted
+from rq_delayed.model.words import counted
 from rq_delayed.worker.shared import Report
 
 log = logging.getLogger(__name__)

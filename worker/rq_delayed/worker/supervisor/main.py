@@ -15,8 +15,8 @@ from redis import RedisError
 from rq_delayed.connection.server import check_rights, check_server
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.outages import OutageLog
-from rq_delayed.logs.setup import counted
 from rq_delayed.model.keys import KEY_PREFIX
+from rq_delayed.model.words import counted
 from rq_delayed.store.errors import describe
 from rq_delayed.store.leases.lease import Cause, renew_leases
 from rq_delayed.store.session import Session
