@@ -1,4 +1,4 @@
-"""Every reason that a condition or an Event can have. A test holds docs/troubleshooting.md to these."""
+"""Every reason that a condition or an Event can have. A test holds docs/reference/conditions.md to these."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args

@@ -6,7 +6,7 @@ from typing import Literal
 from rq_delayed_protocol.limits import Message, Name, Reason
 from rq_delayed_protocol.records import Record
 
-# The gravest first. A test holds docs/health.md to these.
+# The gravest first. A test holds docs/reference/concerns.md to these.
 Code = Literal[
     "RedisRefusesWrites",
     "RedisFull",

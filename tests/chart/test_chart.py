@@ -26,7 +26,7 @@ def test_the_operator_may_create_secrets_and_do_nothing_else_with_them():
 
 @pytest.mark.parametrize(("part", "role"), [(0, ()), (1, ("Role", "rq-operator-election"))])
 def test_the_manual_gives_the_operators_exact_rights(part, role):
-    page = (manual.ROOT / "docs" / "security.md").read_text().split("In its own namespace")[part]
+    page = (manual.ROOT / "docs/reference/security.md").read_text().split("In its own namespace")[part]
     rows = re.findall(r"^\| (`[^|]+`) \| ([a-z, ]+) \|", page, re.MULTILINE)
     documented = {kind.strip("`"): verbs.split(", ") for kinds, verbs in rows for kind in kinds.split(", ")}
     assert documented == operator_rules(*role)

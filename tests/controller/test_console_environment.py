@@ -127,6 +127,6 @@ def test_a_real_console_takes_each_setting_from_the_last_source_that_has_it(rig)
 def test_every_setting_of_the_console_can_reach_it_and_the_manual_lists_them():
     picked = {each["name"] for each in container(envFrom=SOURCES[:1])["env"]}
     assert {each.envvar for each in cli.get_command(None, "console").params} - {None} <= picked
-    section = manual.sections(manual.ROOT / "docs" / "security.md")["What the console gets"]
+    section = manual.sections(manual.ROOT / "docs/reference/security.md")["What the console gets"]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|.*", section, re.MULTILINE)))
     assert set(listed) == picked - {each["name"] for each in container()["env"]}

@@ -1,4 +1,4 @@
-"""docs/troubleshooting.md has every reason and Event, and no other. mypy holds the code to these lists."""
+"""The manual has every reason and Event, and no other. mypy holds the code to these lists."""
 
 import re
 from typing import get_args
@@ -7,7 +7,7 @@ from rq_delayed_operator import reasons
 from rq_delayed_protocol.load import WarningReason
 from support import manual
 
-SECTIONS = manual.sections(manual.ROOT / "docs" / "troubleshooting.md")
+SECTIONS = manual.sections(manual.ROOT / "docs/reference/conditions.md")
 
 
 def documented(*headings, marked=""):

@@ -97,5 +97,5 @@ def settled(concerns):
 
 
 def test_the_manual_lists_every_code_in_order():
-    rows = manual.sections(manual.ROOT / "docs/health.md")["Concerns"].splitlines()
+    rows = manual.sections(manual.ROOT / "docs/reference/concerns.md")["Concerns"].splitlines()
     assert [row.split("`")[1] for row in rows if row.startswith("| `")] == list(get_args(Code))
