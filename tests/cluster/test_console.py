@@ -10,7 +10,7 @@ from support import manual
 from support.cluster import delayed_queue, eventually, setting
 from support.processes import Process
 
-SECTION = manual.sections(manual.ROOT / "docs" / "how-to" / "configure-pools.md")["Console"]
+SECTION = manual.sections(manual.ROOT / "docs/how-to/console.md")["In a cluster"]
 (PRINT_ADDRESS, FORWARD), ROTATE = (
     [shlex.split(line.removeprefix("kubectl ")) for line in block.splitlines()]
     for block in manual.blocks_in("sh", SECTION)

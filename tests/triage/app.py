@@ -13,6 +13,10 @@ def charge(order, **options):
         raise KeyError(f"no price for order {order}")
 
 
+def price_basket(item):
+    raise KeyError(item)
+
+
 def ship(order):
     if order % 2:
         raise TimeoutError(f"courier 10.0.0.{order} is slow")
