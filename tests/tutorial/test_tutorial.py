@@ -82,7 +82,7 @@ def test_every_command_does_what_the_page_says(shell):
     found = follow("6. Find a failure")
     assert "The job has failed" in found
     browse = ["env", f"PYTHONPATH={manual.ROOT / 'tests'}", sys.executable, "-c", BROWSE]
-    address = re.search(r"http://localhost:9471/\S+", found)[0]
+    address = re.search(r"http://127.0.0.1:9471/\S+", found)[0]
     assert "PRICES[item]" in shell(f"../rq-delayed/hack/cluster run {shlex.join([*browse, address])}")
 
     deployed = follow("7. Deploy the fix while a job is running")
