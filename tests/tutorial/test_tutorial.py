@@ -45,16 +45,20 @@ def as_commands(step):
 @pytest.fixture
 def shell(tmp_path):
     """Runs a step's commands, and returns what they have printed."""
+    is_up = subprocess.run([manual.ROOT / "hack/cluster", "run", "true"], capture_output=True).returncode == 0
+    assert not is_up, "a cluster is up already: remove it with 'hack/cluster down'"
     (tmp_path / "rq-delayed").symlink_to(manual.ROOT)
     env = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "PYTHONPATH"))}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     bash = subprocess.Popen(["bash", "-e"], cwd=tmp_path, env=env, text=True, start_new_session=True, **pipes)
 
+    print("trap 'echo FAILED' EXIT", file=bash.stdin)  # the port-forward would keep the pipe open
+
     def run(commands):
         print(f"{{\n{commands}\n}} </dev/null\necho END OF STEP", file=bash.stdin, flush=True)
         lines = []
         while (line := bash.stdout.readline()) != "END OF STEP\n":
-            assert line, "a command has failed"
+            assert line not in ("", "FAILED\n"), "a command has failed"
             lines.append(line)
             print(line, end="")
         return "".join(lines)
