@@ -15,7 +15,7 @@ from rq_delayed.admin.search import MOST_READ_WHOLE, Search
 from rq_delayed.model.failures import STOPPED
 from rq_delayed.model.masking import mask_text
 from rq_delayed.model.words import counted
-from rq_delayed.store.failures.index import StoredGroup, read_failures, survey
+from rq_delayed.store.failures.index import StoredGroup, read_failures, split_entry, survey
 from rq_delayed.store.jobs.rows import StoredRow
 
 
@@ -130,6 +130,10 @@ def _is_counted(part: object) -> bool:
     return isinstance(part, IndexedFailures) and part.all_match
 
 
+def _is_indexed(row: StoredRow) -> bool:
+    return split_entry(row.index_entry)[1] == row.ended_at
+
+
 def _has_latest(wanted: JobFilter, runs: StoredGroup, now: float) -> bool:
     """Of the runs that were replaced, only the latest of each group is known."""
     return (
@@ -185,12 +189,13 @@ class _Tally:
             known[place] = StoredGroup(place[1], *about, row.version, row.seconds, 0, 0, "", "")
         found = list(self._whole)
         for place, each in self._read.items():
-            latest = replace(
-                known[place], last=each.last.seconds, last_job=each.last.id, last_line=each.last_line
-            )
-            found.append(
-                (place[0], replace(latest, size=each.count, first=min(latest.first, each.first.seconds)))
-            )
+            group = replace(known[place], size=each.count, last_line=each.last_line)
+            # The index's times stand where it has the job, so that they don't shift as a group grows.
+            if group.last_job != each.last.id or not _is_indexed(each.last):
+                group.last, group.last_job = each.last.seconds, each.last.id
+            if not _is_indexed(each.first):
+                group.first = min(group.first, each.first.seconds)
+            found.append((place[0], group))
         parts: dict[str, list[tuple[str, StoredGroup]]] = {}
         for queue, group in found:
             parts.setdefault(group.id, []).append((queue, group))
