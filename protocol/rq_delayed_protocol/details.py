@@ -33,7 +33,7 @@ class ProcessDetails(ProcessLoad):
     problem: str
     version: str | None
     features: list[str]
-    """The operator of a452b34 takes a worker that lacks one for too old."""
+    """During an upgrade, the old operator takes a worker that lacks one of these for too old to serve."""
 
 
 @dataclass(frozen=True, kw_only=True)

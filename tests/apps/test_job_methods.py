@@ -168,5 +168,5 @@ def test_a_refusal_comes_before_any_job(rig, queue):
     job = queue.enqueue(jobs.note, "never")
     worker = rig.command("worker", "--worker-class", "apps.worker_classes.Unforked")
     assert worker.exit_code() == 1
-    assert "Unforked can't be hosted. Its fork_work_horse must call" in worker.log
+    assert "Unforked can't be used. Its fork_work_horse must call" in worker.log
     assert job.get_status() == "queued"

@@ -354,7 +354,7 @@ def test_a_pool_whose_rollout_is_stuck_says_why_it_does_not_shrink():
     cluster.now += 5
     cluster.settle(reading(SPEC, cluster.now))
     assert (
-        "no pod is retired until the rollout has ended"
+        "no pod is removed until the rollout has ended"
         in cluster.observed.resource["status"]["pools"][0]["reason"]
     )
 

@@ -175,4 +175,7 @@ def test_rules_that_do_nothing_get_a_warning():
     assert warning(load()) == warning(load({"rate": "1/s"}), timer_since=1) == ""
     assert warning(load({"rate": "1/s"})).startswith("OtherRules")
     misspelt = resource(queues=[{"name": "defualt", "paused": True}])
-    assert warning(None, misspelt) == "UnusedRules: spec.queues has rules for 'defualt', which no pool serves"
+    assert warning(None, misspelt) == (
+        "UnusedRules: spec.queues has rules for 'defualt', which no pool serves: "
+        "correct the name, or add it to a pool"
+    )

@@ -251,7 +251,9 @@ def test_a_version_whose_tag_was_reused_gets_no_new_pods():
     world.deploy("good:0")
     world.run(5)
     assert not world.releases["good:0"].pods
-    assert "as the tag good:0 has been reused, so going back takes the image sha256:good:0" in failure(world)
+    assert "as the tag good:0 has been reused, so to go back, set the image to sha256:good:0" in failure(
+        world
+    )
 
 
 @pytest.mark.parametrize("limit", [{"maxWaitSeconds": 25}, {"maxOldPods": 2}])

@@ -94,7 +94,7 @@ def test_a_timer_copies_the_resources_rules_and_the_commands_show_them(rig, queu
     [
         (["limit", "q", "--rate", "10"], "like 10/s"),
         (["limit", "q", "--concurrency", "many"], "concurrency is a whole number"),
-        (["limit", "q", "--clear", "--rate", "1/s"], "--clear goes alone"),
+        (["limit", "q", "--clear", "--rate", "1/s"], "--clear can be combined only with"),
         (["pause", "q", "--for", "0"], "--for must be more than 0"),
     ],
 )
@@ -111,7 +111,7 @@ def test_going_back_to_rq_runs_every_held_keyed_and_debounced_job(rig, queue):
         *(queue.with_key(n % 2).enqueue(jobs.identity, n) for n in range(4)),
     ]
     wait_for(lambda: queue.connection.llen(queue.key) == 0)
-    assert "stop our workers first" in said(rig, "release", code=1)
+    assert "stop rq-delayed's workers first" in said(rig, "release", code=1)
     worker.stop()
     held.append(queue.with_key("k").debounce("name", timedelta(0), jobs.identity, 9))
 
@@ -140,4 +140,4 @@ def test_resuming_a_misspelt_queue_warns_and_stores_nothing(rig):
 def test_a_manifests_rules_are_not_ignored_in_silence(rig, tmp_path):
     manifest = tmp_path / "shop.yaml"
     manifest.write_text("kind: DelayedQueue\nspec: {queues: [{name: default, rate: 1/s}]}")
-    rig.timer("--schedules", manifest).wait_for_log("spec.queues holds only under the operator")
+    rig.timer("--schedules", manifest).wait_for_log("spec.queues takes effect only under the operator")

@@ -177,7 +177,10 @@ def test_a_listing_has_the_queues_own_by_prefix_and_survives_deletes_on_the_way(
 def test_many_are_set_in_one_round_trip_or_none_if_one_is_bad(rig):
     queue = rig.queue
     good = [queue.prepare_schedule(f"s-{number}", "a.b", every=60) for number in range(1000)]
-    for bad, cause in (([good[0]], "'s-0' is given twice"), ([("s", "a.b")], "comes from prepare_schedule")):
+    for bad, cause in (
+        ([good[0]], "'s-0' is given twice"),
+        ([("s", "a.b")], "must come from prepare_schedule"),
+    ):
         with pytest.raises((TypeError, ValueError), match=cause):
             queue.set_schedules(good + bad)
     assert rig.redis.keys() == []
@@ -298,7 +301,7 @@ BAD_OPTIONS = [
     ({"every": 60, "customer": 5}, "no option customer: The function's own go in kwargs"),
     ({"every": 60, "func": lambda: None}, "no worker could import"),
     ({"every": 60, "func": "report"}, "no worker could import 'report'"),
-    ({"every": 60, "func": None}, "is no NoneType"),
+    ({"every": 60, "func": None}, "can't be a NoneType"),
     ({"every": 60, "name": "report:42"}, "up to 128 letters, digits, - and _"),
     ({"every": 60, "name": "a" * 129}, "up to 128"),
     ({"every": 60, "name": "a\n"}, "up to 128"),

@@ -132,5 +132,5 @@ def test_the_log_gives_each_next_run_and_names_a_queue_that_the_worker_does_not_
     )
     worker = rig.worker("--with-timer", "--schedules", "s.yaml")
     worker.wait_for_log(f"Schedule here is next due at {datetime.now(UTC).year + 1}-01-01T00:00:00Z")
-    assert "'away' fires into the queue 'mail'" in worker.log
+    assert "'away' uses the queue 'mail'" in worker.log
     assert "'here' fires" not in worker.log

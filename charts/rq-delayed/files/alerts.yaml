@@ -140,7 +140,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Jobs in the queue {{ $labels.queue }} of {{ $labels.namespace }}/{{ $labels.delayedqueue }} are listed as running, but their stock RQ worker is gone.
-      description: Start a worker on that queue, whose cleaning retries or fails them.
+      description: Start a worker on that queue, whose cleanup retries or fails them.
   - alert: RQDelayedJobsStranded
     expr: |
       max by (namespace, delayedqueue, queue) (

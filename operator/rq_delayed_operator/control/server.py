@@ -24,7 +24,7 @@ async def serving(loops: Loops, watches: Watches, *, host: str, port: int) -> As
 
     async def health(_: web.Request) -> web.Response:
         wedged = [loop.label for loop in loops if time.monotonic() - loop.turned_at > WEDGED_SECONDS]
-        problems = [f"the loop of {label} is wedged" for label in wedged] + watches.problems()
+        problems = [f"the loop of {label} is stuck" for label in wedged] + watches.problems()
         status = HTTPStatus.SERVICE_UNAVAILABLE if problems else HTTPStatus.OK
         return web.Response(status=status, text="; ".join(problems) or "ok")
 

@@ -11,7 +11,7 @@ from rq_delayed_operator.snapshot.load import Load
 from rq_delayed_protocol.masking import mask_text
 
 _BY_EXIT_CODE = {
-    0: "it stopped unasked: it failed its liveness probe, or has a flag such as --burst or --max-jobs",
+    0: "it stopped by itself: it failed its liveness probe, or has a flag such as --burst or --max-jobs",
     134: "it aborted (SIGABRT), most likely in native code",
     137: "it was killed (SIGKILL): its node ran out of memory, or it hung and failed its liveness probe",
     139: "it crashed (SIGSEGV) in native code",
@@ -63,7 +63,7 @@ def _deaths(pod: Object) -> Iterator[tuple[str, Notice]]:
 def _cause(pod: Object, container: str, ended: Object) -> str:
     if ended.get("reason") == "OOMKilled":
         limit = _spec(pod, container).get("resources", {}).get("limits", {}).get("memory")
-        for_workers = ", lower processes or concurrency, or set maxMemory if its processes last"
+        for_workers = ", lower processes or concurrency, or set maxMemory if its processes are reused"
         cure = "raise its memory" + (for_workers if container == "worker" else "")
         return f"it ran out of memory ({f'its limit is {limit}' if limit else 'it has no limit'}): {cure}"
     last_line = last_words(ended)

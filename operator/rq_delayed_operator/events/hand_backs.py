@@ -18,7 +18,7 @@ class HandBacks:
             if job.count > told.get(job.id, 0):
                 yield Notice.warning(
                     "JobKeepsRestarting",
-                    f"The job {job.id[:200]!r} on {job.queue!r} has been handed back {job.count} times, and "
+                    f"The job {job.id[:200]!r} on {job.queue!r} has been interrupted {job.count} times, and "
                     "starts over each time. Give it checkpoints, or its pool the strategy Handover or a "
                     "longer terminationGracePeriodSeconds",
                 )

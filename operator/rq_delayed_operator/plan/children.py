@@ -110,7 +110,8 @@ def obstacle(manifest: Object, live: Object, *, name: str, uid: str) -> Problem 
     """Why the object that has a child's name can't be made that child. The resource has `name` and `uid`."""
     is_ours = is_owned(live, name=name, uid=uid)
     if not (is_ours or _is_being_collected(live, name)):
-        return Problem("NameClash", f"{title(manifest)} exists and belongs to something else")
+        cure = "delete it, or rename the DelayedQueue or the pool"
+        return Problem("NameClash", f"{title(manifest)} exists and belongs to something else: {cure}")
     if names.is_terminating(live) or not is_ours:
         return Problem("Progressing", f"Waiting for the old {title(manifest)} to go")
     return None
@@ -145,7 +146,9 @@ def news(what: str, live: Object | None, new: Applied, last: Applied | None) -> 
         labels = live["metadata"]["labels"]
         command = names.restart_command(labels[names.NAME_LABEL], labels[names.POOL_LABEL])
         said = f"{what} was restarted by hand, which gives its jobs only the grace period"
-        return Notice.warning("RestartedByHand", f"{said}. To restart a pool by handover, run `{command}`")
+        return Notice.warning(
+            "RestartedByHand", f"{said}. To let running jobs finish, restart a pool with `{command}`"
+        )
     if not last or last.manifest != new.manifest:
         is_rollout = before.get("template") != after.get("template")
         return Notice.normal("RollingOut", f"{what} is replacing its pods") if is_rollout else None
@@ -158,7 +161,8 @@ def news(what: str, live: Object | None, new: Applied, last: Applied | None) -> 
         )
     # Not its annotations, by which `kubectl rollout restart` works.
     if "template" in after and after["template"]["spec"] != last.result["spec"]["template"]["spec"]:
-        return Notice.warning("Edited", f"{what} was given by hand what the DelayedQueue lacks, and keeps it")
+        said = f"{what} keeps a setting that was added by hand, and that the DelayedQueue lacks"
+        return Notice.warning("Edited", f"{said}. Remove it, or put it in the DelayedQueue")
     return None
 
 

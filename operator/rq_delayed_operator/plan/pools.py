@@ -41,7 +41,7 @@ def plan_all(
         if decision.replicas and rules_first.keeps_at_zero(pool, observed, waits):
             decision = decision._replace(replicas=0, reason="waiting for its queues' rules")
         elif fleet.rolling and 0 < decision.replicas < fleet.replicas:
-            reason = f"{decision.reason}; no pod is retired until the rollout has ended"
+            reason = f"{decision.reason}; no pod is removed until the rollout has ended"
             decision = decision._replace(reason=reason)
         rollout = assign_roles(pool, versions, decision.replicas, snapshot.load, now)
         due = list(writes(pool.name, versions, rollout, decision, reading, observed, now))

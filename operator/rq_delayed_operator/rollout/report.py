@@ -32,7 +32,7 @@ def doubt(pool: str, rollout: Rollout) -> Problem | None:
     company = f"{_who_serves(rollout)}. " if rollout.control else ""
     return Problem(
         "ReleaseFailing",
-        f"Pool {pool}: version {_title(wanted)} is in doubt: {wanted.notes.cause}. {company}"
+        f"Pool {pool}: version {_title(wanted)} may be broken: {wanted.notes.cause}. {company}"
         f"The next jobs show whether the release is to blame. {_way_to_requeue(wanted)}",
     )
 
@@ -41,9 +41,10 @@ def unfinished(pool: str, rollout: Rollout) -> Problem | None:
     """Old pods that only finish their jobs don't count: they may stay for a day."""
     wanted, *older = rollout.versions
     if wanted.stage is Stage.TRIAL and wanted.max_failures:
-        return Problem("OnTrial", f"Pool {pool}: version {_title(wanted)} is on trial")
+        said = f"Pool {pool}: version {_title(wanted)} is on trial: its first jobs will show whether it works"
+        return Problem("OnTrial", said)
     if any(each.fleet.capacity for each in older):
-        return Problem("Progressing", f"Waiting for the old pods of the pool {pool} to stop claiming")
+        return Problem("Progressing", f"Waiting for the old pods of the pool {pool} to stop taking jobs")
     return None
 
 
@@ -54,7 +55,7 @@ def cut_short(version: Version, rollout: Rollout, processes: Sequence[ProcessLoa
         if running and pod.name in rollout.overdue and pod.mark.released_at is not None:
             yield (
                 f"Pod {pod.name} is past the handover's maxWaitSeconds or maxOldPods. "
-                f"Its jobs ({running:,}) now have the grace period"
+                f"Its jobs ({running:,}) now have only the grace period to finish"
             )
 
 
@@ -85,12 +86,12 @@ def _who_serves(rollout: Rollout) -> str:
 
 def _way_to_requeue(version: Version) -> str:
     if version.notes.cause.startswith(CANT_IMPORT):
-        return "No job has failed, as another version took them. See that the image has the jobs' code"
+        return "No job has failed, as another version took them. Check that the image has the jobs' code"
     return f"`rq-delayed requeue --version {version.name}` puts its jobs back"
 
 
 def _way_back(version: Version) -> str:
-    return f"the tag {version.image} has been reused, so going back takes the image {version.notes.digest}"
+    return f"the tag {version.image} has been reused, so to go back, set the image to {version.notes.digest}"
 
 
 def _title(version: Version) -> str:

@@ -42,7 +42,9 @@ def decide(
     if pool.suspend:
         return Decision(0, "the pool is suspended", afresh)
     if reading is None:
-        return Decision(max(fleet.capacity, limits.min_replicas), "waiting for the first reading", afresh)
+        return Decision(
+            max(fleet.capacity, limits.min_replicas), "waiting for the timer's first report", afresh
+        )
     if isinstance(reading, FailedReading):
         return Decision(max(fleet.replicas, limits.min_replicas, 1), "the load can't be read", afresh)
     if not reading.load.queues.keys() >= set(pool.queues):

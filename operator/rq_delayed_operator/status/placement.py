@@ -27,7 +27,10 @@ def for_redis(said_by_scheduler: str) -> str:
     if "were unschedulable" in words:
         return ". If its volume is on a node that is cordoned, `kubectl uncordon` that node"
     if "unbound immediate" in words or "available persistent volumes" in words:
-        return ". Its claim has no volume: give the cluster a default storage class, or one that has room"
+        return (
+            ". Its PersistentVolumeClaim has no volume: "
+            "give the cluster a default storage class, or one that has room"
+        )
     return ""
 
 

@@ -36,7 +36,8 @@ def gist(load: Load) -> object:
 def warnings(spec: Spec, observed: Observed, load: Load | None, now: float) -> Iterator[Problem]:
     served = spec.served_queues
     if unused := ", ".join(repr(rules.name) for rules in spec.queues if rules.name not in served):
-        yield Problem("UnusedRules", f"spec.queues has rules for {unused}, which no pool serves")
+        cure = "correct the name, or add it to a pool"
+        yield Problem("UnusedRules", f"spec.queues has rules for {unused}, which no pool serves: {cure}")
     if load is None:
         return
     ignored = [

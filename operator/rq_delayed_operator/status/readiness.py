@@ -173,7 +173,7 @@ def wait_for(
             words = scheduled.get("message", "").partition(" preemption: ")[0].rstrip(".,")
             is_tainted = if_unschedulable and "taint" in words
             cure = (what == "Redis" and not is_tainted and placement.for_redis(words)) or if_unschedulable
-            return Problem("Unschedulable", f"No node takes a pod of {what}: {words}{cure}")
+            return Problem("Unschedulable", f"No node can run a pod of {what}: {words}{cure}")
     said = next(filter(None, (observed.warnings.get(pod["metadata"]["uid"]) for pod in unready)), None)
     cause = f": {said}" if said else ""
     if any(seconds_so(pod, now) >= names.START_SECONDS for pod in unready):

@@ -63,13 +63,13 @@ def _of_sizes(pod: Object, live: LiveRedis, memory: Memory) -> Iterator[Problem]
         said = f"Redis's maxmemory is half of its memory request of {_shown(request)}"
         yield Problem("RedisSizes", f"{said}, and not of its limit: make the two equal in {FIELD}.resources")
     elif _has_unused_memory(pod, live, memory) and 0 < volume < volume_for(request):
-        said = f"Redis's volume holds its maxmemory to {_shown(memory.limit)}"
+        said = f"The size of Redis's volume limits its maxmemory to {_shown(memory.limit)}"
         cure = f"to use its memory, set {FIELD}.storage to {_shown(volume_for(request))}"
         yield Problem("RedisSizes", f"{said}: {cure}")
 
 
 def _of_volume(managed: ManagedRedis, live: LiveRedis) -> Iterator[Problem]:
-    # Under an earlier release the field was fixed, and the claim was grown by hand.
+    # A claim may have been grown by hand, past what a stored resource says.
     if live.claim and "spec" in live.claim and managed.storage and live.is_sized_by_request:
         requested = redis_sizes.requested_storage(live.claim)
         if amount_of(managed.storage) < amount_of(requested):

@@ -200,7 +200,11 @@ def _health(load: Load | None, is_ready: bool, readiness: Problem) -> tuple[bool
         return False, load.concerns[0].code, " ".join(each.message for each in load.concerns)
     if not is_ready and readiness.reason not in get_args(Routine):
         return False, readiness.reason, readiness.message
-    return (True, "NoConcerns", "No queue has a concern") if load and load.concerns is not None else None
+    return (
+        (True, "NoConcerns", "No problem was found on any queue")
+        if load and load.concerns is not None
+        else None
+    )
 
 
 def _concerns(load: Load) -> list[Concern]:

@@ -60,11 +60,13 @@ class ErrorGroups:
     def doubts(self) -> list[str]:
         found = [f"The groups lack {counted(self.lacks, 'failed job')}."] if self.lacks else []
         if self.stale:
-            found.append(f"The counts include {counted(self.stale, 'job')} that left by other means.")
+            stale = counted(self.stale, "job")
+            found.append(f"The counts include {stale} that left by other means, such as RQ's own tools.")
         if self.untended:
-            found.append(f"A timer mends that, and none serves {', '.join(map(repr, self.untended[:5]))}.")
+            queues = ", ".join(map(repr, self.untended[:5]))
+            found.append(f"Only a timer corrects the counts, and none serves {queues}.")
         elif found:
-            found.append("A timer mends that as it runs.")
+            found.append("A timer will correct the counts.")
         if self.unsearched:
             found.append(
                 f"The search stopped with {counted(self.unsearched, 'job')} to go, so more may match. "
@@ -72,7 +74,7 @@ class ErrorGroups:
             )
         if replaced := sum(group.replaced for group in self.groups):
             found.append(
-                f"The counts include {counted(replaced, 'run')} whose job had booked its own id again. "
+                f"The counts include {counted(replaced, 'run')} whose job had enqueued its own id again. "
                 "There is nothing to requeue for such a run, and it is counted until a day after the last."
             )
         return found

@@ -91,7 +91,7 @@ def _take(
     """Raises ValueError with the reason to leave it."""
     job, due = _fetch(session, job_id), due_of(score)
     if job._dependency_ids:
-        raise ValueError("it depends on other jobs: cancel it there, and give it to enqueue_at")
+        raise ValueError("it depends on other jobs: cancel it in rq-scheduler, and give it to enqueue_at")
     if job.meta.get("interval") or job.meta.get("cron_string"):
         schedule, story = _as_schedule(job, due, zone)
         if twin := stored.get(_call_of(job, schedule.recurrence)):
@@ -171,7 +171,7 @@ def _template(job: Job) -> Job:
         raise ValueError(f"its call can't be unpickled here ({error.__cause__ or error})") from None
     meta = {key: value for key, value in job.meta.items() if key not in _ITS_META_KEYS}
     for own in set(OWN_META_KEYS).intersection(meta):
-        raise ValueError(f"its meta has the key {own}, which each of our runs gets")
+        raise ValueError(f"its meta has the key {own}, which rq-delayed sets in each run")
     template = Queue(job.origin, connection=job.connection).create_job(
         str(func),
         args,

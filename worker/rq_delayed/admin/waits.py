@@ -61,7 +61,7 @@ def _for_parents(
         ended = "has failed" if "failed" in parents.values() else "was stopped"
         reasons.append(f"One {ended}: requeue that one, or cancel this.")
     if any(find_stranded(inspector.session, [job.id])):
-        reasons.append("It is stranded: one was canceled or is gone, and will never release it.")
+        reasons.append("It is stranded: one of them was canceled or is gone, so it will never run.")
     elif not_before := fields.get(keys.NOT_BEFORE_FIELD.encode()):
         reasons.append(f"It won't start before {moment(due_of(float(not_before.split()[-1])))} either.")
     return reasons, parents

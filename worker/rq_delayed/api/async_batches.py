@@ -32,7 +32,7 @@ class AsyncBatch:
 
     async def __aenter__(self) -> Self:
         if not isinstance(self.sync, NewBatch):
-            raise TypeError("only a new batch has a block")
+            raise TypeError("only a new batch, from queue.batch(...), can be used in `async with`")
         await self._queue.call(self.sync._open, await self._queue._now())
         self._renewer = asyncio.create_task(self._keep_renewing(self.sync))
         self.counts, self.state = Counts(0, 0, 0, 0, 0, 0), "open"

@@ -168,7 +168,7 @@ class NewBatch(Batch):
             if data is not None
         }
         if len({each["id"] for each in self._callbacks.values()}) < len(self._callbacks):
-            raise ValueError("on_complete and on_success can't have one job_id")
+            raise ValueError("on_complete and on_success can't have the same job_id")
         seconds = as_duration("keep", keep, least=timedelta(seconds=1)).total_seconds()
         self._settings = {"queue": queue.name, "description": description or "", "keep": seconds}
         self._was_entered = False
@@ -187,7 +187,9 @@ class NewBatch(Batch):
 
     def _open(self, queue: "DelayedQueue") -> None:
         if self._was_entered:
-            raise RuntimeError("a batch has one block: call queue.batch(...) for another")
+            raise RuntimeError(
+                "a batch can be used in only one `with` block: call queue.batch(...) for another"
+            )
         self._was_entered = True
         settings = {"lease": LEASE_SECONDS, **self._settings}
         queue._change(

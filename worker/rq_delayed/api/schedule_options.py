@@ -153,7 +153,7 @@ def prepare(
 ) -> PreparedSchedule:
     if not is_name(check_name(name)):
         raise ValueError(
-            f"{name[:200]!r} is no name for a schedule: as it starts each run's id, it takes up to "
+            f"{name[:200]!r} is not a valid name for a schedule: it starts each run's id, so it takes up to "
             f"{MAX_NAME_CHARACTERS} letters, digits, - and _, of which the first is a letter or a digit"
         )
     try:
@@ -234,7 +234,7 @@ def _job(queue: Queue, func: Any, given: Mapping[str, Any]) -> Job:
         raise TypeError("each key of kwargs is text")
     if not (callable(func) or isinstance(func, str)):
         raise TypeError(
-            f"the function, or its dotted path, follows the name, and is no {type(func).__name__}"
+            f"the function, or its dotted path, follows the name, and can't be a {type(func).__name__}"
         )
     callbacks: dict[str, Any] = {
         option: each if isinstance(each, Callback) else Callback(each)

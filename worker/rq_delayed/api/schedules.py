@@ -128,7 +128,9 @@ class SchedulingQueue(TracedQueue):
         now, entries = _now(), dict[str, stored.Entry]()
         for each in schedules:
             if not isinstance(each, PreparedSchedule):
-                raise TypeError(f"each schedule comes from prepare_schedule, and is no {type(each).__name__}")
+                raise TypeError(
+                    f"each schedule must come from prepare_schedule, but one is a {type(each).__name__}"
+                )
             if each.name in entries:
                 raise ValueError(f"the schedule {each.name!r} is given twice")
             entries[each.name] = each.entry(now)

@@ -72,7 +72,7 @@ def _read_header(value: str) -> timedelta | None:
             if isinstance(when, datetime) and not when.tzinfo:  # HTTP's dates are all in UTC
                 when = when.replace(tzinfo=UTC)
             return _as_delay(when)
-    log.warning("A snooze takes its default delay, for %r is neither seconds nor a date", value[:100])
+    log.warning("A snooze takes its default delay, because %r is neither seconds nor a date", value[:100])
     return None
 
 

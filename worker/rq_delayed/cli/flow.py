@@ -110,7 +110,7 @@ def limit(
     require_utf_8(queue)
     is_setting = rate is not None or concurrency is not None
     if clear and (is_setting or (per_key and not only)):
-        raise click.UsageError("--clear goes alone, or with --key or --only.")
+        raise click.UsageError("--clear can be combined only with --key or --only.")
     if only and not clear:
         raise click.UsageError("--only goes with --clear.")
     if per_key and key:
@@ -145,7 +145,7 @@ def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
     for worker in list_workers(inspector):
         if worker.lease and set(worker.queues) & set(queues):
             raise click.ClickException(
-                f"the worker {worker.name} would sort them again: stop our workers first"
+                f"the worker {worker.name} would move the jobs back: stop rq-delayed's workers first"
             )
     # Jobs on RQ's list count too, so the bar may end early.
     waiting = sum(load.waiting for load in read_load(session, queues).queues.values() if load.flow)

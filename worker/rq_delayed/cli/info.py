@@ -139,7 +139,7 @@ def _verdict_text(overview: dict[str, Any]) -> str:
         return (
             "Healthy."
             if overview["health"] == "healthy"
-            else "Nothing to judge: no worker or timer runs here."
+            else "Health is unknown: no worker or timer runs here."
         )
     lines = [f"  {each['code']}: {each['message']}" for each in concerns[:MOST_CONCERNS]]
     more = [f"  And at least {len(concerns) - MOST_CONCERNS:,} more."] if concerns[MOST_CONCERNS:] else []

@@ -55,7 +55,7 @@ def timer_maker(
     for each in source.schedules:
         if schedules and queues and each.queue not in queues and not each.suspend:
             log.warning(
-                "Schedule %r fires into the queue %r, which is not served here", each.name, each.queue
+                "Schedule %r uses the queue %r, which this command doesn't serve", each.name, each.queue
             )
     settings: dict[str, Any] = {
         "group": group or (None if schedules else "default"),

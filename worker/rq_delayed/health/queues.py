@@ -65,12 +65,12 @@ def concerns_of(queue: Symptoms, now: float, *, has_worker: bool) -> Iterator[Co
         yield make("JobsFailing", f"Jobs on the queue {name} are failing", advice, figures)
     if queue.abandoned:
         problem = f"Jobs on the queue {name} are listed as running, but their stock RQ worker is gone"
-        advice = "Start a worker on that queue, whose cleaning retries or fails them"
+        advice = "Start a worker on that queue, whose cleanup retries or fails them"
         yield make("JobsAbandoned", problem, advice, counted(queue.abandoned, "job"))
 
 
 def stranded(queue: str, count: int) -> Concern:
-    problem = f"Jobs on the queue {quoted(queue)} are stranded by a parent that was canceled or is gone"
+    problem = f"Jobs on the queue {quoted(queue)} wait for ever for a job that was canceled or is gone"
     advice = f"Cancel them with `rq-delayed cancel --stranded --queue {as_argument(queue)}`"
     return concern("JobsStranded", "queue", queue, problem, advice, counted(count, "job") if count else "")
 

@@ -47,7 +47,7 @@ def function_in(description: str) -> str | None:
 
 
 def in_our_words(line: str) -> str:
-    """RQ records a stop as an error, and so does the index of an earlier release."""
+    """RQ records a stop as an error, and a stored index may hold it as one too."""
     return STOPPED if line.startswith(_RQS_STOP) else line
 
 

@@ -96,7 +96,7 @@ class LoopMethods:
             ]
         if problems:
             raise SetupError(
-                f"the worker class {self._class.__name__} can't be hosted. Its {'. Its '.join(problems)}. "
+                f"the worker class {self._class.__name__} can't be used. Its {'. Its '.join(problems)}. "
                 "To do without a method, give a subclass RQ's own, as in `NAME = rq.Worker.NAME`"
             )
 

@@ -48,7 +48,7 @@ def try_vital_thread(name: str, run: Callable[[], object], *, real: bool = False
 @cache
 def _warn_once(pid: int, cause: str) -> None:
     log.warning(
-        "Process %d has %d threads and %s. It claims only the jobs that it has threads for. Raise the limit "
+        "Process %d has %d threads and %s. It takes only the jobs that it has threads for. Raise the limit "
         "on processes or memory, lower --concurrency, or look for jobs that leave threads behind",
         pid,
         threading.active_count(),

@@ -43,5 +43,5 @@ def too_many(runs: Sequence[Run], *, is_ahead_of_python: bool) -> TooManyRunsErr
     if (runs[-1].at - runs[-2:][0].at).total_seconds() < 1:
         message += "Time has all but stopped, so a job may be enqueueing itself for ever. "
         if is_ahead_of_python:
-            message += "If it books itself from datetime.now(), which is behind, pass clock=. "
+            message += "If it schedules itself from datetime.now(), which is behind, pass clock=. "
     return TooManyRunsError(message + "If this many are meant, raise max_runs")

@@ -121,7 +121,7 @@ class Timer:
 
     def problem(self) -> str | None:
         silent = time.monotonic() - self._pulse
-        return f"the timer's loop has not turned for {silent:.0f} s" if silent > WEDGED_SECONDS else None
+        return f"the timer's loop has been stuck for {silent:.0f} s" if silent > WEDGED_SECONDS else None
 
     def _wake(self) -> None:
         if self._wakes.empty():
@@ -147,9 +147,7 @@ class Timer:
         scheduler = self._as_rq_scheduler() if all_locks else None
         result = promotion.promote(self.session, queues, all_locks=all_locks, scheduler=scheduler)
         for queue in set(result.contested) - self._contested:
-            log.warning(
-                "A stock scheduler serves queue %r. This timer takes over once that stands down", queue
-            )
+            log.warning("RQ's own scheduler serves queue %r. This timer takes over once that stops", queue)
         if all_locks:
             self._contested, self._next_locks = set(), time.monotonic() + LOCK_SECONDS
         self._contested.update(result.contested)

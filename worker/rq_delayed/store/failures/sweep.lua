@@ -33,7 +33,7 @@ for i = 1, #entries, 2 do
   if not call('ZSCORE', failed, id) then
     drop(id)
   elseif
-    -- It has failed again, under a worker that keeps no index. Or an earlier release took a stop for an error.
+    -- It has failed again, under a worker that keeps no index. Or the stored entry takes a stop for an error.
     string.match(entries[i + 1], '^%S* (%S*)') ~= (try('HGET', rq .. 'job:' .. id, 'ended_at') or '')
     or entries[i + 1]:find('^%S* %S* Job stopped by user')
   then

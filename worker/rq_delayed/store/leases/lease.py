@@ -54,7 +54,7 @@ class Terms:
     version: str = ""
     trial_failures: int = 0  # 0 if the version is not on trial
     wait_for_code: float = 0
-    # The last release's timers and operator take a worker that lacks these for too old to serve.
+    # During an upgrade, old timers and the old operator take a worker that lacks these for too old to serve.
     features: Sequence[str] = ("trial", "wait-for-code", "failure-ttl", "flow")
 
     @cached_property

@@ -17,7 +17,9 @@ SPEC_KEYS = (
     *("image", "command", "imagePullSecrets", "env", "envFrom", "serializer", "podTemplate"),
     *("redis", "timer", "workers", "queues", "schedules", "console"),
 )
-_RULES_ARE_IGNORED = "spec.queues holds only under the operator: here, use `rq-delayed limit` and `pause`"
+_RULES_ARE_IGNORED = (
+    "spec.queues takes effect only under the operator: here, use `rq-delayed limit` and `pause`"
+)
 
 
 @dataclass

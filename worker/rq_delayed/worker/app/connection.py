@@ -87,7 +87,9 @@ def check_same_redis(theirs: Redis, session: Session) -> None:
         is_same = theirs.exists(key)
         session.redis.delete(key)
     except ResponseError as error:  # a full Redis needs its workers most of all
-        log.warning("Can't tell whether the app's Redis, %s, is ours: %s", their_place, describe(error))
+        log.warning(
+            "Can't tell whether the app's Redis, %s, is the worker's: %s", their_place, describe(error)
+        )
         return
     except RedisError as error:
         raise SetupError(

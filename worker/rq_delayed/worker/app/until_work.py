@@ -94,7 +94,7 @@ def _remind_while_waiting(name: str) -> Callable[[], None]:
             )
             reenable_our_loggers()
             log.warning(
-                "--app %s has not called work() after %.0f s, so no job is claimed. It is at %s, line %s",
+                "--app %s has not called work() after %.0f s, so no job can start. It is at %s, line %s",
                 name,
                 time.monotonic() - began,
                 place.filename,

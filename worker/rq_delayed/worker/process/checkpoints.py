@@ -16,7 +16,7 @@ from rq_delayed.worker.process.watchdog import Watchdog
 log = logging.getLogger(__name__)
 
 AT_CHECKPOINT = Termination(
-    TerminationKind.INTERRUPTED, "its worker is draining, so it goes on from this checkpoint"
+    TerminationKind.INTERRUPTED, "its worker is shutting down, so the job will resume from this checkpoint"
 )
 
 

@@ -305,7 +305,7 @@ class ClaimLoop:
         elif is_idle and is_one_off:
             self._last_phase = Phase.OUT_OF_JOBS
             if reply.next is Next.CAPPED and self._settings.burst:
-                log.warning("Claiming no more: this version is on trial, and has reached --trial-failures")
+                log.warning("Taking no more jobs: this version is on trial, and has reached --trial-failures")
             if reply.closed and self._settings.burst:
                 log.warning("Leaving any jobs on %s: a pause, a snooze or a limit holds them", reply.closed)
             if reply.stalled:

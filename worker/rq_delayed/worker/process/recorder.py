@@ -81,7 +81,11 @@ class BatchRecorder:
     def may_save(self, attempt: Attempt) -> bool:
         if attempt.state in (State.COMMITTING, State.RECORDED) or self._lease.owns(attempt.claim.execution):
             return True
-        log_job(logging.WARNING, attempt.claim, "is no longer this run's, so its call of save() is ignored")
+        log_job(
+            logging.WARNING,
+            attempt.claim,
+            "no longer belongs to this attempt, so its call of save() is ignored",
+        )
         return False
 
     def write_records(self) -> None:

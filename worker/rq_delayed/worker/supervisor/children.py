@@ -106,7 +106,7 @@ class Children:
             silent = time.monotonic() - child.report.looped_at
             # A running job may rightly keep every other thread waiting. Its timeout covers that.
             if silent > STUCK_SECONDS and not child.report.running:
-                return f"the claim loop of {child.name} has not turned for {silent:.0f} s"
+                return f"the claim loop of {child.name} has been stuck for {silent:.0f} s"
         return None
 
     def _time_to_end(self, child: Child) -> float:

@@ -93,7 +93,7 @@ class Registrations:
             return
         child.report.lease_is_gone = True
         if epoch == registration.epoch:
-            child.kill(Cause.CRASHED, "its lease lapsed, and its jobs have gone to others")
+            child.kill(Cause.CRASHED, "its lease lapsed, and its jobs have gone to other workers")
         elif registration.state is RegistrationState.ASSIGNED:
             # Nobody else will run those jobs, so they may as well finish. Its next round trip says so too.
             log.warning("Redis has lost its data: replacing %s", registration.name)

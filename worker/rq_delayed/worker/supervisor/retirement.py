@@ -22,7 +22,7 @@ class Retirement:
         except FileNotFoundError:
             token = ""
         if token != self._token:
-            log.info("Retiring: claiming no more jobs" if token else "No longer retiring")
+            log.info("Retiring: taking no more jobs" if token else "No longer retiring")
             self._token = token
             self._requests += 1
             self._flags.quiet = self._requests if token else 0
