@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from reference.markdown import code, described, link, prose, table
-from rq_delayed.cli import COMMANDS, cli, options
+from rq_delayed.cli import COMMANDS, cli, options, triage_options
 
 SOURCE = "the commands' help texts"
 
@@ -23,7 +23,11 @@ Where a flag has an environment variable, you can set that instead. [Times and d
 forms of those values."""
 
 # The options that these decorators add are listed once.
-SHARED = {"Connection flags": options.with_setup, "Logging flags": options.with_logging}
+SHARED = {
+    "Connection flags": options.with_setup,
+    "Logging flags": options.with_logging,
+    "Filters": triage_options.with_filters,
+}
 
 
 def blocks() -> Iterator[str]:
@@ -50,7 +54,7 @@ def section(name: str, command: click.Command, shared: dict[str, list[click.Para
         for each in shared[title]:
             del flags[_identity(each)]
     if groups:
-        yield f"It takes {' and '.join(f'the {link(title.lower(), title)}' for title in groups)}."
+        yield f"This command takes {' and '.join(f'the {link(title.lower(), title)}' for title in groups)}."
     if flags:
         yield _table(name, list(flags.values()))
 

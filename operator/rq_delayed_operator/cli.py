@@ -28,20 +28,23 @@ def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tup
     help="A namespace to watch. Repeat it for several. Without it, all are watched.",
 )
 @click.option(
-    "--redis-image", default="redis:8.2", show_default=True, help="The image of each managed Redis."
+    "--redis-image",
+    default="redis:8.2",
+    show_default=True,
+    help="The image of each Redis that the operator runs for a DelayedQueue.",
 )
 @click.option(
     "--image",
     envvar="RQ_DELAYED_IMAGE",
     show_envvar=True,
-    help="The image that this operator runs from, and so each console.",
+    help="The image that this operator runs from. Consoles run from it too.",
 )
 @click.option(
     "--image-pull-policy",
     envvar="RQ_DELAYED_IMAGE_PULL_POLICY",
     show_envvar=True,
     type=click.Choice(["Always", "IfNotPresent", "Never"]),
-    help="For --image.",
+    help="The pull policy with which consoles pull --image.",
 )
 @click.option(
     "--image-pull-secret",
@@ -50,14 +53,16 @@ def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tup
     show_envvar=True,
     multiple=True,
     metavar="NAME",
-    help="A Secret for pulling --image, looked for in each console's namespace. Repeat it for several.",
+    help="A Secret for pulling --image, which must exist in each console's namespace. You can repeat "
+    "this flag.",
 )
 @click.option(
     "--security-profile",
     type=click.Choice(["Default", "OpenShift", "Strict"]),
     default="Default",
     show_default=True,
-    help="OpenShift names no user or group in any pod. Strict also makes the workers' root read-only.",
+    help="The security settings of the pods that the operator makes. With OpenShift, no pod names a "
+    "user or a group. Strict also makes the workers' root filesystem read-only.",
 )
 @click.option(
     "--lease",
@@ -72,11 +77,12 @@ def _split_lease(_: click.Context, __: click.Parameter, text: str | None) -> tup
     envvar="RQ_DELAYED_LEASE_HOLDER",
     show_envvar=True,
     metavar="NAME",
-    help="This operator's name in the Lease, which no other that runs may have. Random by default.",
+    help="This operator's name in the Lease, which must differ from that of any other that runs. The "
+    "default is random.",
 )
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address on which --port listens.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this port.")
-@click.option("--verbose", is_flag=True, help="Log at debug level.")
+@click.option("--verbose", is_flag=True, help="Log at the level DEBUG.")
 @click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
 def operator(
     *,

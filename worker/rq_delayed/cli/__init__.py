@@ -110,4 +110,7 @@ class Commands(click.Group):
 @click.group(cls=Commands)
 @click.version_option(package_name="rq-delayed")
 def cli() -> None:
-    """Delayed, recurring and ordinary RQ jobs."""
+    """Run and manage delayed, recurring and ordinary RQ jobs.
+
+    To start, run `rq-delayed worker --with-timer`. `rq-delayed COMMAND --help` describes a command.
+    """

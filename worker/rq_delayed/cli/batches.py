@@ -15,11 +15,16 @@ from rq_delayed.model import words
 
 
 @click.command()
-@click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="At most so many.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="List at most this many."
+)
 @json_option
 @with_inspector
 def batches(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool) -> None:
-    """List batches, the newest first. `show ID` has more on one."""
+    """List batches, the newest first.
+
+    `rq-delayed show ID` tells more about one.
+    """
     rows, total = list_batches(inspector, 0, limit)
     if as_json:
         print_json({"batches": rows, "total": total})

@@ -27,14 +27,16 @@ INTERRUPTED = 130
 MOST_PLACES_SHOWN = 10
 
 bulk_options = options(
-    click.option("--dry-run", is_flag=True, help="Only say how many jobs match."),
+    click.option("--dry-run", is_flag=True, help="Only say how many jobs match, and change nothing."),
     yes_option,
     json_option,
 )
 selection_options = options(
     click.argument("job_ids", metavar="[ID]...", nargs=-1),
     with_filters,
-    click.option("--all", "-a", "everything", is_flag=True, help="Every job that it can take."),
+    click.option(
+        "--all", "-a", "everything", is_flag=True, help="Select every job that this command can act on."
+    ),
     bulk_options,
 )
 

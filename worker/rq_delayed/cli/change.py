@@ -42,9 +42,11 @@ def cancel(
     stop: bool,
     **how: Any,
 ) -> None:
-    """Cancel jobs that have not ended. If one that is named by its id can't be canceled, none is.
+    """Cancel jobs that have not ended.
 
-    With --batch and no other filter, it cancels the batch itself too: no member starts or joins from then on.
+    Name the jobs by their ids, or select them with filters. If one job that you name can't be canceled, none
+    is. With --batch and no other filter, the batch itself is canceled too, so that none of its jobs starts,
+    and no more can be added.
     """
     change = ChangeCommand(inspector, Action.CANCEL, **how)
     states = [state for state in Action.CANCEL.states if stop or state != "running"]
@@ -74,7 +76,10 @@ def requeue(
     everything: bool,
     **how: Any,
 ) -> None:
-    """Put failed jobs back on their queues."""
+    """Put failed jobs back on their queues.
+
+    Name the jobs by their ids, or select them with filters.
+    """
     if filters.batch and require_batch(inspector, filters.batch).state in ("canceling", "canceled"):
         raise click.ClickException(f"batch {filters.batch} has been canceled, so none of its members can run")
     change = ChangeCommand(inspector, Action.REQUEUE, **how)
@@ -107,7 +112,11 @@ def delete(
     everything: bool,
     **how: Any,
 ) -> None:
-    """Delete jobs for good, with their results. Filters take failed jobs, unless --state is given."""
+    """Delete jobs for good, with their results.
+
+    Name the jobs by their ids, or select them with filters. Filters select failed jobs, unless you give
+    --state.
+    """
     change = ChangeCommand(inspector, Action.DELETE, **how)
     change.select(setup, job_ids, filters, everything, ["failed"])
     change.carry_out()
@@ -118,7 +127,10 @@ def delete(
 @bulk_options
 @with_inspector
 def empty(*, setup: Setup, inspector: Inspector, queues: Sequence[str], **how: Any) -> None:
-    """Delete the jobs that wait on these queues. Scheduled and running jobs stay."""
+    """Delete the jobs that wait on these queues.
+
+    Scheduled and running jobs stay.
+    """
     change = ChangeCommand(inspector, Action.DELETE, **how)
     change.search(JobFilter(states=["waiting"], queues=setup.queues(queues)))
     change.carry_out()

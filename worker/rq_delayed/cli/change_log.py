@@ -12,11 +12,16 @@ from rq_delayed.store.session import Session
 
 
 @click.command()
-@click.option("--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="At most so many.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="List at most this many."
+)
 @json_option
 @with_session
 def changes(*, setup: Setup, session: Session, limit: int, as_json: bool) -> None:
-    """List what people have changed, in the console or on the command line, the newest first."""
+    """List who has changed what, the newest first.
+
+    It covers the changes that were made in the console or on the command line.
+    """
     entries, total = list_changes(session, 0, limit)
     if as_json:
         print_json({"changes": entries, "total": total})

@@ -4,7 +4,12 @@ import sys
 
 import click
 
-yes_option = click.option("--yes", "-y", is_flag=True, help="Don't ask. Needed where there is no terminal.")
+yes_option = click.option(
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Don't ask for confirmation. With no terminal, most changes that would ask need this.",
+)
 
 
 def require_consent(step: str, *, yes: bool, is_harmless: bool = False) -> None:

@@ -22,21 +22,24 @@ from rq_delayed.store.session import Session
     "--host",
     envvar="RQ_DELAYED_CONSOLE_HOST",
     default="127.0.0.1",
-    help="Listen on this address, or with * on all.",
+    help="Listen on this address, or on all addresses with *.",
 )
 @option(
     "--token",
     envvar="RQ_DELAYED_CONSOLE_TOKEN",
     type=explained(as_token),
-    help="Signs people in. Without one, it makes one and prints it. Prefer the variable: flags show in ps.",
+    metavar="TOKEN",
+    help="The token with which people sign in. Without one, the console makes a token and prints it. "
+    "Prefer the variable RQ_DELAYED_CONSOLE_TOKEN, because ps shows flags.",
 )
-@option("--read-only", is_flag=True, help="Refuse every change.")
+@option("--read-only", is_flag=True, help="Refuse every change, such as requeueing or deleting a job.")
 @hide_option
 @option(
     "--public-url",
     type=explained(PublicUrl.parse),
     metavar="URL",
-    help="Where browsers reach it through a proxy, such as https://ops.example.com/shop.",
+    help="The address at which browsers reach the console through a proxy, such as "
+    "https://ops.example.com/shop.",
 )
 @option(
     "--user-header",
@@ -50,7 +53,7 @@ from rq_delayed.store.session import Session
     type=explained(as_network),
     metavar="ADDRESS",
     multiple=True,
-    help="Believe that header only from this address or network; repeatable.",
+    help="Believe --user-header only from this address or network. You can repeat this flag.",
 )
 @with_setup
 @with_logging
@@ -66,7 +69,10 @@ def console(
     user_header: str | None,
     trusted_proxy: Sequence[Network],
 ) -> None:
-    """Serve a web page for queues, errors, jobs, workers and schedules."""
+    """Serve the web console.
+
+    It shows queues, errors, jobs, workers and schedules, and lets you change them.
+    """
     if not (find_spec("flask") and find_spec("waitress")):
         raise SetupError("the console needs its extra: pip install 'rq-delayed[console]'")
     from rq_delayed.console.server import listen

@@ -19,10 +19,10 @@ from rq_delayed.store.session import Session
 @click.option("--check", "only_checks", is_flag=True, help="Only find out whether the copy would work.")
 @with_session
 def copy(*, setup: Setup, session: Session, target: str, only_checks: bool) -> None:
-    """Copy Redis's database to the empty one at the URL TARGET, of any Redis or Valkey that we support.
+    """Copy the Redis database to another server.
 
-    With - for TARGET, the URL is read from the input, so that its password shows in no list of processes.
-    Suspend the workers and stop the producers first.
+    TARGET is the URL of an empty database. With - as TARGET, the URL is read from standard input, so that ps
+    doesn't show its password. Suspend the workers and stop the producers first.
     """
     url = sys.stdin.readline() if target == "-" else target
     if not url.strip():

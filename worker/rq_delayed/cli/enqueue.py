@@ -30,19 +30,43 @@ def _seconds(text: str) -> int:
 @click.command()
 @click.argument("func")
 @click.argument("arguments", nargs=-1)
-@click.option("--queue", "-q", default="default", show_default=True, help="The job's queue.")
+@click.option("--queue", "-q", default="default", show_default=True, help="The queue to put the job on.")
 @with_due
-@click.option("--timeout", type=_seconds, metavar="DURATION", help="How long it may run; -1 is for ever.")
-@click.option("--result-ttl", type=_seconds, metavar="DURATION", help="How long its result is kept.")
-@click.option("--failure-ttl", type=_seconds, metavar="DURATION", help="How long it is kept if it fails.")
-@click.option("--ttl", type=_seconds, metavar="DURATION", help="How long it may wait once it is due.")
-@click.option("--description", help="Shown in lists and logs, in place of the call.")
-@click.option("--depends-on", multiple=True, metavar="ID", help="Run after this job; repeatable.")
-@click.option("--job-id", help="Letters, digits, - and _. An id that is in use is refused.")
-@click.option("--at-front", is_flag=True, help="Go ahead of the jobs that wait.")
-@click.option("--retry-max", type=click.IntRange(0), default=0, help="Retries after a failure.")
-@click.option("--retry-interval", type=_seconds, multiple=True, metavar="DURATION", help="Before each retry.")
-@click.option("--quiet", is_flag=True, help="Print only the id.")
+@click.option(
+    "--timeout", type=_seconds, metavar="DURATION", help="How long the job may run, or -1 for no limit."
+)
+@click.option("--result-ttl", type=_seconds, metavar="DURATION", help="How long the job's result is kept.")
+@click.option(
+    "--failure-ttl", type=_seconds, metavar="DURATION", help="How long the job is kept if it fails."
+)
+@click.option(
+    "--ttl",
+    type=_seconds,
+    metavar="DURATION",
+    help="How long the job may wait once it is due, before it is discarded.",
+)
+@click.option(
+    "--description", help="The text that lists and logs show for the job, in place of the function call."
+)
+@click.option(
+    "--depends-on",
+    multiple=True,
+    metavar="ID",
+    help="Run only after the job with this id has finished. You can repeat this flag.",
+)
+@click.option("--job-id", help="The job's id, in letters, digits, - and _. An id that is in use is refused.")
+@click.option("--at-front", is_flag=True, help="Put the job at the front of its queue.")
+@click.option(
+    "--retry-max", type=click.IntRange(0), default=0, help="How many times the job is retried if it fails."
+)
+@click.option(
+    "--retry-interval",
+    type=_seconds,
+    multiple=True,
+    metavar="DURATION",
+    help="How long to wait before each retry.",
+)
+@click.option("--quiet", is_flag=True, help="Print only the job's id.")
 @with_session
 def enqueue(
     *,
@@ -59,9 +83,10 @@ def enqueue(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Enqueue a call of FUNC, a dotted path: now, --in a while, or --at a time.
+    """Enqueue a job, to run now or later.
 
-    ARGUMENTS are as for `rq enqueue`: text, key=text, :JSON, key:=JSON, %literal, and @file for a value.
+    FUNC is the function's dotted path. ARGUMENTS are written as for `rq enqueue`: text, key=text, :JSON,
+    key:=JSON, %literal, or @file for a file's contents.
     """
     if not re.fullmatch(r"\w+(\.\w+)*", func):
         raise click.UsageError(f"{func!r} is not a dotted path, such as shop.jobs.report.")

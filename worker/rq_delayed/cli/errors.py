@@ -23,12 +23,19 @@ from rq_delayed.logs.setup import printable
 @click.command()
 @group_filters
 @click.option(
-    "--limit", type=click.IntRange(1), default=20, show_default=True, help="Groups to show, as text."
+    "--limit",
+    type=click.IntRange(1),
+    default=20,
+    show_default=True,
+    help="Show at most this many groups. This does not limit --json.",
 )
 @json_option
 @with_inspector
 def errors(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool, **filters: Any) -> None:
-    """Show failed jobs in groups, the largest first. With filters, only the jobs that meet them count."""
+    """Show failed jobs, grouped by their error.
+
+    The largest group comes first. If you give filters, only the jobs that match are counted.
+    """
     wanted = FilterOptions(**filters).as_filter(setup, ["failed"])
     found = read_error_groups(inspector, wanted, watch=partial(with_progress, "Searching"))
     if as_json:

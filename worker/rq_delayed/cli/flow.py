@@ -41,11 +41,18 @@ def _show(session: Session, queues: Sequence[str]) -> None:
 @click.command()
 @click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 @click.option(
-    "--for", "length", type=explained(parse_distance), metavar="DURATION", help="Resume by itself after this."
+    "--for",
+    "length",
+    type=explained(parse_distance),
+    metavar="DURATION",
+    help="Resume automatically after this long, such as 10m.",
 )
 @with_session
 def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: timedelta | None) -> None:
-    """Start no more jobs from these queues. Running jobs finish, and producers and timers carry on."""
+    """Stop workers from taking these queues' jobs.
+
+    Running jobs finish, and producers and timers can still add jobs.
+    """
     if length is not None and not length:
         raise click.UsageError("--for must be more than 0. Leave it out to pause until `resume`.")
     require_utf_8(*queues)
@@ -58,7 +65,11 @@ def pause(*, setup: Setup, session: Session, queues: Sequence[str], length: time
 @click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 @with_session
 def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
-    """End a pause by hand, and what jobs hold back by snoozing."""
+    """Let workers take these queues' jobs again.
+
+    This ends a pause that was set by a command, the console or your code, and any hold that a job has set
+    with Snooze. If the DelayedQueue resource pauses the queue, edit the resource instead.
+    """
     require_utf_8(*queues)
     still_paused = []
     for queue in queues:
@@ -75,19 +86,33 @@ def resume(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
 
 @click.command()
 @click.argument("queue")
-@click.option("--rate", metavar="N/TIME", help=f"Starts, such as 10/s, 6/m or 50/15m; or {LIFTED}.")
-@click.option("--concurrency", metavar="N", help=f"Jobs that run at once; or {LIFTED}.")
-@click.option("--per-key", is_flag=True, help="The limits are for each key.")
+@click.option(
+    "--rate",
+    metavar="N/TIME",
+    help=f"How often jobs may start, such as 10/s, 6/m or 50/15m, or {LIFTED} to lift the limit.",
+)
+@click.option(
+    "--concurrency", metavar="N", help=f"How many jobs may run at once, or {LIFTED} to lift the limit."
+)
+@click.option(
+    "--per-key",
+    is_flag=True,
+    help="Apply the limits to each key, the label that a producer gives its jobs with with_key.",
+)
 @click.option(
     "--key",
     metavar="KEY",
     type=explained(lambda key: as_label("a key", key)),
-    help="They are for this key alone.",
+    help="Apply the limits only to the jobs with this key.",
 )
 @click.option(
-    "--clear", is_flag=True, help="Remove all limits that were set by hand, or with --key that key's."
+    "--clear",
+    is_flag=True,
+    help="Remove all limits except those of the DelayedQueue resource. With --key, remove only that key's.",
 )
-@click.option("--only", type=click.Choice(["rate", "concurrency"]), help="With --clear: just this limit.")
+@click.option(
+    "--only", type=click.Choice(["rate", "concurrency"]), help="With --clear, remove only this limit."
+)
 @yes_option
 @with_session
 def limit(
@@ -103,9 +128,10 @@ def limit(
     only: str | None,
     yes: bool,
 ) -> None:
-    """Limit QUEUE over all workers, or with no option show its limits.
+    """Set, show or clear a queue's limits.
 
-    What is set here wins over the resource until it is cleared.
+    Limits hold over all workers. With no flag, the command shows them. What you set here wins over the
+    DelayedQueue resource until you clear it.
     """
     require_utf_8(queue)
     is_setting = rate is not None or concurrency is not None
@@ -140,7 +166,11 @@ def _clear(session: Session, scope: rule_changes.Scope, *, yes: bool) -> None:
 @click.argument("queues", metavar="[QUEUE]...", nargs=-1)
 @with_session
 def release(*, setup: Setup, session: Session, queues: Sequence[str]) -> None:
-    """Before going back to `rq worker`: put the jobs that wait by key on RQ's lists, in QUEUES or in all."""
+    """Prepare queues for going back to `rq worker`.
+
+    Jobs that were added with with_key wait in lists that RQ doesn't know. This moves them to RQ's own lists,
+    for the queues that you name, or else for all. Stop rq-delayed's workers first.
+    """
     queues, inspector = list(queues) or known_queues(session), Inspector(session)
     for worker in list_workers(inspector):
         if worker.lease and set(worker.queues) & set(queues):

@@ -15,12 +15,17 @@ from rq_delayed.store.session import Session
 
 @click.command("import-rq-scheduler")
 @click.option("--dry-run", is_flag=True, help="Only say what would become of each job.")
-@click.option("--time-zone", metavar="ZONE", help="That of rqscheduler's machine. This machine's by default.")
+@click.option(
+    "--time-zone",
+    metavar="ZONE",
+    help="The time zone of the machine that rqscheduler ran on. The default is this machine's.",
+)
 @with_session
 def import_rq_scheduler(*, setup: Setup, session: Session, dry_run: bool, time_zone: str | None) -> None:
-    """Take over the jobs of the package rq-scheduler: single ones as delayed jobs, the rest as schedules.
+    """Take over the jobs of the package rq-scheduler.
 
-    Run it in the app's image, as it unpickles. It is safe to repeat. Exits with 1 if it leaves a job.
+    Single jobs become delayed jobs, and recurring ones become schedules. Run it in your app's image, because
+    it unpickles the jobs. It is safe to repeat, and exits with 1 if it had to leave a job.
     """
     try:
         zone = zone_named(time_zone or local_zone()).key

@@ -29,12 +29,12 @@ MOST_CONCERNS, MOST_DEATHS, DEATHS_SECONDS = 100, 10, 3600
 
 @click.command()
 @click.argument("queues", nargs=-1)
-@click.option("--watch", is_flag=True, help="Show it again every second, until Ctrl-C.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, one line each time.")
+@click.option("--watch", is_flag=True, help="Refresh the output every second, until you press Ctrl-C.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with one line for each refresh.")
 @click.option(
     "--check",
     is_flag=True,
-    help="Exit with 0 if all is well, 3 for a concern, and 4 if no worker or timer runs.",
+    help="Set the exit status: 0 if all is well, 3 if there is a problem, and 4 if no worker or timer runs.",
 )
 @hide_option
 @with_session
@@ -48,7 +48,11 @@ def info(
     check: bool,
     hide_arguments: bool,
 ) -> None:
-    """Show whether all is well with QUEUES (or all), their jobs, and the workers and timers."""
+    """Show the queues, the workers and any problems.
+
+    It covers QUEUES, or all queues if you name none. It shows their counts and limits, the workers and
+    timers, and what is due next, and changes nothing in Redis.
+    """
     if watch and check:
         raise click.UsageError("--check looks once, so it can't be given with --watch")
     queues = setup.queues(queues)

@@ -31,7 +31,11 @@ COUNT_SECONDS = 2
 @with_filters
 @click.option("--page", type=click.IntRange(1), default=1, help="Which page to show.")
 @click.option(
-    "--page-size", type=click.IntRange(1, 10_000), default=50, show_default=True, help="Jobs a page."
+    "--page-size",
+    type=click.IntRange(1, 10_000),
+    default=50,
+    show_default=True,
+    help="How many jobs to show on a page.",
 )
 @hide_option
 @json_option
@@ -39,9 +43,10 @@ COUNT_SECONDS = 2
 def jobs(
     *, setup: Setup, inspector: Inspector, filters: FilterOptions, page: int, page_size: int, as_json: bool
 ) -> None:
-    """List jobs, by state and then by time. TIME is when a job is due, or entered its state.
+    """List jobs, by state and then by time.
 
-    With --version and no --state, it lists failed jobs.
+    The column TIME says when a job is due, or when it entered its state. With --version and no --state, only
+    failed jobs are listed.
     """
     wanted = filters.as_filter(setup, ["failed"] if filters.version else list(STATES))
     if not as_json:

@@ -103,25 +103,57 @@ class Setup:
 
 
 _redis_options = options(
-    option("--url", "-u", envvar="RQ_REDIS_URL", help="Redis URL. Without one: --config, or localhost."),
-    option("--config", "-c", envvar="RQ_CONFIG", help="Module with RQ settings."),
-    option("--redis-password", help="Used if the URL has none. Prefer the variable: flags show in ps."),
-    option("--redis-ca-file", type=click.Path(exists=True, dir_okay=False), help="A private CA, for TLS."),
+    option(
+        "--url",
+        "-u",
+        envvar="RQ_REDIS_URL",
+        help="The URL of Redis. Without it, the settings in --config are used, or else localhost.",
+    ),
+    option(
+        "--config",
+        "-c",
+        envvar="RQ_CONFIG",
+        help="The name of a Python module with RQ's settings, as for `rq worker`.",
+    ),
+    option(
+        "--redis-password",
+        help="The password of Redis, if the URL has none. Prefer the variable RQ_DELAYED_REDIS_PASSWORD, "
+        "because ps shows flags.",
+    ),
+    option(
+        "--redis-ca-file",
+        type=click.Path(exists=True, dir_okay=False),
+        help="The PEM certificate of the private CA that signed Redis's certificate.",
+    ),
     option(
         "--sentinel",
         envvar="RQ_DELAYED_SENTINELS",
         type=_address,
         metavar="HOST:PORT",
         multiple=True,
-        help="Find Redis through this Sentinel; repeat for each. --url then gives user, database and TLS.",
+        help="Find Redis through this Sentinel. Repeat the flag for each one. --url then gives only the "
+        "user, the database and whether to use TLS.",
     ),
     option("--sentinel-master", default="mymaster", help="The name that the Sentinels know Redis by."),
     option("--sentinel-password", help="The Sentinels' own password."),
     option(
-        "--connection-class", envvar="RQ_CONNECTION_CLASS", default="redis.Redis", help="Redis client class."
+        "--connection-class",
+        envvar="RQ_CONNECTION_CLASS",
+        default="redis.Redis",
+        help="The dotted path of the class of the Redis client.",
     ),
-    option("--path", "-P", multiple=True, default=["."], help="Add to the import path; repeatable."),
-    option("--serializer", "-S", help="pickle (the default), json, or a dotted path."),
+    option(
+        "--path",
+        "-P",
+        multiple=True,
+        default=["."],
+        help="Add this folder to Python's import path. You can repeat this flag.",
+    ),
+    option(
+        "--serializer",
+        "-S",
+        help="How jobs are serialized: pickle, which is the default, json, or a dotted path.",
+    ),
 )
 
 
@@ -207,13 +239,20 @@ _log_options = options(
         metavar="LEVEL",
         type=_Level(["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"], case_sensitive=False),
         default=DEFAULT_LEVEL,
-        help="DEBUG, INFO, WARNING, ERROR or CRITICAL. INFO has two lines for each job.",
+        help="The log level: DEBUG, INFO, WARNING, ERROR or CRITICAL. INFO logs two lines for each job.",
     ),
-    click.option("--verbose", "-v", is_flag=True, help="Log at DEBUG."),
-    click.option("--quiet", "-q", is_flag=True, help="Log at WARNING."),
+    click.option("--verbose", "-v", is_flag=True, help="Log at the level DEBUG."),
+    click.option("--quiet", "-q", is_flag=True, help="Log only warnings and errors."),
     option("--log-json", is_flag=True, help="Log one JSON object a line, without jobs' arguments."),
-    option("--log-format", default=DEFAULT_FORMAT, help="As for Python's logging."),
-    option("--date-format", help="As for strftime. The default is ISO 8601, with the zone."),
+    option(
+        "--log-format",
+        default=DEFAULT_FORMAT,
+        help="The format of a log line, as for Python's logging module.",
+    ),
+    option(
+        "--date-format",
+        help="The format of the time in a log line, as for strftime. The default is ISO 8601, with the zone.",
+    ),
 )
 
 
@@ -254,7 +293,11 @@ def with_logging(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 service_options = options(
-    option("--port", type=click.IntRange(1, 65535), help="Answer probes over HTTP on this port."),
+    option(
+        "--port",
+        type=click.IntRange(1, 65535),
+        help="Answer health probes over HTTP on this port. A timer also serves /metrics and /load there.",
+    ),
     option("--resource", default="", hidden=True),  # the DelayedQueue that this belongs to
 )
 

@@ -25,8 +25,15 @@ from rq_delayed.timer.schedules.declared import run_from_file
 MOST_WARNINGS = 10
 
 _whose = options(
-    option("--schedule-group", help="Among the schedules of these timers."),
-    click.option("--stored", is_flag=True, help="Among the schedules that the app has stored."),
+    option(
+        "--schedule-group",
+        help="Look for the schedule only among those of the timers with this --schedule-group.",
+    ),
+    click.option(
+        "--stored",
+        is_flag=True,
+        help="Look for the schedule only among those that your app has stored with set_schedule.",
+    ),
     option("--resource", default="", hidden=True),  # in a timer's pod, this names its group
 )
 
@@ -40,17 +47,22 @@ class _Suspended(click.ClickException):
 
 
 @click.command()
-@click.option("--prefix", default="", metavar="TEXT", help="Only those whose names start with this.")
-@click.option("--queue", "-q", help="Only those of this queue.")
 @click.option(
-    "--limit", "-n", type=click.IntRange(1), default=1000, show_default=True, help="At most this many."
+    "--prefix", default="", metavar="TEXT", help="List only schedules whose names start with this text."
+)
+@click.option("--queue", "-q", help="List only the schedules of this queue.")
+@click.option(
+    "--limit", "-n", type=click.IntRange(1), default=1000, show_default=True, help="List at most this many."
 )
 @json_option
 @with_inspector
 def schedules(
     *, setup: Setup, inspector: Inspector, prefix: str, queue: str | None, limit: int, as_json: bool
 ) -> None:
-    """List recurring schedules with their next and last runs: the timers', then those that the app stored."""
+    """List schedules, with their next and last runs.
+
+    Those from a DelayedQueue resource or a file come first, and then those that your app has stored.
+    """
     page = admin.list_schedules(inspector, prefix=prefix, queue=queue, most=limit)
     if as_json:
         print_json(page)
@@ -70,9 +82,9 @@ def schedules(
 
 @click.command()
 @click.argument("name")
-@click.option("--suspend", is_flag=True, help="Fire nothing until it is resumed.")
-@click.option("--resume", is_flag=True, help="Go on with its next due time.")
-@click.option("--delete", is_flag=True, help="Remove it. Runs that have fired go on.")
+@click.option("--suspend", is_flag=True, help="Stop the schedule from firing until it is resumed.")
+@click.option("--resume", is_flag=True, help="Let a suspended schedule fire again, from its next due time.")
+@click.option("--delete", is_flag=True, help="Delete the schedule. Runs that have already fired go on.")
 @_whose
 @yes_option
 @json_option
@@ -89,7 +101,10 @@ def schedule(
     as_json: bool,
     **flags: bool,
 ) -> None:
-    """Show the schedule NAME. Or suspend, resume or delete one that the app has stored."""
+    """Show, suspend, resume or delete a schedule.
+
+    You can change only one that your app has stored. For any other, edit its resource or its file.
+    """
     every_action: list[Action] = ["suspend", "resume", "delete"]
     actions = [action for action in every_action if flags[action]]
     if len(actions) > 1:
@@ -118,10 +133,10 @@ def schedule(
     envvar="RQ_DELAYED_SCHEDULES",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Take the schedule from this file, and need no running timer.",
+    help="Take the schedule from this file, so that no timer need be running.",
 )
 @_whose
-@click.option("--ignore-suspend", is_flag=True, help="Fire it even if it is suspended.")
+@click.option("--ignore-suspend", is_flag=True, help="Fire the schedule even if it is suspended.")
 @click.option("--quiet", is_flag=True, help="Print only the job's id.")
 @with_inspector
 def run(
@@ -136,9 +151,10 @@ def run(
     ignore_suspend: bool,
     quiet: bool,
 ) -> None:
-    """Fire one run of SCHEDULE now, under its concurrencyPolicy. Its due times stay as they are.
+    """Enqueue one extra run of a schedule now.
 
-    Exits with 3 if Forbid skips the run, and with 4 if the schedule is suspended.
+    The schedule's due times stay as they are. The exit status is 3 if the schedule forbids overlapping runs
+    and its last run has not ended, and 4 if it is suspended.
     """
     try:
         if file and not stored:

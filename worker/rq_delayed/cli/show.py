@@ -21,12 +21,19 @@ from rq_delayed.model import words
 
 @click.command()
 @click.argument("given_id", metavar="ID")
-@click.option("--wait", is_flag=True, help="First wait for its end. Exits with 1 unless it has finished.")
+@click.option(
+    "--wait",
+    is_flag=True,
+    help="Wait until the job or the batch has ended, and exit with 1 unless it has finished successfully.",
+)
 @hide_option
 @json_option
 @with_inspector
 def show(*, setup: Setup, inspector: Inspector, given_id: str, wait: bool, as_json: bool) -> None:
-    """Show a job, with its attempts, their tracebacks and logs, and why it waits. Or show a batch."""
+    """Show one job or one batch in full.
+
+    For a job, that includes its attempts with their tracebacks and logs, and why it is waiting.
+    """
     shown: JobDetails | BatchDetails
     if batch := read_batch(inspector, given_id.strip()):
         if wait:

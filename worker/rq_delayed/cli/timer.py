@@ -30,9 +30,13 @@ schedule_options = options(
         "--schedules",
         type=click.Path(path_type=Path),
         metavar="FILE",
-        help="Fire these recurring schedules: a DelayedQueue manifest, or just its list.",
+        help="Fire the recurring schedules in this file, which is a DelayedQueue manifest or just its list "
+        "of schedules.",
     ),
-    option("--schedule-group", help="A name for this app's set of schedules, among those of one Redis."),
+    option(
+        "--schedule-group",
+        help="A name for this app's schedules. If several apps share a Redis database, give each its own.",
+    ),
 )
 
 
@@ -82,9 +86,10 @@ def timer(
     port: int | None,
     resource: str,
 ) -> None:
-    """Move due jobs to their queues, fire schedules, and recover the jobs of dead workers.
+    """Move due jobs to their queues, and fire schedules.
 
-    Serves QUEUES, or every queue if none is named. Any number of timers can run side by side.
+    It also puts back the jobs of workers that have died. It serves QUEUES, or every queue if you name none.
+    Any number of timers can run side by side.
     """
     trouble = Trouble()
     make_timer = timer_maker(

@@ -32,14 +32,15 @@ def with_due(command: Callable[..., Any]) -> Callable[..., Any]:
         "delay",
         type=explained(parse_distance),
         metavar="DURATION",
-        help="Like 90s or 1h30m.",
+        help="Run the job after this delay, such as 90s or 1h30m.",
     )
     @click.option(
         "--at",
         "--schedule-at",
         type=explained(parse_time),
         metavar="TIME",
-        help="Like 2027-01-05T09:00+01:00, or now. Without Z or an offset it is local time.",
+        help="Run the job at this time, such as 2027-01-05T09:00+01:00, or now. Without Z or an offset, it "
+        "is local time.",
     )
     @yes_option
     @functools.wraps(command)

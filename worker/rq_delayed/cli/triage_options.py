@@ -19,20 +19,35 @@ from rq_delayed.store.session import Session
 RQ_NAMES = ("queued", "started")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-hide_option = option("--hide-arguments", is_flag=True, help="Show no job's arguments or checkpoint.")
+hide_option = option("--hide-arguments", is_flag=True, help="Hide jobs' arguments and checkpoints.")
 group_filters = options(
-    click.option("--queue", "-q", "queues", multiple=True, help="Only on this queue; repeatable."),
     click.option(
-        "--func", "function", metavar="NAME", help="Only this function: shop.jobs.charge, or charge."
+        "--queue",
+        "-q",
+        "queues",
+        multiple=True,
+        help="Select only jobs on this queue. You can repeat this flag.",
     ),
-    click.option("--error", metavar="TEXT", help="Only failures whose error has this text, in any case."),
+    click.option(
+        "--func",
+        "function",
+        metavar="NAME",
+        help="Select only jobs of this function, named in full or by its last part: shop.jobs.charge, or "
+        "charge.",
+    ),
+    click.option(
+        "--error",
+        metavar="TEXT",
+        help="Select only failed jobs whose error contains this text, in upper or lower case.",
+    ),
     click.option(
         "--since",
         "--within",
         "since",
         type=explained(parse_distance),
         metavar="DURATION",
-        help="Only jobs whose time is within 2h of now, say. A scheduled job's is its due time.",
+        help="Select only jobs whose time is within this long of now, such as 2h. That is the due time of a "
+        "scheduled job, and for others when they entered their state.",
     ),
 )
 _job_filters = options(
@@ -42,13 +57,26 @@ _job_filters = options(
         "states",
         type=click.Choice([*STATES, *RQ_NAMES], case_sensitive=False),
         multiple=True,
-        help="Only jobs in this state; repeatable.",
+        help="Select only jobs in this state. You can repeat this flag.",
     ),
     group_filters,
-    click.option("--group", metavar="ID", help="Only the failures of this group of `errors`."),
-    click.option("--version", metavar="VERSION", help="Only jobs whose last attempt ran on this version."),
-    click.option("--batch", metavar="ID", help="Only the members of this batch."),
-    click.option("--stranded", is_flag=True, help="Only deferred jobs that no parent will release."),
+    click.option(
+        "--group",
+        metavar="ID",
+        help="Select only the failed jobs of this group, as `rq-delayed errors` lists it.",
+    ),
+    click.option(
+        "--version",
+        metavar="VERSION",
+        help="Select only jobs whose last attempt ran on this version of your app.",
+    ),
+    click.option("--batch", metavar="ID", help="Select only the jobs of this batch."),
+    click.option(
+        "--stranded",
+        is_flag=True,
+        help="Select only jobs that will never run, because a job that they depend on was canceled or is "
+        "gone.",
+    ),
 )
 
 

@@ -44,131 +44,204 @@ def _at_least_a_second(text: object) -> int:
 @click.command()
 @click.argument("queues", nargs=-1)
 @option(
-    "--processes", "--num-workers", type=click.IntRange(1, MAX_PROCESSES), default=1, help="Job processes."
+    "--processes",
+    "--num-workers",
+    type=click.IntRange(1, MAX_PROCESSES),
+    default=1,
+    help="Run jobs in this many processes. Use more for jobs that keep a core busy.",
 )
-@option("--concurrency", type=click.IntRange(1, 10_000), default=1, help="Jobs at once in each process.")
-@option("--with-timer", "--with-scheduler", "-s", is_flag=True, help="Run a timer for these queues too.")
-@option("--burst", "-b", is_flag=True, help="Exit once the queues are empty.")
+@option(
+    "--concurrency",
+    type=click.IntRange(1, 10_000),
+    default=1,
+    help="Run this many jobs at once in each process. Above 1, functions run in threads and coroutines "
+    "on one event loop, and processes are reused from job to job.",
+)
+@option(
+    "--with-timer",
+    "--with-scheduler",
+    "-s",
+    is_flag=True,
+    help="Also run a timer, which moves these queues' delayed jobs to them when they are due.",
+)
+@option(
+    "--burst",
+    "-b",
+    is_flag=True,
+    help="Exit once the queues are empty. With --with-timer, delayed jobs that are already due run too. "
+    "The jobs of a worker that died less than 8 s ago are left, and logged.",
+)
 @option(
     "--grace-period",
     type=Seconds(0),
     callback=lambda _context, _option, seconds: math.inf if seconds is None else seconds,
-    help="The whole time from SIGTERM to SIGKILL. Without it, running jobs take as long as they need.",
+    help="The time that your platform allows between SIGTERM and SIGKILL, such as 300 or 5m. Jobs that "
+    "are still running near its end go back to their queues. Without it, running jobs take as long "
+    "as they need.",
 )
 @option(
     "--on-interrupt",
     type=click.Choice(["requeue", "fail"], case_sensitive=False),
     default="requeue",
-    help="What becomes of a job that runs out of grace or whose process dies. "
-    "With fail, a stop or the end of the grace period also raises Interrupted in it first, as with --unwind.",
+    help="What happens to a job that outlasts the grace period, or whose process dies: requeue runs it "
+    "again, and fail is for jobs that must not run twice. fail also has the effect of --unwind.",
 )
-@option("--max-crashes", type=POSITIVE, default=3, help="Fail a job that has killed its process this often.")
+@option(
+    "--max-crashes",
+    type=POSITIVE,
+    default=3,
+    help="Fail a job once it has killed its process this many times.",
+)
 @option(
     "--stop-timeout",
     type=Seconds(0),
     default=STOP_TIMEOUT_SECONDS,
-    help="How long a timed-out or stopped job may clean up before its process is replaced. "
+    help="How long a job may clean up after a timeout or a stop command, before its process is killed. "
     "Without this flag, a job that has its own process gets 60 s after a timeout, as under RQ.",
 )
 @option(
     "--max-jobs-per-process",
     type=click.IntRange(0),
-    help="Replace a process after this many jobs; 0 is never. The default is 1, a process for each job, "
-    "but 0 with --concurrency above 1, a --lifespan or a SimpleWorker class.",
+    help="Replace a process after this many jobs, or never with 0. The default is 1, which gives each "
+    "job its own process. It is 0 with --concurrency above 1, a --lifespan or a SimpleWorker "
+    "class.",
 )
 @option(
     "--unwind",
     is_flag=True,
-    help="Raise Interrupted in a job that has its own process before killing it, so that `finally` runs.",
+    help="At a stop command or the end of the grace period, raise Interrupted in a job that has its own "
+    "process before killing it, so that its `finally` blocks run.",
 )
-@option("--max-memory", type=Size(), help="Replace a process that has grown past this, such as 512Mi.")
-@option("--app", metavar="COMMAND", help="The app's own worker command, such as 'manage.py rqworker'.")
+@option(
+    "--max-memory",
+    type=Size(),
+    help="Replace a reused process once it has grown past this size, such as 512Mi.",
+)
+@option(
+    "--app",
+    metavar="COMMAND",
+    help="The command with which your app starts its RQ worker, such as 'manage.py rqworker'. "
+    "rq-delayed uses it to set your app up, and then runs the jobs itself.",
+)
 @option(
     "--lifespan",
     multiple=True,
     metavar="MODULE:NAME",
-    help="A context manager or an ASGI app, entered once in each job process; repeatable.",
+    help="A context manager or an ASGI app that each job process enters when it starts, and leaves when "
+    "it ends. You can repeat this flag.",
 )
-@option("--preload", multiple=True, metavar="MODULE[:CALLABLE]", help="Import, and call, before forking.")
-@option("--job-context", multiple=True, metavar="PATH", help="Returns a context manager to wrap each job in.")
-@option("--worker-class", "-w", envvar="RQ_WORKER_CLASS", default="rq.Worker", help="RQ worker class.")
-@option("--job-class", "-j", envvar="RQ_JOB_CLASS", help="RQ job class.")
-@option("--queue-class", envvar="RQ_QUEUE_CLASS", help="RQ queue class.")
-@option("--exception-handler", multiple=True, metavar="PATH", help="RQ exception handler; repeatable.")
 @option(
-    "--disable-default-exception-handler", "-d", is_flag=True, help="Keep failed jobs out of the registry."
+    "--preload",
+    multiple=True,
+    metavar="MODULE[:CALLABLE]",
+    help="Import this module, and call CALLABLE if you name one, before job processes are forked. You "
+    "can repeat this flag.",
+)
+@option(
+    "--job-context",
+    multiple=True,
+    metavar="PATH",
+    help="The import path of a function that returns a context manager, inside which each job runs. You "
+    "can repeat this flag.",
+)
+@option(
+    "--worker-class",
+    "-w",
+    envvar="RQ_WORKER_CLASS",
+    default="rq.Worker",
+    help="The dotted path of your subclass of RQ's Worker.",
+)
+@option("--job-class", "-j", envvar="RQ_JOB_CLASS", help="The dotted path of your subclass of RQ's Job.")
+@option("--queue-class", envvar="RQ_QUEUE_CLASS", help="The dotted path of your subclass of RQ's Queue.")
+@option(
+    "--exception-handler",
+    multiple=True,
+    metavar="PATH",
+    help="The dotted path of an RQ exception handler. You can repeat this flag.",
+)
+@option(
+    "--disable-default-exception-handler",
+    "-d",
+    is_flag=True,
+    help="Keep failed jobs out of RQ's registry of failed jobs.",
 )
 @option("--disable-job-desc-logging", is_flag=True, help="Keep jobs' arguments out of the log.")
 @option(
     "--keep-logs",
     type=click.Choice(["failed", "all", "none"]),
     default="failed",
-    help="The attempts whose last 16 KiB of log records are kept with their job.",
+    help="Which attempts have the last 16 KiB of their log records kept with the job.",
 )
-@option("--name", "-n", help="The worker's name in RQ. Further processes get a suffix.")
+@option(
+    "--name", "-n", help="The worker's name in RQ. If there are several processes, the others get a suffix."
+)
 @option(
     "--dequeue-strategy",
     "-ds",
     type=click.Choice(["default", "round_robin", "random"]),
     default="default",
-    help="The order in which queues are tried. The default is the order given.",
+    help="The order in which the queues are tried. By default it is the order in which you name them.",
 )
 @option(
     "--results-ttl",
     type=duration,
     default=defaults.DEFAULT_RESULT_TTL,
-    help="Seconds to keep a result, for jobs that don't say; -1 is for ever.",
+    help="How long to keep the result of a job that sets no result_ttl. -1 keeps it for ever.",
 )
 @option(
     "--failure-ttl",
     type=explained(_at_least_a_second),
     metavar="DURATION",
-    help="How long to keep a failed job that sets no failure_ttl, such as 7d. RQ keeps it for a year.",
+    help="How long to keep a failed job that sets no failure_ttl, such as 7d. The default is a year, as "
+    "in RQ.",
 )
-@option("--max-jobs", type=int, help="Exit after this many jobs. Needs --processes 1.")
+@option("--max-jobs", type=int, help="Exit after this many jobs. This needs --processes 1.")
 @option("--max-idle-time", type=duration, help="Exit after this long without a job.")
 @option(
     "--worker-ttl",
     type=duration,
     default=defaults.DEFAULT_WORKER_TTL,
-    help="Seconds for which RQ lists a dead worker if no timer removes it.",
+    help="How long RQ goes on listing a dead worker, if no timer removes it.",
 )
 @option(
     "--maintenance-interval",
     type=duration,
     default=defaults.DEFAULT_MAINTENANCE_TASK_INTERVAL,
-    help="Seconds between cleanings of RQ's registries.",
+    help="The time between two cleanings of RQ's registries.",
 )
 @option(
     "--job-monitoring-interval",
     type=duration,
     default=defaults.DEFAULT_JOB_MONITORING_INTERVAL,
-    help="Seconds between the heartbeats of a running job.",
+    help="The time between two heartbeats of a running job.",
 )
-@option("--pid", metavar="FILE", help="Write the supervisor's id to this file.")
+@option("--pid", metavar="FILE", help="Write the id of the worker's main process to this file.")
 @option(
     "--code-version",
     envvar="RQ_DELAYED_VERSION",
     default="",
-    help="Names the version of the app that this worker runs. Each attempt records it.",
+    help="A name for the version of your app that this worker runs. Each attempt records it, so that "
+    "you can filter jobs by it.",
 )
 @option(
     "--wait-for-code",
     type=explained(lambda text: parse_duration(str(text)).total_seconds()),
     default="0",
     metavar="DURATION",
-    help="How long a job that can't be imported waits for a worker that can, such as 10m.",
+    help="How long a job whose function can't be imported waits for a worker that can import it, such "
+    "as 10m. With 0, it fails at once.",
 )
 @option(
     "--trial-failures",
     type=click.IntRange(0, MAX_TRIAL_FAILURES),
     default=0,
-    help="Put the version on trial: over all its workers, admit this many attempts that run or have failed.",
+    help="Limit the harm that a broken --code-version can do: its workers take almost no jobs while this "
+    "many of their attempts are running or have failed. 0 sets no limit.",
 )
 @option(
     "--verdict-file",
     type=click.Path(path_type=Path),
-    help="Ends the version's trial once it holds the word 'passed'.",
+    help="Lift the limit of --trial-failures once this file holds the word 'passed'.",
 )
 @option("--lasting-processes", is_flag=True, hidden=True)  # the operator sets these four
 @option("--pool", default="", hidden=True)
@@ -188,10 +261,12 @@ def worker(
     pid: str | None,
     **others: Any,
 ) -> None:
-    """Run jobs from QUEUES, in order of priority (the queue "default" if none is named).
+    """Run jobs from QUEUES, in order of priority.
 
-    On SIGTERM or Ctrl-C it claims nothing more, finishes its jobs, and exits 0. Jobs that outlast
-    --grace-period, or a second Ctrl-C, go back to the front of their queues.
+    If you name no queue, it serves the one named "default". It takes the flags of `rq worker` too.
+
+    On SIGTERM or Ctrl-C it takes no more jobs, finishes those that are running, and exits with 0. Jobs that
+    outlast --grace-period, or a second Ctrl-C, go back to the front of their queues.
     """
     settings = WorkerSettings(
         given=_given(setup),
