@@ -27,6 +27,11 @@ spec:
 
 The name has at most 40 lower-case letters, digits and `-`, and starts with a letter."""
 
+STATUS = """\
+The operator writes the status. `kubectl get dq` shows its counts of jobs and pods, and under `OLDEST` how
+long the first job in a queue has waited. `-o wide` adds the message of the condition `Ready`.
+[Conditions and Events](conditions.md) lists the conditions."""
+
 CHILDREN = """\
 ## What the operator makes
 
@@ -41,6 +46,10 @@ CHILDREN = """\
 These objects and their pods have the labels `rq-delayed.io/name` and `app.kubernetes.io/component`, which
 is `timer`, `worker`, `redis` or `console`. Worker pods also have `rq-delayed.io/pool` and
 `rq-delayed.io/version`. Workers and timers listen on port 9470, and have 5 minutes to start.
+
+The pods meet the `restricted` Pod Security level, and run as user 10001 unless the chart's `securityProfile`
+leaves that to the cluster. A worker with `readOnlyRootFilesystem` gets an `emptyDir` at `/tmp`, unless you
+mount something there. Timers prefer different nodes, and are evicted one at a time.
 
 If you delete one of these objects, or edit a field that the operator has set, it puts that back. So
 `kubectl rollout undo` doesn't last: apply the earlier resource instead. The operator never overwrites an
@@ -74,7 +83,7 @@ def blocks() -> Iterator[str]:
 def sections(path: str, schema: Schema, shared: dict[str, Schema]) -> Iterator[str]:
     yield f"{'###' if '.' in path else '##'} `{path}`"
     if path == "status":
-        yield "The operator writes the status. [Conditions and Events](conditions.md) lists the conditions."
+        yield STATUS
     yield _table(path, schema, schema["properties"])
     for name, field in schema["properties"].items():
         inner = field.get("items", field)

@@ -1292,7 +1292,8 @@ spec:
                         type: object
                         description: The most that the container may use, in the same form.
                     type: object
-                    description: The console container's CPU and memory.
+                    description: The console container's CPU and memory. A change to many jobs needs about 50 bytes
+                      more for each job.
                     default:
                       requests:
                         cpu: 20m

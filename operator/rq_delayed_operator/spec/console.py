@@ -39,7 +39,8 @@ class Console(Model):
     """The addresses or networks of that proxy, such as `10.0.3.0/24`. `userHeader` is believed only from
     these."""
     resources: Resources = Resources(requests={"cpu": "20m", "memory": "96Mi"})
-    """The console container's CPU and memory."""
+    """The console container's CPU and memory. A change to many jobs needs about 50 bytes more for each
+    job."""
     pod_template: PodTemplate = Field(default={})
     """Changes to the console's pod, whose container is named `console`. Mount here any file that a
     variable or the Redis URL names, except that of `redis.caSecretRef`. Any edit of the console's
