@@ -164,7 +164,7 @@ def test_every_change_can_be_made(rig, queue, console, browser, kind, device):
         visitor.expect(hand.find("button", "Run now")).to_be_in_viewport()
         if kind is Keyboard:
             hand.use(hand.find("link", "To the buttons"), "Enter")
-        hand.press("Run now", "1 job")
+        hand.press("Run now", "Queued 1 job early")
         assert queue.scheduled_job_registry.count == 50
 
         visitor.open(f"/job?id={scene.waiting.id}")
