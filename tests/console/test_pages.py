@@ -54,6 +54,7 @@ def test_from_an_error_to_its_traceback_and_its_cure(rig, queue, journal, consol
     visitor.sees("KeyError: 'no price for order 0'", "GMT+9").audit()
     journal.open("mended")
     visitor.press("Requeue").sees("Requeued 1 job")
+    visitor.open(f"/job?id={charges[0].id}")  # a slow change ends on its page of progress
     visitor.expect(visitor.page.locator("h1")).to_contain_text("finished")
 
     visitor.follow("Errors").follow("KeyError in").press("Delete").sees("No job is selected")

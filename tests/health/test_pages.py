@@ -57,6 +57,9 @@ def test_healthy_needs_something_to_judge_and_a_queues_page_says_why_it_is_not(r
     queue.enqueue(jobs.note)
     pages = ("/", "/queue?queue=default", "/queue?queue=forgotten")
     assert [heading(visitor, path) for path in pages] == ["Healthy", "Paused", "Not served"]
+    rig.redis.set("rq:suspended", 1)
+    visitor.open(pages[1]).sees("Needs attention", "No job starts: paused by hand")
+    rig.redis.delete("rq:suspended")
     statuses = [rig.command("info", "--check", *names) for names in ([], ["default"], ["default", "defualt"])]
     assert [each.exit_code() for each in statuses] == [0, 0, 4]
     visitor.open("/queue?queue=defualt").sees("There is no such queue", "Did you mean default?").audit()

@@ -144,7 +144,9 @@ def test_a_full_redis_overshoots_by_a_bounded_amount_and_the_log_names_what_was_
 
     worker = rig.worker("--concurrency", 4)
     journal.wait("start", timeout=10)
-    wait_for(lambda: queue.count == 0, 60)
+    wait_for(
+        lambda: len(journal.entries("end")) >= count, 90, interval=0.5
+    )  # a stop hands back unstarted jobs
     worker.stop()
 
     assert len(journal.entries("end")) == count

@@ -23,7 +23,7 @@ _MINUTES_BY_THEIR_PLACE = re.compile(r"h[a-z]*[\d\s.]+m|m[\d\s.]+s", re.IGNORECA
 def parse_duration(text: str) -> timedelta:
     """A bare number is seconds. Raises ValueError with a message for the user."""
     written = text.strip()
-    advice = "write it like 90, 90s, 1.5h or 1h30m (units: ms, s, m, h, d, w)"
+    advice = "write it like 90s, 1.5h or 1h30m (units: ms, s, m, h, d, w)"
     if len(written) > 100:
         raise ValueError(f"the duration is too long to read: {advice}")
     # A capital M is plainly minutes only beside hours or seconds, as in 1H 30M.
