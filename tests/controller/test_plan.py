@@ -240,6 +240,18 @@ def test_what_a_running_redis_lacks_is_named_with_its_cure(edit, volume, maxmemo
     assert "restart" not in said or "`kubectl rollout restart statefulset/shop-dq-redis`" in message
 
 
+@pytest.mark.parametrize(("storage", "is_named"), [("1Gi", False), ("20Gi", True)])
+def test_a_volume_that_the_operator_may_not_grow_is_named_with_the_missing_rights(storage, is_named):
+    cluster = running()
+    refused = {"metadata": {}}
+    cluster.observed.claim, redis = refused, redis_pod(cluster)
+    cluster.set_pods([redis])
+    cluster.edit(spec() | {"redis": {"managed": {"storage": storage}}})
+    run(cluster, with_memory(2**28), [redis])
+    message = cluster.condition("ManagedRedisWarning").get("message", "")
+    assert ("get and patch on persistentvolumeclaims" in message) == is_named
+
+
 @pytest.mark.parametrize("managed", [{"storage": "4Gi"}, {"resources": {"limits": {"memory": "2Gi"}}}])
 def test_the_volume_grows_from_the_resource_and_a_refusal_leaves_it_ready(managed):
     cluster = running()

@@ -74,6 +74,12 @@ def _of_volume(managed: ManagedRedis, live: LiveRedis) -> Iterator[Problem]:
         requested = redis_sizes.requested_storage(live.claim)
         if amount_of(managed.storage) < amount_of(requested):
             yield Problem("RedisSizes", f"A volume can't shrink: set {FIELD}.storage back to {requested}")
+    is_unreadable = live.claim and "spec" not in live.claim
+    if is_unreadable and managed.storage and live.claim_template:
+        first_size = redis_sizes.requested_storage(live.claim_template)
+        if amount_of(managed.storage) > amount_of(first_size):
+            cure = "give the operator get and patch on persistentvolumeclaims"
+            yield Problem("RedisSizes", f"Redis's volume can't be grown to {managed.storage}: {cure}")
 
 
 def _gains_of_a_restart(
