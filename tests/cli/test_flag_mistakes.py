@@ -14,8 +14,8 @@ from support import jobs
         (["worker", "-b", "True"], "-b takes no value"),
         (["enqueue", "a.b", "--at-front", "false"], "--at-front takes no value"),
         (["empty", "default", "--yes", "false"], "--yes takes no value"),
-        (["worker", "--burst", "--grace-period", "soon"], "write it like 90, 90s"),
-        (["worker", "--burst", "--worker-ttl", "soon"], "write it like 90, 90s"),
+        (["worker", "--burst", "--grace-period", "soon"], "write it like 90s"),
+        (["worker", "--burst", "--worker-ttl", "soon"], "write it like 90s"),
     ],
 )
 def test_a_mistake_is_refused_in_one_line(rig, args, message):
