@@ -57,6 +57,9 @@ def many_queues(bench):
         yield row("Each has a waiting and a scheduled job, and nobody serves any", "See the first")
         serve()
         yield row("The same, and all are served", "Healthy")
+        for name in names:
+            DelayedQueue(name, connection=redis, is_async=False).enqueue(work.fail, kind="KeyError")
+        yield row("The same, and a job has just failed on each", "are failing")
     finally:
         server.kill()
         redis.config_set("slowlog-log-slower-than", 10_000)

@@ -192,7 +192,7 @@ class Load(Record):
     suspended: bool = False
     warnings: Annotated[list[RedisWarning], at_most(MAX_NOTES)] = field(default_factory=list)
     concerns: Annotated[list[Concern], at_most(MAX_NOTES)] | None = None
-    """Over every queue of this Redis. None from a timer that is too old to judge."""
+    """Over every queue of this Redis. None if the timer can't tell."""
     memory: Memory = Memory(used=0, limit=0, is_full=False)
     queues: Annotated[Mapping[Name, QueueLoad], at_most(MAX_ENTRIES)]
     unserved: Annotated[list[UnservedQueue], at_most(MAX_NOTES)] = field(default_factory=list)

@@ -22,7 +22,7 @@ _START_OF_A_PAIR = re.compile(r"""(?:(?<!\w)\(b?['"]|['"]--)[\w-]+['"], \Z""")
 _FAULT = r"""(?: Invalid|Expired|Missing|Bad|Wrong|Unknown|Malformed|Revoked|Incorrect|Weak|Stale|Mismatch
                | Rejected|Denied|Refused|Failed|Required|Unsupported|NotFound )"""
 _CLASS = re.compile(
-    rf"""(?: (?: (?m:^)[ |]* | :[ ] | raised[ ] )(?:[\w<>]+\.)+[A-Z][a-z][A-Za-z0-9]*
+    rf"""(?: (?: (?m:^)[ |]* | failed:[ ] | raised[ ] )(?:[\w<>]+\.)+[A-Z][a-z][A-Za-z0-9]*
            | (?m:^)[ |]*(?:[\w<>]+\.)+[A-Z]+[a-z][A-Za-z0-9]*
            | \b(?:{_FAULT}|No)[A-Z][A-Za-z]*
            | \b[A-Z][A-Za-z0-9]*(?:{_FAULT}|Error|Exception|Failure|Warning)

@@ -10,6 +10,7 @@ from rq import Callback, Retry
 from checkpoints import app
 from support import jobs
 from support.processes import is_running
+from support.timers import metrics
 from support.waiting import wait_for
 
 CHECKPOINT, HAND_BACKS, CRASHES = "dq:v1:checkpoint", "dq:v1:hand_backs", "dq:v1:crashes"
@@ -198,6 +199,7 @@ def test_a_job_that_keeps_being_handed_back_is_reported_until_it_ends(rig, queue
         worker.interrupt()
     assert "was interrupted, and goes back to its queue (hand-back 3)" in worker.log
     assert reported() == [{"id": job.id, "queue": "default", "count": 3} for job in (canceled, finishing)]
+    wait_for(lambda: ("concern", "JobsHandedBack", "default", "queue") in metrics(timer))
 
     canceled.cancel()
     assert [job["id"] for job in reported()] == [finishing.id]

@@ -57,7 +57,11 @@ def whole(block):
 
 
 def test_every_manifest_in_the_manual_and_the_examples_is_valid(empty):
-    blocks = [block for block in manual.blocks("yaml") if not block.startswith("# values.yaml")]
+    blocks = [
+        block
+        for block in manual.blocks("yaml")
+        if not block.startswith(("# values.yaml", "# schedules.yaml"))
+    ]
     examples = [file.read_text() for file in manual.ROOT.glob("examples/*.yaml")]
     assert blocks
     assert examples

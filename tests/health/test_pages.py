@@ -2,18 +2,20 @@
 
 import json
 import signal
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from rq import Worker
 from rq.command import send_stop_job_command
+from rq.utils import utcformat
 
 from rq_delayed.admin.inspection import Inspector
 from rq_delayed.admin.overview import read_overview
 from rq_delayed.logs.outages import Trouble
-from rq_delayed.store.load.history import read_history
+from rq_delayed.store.load.history import HistoryRound, read_history
 from rq_delayed.store.session import Session
 from support import jobs
-from support.timers import settle
+from support.timers import metrics, settle
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
@@ -62,6 +64,7 @@ def test_healthy_needs_something_to_judge_and_a_queues_page_says_why_it_is_not(r
     rig.redis.delete("rq:suspended")
     statuses = [rig.command("info", "--check", *names) for names in ([], ["default"], ["default", "defualt"])]
     assert [each.exit_code() for each in statuses] == [0, 0, 4]
+    assert "no worker or timer serves 'defualt'" in statuses[2].log
     visitor.open("/queue?queue=defualt").sees("There is no such queue", "Did you mean default?").audit()
     assert "404" in visitor.complaints.pop()
 
@@ -83,6 +86,63 @@ def test_a_pool_at_zero_has_time_to_start_a_pod(rig, queue):
     assert codes(rig) == []
     rig.redis.hset(job.key, "enqueued_at", "2020-01-01T00:00:00.000000Z")
     assert codes(rig) == [("NoWorker", "default")]
+    queue.enqueue(jobs.note, at_front=True)
+    rig.redis.lpush(queue.key, "expired")
+    assert codes(rig) == [("NoWorker", "default")]
+
+
+def test_a_rate_that_is_in_use_explains_a_long_wait_also_between_two_starts(stage, rig):
+    stage.queue.limit(rate="1/s")
+    for job in stage.queue.enqueue_many([stage.queue.prepare_data(jobs.note)] * 3):
+        rig.redis.hset(job.key, "enqueued_at", "2020-01-01T00:00:00.000000Z")
+    Worker(["default"], connection=rig.redis).register_birth()
+    assert len(stage.claim()) == 1
+    stage.wait(2)
+    assert ("JobsWaiting", "default") not in codes(rig)
+    stage.wait(400)
+    assert ("JobsWaiting", "default") in codes(rig)
+
+
+def test_stock_failures_are_seen_behind_an_old_one_that_is_kept_longer(rig):
+    stock = rig.stock_queue()
+    old = stock.enqueue(jobs.fail, "old")
+    stock.enqueue_many([stock.prepare_data(jobs.fail, ["new"], failure_ttl=86400)] * 3)
+    rig.stock("worker", "-w", "rq.SimpleWorker")
+    wait_for(lambda: stock.failed_job_registry.count == 4)
+    rig.redis.hset(old.key, "ended_at", "2020-01-01T00:00:00.000000Z")
+    assert codes(rig) == [("JobsFailing", "default")]
+
+
+def test_stranded_jobs_are_seen_behind_many_that_rightly_wait(rig, queue):
+    parent, canceled = (queue.enqueue_in(timedelta(days=1), jobs.note) for _ in range(2))
+    for number in range(1200):
+        queue.enqueue(jobs.note, depends_on=parent if number < 1100 else canceled, job_id=f"job-{number:04}")
+    queue.cancel(canceled)
+    assert ("JobsStranded", "default") in codes(rig)
+
+
+def test_a_queue_that_is_used_again_does_not_bring_its_old_failures_back(rig, queue):
+    history = HistoryRound(Session(rig.redis, Trouble()))
+    history.step(but=[])
+    queue.enqueue_many([queue.prepare_data(jobs.fail, ["x"], failure_ttl=0)] * 20)
+    rig.burst("--concurrency", 8)
+    history.step(but=[])
+    assert codes(rig) == [("JobsFailing", "default")]
+    rig.redis.delete(*rig.redis.keys("rq:dq:v1:history*"))  # as when they expire
+    history.step(but=[])
+    assert codes(rig) == []
+
+
+def test_a_verdict_that_fails_leaves_the_load_served_and_health_unknown(rig):
+    rig.redis.zadd("rq:dq:v1:deaths", {"no JSON": rig.redis.time()[0]})
+    timer = rig.timer("default", http=True)
+    status, load = timer.get("/load")
+    assert (status, load["concerns"], ("healthy",) in metrics(timer)) == (200, None, False)
+
+
+def test_a_redis_that_refuses_writes_is_a_concern(rig):
+    rig.redis.config_set("min-replicas-to-write", 1)
+    assert codes(rig) == [("RedisRefusesWrites", "")]
 
 
 def test_a_scheduler_that_holds_the_lock_and_queues_nothing_is_a_concern(rig, queue):
@@ -134,3 +194,19 @@ def test_a_key_of_the_wrong_type_spoils_no_verdict(rig, queue):
         rig.redis.set(f"rq:dq:v1:{name}", "wrong")
     info = rig.command("info", "--json")
     assert (info.exit_code(), json.loads(info.log.splitlines()[-1])["unserved"]) == (0, ["default"])
+
+
+def test_a_killed_stock_workers_record_and_a_rate_hide_no_missing_worker(rig, queue):
+    rig.redis.set("rq:scheduler-lock:default", "4711")
+    (killed := Worker(["default"], connection=rig.redis)).register_birth()
+    killed.set_state("idle")
+    job = queue.enqueue(jobs.note)
+    assert codes(rig) == []
+    rig.redis.hset(job.key, "enqueued_at", utcformat(datetime.now(UTC) - timedelta(seconds=20)))
+    assert codes(rig) == [("NoWorker", "default")]
+
+    killed.register_death()
+    queue.limit(rate="1/h")
+    queue.enqueue(jobs.current_id, at_front=True)
+    rig.burst()
+    assert codes(rig) == [("NoWorker", "default")]

@@ -26,8 +26,7 @@ SHOP = resource(redis={"url": "redis://cache"})
 def from_metrics(timer):
     samples = metrics(timer)
     found = {tuple(sorted(labels)) for name, *labels in samples if name == "concern"}
-    assert samples["healthy",] == (not found)
-    return found
+    return found if samples.get(("healthy",)) == (not found) else None
 
 
 def status_of(timer):
@@ -56,7 +55,7 @@ def test_all_four_places_show_a_concern_and_then_clear_it(rig, browser, cause):
             from_metrics(timer)
             == {tuple(sorted(each[name] for name in ("code", "kind", "subject"))) for each in concerns}
             and [(each.code, each.message) for each in status.concerns or ()] == listed
-            and observations.conditions(status)["Healthy"]
+            and observations.conditions(status).get("Healthy")
             == (("False", listed[0][0]) if listed else ("True", "NoConcerns"))
         )
 

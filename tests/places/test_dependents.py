@@ -108,7 +108,7 @@ def family(rig, queue, parents):
 
 
 def says_three_are_stranded(text):
-    return re.search(r"(?i)\b3\b[^.\n]*stranded|stranded[^.\n]*\b3\b", text)
+    return "was canceled or is gone: 3 jobs" in text
 
 
 @pytest.mark.parametrize("ending", [*ENDINGS, "rq's cancel", "rq's delete", "its failure expires"])

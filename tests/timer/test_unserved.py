@@ -32,6 +32,7 @@ def test_only_a_queue_with_jobs_and_nobody_to_serve_it_is_reported(rig):
     timer = rig.timer("default", http=True)
 
     rig.redis.hset("rq:dq:v1:state", "steady_since", 2**40)
+    assert timer.get("/load")[1]["concerns"] is None
     assert unserved() == []  # its timers may only be restarting
     settle(rig)
     assert wait_for(unserved) == [("caf\\xe9", 1, 0), ("dropped", 2, 0), ("killed", 1, 0), ("typo", 0, 1)]

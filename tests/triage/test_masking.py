@@ -40,6 +40,7 @@ def test_what_only_stands_near_a_secrets_name_is_left(text):
     [
         "InvalidToken: token=hunter2",
         "AccessToken: hunter2",
+        "Login: db.Password: hunter2 was tried",
         "shop.InvalidToken: hunter2",
         "TokenError: 'hunter2'",
         "InvalidToken: sk_live_hunter2abcdef has expired",

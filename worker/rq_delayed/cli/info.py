@@ -16,6 +16,7 @@ from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
 from rq_delayed.cli.triage_options import hide_option
+from rq_delayed.health.wording import quoted
 from rq_delayed.logs.setup import printable
 from rq_delayed.model.words import sentence
 from rq_delayed.store.health.deaths import read_deaths
@@ -75,6 +76,7 @@ def _read(inspector: Inspector, named: Sequence[str]) -> dict[str, Any]:
     verdict, deaths = overview.verdict, read_deaths(inspector.redis, inspector.now, DEATHS_SECONDS)
     return {
         "health": verdict.state,
+        "unjudged": verdict.unserved,
         "concerns": [vars(each) | {"message": each.in_full} for each in verdict.concerns],
         "queues": {queue.name: queue.counts for queue in overview.queues},
         "flows": {
@@ -140,11 +142,10 @@ def _as_text(overview: dict[str, Any]) -> str:
 def _verdict_text(overview: dict[str, Any]) -> str:
     """It comes last, where a terminal leaves it in view."""
     if not (concerns := overview["concerns"]):
-        return (
-            "Healthy."
-            if overview["health"] == "healthy"
-            else "Health is unknown: no worker or timer runs here."
-        )
+        if overview["health"] == "healthy":
+            return "Healthy."
+        named = ", ".join(map(quoted, overview["unjudged"]))
+        return f"Health is unknown: no worker or timer {f'serves {named}' if named else 'runs here'}."
     lines = [f"  {each['code']}: {each['message']}" for each in concerns[:MOST_CONCERNS]]
     more = [f"  And at least {len(concerns) - MOST_CONCERNS:,} more."] if concerns[MOST_CONCERNS:] else []
     return "\n".join(["Needs attention:", *lines, *more])

@@ -14,6 +14,7 @@ MOST_FAILING_JOBS = 0.05
 MOST_FAILING_ATTEMPTS, FEWEST_FAILING_ATTEMPTS = 0.5, 10
 LONGEST_WAIT_SECONDS = 300
 POD_START_SECONDS = 120
+IDLE_SECONDS = 15
 OVERDUE_SECONDS = 60
 
 
@@ -25,12 +26,16 @@ def thresholds(now: float) -> Thresholds:
     )
 
 
-def concerns_of(queue: Symptoms, now: float, *, has_worker: bool) -> Iterator[Concern]:
+def concerns_of(queue: Symptoms, now: float, *, has_worker: bool, are_idle: bool) -> Iterator[Concern]:
+    """`are_idle`: its only workers are stock ones that are registered as idle."""
+
     def make(code: Code, problem: str, advice: str, detail: str) -> Concern:
         return concern(code, "queue", queue.queue, problem, advice, detail)
 
     name, argument = quoted(queue.queue), as_argument(queue.queue)
     waited = _seconds_since(queue.oldest, now)
+    if are_idle and waited > IDLE_SECONDS:
+        has_worker = False  # it would have taken the job. RQ's record outlives a killed worker by minutes
     waiting = f"{counted(queue.waiting, 'job')} waiting" + (
         f", one for {duration(waited)}" if waited >= 1 else ""
     )
@@ -48,16 +53,19 @@ def concerns_of(queue: Symptoms, now: float, *, has_worker: bool) -> Iterator[Co
         problem = f"The queue {name} has a timer, but its due jobs are not moved to it"
         yield make("JobsOverdue", problem, "Read that timer's log", f"one is {duration(queue.late)} late")
 
-    # A rule keeps jobs waiting on purpose, and a pool has no pods for them meanwhile.
-    if queue.waiting and not queue.held_by:
-        if has_worker:
+    # A rule keeps jobs waiting on purpose, and an operator's pool has no pods for them meanwhile.
+    if queue.waiting and has_worker:
+        if waited > LONGEST_WAIT_SECONDS and not queue.held_by:
             problem = f"Jobs on the queue {name} wait over {duration(LONGEST_WAIT_SECONDS)}"
             yield make("JobsWaiting", problem, "Add workers, or see what keeps them busy", waiting)
-        elif queue.has_timer and (not queue.is_scaled or waited > POD_START_SECONDS):
-            advice = (
-                "`kubectl describe dq` says why" if queue.is_scaled else f"Run `rq-delayed worker {argument}`"
+    elif queue.waiting and queue.has_timer and queue.is_scaled:
+        if (waited > POD_START_SECONDS or not queue.oldest) and not queue.held_by:
+            yield make(
+                "NoWorker", f"The queue {name} has no worker", "`kubectl describe dq` says why", waiting
             )
-            yield make("NoWorker", f"The queue {name} has no worker", advice, waiting)
+    elif queue.waiting and queue.has_timer and queue.held_by != "paused":
+        advice = f"Run `rq-delayed worker {argument}`, or correct its name where its jobs are added"
+        yield make("NoWorker", f"The queue {name} has no worker", advice, waiting)
 
     if figures := _failing(queue.outcomes) if queue.outcomes else "":
         advice = f"Read `rq-delayed errors --queue {argument}`, mend the cause, and requeue them"

@@ -37,14 +37,15 @@ class Verdict:
     workers: list[WorkerRow]
     timers: list[str]
     symptoms: list[Symptoms]
-    is_served: bool  # by some worker or timer. If only some queues were judged, each of them is
+    is_running: bool  # some worker or timer is
+    unserved: list[str]  # of the queues that were named
 
     @property
     def state(self) -> Literal["healthy", "unhealthy", "unknown"]:
         """Where nothing runs, the lack of concerns shows nothing."""
         if self.concerns:
             return "unhealthy"
-        return "healthy" if self.is_served else "unknown"
+        return "healthy" if self.is_running and not self.unserved else "unknown"
 
     def listed(self, most: int) -> list[Concern]:
         """So many that one kind can't crowd the others out."""
@@ -65,14 +66,17 @@ def judge(
     """Over every queue, or `only` some. `known` spares it reading their names."""
     redis: Any = session.redis
     workers, timers = read_workers(redis, now), read_timers(redis, now)
-    served = {queue for worker in workers for queue in worker.queues}
+    served = {queue for worker in workers if not worker.retired for queue in worker.queues}
     names = list(only) or list(known_queues(session) if known is None else known)
-    symptoms, has_more = survey(session, names, served, of_queues.thresholds(now))
+    active = {queue for each in workers if each.lease or each.state != "idle" for queue in each.queues}
+    symptoms, has_more = survey(session, names, served & active, of_queues.thresholds(now))
     deaths = read_deaths(redis, now, of_workers.RECENT_SECONDS)
 
     found = list(_of_redis(redis, capacity, warnings))
     for each in symptoms:
-        found += of_queues.concerns_of(each, now, has_worker=each.queue in served)
+        found += of_queues.concerns_of(
+            each, now, has_worker=each.queue in served, are_idle=each.queue not in active
+        )
     for number, each in enumerate(each for each in symptoms if each.deferred):
         count = count_stranded(session, each.queue, each.deferred) if number < STRANDED_COUNTED else 0
         found.append(of_queues.stranded(each.queue, count))
@@ -91,7 +95,8 @@ def judge(
         timers=timers,
         symptoms=symptoms,
         has_more=has_more,
-        is_served=bool(workers or timers) and all(name in served or has_timer(redis, name) for name in only),
+        is_running=bool(workers or timers),
+        unserved=[name for name in only if not (name in served or has_timer(redis, name))],
     )
 
 

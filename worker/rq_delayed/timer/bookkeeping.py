@@ -36,7 +36,7 @@ class Bookkeeper:
         with suppress(OutOfMemoryError):  # jobs need what little room there is
             if now >= self._next_survey + put_off:
                 self._next_survey = now + SURVEY_SECONDS
-                self._survey(queues)
+                self._survey([*queues, *self._round.others])
             if now >= self._next_history + put_off or queues != self._counted:
                 self._next_history, self._counted = now + HISTORY_SECONDS, queues
                 self._round.note(queues, are_scaled=self._is_scaled)

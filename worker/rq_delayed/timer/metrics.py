@@ -36,7 +36,8 @@ class _Collector:
             yield _single("redis_writable", self.is_writable)
             cant_save = any(warning.reason == "RedisSaveFailing" for warning in self.reading.warnings)
             yield _single("redis_save_failing", cant_save)
-            yield from _health_metrics(self.reading.concerns or [])
+            if self.reading.concerns is not None:
+                yield from _health_metrics(self.reading.concerns)
             yield from _memory_metrics(self.reading.memory)
             yield from _queue_metrics(self.reading.queues)
             yield from _flow_metrics(self.reading.queues)

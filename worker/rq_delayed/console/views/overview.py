@@ -31,7 +31,7 @@ def page() -> str:
 def queue() -> tuple[str, int]:
     inspector, name = inspect(), links.named("queue")
     shown = _read(inspector, [name], slice(None))
-    [row], is_served = shown["overview"].queues, shown["overview"].verdict.is_served
+    [row], is_served = shown["overview"].queues, not shown["overview"].verdict.unserved
     is_listed = inspector.redis.sismember(keys.QUEUES, raw(keys.queue(name)))
     if not (is_listed or is_served or row.load.flow or any(row.counts.values())):
         alike = get_close_matches(name[:MOST_COMPARED], inspector.queues)

@@ -60,7 +60,15 @@ def _stored(record: bytes, time: float) -> Death:
     name, host, pool, version, resource, supervisor, queues, cause, detail, *rest = json.loads(text(record))
     was_draining, held, jobs = rest[:3]
     where = name, host, pool, version, resource, supervisor, list(queues)
-    return Death(time, *where, cause, mask_text(detail), was_draining, held, [HeldJob(**job) for job in jobs])
+    return Death(
+        time,
+        *where,
+        cause,
+        mask_text(detail),
+        was_draining,
+        held,
+        [HeldJob(job["id"], job["queue"], job["fate"]) for job in jobs],
+    )
 
 
 def _unrecovered(redis: Any, lapsed: list[tuple[bytes, float]]) -> list[Death]:

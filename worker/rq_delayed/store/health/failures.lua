@@ -3,7 +3,7 @@
 local index = require('failures.index')
 local failures = {}
 
-local STATUSES_SAMPLED = 20
+local STATUSES_SAMPLED, CLOCKS_APART_SECONDS = 20, 60
 
 local function seconds_of(timestamp)
   local year, month, day, hour, minute, seconds = (timestamp or ''):match('^(%d+)-(%d+)-(%d+)T(%d+):(%d+):(%d+)')
@@ -14,19 +14,31 @@ local function seconds_of(timestamp)
   return ((days * 24 + hour) * 60 + minute) * 60 + seconds
 end
 
--- A registry's scores are expiry times. Its last job tells how long after its end that is.
-function failures.count_in_registry(registry)
-  local last = try('ZRANGE', registry, -1, -1, 'WITHSCORES') or NONE
-  local ended = last[1] and seconds_of(try('HGET', rq .. 'job:' .. last[1], 'ended_at'))
-  local expiry = ended and ended >= args.since and tonumber(last[2])
+-- A registry's scores are expiry times. The job at `rank` tells how long after their end that is for those like it.
+-- Also returns the score of the earliest.
+local function count_like(registry, rank)
+  local found = try('ZRANGE', registry, rank, rank, 'WITHSCORES') or NONE
+  local ended = found[1] and seconds_of(try('HGET', rq .. 'job:' .. found[1], 'ended_at'))
+  local expiry = ended and ended >= args.since and tonumber(found[2])
   if not (expiry and expiry > 0 and expiry < math.huge) then return 0 end
-  return call('ZCOUNT', registry, exact(expiry - (ended - args.since)), '+inf')
+  local from = exact(expiry - (ended - args.since))
+  return call('ZCOUNT', registry, from, exact(expiry + (now - ended) + CLOCKS_APART_SECONDS)), from
 end
 
-local function count_failed_in_registry(queue)
+-- What RQ's registry tells, for stock workers on a queue whose index no timer of ours has mended yet.
+function failures.count_unindexed(queue)
   local registry = rq .. 'failed:' .. queue
-  local failed = failures.count_in_registry(registry)
-  for _, id in ipairs(failed > 0 and call('ZRANGE', registry, -math.min(failed, STATUSES_SAMPLED), -1) or NONE) do
+  local failed, from = count_like(registry, -1)
+  -- An older job with a longer `failure_ttl` comes after newer ones.
+  local size = failed == 0 and not require('jobs.scheduler_lock').has_our_token(queue) and try('ZCARD', registry) or 0
+  for _, rank in ipairs(size > 1 and { math.floor((size - 1) / 2), 0 } or NONE) do
+    if failed == 0 then
+      failed, from = count_like(registry, rank)
+    end
+  end
+  local sample = failed > 0
+    and call('ZRANGEBYSCORE', registry, from, '+inf', 'LIMIT', 0, math.min(failed, STATUSES_SAMPLED))
+  for _, id in ipairs(sample or NONE) do
     if try('HGET', rq .. 'job:' .. id, 'status') ~= 'failed' then failed = failed - 1 end -- such as stopped
   end
   return failed
@@ -62,8 +74,8 @@ end
 function failures.count(queue)
   local finished, failed_attempts = count_attempts(queue)
   return {
-    finished = math.max(finished, failures.count_in_registry(rq .. 'finished:' .. queue)),
-    failed = math.max(count_failed_in_index(queue), count_failed_in_registry(queue)),
+    finished = math.max(finished, (count_like(rq .. 'finished:' .. queue, -1))),
+    failed = math.max(count_failed_in_index(queue), failures.count_unindexed(queue)),
     failed_attempts = failed_attempts,
   }
 end

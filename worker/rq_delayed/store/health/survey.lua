@@ -3,11 +3,12 @@
 -- one costs a fraction of a command.
 -- args: queues, served (for each, "1" if it has a live worker), since (failures count from then), waited_since
 --       (an `enqueued_at` that is too long ago), overdue_seconds, looks (at deferred jobs),
---       room (for each of three symptoms, on how many more queues it is looked for; the reply has what is left).
+--       room (for each of four symptoms, on how many more queues it is looked for; the reply has what is left).
 -- Invariant: only a symptom that is sure to be a concern takes up room, so no trouble is missed on a sound Redis.
 local places, times, recent = require('jobs.places'), require('schedules.times'), require('health.recent')
 local failures = require('health.failures')
 
+local RATE_IN_USE_SECONDS = 300
 local queues, found, place_of = args.queues, {}, {}
 for i, queue in ipairs(queues) do
   place_of[queue] = i
@@ -44,6 +45,23 @@ end
 
 local has_flow = by_queue(try('SMISMEMBER', dq .. 'flows', unpack(queues)))
 
+-- With no worker, nobody drops the ids of expired jobs from the head, and `at_front` puts new jobs there.
+local function oldest_at_ends(list)
+  local oldest
+  for _, id in ipairs({ call('LINDEX', list, -1), unpack(call('LRANGE', list, 0, 4)) }) do
+    local at = try('HGET', rq .. 'job:' .. id, 'enqueued_at')
+    if at and at ~= '' and (not oldest or at < oldest) then oldest = at end
+  end
+  return oldest
+end
+
+-- A rate holds its queue only between two starts, and a concern must not come and go with those.
+local function held_by(flow, waiting, has_worker)
+  local cause = require('flow.reading').held_by(flow, waiting)
+  local next_start = has_worker and flow.rate and flow.last_start + require('flow.rules').spacing_of(flow.rate)
+  return cause or (next_start and next_start + RATE_IN_USE_SECONDS * 1e6 > flow.now and 'rate')
+end
+
 local function look_at_waiting(queue, waits_aside)
   local symptom = is_served(queue) and 'long_waits' or 'no_workers'
   if room[symptom] == 0 then return end
@@ -51,13 +69,14 @@ local function look_at_waiting(queue, waits_aside)
   if not (first or waits_aside) then return end
   local flow = has_flow[queue] and require('flow.flow').load(queue)
   local oldest = flow and require('flow.reading').oldest_in_lanes(flow)
+    or first and not is_served(queue) and oldest_at_ends(rq .. 'queue:' .. queue)
     or first and try('HGET', rq .. 'job:' .. first, 'enqueued_at')
   if is_served(queue) and not (oldest and oldest ~= '' and oldest < args.waited_since) then return end
   local waiting = places.count_queued(queue) + (try('LLEN', dq .. 'verdicts:' .. queue) or 0)
   if waiting == 0 then return end
   local symptoms = symptoms_of(queue)
   symptoms.waiting, symptoms.oldest = waiting, oldest
-  symptoms.held_by = flow and require('flow.reading').held_by(flow, waiting)
+  symptoms.held_by = flow and held_by(flow, waiting, is_served(queue))
   symptoms.is_scaled = not is_served(queue) and has_timer(queue) and try('ZSCORE', recent.SCALED, queue) and true
   if not (symptoms.held_by or symptoms.is_scaled) then room[symptom] = room[symptom] - 1 end
 end
@@ -75,14 +94,16 @@ local function look_at_due(due_queues, key_of, per_second, name)
   end
 end
 
--- Jobs leave the deferred registry as they are released, so stranded ones gather at its start.
+-- Looks at jobs from all through the registry. The first is among them: stranded ones get there as others leave.
 local function has_stranded(queue, looks)
-  local parents = require('dependents.parents')
+  local parents, registry = require('dependents.parents'), rq .. 'deferred:' .. queue
+  local size = try('ZCARD', registry) or 0
+  local step = math.ceil(size / math.max(1, looks / 6))
   parents.looks_left = looks
-  for _, id in ipairs(try('ZRANGE', rq .. 'deferred:' .. queue, 0, math.floor(looks / 5)) or NONE) do
-    local job = require('jobs.job').read(id)
+  for rank = 0, size - 1, math.max(1, step) do
+    local job = require('jobs.job').read(call('ZRANGE', registry, rank, rank)[1])
     if job and job.status ~= 'canceled' and parents.is_stranded(job) then return true end
-    parents.looks_left = parents.looks_left - 4
+    parents.looks_left = parents.looks_left - 5
     if parents.looks_left <= 0 then break end
   end
 end
@@ -120,13 +141,15 @@ for _, queue in ipairs(deferring) do
 end
 
 local failed_at = by_queue(try('ZMSCORE', recent.FAILING, unpack(queues)))
-for _, queue in ipairs(queues_with(rq .. 'failed:', queues)) do
-  if (failed_at[queue] or 0) < args.since and failures.count_in_registry(rq .. 'failed:' .. queue) > 0 then
-    failed_at[queue] = now
-  end
+for _, queue in ipairs(room.failing > 0 and queues_with(rq .. 'failed:', queues) or NONE) do
+  if (failed_at[queue] or 0) < args.since and failures.count_unindexed(queue) > 0 then failed_at[queue] = now end
 end
-for queue, time in pairs(failed_at) do
-  if time >= args.since then symptoms_of(queue).outcomes = named(failures.count(queue)) end
+for _, queue in ipairs(queues) do
+  if room.failing > 0 and (failed_at[queue] or 0) >= args.since then
+    local outcomes = failures.count(queue)
+    if outcomes.failed > outcomes.finished then room.failing = room.failing - 1 end
+    symptoms_of(queue).outcomes = named(outcomes)
+  end
 end
 
 local reply = {}

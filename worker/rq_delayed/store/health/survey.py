@@ -51,6 +51,7 @@ class _Room:
     no_workers: int
     long_waits: int
     overdue: int
+    failing: int
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def survey(
     session: Session, queues: Sequence[str], served: Collection[str], thresholds: Thresholds
 ) -> tuple[list[Symptoms], bool]:
     """Also returns whether more queues may have a symptom that `MOST_ALIKE` have."""
-    found, room = list[Symptoms](), _Room(MOST_ALIKE, MOST_ALIKE, MOST_ALIKE)
+    found, room = list[Symptoms](), _Room(*[MOST_ALIKE] * 4)
     for first in range(0, len(queues), QUEUES_PER_CALL):
         some = queues[first : first + QUEUES_PER_CALL]
         step = session.ask(

@@ -59,13 +59,6 @@ function places.count_queued(queue)
   return total
 end
 
-function places.has_queued(queue)
-  for i = #WAITING, 1, -1 do
-    if not PLACES[WAITING[i]].holds_back and places.count(queue, WAITING[i]) > 0 then return true end
-  end
-  return false
-end
-
 function places.has_ended(job) return ENDED[job.status] ~= nil end
 
 -- The place where a job waits to start, if there is one but `except`.

@@ -70,8 +70,6 @@ local function kinds_of(queue)
   return kinds[queue]
 end
 
-function workers.has_any(queue) return next(kinds_of(queue)) ~= nil end
-
 function workers.has_stock(queue) return kinds_of(queue).stock end
 
 function workers.has_only_stock(queue) return kinds_of(queue).stock and not kinds_of(queue).ours end

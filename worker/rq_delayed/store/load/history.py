@@ -32,6 +32,7 @@ class HistoryRound:
 
     def __init__(self, session: Session) -> None:
         self._session, self._cursor = session, 0
+        self.others: list[str] = []  # those of the latest step
         self._began = self._covered_since = -math.inf  # this round, and the last that was completed
 
     def note(self, queues: Sequence[str], *, are_scaled: bool = False) -> None:
@@ -45,7 +46,8 @@ class HistoryRound:
         if not self._cursor:
             self._began = time.monotonic()
         scanned: Any = self._session.redis.sscan(keys.QUEUES, self._cursor, count=QUEUES_PER_CALL)
-        self.note(sorted({text(key).removeprefix(keys.queue("")) for key in scanned[1]}.difference(but)))
+        self.others = sorted({text(key).removeprefix(keys.queue("")) for key in scanned[1]}.difference(but))
+        self.note(self.others)
         self._cursor = scanned[0]
         if not self._cursor:
             self._covered_since = self._began

@@ -15,9 +15,13 @@ for _, queue in ipairs(args.queues) do
   finished, failed = tonumber(finished) or 0, tonumber(failed) or 0
   local before =
     try('SET', dq .. 'history-read:' .. queue, string.format('%.0f %.0f', finished, failed), 'EX', GAP_SECONDS, 'GET')
-  local finished_before, failed_before = string.match(before or args.unseen_are_new and '0 0' or '', '^(%d+) (%d+)$')
+  -- A queue that was deleted and is used again keeps its totals, which the mark tells from a new one's.
+  local is_new = not before and finished + failed > 0 and try('HSET', dq .. 'stats:' .. queue, 'wasNoted', 1) == 1
+  local finished_before, failed_before =
+    string.match(before or is_new and args.unseen_are_new and '0 0' or '', '^(%d+) (%d+)$')
   finished, failed =
     math.max(0, finished - (finished_before or finished)), math.max(0, failed - (failed_before or failed))
+  if finished + failed > 0 then try('HSET', dq .. 'stats:' .. queue, 'wasNoted', 1) end
   if failed > 0 then require('health.recent').note_failure(queue, now) end
   if args.scaled then require('health.recent').note(require('health.recent').SCALED, queue, now, GAP_SECONDS) end
   local waiting = require('jobs.places').count_queued(queue)
