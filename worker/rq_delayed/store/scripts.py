@@ -8,6 +8,7 @@ from typing import Any
 
 from redis import Redis, ResponseError
 from redis.commands.core import Script
+from redis.exceptions import NoScriptError
 
 from rq_delayed.model.keys import KEY_PREFIX
 from rq_delayed.model.text import raw, text
@@ -46,8 +47,12 @@ def run_script(
     redis: Redis, name: str, args: Mapping[str, object], *more: Any, allow_oom: bool = False
 ) -> Any:
     """Returns what `read_reply` takes."""
+    call, arguments = script(name, allow_oom), [_document(name, args), *more]
     try:
-        return script(name, allow_oom)(keys=[KEY_PREFIX], args=[_document(name, args), *more], client=redis)
+        try:
+            return call(keys=[KEY_PREFIX], args=arguments, client=redis)
+        except NoScriptError:  # the scripts were flushed just after redis-py had loaded it
+            return call(keys=[KEY_PREFIX], args=arguments, client=redis)
     except ResponseError as error:
         name_source(error, name)
         raise
