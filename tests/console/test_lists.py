@@ -2,13 +2,19 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from rq.command import send_stop_job_command
 
-from console.visiting import start_console
+from console.visiting import CLIPPED, start_console
 from rq_delayed import DelayedQueue
+from rq_delayed.admin.flows import doubts
+from rq_delayed.admin.inspection import Inspector
+from rq_delayed.admin.workers import list_workers
+from rq_delayed.logs.outages import Trouble
+from rq_delayed.store.session import Session
 from support import jobs
 from support.rig import Rig
 from support.waiting import wait_for
@@ -42,6 +48,10 @@ def console(shared, rig):
 
 def listed(visitor):
     return visitor.page.locator("table.jobs td.wide > a").all_text_contents()
+
+
+def main_text(visitor):
+    return " ".join(visitor.page.inner_text("main").split())
 
 
 def output(rig, *args):
@@ -126,3 +136,82 @@ def test_a_schedule_keeps_how_and_when_its_last_run_ended(rig, queue, visitor):
     rig.stock("worker", "--burst").wait_for_stock_sign_off()
     output(rig, "run", "dropped")
     visitor.expect(rows.last).to_contain_text(re.compile(r"Before that: finished (now|\d+ s ago)"))
+
+
+def test_each_way_to_strand_a_job_says_so_in_its_question_and_its_result(queue, visitor):
+    with queue.batch() as batch:
+        member = batch.enqueue(jobs.note)
+        batch.enqueue(jobs.note, depends_on=member)  # is canceled too, so it is not stranded
+    parents = [queue.enqueue_in(HOUR, jobs.note) for _ in range(3)]
+    for parent, path, button, confirmation in (
+        (parents[0], f"/job?id={parents[0].id}", "Delete", "Delete 1 job"),
+        (parents[1], "/jobs?state=scheduled", "Cancel", "Cancel 1 job"),
+        (parents[2], "/jobs?state=scheduled", "Delete all…", "Delete 1 job"),
+        (member, f"/batch?id={batch.id}", "Cancel…", "Cancel the batch"),
+    ):
+        child = queue.enqueue(jobs.note, depends_on=parent)
+        visitor.open(path)
+        if button == "Cancel":
+            visitor.page.get_by_label(f"Select {parent.id}").check()
+        warning = f"This leaves 1 dependent job stranded (see `rq-delayed cancel --stranded`): {child.id}"
+        question = main_text(visitor.press(button).sees(confirmation))
+        assert (warning in question, "They" in question) == (True, False), question
+        visitor.press(confirmation).sees(warning, "Deleted" if "Delete" in button else "Canceled")
+
+
+def test_a_change_of_all_takes_the_filters_as_they_are_typed(queue, visitor):
+    queue.enqueue(jobs.identity, 1)
+    kept = [queue.enqueue(jobs.note).id for _ in range(2)]
+    visitor.open("/jobs?state=waiting").press("Delete all…", func="identity").sees("?")
+    assert "Delete 1 job?" in main_text(visitor)
+    visitor.open("/jobs?state=waiting").press("Delete all…", since="soon").sees("is not a duration")
+    visitor.open("/jobs?state=waiting&func=note").press("Delete all…", func="", q="identity")
+    visitor.press("Delete 1 job").sees("Deleted 1 job")
+    assert queue.job_ids == kept
+
+
+def test_every_filter_in_force_is_shown_and_can_be_dropped(rig, queue, visitor):
+    for name in ("a", "z"):  # The group is named whichever queue has it.
+        DelayedQueue(name, connection=rig.redis).enqueue(app.call, "HTTP 503")
+    with queue.batch() as batch:
+        batch.enqueue(app.charge, 7)
+    rig.burst("a", "default", "z")
+    visitor.open(f"/batch?id={batch.id}").follow("1 job")
+    group = re.search(r"group=(\w+)", visitor.page.url)[1]
+    assert "Only the group of KeyError in triage.app.charge" in main_text(visitor)
+    visitor.audit()
+    given = {"q": "price", "func": "app.charge", "error": "keyerr", "version": "v77", "since": "93m"}
+    given |= {"queue": "default", "batch": batch.id, "group": group}
+    query = "&".join(f"{name}={value}" for name, value in given.items())
+    for path in ("/jobs", "/errors", f"/errors/{group}"):
+        page = visitor.open(f"{path}?{query}").page
+        fields = page.locator("main :is(input:not([type=hidden]), select)")
+        in_fields = dict(fields.evaluate_all("all => all.map(each => [each.name, each.value])"))
+        for name, value in given.items():
+            if in_fields.get(name) != value and not (name == "group" and group in path):
+                link = page.get_by_role("link", name=f"Drop this filter: {'text' if name == 'q' else name}")
+                assert ("KeyError in" if name == "group" else value) in link.locator("..").inner_text()
+                left = set(re.findall(r"(\w+)=", link.get_attribute("href"))) | {"group"} - {name}
+                assert left == given.keys() - {name}, path
+    assert f"batch={batch.id}" in visitor.open(f"/errors?{query}").press("Filter").page.url
+
+
+def test_a_stock_worker_is_told_from_ours_and_a_retired_one_serves_nothing(rig, visitor):
+    rig.stock("worker", "--name", "theirs", "stock")
+    rig.worker()
+    wait_for(lambda: len(list_workers(Inspector(Session(rig.redis, Trouble())))) == 2)
+    inspector = Inspector(Session(rig.redis, Trouble()))
+    [ours] = (each for each in list_workers(inspector) if each.lease)
+    for path in ("/workers", f"/worker?host={ours.host}"):
+        rows = visitor.open(path).page.locator("tbody tr").all_inner_texts()
+        assert sorted(("default" in row, "stock RQ" in row) for row in rows) == [(False, True), (True, False)]
+    assert doubts(inspector, "default", [ours]) == []
+    assert "no worker or timer serves" in doubts(inspector, "default", [replace(ours, retired="replaced")])[0]
+
+
+def test_no_field_clips_its_hint_or_its_choice_on_a_small_phone(queue, visitor):
+    job = queue.enqueue_in(HOUR, jobs.note)
+    queue.set_schedule("report", jobs.note, every=HOUR)
+    visitor.page.set_viewport_size({"width": 375, "height": 800})
+    paths = ("/queue?queue=default", "/jobs", "/errors", "/schedules", f"/job?id={job.id}")
+    assert [text for path in paths for text in visitor.open(path).page.evaluate(CLIPPED)] == []

@@ -1,7 +1,10 @@
-"""A copy of the cookie is of no use after signing out."""
+"""A copy of the cookie is of no use after signing out, and a change that is then refused says so."""
+
+import pytest
 
 from console.test_guard import TOKEN
 from console.visiting import start_console
+from support import jobs
 from support.waiting import wait_for
 
 
@@ -35,3 +38,19 @@ def test_a_copy_of_the_cookie_is_refused_also_after_a_restart_or_an_outage(rig):
     rig.redis.execute_command("ACL", "SETUSER", "default", "+zscore")
     assert statuses(restarted, first, renewed, in_outage, other) == [401, 401, 401, 200]
     assert 0 < rig.redis.ttl("rq:dq:v1:sign-outs") <= 12 * 3600
+
+
+@pytest.mark.slow
+def test_a_change_that_is_sent_after_signing_out_is_said_not_to_be_made(queue, console, visitor):
+    job, token = queue.enqueue(jobs.note), console.address.partition("=")[2]
+    page = visitor.open("/jobs?state=waiting").page
+    page.request.post(f"{console.origin}/sign-out", headers={"Origin": console.origin})  # as in another tab
+    for button, typed in (
+        ("Delete all…", {}),
+        ("Sign in", {"token": "wrong"}),
+        ("Sign in", {"token": token}),
+    ):
+        assert "Your change was not made" in visitor.press(button, **typed).page.inner_text("body")
+    visitor.sees(job.id).press("Sign out").press("Sign in", token=token)
+    assert "not made" not in page.inner_text("body")
+    visitor.complaints[:] = [line for line in visitor.complaints if "401" not in line]

@@ -17,6 +17,16 @@ SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, input, select
   const isSmall = Math.min(width, height) < least - 0.1;
   return isShown && isSmall ? [`${width} by ${height} px: ${target.outerHTML}`] : [];
 })"""
+CLIPPED = """() => [...document.querySelectorAll("main :is([placeholder], select)")].flatMap((field) => {
+  const { width } = field.getBoundingClientRect();
+  if (field.options) {
+    field.style.cssText = "width: max-content; max-width: none";
+    return field.getBoundingClientRect().width > width + 0.5 ? [field.options[0].text] : [];
+  }
+  field.style.fontSize = getComputedStyle(field, "::placeholder").fontSize;
+  field.value = field.placeholder;
+  return field.scrollWidth > field.clientWidth ? [field.placeholder] : [];
+})"""
 
 
 def start_console(rig, *flags, **options):
@@ -86,7 +96,7 @@ class Visitor:
 
     def press(self, name, **typed):
         for label, text in typed.items():
-            self.page.locator(f"main [name={label}]").first.fill(text)
+            self.page.locator(f"main [name={label}]:not([type=hidden])").first.fill(text)
         with self.page.expect_navigation():
             self.page.get_by_role("button", name=name, exact=True).click()
         return self

@@ -18,6 +18,8 @@ from rq_delayed.model.words import counted
 from rq_delayed.store.failures.index import StoredGroup, read_failures, split_entry, survey
 from rq_delayed.store.jobs.rows import StoredRow
 
+NAMING_SECONDS = 2  # Few failed jobs are read queue by queue, and any queue may have the group.
+
 
 @dataclass(frozen=True)
 class ErrorGroup:
@@ -123,8 +125,8 @@ def name_group(inspector: Inspector, wanted: JobFilter) -> str:
     """The filter's group of errors, as its page is headed."""
     if not wanted.group:
         return ""
-    whole = JobFilter(states=["failed"], queues=wanted.queues, group=wanted.group)
-    groups = read_error_groups(inspector, whole, seconds=0).groups
+    whole = JobFilter(states=["failed"], group=wanted.group)
+    groups = read_error_groups(inspector, whole, seconds=NAMING_SECONDS).groups
     return f"of {groups[0].kind} in {groups[0].function}" if groups else "of errors that have gone"
 
 

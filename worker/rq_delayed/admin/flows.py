@@ -11,6 +11,7 @@ from rq_delayed.admin.workers import WorkerRow
 from rq_delayed.model import keys
 from rq_delayed.model.text import raw, text
 from rq_delayed.model.words import counted, duration
+from rq_delayed.store.health.roster import serving
 from rq_delayed_protocol.load import Flow
 from rq_delayed_protocol.rules import Rate
 
@@ -78,10 +79,10 @@ def _describe_own(limits: dict[str, Any]) -> str:
 
 def doubts(inspector: Inspector, queue: str, workers: Sequence[WorkerRow]) -> list[str]:
     """Why a rule for this queue may not do what its author thinks."""
-    serving = [worker for worker in workers if queue in worker.queues]
-    if not serving and not inspector.has_scheduler(queue):
+    its_workers = serving(workers, queue)
+    if not its_workers and not inspector.has_scheduler(queue):
         return [f"no worker or timer serves the queue {queue!r}"]
-    if others := [worker.name for worker in serving if not worker.lease]:
+    if others := [worker.name for worker in its_workers if not worker.lease]:
         are = f"{others[0]} is" if len(others) == 1 else f"{others[0]} and {len(others) - 1:,} more are"
         return [f"the worker {are} stock RQ, and will ignore the rules of {queue!r}"]
     return []

@@ -18,6 +18,8 @@ from rq_delayed.model import keys
 from rq_delayed.model.text import raw
 from rq_delayed.model.words import counted, duration, moment
 from rq_delayed.store.batches import batches
+from rq_delayed.store.dependents.stranded import find_stranded
+from rq_delayed.store.health.roster import serving
 from rq_delayed.store.jobs import scheduling
 from rq_delayed.store.load.reading import read_load
 from rq_delayed.store.schedules import stored
@@ -37,9 +39,25 @@ def hindrance(session: Session, queues: Iterable[str]) -> str:
         for name, queue in load.queues.items():
             if queue.flow and queue.flow.held_by in ("paused", "snoozed"):
                 return f"The queue {name} is {flows.describe_pause(queue.flow)}, so its jobs wait"
-            if not any(name in worker.queues and not worker.retired for worker in workers):
+            if not serving(workers, name):
                 return f"No worker serves the queue {name} now, so its jobs wait for one"
     return ""
+
+
+def describe_stranded(ids: Sequence[str]) -> str:
+    """For the question before a change, and for its result. It is empty if the change strands no job."""
+    if not ids:
+        return ""
+    jobs = counted(len(ids), "dependent job")
+    return f"This leaves {jobs} stranded (see `rq-delayed cancel --stranded`): {_some(ids)}"
+
+
+def still_stranded(session: Session, expected: Sequence[str], *, took_all: bool) -> list[str]:
+    """Of the jobs that a change was expected to strand. A parent that it left alone may yet finish."""
+    if not took_all:
+        with suppress(RedisError):  # the change has been made, and must be reported as such
+            return list(find_stranded(session, expected))
+    return list(expected)
 
 
 class JobsChange:
@@ -139,11 +157,25 @@ def mark_canceled(session: Session, batch: BatchRow) -> Report:
     return Report(f"Canceled the batch {batch.id}", before)
 
 
+def stranded_by_canceling(session: Session, batch: BatchRow) -> list[str]:
+    """The jobs outside the batch that wait for a member that has not started."""
+    unstarted = Selection()
+    for members in batches.scan(session, batch.id, "pending"):
+        unstarted.add("deferred", "", [each.id for each in members if each.status == "deferred"])
+        unstarted.add(
+            "waiting", "", [each.id for each in members if each.status not in ("deferred", "started")]
+        )
+    return unstarted.stranded_by(session, Action.CANCEL)
+
+
 def cancel_batch(session: Session, batch: BatchRow) -> Report:
+    expected = stranded_by_canceling(session, batch)
     marked, count = mark_canceled(session, batch), batches.cancel_members(session, batch.id)
     if not (marked.has_changed or count):
         return marked
-    caveat = "Members that have started go on" if count < batch.counts.pending else ""
+    took_all = count >= batch.counts.pending
+    stranded = describe_stranded(still_stranded(session, expected, took_all=took_all))
+    caveat = ". ".join(filter(None, ("" if took_all else "Members that have started go on", stranded)))
     return Report(f"Canceled the batch {batch.id}, and {counted(count, 'job')} of it", marked.before, caveat)
 
 

@@ -10,6 +10,7 @@ from rq_delayed.model.text import raw, text
 from rq_delayed.model.words import counted, moment
 from rq_delayed.store.dependents.stranded import find_stranded
 from rq_delayed.store.errors import replies_of
+from rq_delayed.store.health.roster import serving
 from rq_delayed.store.jobs.scheduling import due_of
 from rq_delayed.store.load.reading import read_load
 
@@ -70,7 +71,7 @@ def _for_parents(
 def _on_queue(inspector: Inspector, job: JobRow, key: str | None) -> list[str]:
     load = read_load(inspector.session, [job.queue])
     flow, reasons = load.queues[job.queue].flow, []
-    workers = [each for each in list_workers(inspector) if job.queue in each.queues and not each.retired]
+    workers = serving(list_workers(inspector), job.queue)
     if load.suspended:
         reasons.append("All workers are suspended: run `rq resume`.")
     if flow and flow.held_by:

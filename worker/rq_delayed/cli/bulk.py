@@ -12,7 +12,7 @@ from rq_delayed.admin.changes import Action, Selection, select_by_ids
 from rq_delayed.admin.error_groups import name_group
 from rq_delayed.admin.filters import JobFilter
 from rq_delayed.admin.inspection import Inspector
-from rq_delayed.admin.job_changes import JobsChange, subject_of
+from rq_delayed.admin.job_changes import JobsChange, describe_stranded, subject_of
 from rq_delayed.admin.search import Search
 from rq_delayed.cli.change_log import warn
 from rq_delayed.cli.consent import require_consent, yes_option
@@ -83,7 +83,7 @@ class ChangeCommand:
         if (self._is_by_filter or self._dry_run) and not self.as_json:
             click.echo(self._describe_matches(), err=not self._dry_run)
         if left := self.selection.stranded_by(self._inspector.session, action):
-            click.echo(_describe_dependents(left), err=True)
+            click.echo(printable(describe_stranded(left)), err=True)
         if self._is_by_filter and (size or self.as_a_whole) and not self._dry_run:
             whole = f"{self.as_a_whole[0]}, with " if self.as_a_whole else ""
             step = f"{action.verb} {whole}{counted(size, 'job')}"
@@ -132,11 +132,6 @@ class ChangeCommand:
                 click.echo(f"Left alone: {counted(moved_on, 'job')} that had changed or gone meanwhile")
             if left := size - self._work.dealt_with:
                 click.echo(f"Stopped with {counted(left, 'job')} to go: run it again for those")
-
-
-def _describe_dependents(ids: Sequence[str]) -> str:
-    named = ", ".join(map(printable, ids[:MOST_PLACES_SHOWN])) + ", …" * (len(ids) > MOST_PLACES_SHOWN)
-    return f"This leaves {counted(len(ids), 'dependent job')} stranded (see `cancel --stranded`): {named}"
 
 
 @contextmanager

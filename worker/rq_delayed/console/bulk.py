@@ -10,7 +10,7 @@ from redis import RedisError
 
 from rq_delayed.admin.change_log import ChangeLog, Report
 from rq_delayed.admin.changes import Action, Selection
-from rq_delayed.admin.job_changes import JobsChange
+from rq_delayed.admin.job_changes import JobsChange, describe_stranded, still_stranded
 from rq_delayed.admin.search import Search
 from rq_delayed.errors import SetupError
 from rq_delayed.logs.setup import escaped
@@ -41,7 +41,9 @@ class BulkChange:
         self.recorded_as = subject
         self.stage, self.selection = Stage.UNCONFIRMED, Selection()
         self.candidates = self.searched = 0
-        self.stranded: list[str] = []  # the dependents that the change would leave so
+        self.stranding = (
+            ""  # tells of the dependents that the change would strand, and later of those that it has
+        )
         self.error: str | None = None
         self._work_done: JobsChange | None = None
         self._client = ""
@@ -61,11 +63,17 @@ class BulkChange:
 
     @property
     def report(self) -> Report:
-        return Report(self.result, caveat=self._work_done.caveat if self._work_done else "")
+        return Report(
+            self.result, caveat=(self._work_done.caveat or self.stranding) if self._work_done else ""
+        )
 
     def search(self, session: Session, search: Search) -> None:
         self.candidates = search.candidates
         self._begin(Stage.SEARCHING, lambda: self._gather(session, search), then=Stage.UNCONFIRMED)
+
+    def look_for_dependents(self, session: Session) -> None:
+        """Once the jobs are selected."""
+        self.stranding = describe_stranded(self.selection.stranded_by(session, self.action))
 
     def confirm(self, changes: ChangeLog) -> None:
         self._begin(Stage.CHANGING, lambda: self._change(changes), then=Stage.DONE)
@@ -103,7 +111,6 @@ class BulkChange:
             log.info("%s", escaped(f"{self.result}{early} ({self.subject}), for {self._client}"))
         if stage is not Stage.UNCONFIRMED:
             self.selection = Selection(self.selection.counts)  # without the ids
-            self.stranded = []
         self.stage = stage
 
     def _gather(self, session: Session, search: Search) -> None:
@@ -111,13 +118,22 @@ class BulkChange:
             self.searched += looked_at
             if self._must_stop:
                 return
-        self.stranded = self.selection.stranded_by(session, self.action)
+        self.look_for_dependents(session)
 
     def _change(self, changes: ChangeLog) -> None:
         self._client, self._work_done = changes.who, JobsChange(changes, self.action)
         jobs = counted(self.selection.size, "job")  # logged first too: the process may end halfway
         log.info("%s", escaped(f"Going to {self.action.verb} {jobs} ({self.subject}), for {self._client}"))
-        self._work_done.carry_out(self.selection, self.recorded_as, self._until_stopped)
+        self.stranding, work = "", self._work_done
+        expected = self.selection.stranded_by(changes.session, self.action)  # more may wait by now
+        try:
+            work.carry_out(self.selection, self.recorded_as, self._until_stopped)
+        finally:
+            if work.changed:
+                took_all = work.changed == self.selection.size
+                self.stranding = describe_stranded(
+                    still_stranded(changes.session, expected, took_all=took_all)
+                )
 
     def _until_stopped(self, steps: Iterator[int]) -> None:
         any(self._must_stop for _ in steps)

@@ -9,7 +9,18 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from flask import Blueprint, Flask, Response, abort, redirect, render_template, request, session, url_for
+from flask import (
+    Blueprint,
+    Flask,
+    Response,
+    abort,
+    flash,
+    redirect,
+    render_template,
+    request,
+    session,
+    url_for,
+)
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from redis import RedisError
@@ -22,6 +33,7 @@ from rq_delayed.console.visits import SIGNED_IN_FOR
 log = logging.getLogger(__name__)
 pages = Blueprint("guard", __name__)
 
+UNMADE = "Your change was not made, because you were signed out."
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -86,7 +98,9 @@ def _admit() -> ResponseReturnValue | None:
     if "token" in request.args and not is_change:  # It must not stay in the address bar.
         return _sign_in(request.args["token"], then=_this_page())
     if not _is_signed_in():
-        return render_template("sign_in.html", then=referring_page() if is_change else _this_page()), 401
+        return _ask_for_token(
+            then=referring_page() if is_change else _this_page(), follows_a_change=is_change
+        )
     if is_change and settings.is_read_only:
         abort(403, "This console is read-only.")
     return None
@@ -107,7 +121,8 @@ def health() -> ResponseReturnValue:
 
 @pages.post("/sign-in")
 def sign_in() -> ResponseReturnValue:
-    return _sign_in(request.form.get("token", ""), then=local_page(request.form.get("then", "")))
+    then = local_page(request.form.get("then", ""))
+    return _sign_in(request.form.get("token", ""), then=then, follows_a_change="unmade" in request.form)
 
 
 @pages.post("/sign-out")
@@ -118,11 +133,15 @@ def sign_out() -> ResponseReturnValue:
     return redirect(url_for("overview.page"), 303)
 
 
-def _sign_in(token: str, *, then: str) -> ResponseReturnValue:
+def _ask_for_token(*, then: str, follows_a_change: bool) -> ResponseReturnValue:
+    return render_template("sign_in.html", then=then, unmade=UNMADE if follows_a_change else ""), 401
+
+
+def _sign_in(token: str, *, then: str, follows_a_change: bool = False) -> ResponseReturnValue:
     if not hmac.compare_digest(_as_bytes(token.strip()), _as_bytes(context().settings.token)):
         log.warning("Refused a wrong token from %s", request.remote_addr)
         drafts.show(drafts.Draft(mistakes={"token": "That is not this console's token."}))
-        return render_template("sign_in.html", then=then), 401
+        return _ask_for_token(then=then, follows_a_change=follows_a_change)
     try:
         goes_on = _is_signed_in()  # so that signing out ends the copies of the earlier cookie too
     except RedisError:
@@ -131,6 +150,8 @@ def _sign_in(token: str, *, then: str) -> ResponseReturnValue:
         session["visit"] = secrets.token_urlsafe(12)
         context().visits.begin(session["visit"])
     session.permanent = True
+    if follows_a_change:
+        flash(f"{UNMADE} Make it again if you still want it.", "mistake")
     return redirect(then, 303)
 
 

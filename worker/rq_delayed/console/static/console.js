@@ -108,6 +108,15 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// A change of all jobs takes the filters as the fields show them, whether or not Filter has been pressed.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!target.matches("[data-takes-filters]")) return;
+  for (const { name, value } of document.querySelectorAll("#filters :is(input:not([type=hidden]), select)")) {
+    if (value.trim()) formData.set(name, value);
+    else formData.delete(name);
+  }
+}, { capture: true });
+
 // The second click of a double click may land on the next page, whose forms have a new ticket.
 document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.matches("button")) event.preventDefault();

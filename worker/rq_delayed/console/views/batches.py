@@ -4,7 +4,7 @@ from flask import Blueprint, abort, render_template
 from flask.typing import ResponseReturnValue
 
 from rq_delayed.admin.batches import BatchRow, list_batches, read_batch, read_batch_details
-from rq_delayed.admin.job_changes import cancel_batch
+from rq_delayed.admin.job_changes import cancel_batch, describe_stranded, stranded_by_canceling
 from rq_delayed.console import links
 from rq_delayed.console.context import changed, context, inspect
 
@@ -32,7 +32,9 @@ def batch() -> str:
 
 @pages.get("/batch/cancellation")
 def cancellation() -> str:
-    return render_template("batch_cancellation.html", batch=_named())
+    found = _named()
+    stranding = describe_stranded(stranded_by_canceling(context().session, found))
+    return render_template("batch_cancellation.html", batch=found, stranding=stranding)
 
 
 @pages.post("/batch/cancel")

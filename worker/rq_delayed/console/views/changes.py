@@ -50,6 +50,7 @@ def of_picked() -> ResponseReturnValue:
         )
     for each in picks:
         change.selection.add(each.state, each.queue, [each.id], [each.mark])
+    change.look_for_dependents(context().session)
     if action in UNASKED:
         change.confirm(change_log())
         if change.stage is Stage.DONE:

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from rq_delayed.admin.error_groups import read_error_groups
+from rq_delayed.admin.error_groups import name_group, read_error_groups
 from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.search import Search
 from rq_delayed.console import links
@@ -18,10 +18,12 @@ GROUPS_PER_PAGE = 50
 @pages.get("/errors")
 def page() -> str:
     inspector, filters = inspect(), Filters.of_request()
+    wanted = filters.as_filter(["failed"])
     return render_template(
         "errors.html",
         now=inspector.now,
-        found=read_error_groups(inspector, filters.as_filter(["failed"]), seconds=SEARCH_SECONDS),
+        found=read_error_groups(inspector, wanted, seconds=SEARCH_SECONDS),
+        group_name=name_group(inspector, wanted),
         filters=filters.given,
         queues=inspector.queues,
         start=links.start(),

@@ -9,6 +9,7 @@ from rq.exceptions import NoSuchJobError
 from rq_delayed.admin import job_changes
 from rq_delayed.admin.batches import read_batch
 from rq_delayed.admin.changes import Action
+from rq_delayed.admin.error_groups import name_group
 from rq_delayed.admin.job_details import read_job_details
 from rq_delayed.admin.listings import STATES
 from rq_delayed.admin.search import Search
@@ -41,6 +42,7 @@ def page() -> ResponseReturnValue:
         "jobs.html",
         now=inspector.now,
         filters=filters.given,
+        group_name=name_group(inspector, wanted),
         counts=counts,
         queues=inspector.queues,
         **read_page(Search(inspector, wanted)),

@@ -17,9 +17,11 @@ MOST_JOBS = MOST_DEATHS = 50
 @pages.get("/workers")
 def page() -> str:
     inspector, start = inspect(), links.start()
-    hosts: dict[tuple[str, str, str], list[WorkerRow]] = {}
+    hosts: dict[tuple[str, str, str, bool, bool], list[WorkerRow]] = {}
     for worker in (workers := list_workers(inspector)):
-        hosts.setdefault((worker.pool, worker.version, worker.host), []).append(worker)
+        # A row's badges must be true of all its processes.
+        row = worker.pool, worker.version, worker.host, not worker.lease, bool(worker.retired)
+        hosts.setdefault(row, []).append(worker)
     shown = [hosts[key] for key in sorted(hosts)[start : start + HOSTS_PER_PAGE]]
     return render_template(
         "workers.html",

@@ -1,6 +1,7 @@
 """The live workers and timers of a Redis, ours and stock RQ's."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +67,11 @@ def read_workers(redis: Any, now: float) -> list[WorkerRow]:
             )
         )
     return workers
+
+
+def serving(workers: Iterable[WorkerRow], queue: str) -> list[WorkerRow]:
+    """Those that take jobs from this queue. A retired worker only finishes the jobs that it has."""
+    return [worker for worker in workers if queue in worker.queues and not worker.retired]
 
 
 def read_timers(redis: Any, now: float) -> list[str]:
