@@ -46,9 +46,9 @@ def test_everything_runs_under_restricted_pod_security(app, operator):
 def test_kubectl_get_shows_the_jobs_and_the_pods(app):
     app.call("schedule", 3, delay=7 * 86400)
     header = app.kubectl("get", "dq").splitlines()[0].split()
-    assert header == ["NAME", "READY", "SCHEDULED", "WAITING", "RUNNING", "PODS", "FAILED", "OLDEST", "AGE"]
-    row = ["app", "True", "3", "0", "0", "1", "0"]
-    becomes(lambda: app.kubectl("get", "dq", "--no-headers").split()[:7], row)
+    assert " ".join(header) == "NAME READY HEALTHY SCHEDULED WAITING RUNNING PODS FAILED OLDEST AGE"
+    row = ["app", "True", "True", "3", "0", "0", "1", "0"]
+    becomes(lambda: app.kubectl("get", "dq", "--no-headers").split()[:8], row)
 
 
 def test_the_operator_serves_the_metrics_that_its_alerts_need(app, operator):

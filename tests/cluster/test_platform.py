@@ -33,7 +33,7 @@ def test_view_may_see_resources_and_edit_may_make_them(empty):
 
 def test_kubectl_explains_a_field(empty):
     explained = eventually(lambda: empty.kubectl("explain", "dq.spec.workers.autoscaling.leadSeconds"))
-    assert "How long before jobs fall due" in explained
+    assert "Make it longer than a pod takes to start" in " ".join(explained.split())
 
 
 def test_a_resource_that_the_operator_has_not_seen_does_not_look_healthy(empty):
