@@ -20,6 +20,7 @@ EXPIRING_KEYS = re.compile(
     r"rq:((job|results):(job-\d+|[-0-9a-f]{36})|job::job-\d+:dependencies|worker:[^:]+|clean_registries:\w+"
     r"|clean_started_registry:\w+|clean_groups|scheduler-lock:\w+|dq:v1:(bell|timer-bell|watcher):\w+"
     r"|dq:v1:(staged|stops|holds|replaced-failures|key-state|opening|last-crash|history|history-read|failure-sweep):.+"
+    r"|dq:v1:(deaths|failing|missed-runs|scaled-queues|changes)"
     r"|dq:v1:receipts(-before)?|scheduler:rq-delayed)"
 )
 

@@ -14,5 +14,5 @@ def test_the_python_examples_pass(rig):
 
 def test_the_commands_work(rig):
     lines = "".join(manual.blocks("sh", PAGES)).splitlines()
-    commands = [rig.command(*shlex.split(line)[1:]) for line in lines]
+    commands = [rig.command(*shlex.split(line, comments=True)[1:]) for line in lines]
     assert [command.exit_code(60) for command in commands] == [0] * 7

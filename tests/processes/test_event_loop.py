@@ -50,7 +50,7 @@ def test_buffered_spans_are_sent_before_a_process_ends(rig, queue, journal):
     for _ in range(2):
         queue.enqueue(f"{APP}.start_span")
     rig.burst("--preload", f"{APP}:trace_to_journal", "--max-jobs-per-process", 1)
-    assert journal.names("span") == ["work", "work"]
+    assert journal.names("span") == ["work", "process default"] * 2
 
 
 @pytest.mark.parametrize("flags", [[], LASTING, ["--lifespan", "processes.app:api"]])

@@ -21,7 +21,7 @@ def test_each_file_is_in_some_bundle_and_in_none_twice(rig):
 @pytest.mark.parametrize(
     ("script", "args", "file", "code"),
     [
-        ("jobs.count", {}, "jobs/count.lua", "ipairs(args.queues)"),
+        ("jobs.count", {}, "jobs/count.lua", "ipairs(args.places)"),
         ("jobs.locate", {}, "jobs/job.lua", "PREFIX .. id"),
         ("jobs.count", {"test_clock": ["x", 0]}, "prelude/request.lua", "local now ="),
     ],

@@ -3,12 +3,23 @@ local leases = require('leases.lease')
 local workers = {}
 
 local LEASE = 'dq:v1:lease'
+local QUEUES_PER_BEAT = 8
 
 local function enlist(lease)
   try('SADD', rq .. 'workers', lease.worker_key)
   for _, queue in ipairs(lease.queues) do
     try('SADD', rq .. 'workers:' .. queue, lease.worker_key)
   end
+end
+
+-- The same for a few queues, which take turns, as a worker may have thousands. Returns whether any lacked it.
+local function add_some(lease)
+  local added, count = try('SADD', rq .. 'workers', lease.worker_key) or 0, #lease.queues
+  for i = 1, math.min(count, QUEUES_PER_BEAT) do
+    local queue = lease.queues[(second * QUEUES_PER_BEAT + i) % count + 1]
+    added = added + (try('SADD', rq .. 'workers:' .. queue, lease.worker_key) or 0)
+  end
+  return added > 0
 end
 
 function workers.register(lease)
@@ -27,7 +38,7 @@ end
 function workers.beat(lease)
   local record = try('HMGET', lease.worker_key, LEASE, 'birth', 'death') or NONE
   if record[1] and record[2] and not record[3] then
-    enlist(lease)
+    if add_some(lease) then enlist(lease) end
   else
     workers.register(lease)
   end
