@@ -113,6 +113,20 @@ def test_stock_failures_are_seen_behind_an_old_one_that_is_kept_longer(rig):
     assert codes(rig) == [("JobsFailing", "default")]
 
 
+def test_stock_failures_are_seen_though_they_have_no_end_time(rig):
+    """As when RQ's cleanup fails the job of a worker that was killed."""
+    stock = rig.stock_queue()
+    job = stock.enqueue(jobs.note)
+    stock.remove(job)
+    with rig.redis.pipeline() as pipeline:
+        job.prepare_for_execution("killed", pipeline)
+        pipeline.zadd(stock.started_job_registry.key, {f"{job.id}:attempt": 1})
+        pipeline.execute()
+    stock.started_job_registry.cleanup()
+    assert (job.get_status(), rig.redis.hget(job.key, "ended_at")) == ("failed", b"")
+    assert codes(rig) == [("JobsFailing", "default")]
+
+
 def test_stranded_jobs_are_seen_behind_many_that_rightly_wait(rig, queue):
     parent, canceled = (queue.enqueue_in(timedelta(days=1), jobs.note) for _ in range(2))
     for number in range(1200):

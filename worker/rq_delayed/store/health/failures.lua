@@ -18,7 +18,9 @@ end
 -- Also returns the score of the earliest.
 local function count_like(registry, rank)
   local found = try('ZRANGE', registry, rank, rank, 'WITHSCORES') or NONE
-  local ended = found[1] and seconds_of(try('HGET', rq .. 'job:' .. found[1], 'ended_at'))
+  -- RQ gives no end time to a job that it finds abandoned.
+  local times = found[1] and try('HMGET', rq .. 'job:' .. found[1], 'ended_at', 'last_heartbeat') or NONE
+  local ended = seconds_of(times[1]) or seconds_of(times[2])
   local expiry = ended and ended >= args.since and tonumber(found[2])
   if not (expiry and expiry > 0 and expiry < math.huge) then return 0 end
   local from = exact(expiry - (ended - args.since))
