@@ -9,15 +9,13 @@ from rq_delayed.admin.inspection import Inspector
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup
 from rq_delayed.cli.tables import fact_lines, table
-from rq_delayed.cli.triage_options import json_option, with_inspector
+from rq_delayed.cli.triage_options import json_option, limit_option, with_inspector
 from rq_delayed.logs.setup import printable
 from rq_delayed.model import words
 
 
 @click.command()
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="List at most this many."
-)
+@limit_option(default=50)
 @json_option
 @with_inspector
 def batches(*, setup: Setup, inspector: Inspector, limit: int, as_json: bool) -> None:

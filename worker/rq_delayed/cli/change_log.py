@@ -6,15 +6,13 @@ from rq_delayed.admin.change_log import ChangeLog, Report, list_changes
 from rq_delayed.cli.documents import local_time, print_json, with_local_times
 from rq_delayed.cli.options import Setup, with_session
 from rq_delayed.cli.tables import table
-from rq_delayed.cli.triage_options import json_option
+from rq_delayed.cli.triage_options import json_option, limit_option
 from rq_delayed.logs.setup import printable
 from rq_delayed.store.session import Session
 
 
 @click.command()
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), default=50, show_default=True, help="List at most this many."
-)
+@limit_option(default=50)
 @json_option
 @with_session
 def changes(*, setup: Setup, session: Session, limit: int, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from rq_delayed.cli.consent import require_consent, yes_option
 from rq_delayed.cli.documents import local_time, print_json
 from rq_delayed.cli.options import Setup, option, options
 from rq_delayed.cli.tables import fact_lines, table
-from rq_delayed.cli.triage_options import json_option, with_inspector
+from rq_delayed.cli.triage_options import json_option, limit_option, with_inspector
 from rq_delayed.errors import NoSuchScheduleError, RunSkippedError, ScheduleSuspendedError
 from rq_delayed.logs.setup import printable
 from rq_delayed.model.words import state
@@ -51,9 +51,7 @@ class _Suspended(click.ClickException):
     "--prefix", default="", metavar="TEXT", help="List only schedules whose names start with this text."
 )
 @click.option("--queue", "-q", help="List only the schedules of this queue.")
-@click.option(
-    "--limit", "-n", type=click.IntRange(1), default=1000, show_default=True, help="List at most this many."
-)
+@limit_option(default=1000)
 @json_option
 @with_inspector
 def schedules(

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import click
@@ -19,6 +20,9 @@ from rq_delayed.store.session import Session
 RQ_NAMES = ("queued", "started")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit_option = partial(
+    click.option, "--limit", "-n", type=click.IntRange(1), show_default=True, help="List at most this many."
+)
 hide_option = option("--hide-arguments", is_flag=True, help="Hide jobs' arguments and checkpoints.")
 group_filters = options(
     click.option(
